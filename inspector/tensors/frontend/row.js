@@ -1,0 +1,91 @@
+// The row: shares its width between the cards, and repaints them when its size or the theme changes.
+
+class TensorRow {
+  constructor(parent) {
+    this.cards = [];
+    this.strip = element("div", { className: "cards" });
+    this.caption = element("div", { className: "caption" });
+    this.tip = element("div", { className: "tip", hidden: true });
+    this.element = element("div", { className: "tensors" }, this.strip, this.caption, this.tip);
+    parent.append(this.element);
+    new ResizeObserver(() => this.paint()).observe(this.strip);
+    // The stylesheet gives the text colour a transition, so that a change of theme is announced.
+    this.element.ontransitionend = (event) => event.target === this.element && this.paint();
+    this.element.onkeydown = (event) => event.stopPropagation(); // Arrow keys in a control are not the page's shortcuts.
+    document.fonts.ready.then(() => this.paint());
+  }
+
+  update({ cards, height, caption, large, clickable }, send) {
+    Object.assign(this, { send, large, clickable });
+    this.element.style.height = height;
+    this.element.classList.toggle("large", large);
+    Object.assign(this.caption, { hidden: caption === null, textContent: caption, title: caption ?? "" });
+    const focused = this.element.getRootNode().activeElement;
+    const [focusedCard, scroll] = [focused?.closest(".card")?.dataset.card, this.strip.scrollLeft];
+    this.cards = cards.map((drawing, index) =>
+      this.cards[index]?.drawing.stamp === drawing.stamp ? this.cards[index] : new TensorCard(this, index, drawing),
+    );
+    const sign = ({ drawing: { before } }) => (before ? [element("div", { className: "sign" }, before)] : []);
+    this.strip.replaceChildren(...this.cards.flatMap((card) => [...sign(card), card.element]));
+    this.tip.hidden = true;
+    this.paint();
+    this.strip.scrollLeft = scroll;
+    const controls = this.cards[focusedCard]?.element.querySelectorAll("select, input, button") ?? [];
+    [...controls].find((control) => control.ariaLabel === focused.ariaLabel)?.focus();
+  }
+
+  look() {
+    const style = getComputedStyle(this.element);
+    const channels = (colour) => colour.match(/[\d.]+/g).slice(0, 3).map(Number);
+    const [ink, paper] = [style.color, style.outlineColor].map(channels);
+    const own = (name) => style.getPropertyValue(`--${name}`).trim();
+    const fixed = ["nan", "infinity", "positive", "negative"].map((name) => [name, channelsOf(own(name))]);
+    return {
+      ...Object.fromEntries(fixed),
+      ...(this.large ? { small: 15, number: 26, cell: 68 } : { small: 11, number: 15, cell: 42 }),
+      theme: lightness(paper) < lightness(ink) ? "dark" : "light",
+      ink,
+      paper,
+      faint: mix(paper, ink, 0.68),
+      blank: mix(paper, ink, 0.09),
+      picked: own("picked"),
+      window: own("window"),
+      font: style.fontFamily,
+      fonts: document.fonts.status,
+      ratio: devicePixelRatio,
+    };
+  }
+
+  paint() {
+    if (!this.strip.clientWidth) return;
+    const look = this.look();
+    const chrome = 2 * PLOT_MARGIN + 20;
+    const floor = look.small * 14;
+    // A card's width decides how its footer wraps and so its plot's height, which decides the width that it needs.
+    for (const card of this.cards) card.element.style.cssText = `flex: 1 1 0; min-width: ${floor}px`;
+    for (let pass = 0; pass < 2; pass++) {
+      this.cards.map((card) => card.need(look)).forEach(([least, comfortable], index) => {
+        const share = Math.max(comfortable + chrome, floor);
+        const minimum = Math.max(Math.min(least + chrome, this.strip.clientWidth * 0.6), floor);
+        this.cards[index].element.style.cssText = `flex: ${share} 1 0; min-width: ${minimum}px`;
+      });
+    }
+    // Numbered cells are about one size across the row, so that shapes compare at a glance.
+    const fitting = this.cards.filter((card) => card.drawing.texts).map((card) => card.arrange(look, look.cell).cellHeight);
+    const shared = Math.min(look.cell, Math.max(Math.min(...fitting), look.cell * 0.6));
+    for (const card of this.cards) card.paint(look, shared);
+  }
+
+  showTip(text, { clientX, clientY }) {
+    Object.assign(this.tip, { textContent: text, hidden: false });
+    const { left, top, width } = this.element.getBoundingClientRect();
+    const x = Math.max(0, Math.min(clientX - left + 12, width - this.tip.offsetWidth));
+    const above = clientY - top - this.tip.offsetHeight - 10;
+    Object.assign(this.tip.style, { left: `${x}px`, top: `${above < 0 ? clientY - top + 18 : above}px` });
+  }
+}
+
+export default function ({ data, parentElement, setTriggerValue }) {
+  parentElement.tensorRow ??= new TensorRow(parentElement);
+  parentElement.tensorRow.update(unpack(data), setTriggerValue);
+}
