@@ -1,0 +1,82 @@
+// Which part of the graph is in view: a point at (x, y) in the graph is in the middle of the pane.
+
+const TOOLBAR = 44;
+const MINIMAP = 56;
+const LEGIBLE = 0.7;
+
+class Camera {
+  x = 0;
+  y = 0;
+  scale = 1;
+  width = 0;
+  height = 0;
+  opened = false;
+
+  toGraph(x, y) {
+    return { x: this.x + (x - this.width / 2) / this.scale, y: this.y + (y - this.height / 2) / this.scale };
+  }
+
+  toScreen(x, y) {
+    return { x: this.width / 2 + (x - this.x) * this.scale, y: this.height / 2 + (y - this.y) * this.scale };
+  }
+
+  area(margin) {
+    const [from, to] = [this.toGraph(0, 0), this.toGraph(this.width, this.height)];
+    return { left: from.x - margin, top: from.y - margin, right: to.x + margin, bottom: to.y + margin };
+  }
+
+  fitScale({ left, right, bottom }) {
+    return Math.min((this.width - 16) / (right - left), (this.height - TOOLBAR - 8) / bottom, 1.15);
+  }
+
+  fit(bounds) {
+    this.scale = this.fitScale(bounds);
+    this.x = (bounds.left + bounds.right) / 2;
+    this.y = bounds.bottom / 2 - (TOOLBAR - 8) / 2 / this.scale;
+  }
+
+  // At reading size around a box, or at the top if there is none.
+  read(scene, box) {
+    const { left, right, bottom } = scene.bounds;
+    const room = this.width - MINIMAP;
+    this.scale = Math.max(LEGIBLE, Math.min(1, room / (right - left)));
+    const within = (value, low, high) => (low > high ? (low + high) / 2 : Math.max(low, Math.min(high, value)));
+    const [halfWidth, halfHeight] = [room / 2 / this.scale, this.height / 2 / this.scale];
+    this.x = within(scene.x[box] ?? 0, left + halfWidth, right - halfWidth) + MINIMAP / 2 / this.scale;
+    this.y = within(scene.y[box] ?? 0, halfHeight - TOOLBAR / this.scale, bottom - halfHeight);
+  }
+
+  open(scene) {
+    if (this.fitScale(scene.bounds) >= LEGIBLE) this.fit(scene.bounds);
+    else this.read(scene, scene.selected);
+    this.opened = true;
+  }
+
+  // Pans to a box unless it is in plain sight.
+  reveal(scene, box) {
+    const { x, y } = this.toScreen(scene.x[box], scene.y[box]);
+    const half = Math.min((scene.width[box] * this.scale) / 2, this.width / 4);
+    if (x - half < 0 || x + half > this.width - MINIMAP) this.x = scene.x[box];
+    if (y < TOOLBAR - 8 || y + scene.height[box] * this.scale > this.height - 4) this.y = scene.y[box];
+  }
+
+  pan(dx, dy) {
+    this.x -= dx / this.scale;
+    this.y -= dy / this.scale;
+  }
+
+  zoom(factor, bounds, x = this.width / 2, y = this.height / 2) {
+    const before = this.toGraph(x, y);
+    this.scale = Math.max(Math.min(this.fitScale(bounds), 0.4), Math.min(3, this.scale * factor));
+    const after = this.toGraph(x, y);
+    this.x += before.x - after.x;
+    this.y += before.y - after.y;
+  }
+
+  // The graph can never be pushed out of sight, nor scrolled far past either end.
+  keepNear({ left, right, bottom }) {
+    const [slackX, slackY] = [(this.width / 2 - 70) / this.scale, (this.height / 2 - 110) / this.scale];
+    this.x = Math.max(left - slackX, Math.min(right + slackX, this.x));
+    this.y = Math.max(Math.min(slackY, bottom - slackY), Math.min(Math.max(slackY, bottom - slackY), this.y));
+  }
+}
