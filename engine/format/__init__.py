@@ -1,0 +1,1 @@
+"""The MSL2 flatbuffer format: bytes to tables and back."""

@@ -1,0 +1,195 @@
+"""Decodes any table of the layout into a dict of its stored fields, checking every offset on the way."""
+
+import mmap
+import struct
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property, partial
+from io import FileIO
+from typing import Any, NamedTuple
+
+from flatbuffers import packer
+
+from engine.errors import ModelFileError
+from engine.format.layout import ENUM_NAMES, OPERATOR_KINDS, SCALARS, slots
+from engine.format.source import Blob, Source, read_into
+
+Row = dict[str, Any]
+
+_PAGE_BITS = 12
+_AT_HAND_BYTES = 256
+_TABLE_COST = 16
+_MOST_WORK = 2**29
+_unsigned, _signed = packer.uoffset.unpack_from, packer.soffset.unpack_from
+
+
+class _Plan(NamedTuple):
+    """How to decode all tables that share a vtable: their inline fields take one `unpack`."""
+
+    inline: struct.Struct
+    names: tuple[str, ...]
+    enums: tuple[tuple[str, dict[int, str]], ...]
+    references: tuple[tuple[str, int, Callable[[int], Any] | None], ...]
+
+
+class Reader:
+    """Reads only the pages of a file that hold tables, so that weights cost nothing until they are used."""
+
+    def __init__(self, source: Source, file: FileIO | None) -> None:
+        self.source, self.size, self._file = source, source.size, file
+        self.bytes: Any = mmap.mmap(-1, source.size + 1) if file else source.content
+        self._loaded = bytearray([file is None]) * ((source.size >> _PAGE_BITS) + 1)
+        self._plans: dict[tuple[int, str], _Plan] = {}
+        # Offsets may all lead to one large object, which would make a small file decode without end.
+        self._work = min(16 * source.size + 2**16, _MOST_WORK)
+
+    def damaged(self, why: str) -> ModelFileError:
+        return ModelFileError(f"{self.source.name} is damaged or cut short ({why}): copy or convert it again.")
+
+    def need(self, start: int, size: int) -> None:
+        end = start + size
+        if start < 0 or end > self.size:
+            raise self.damaged(f"it refers to byte {end if start >= 0 else start:,} but has {self.size:,}")
+        self._work -= size
+        if self._work < 0:
+            raise self.damaged("its tables refer to the same bytes over and over")
+        first, last = start >> _PAGE_BITS, end >> _PAGE_BITS
+        if first == last and self._loaded[first]:
+            return
+        if self._file and 0 in self._loaded[first : last + 1]:
+            read_into(
+                self._file, first << _PAGE_BITS, memoryview(self.bytes)[first << _PAGE_BITS : last + 1 << _PAGE_BITS]
+            )
+            self._loaded[first : last + 1] = b"\1" * (last + 1 - first)
+
+    def follow(self, at: int) -> int:
+        """Where the offset stored at `at` leads."""
+        self.need(at, 4)
+        return at + _unsigned(self.bytes, at)[0]
+
+    def vtable_at(self, table: int) -> int:
+        self.need(table, 4)
+        return table - _signed(self.bytes, table)[0]
+
+    def vtable(self, at: int) -> tuple[int, ...]:
+        """The table's inline size, then each slot's offset within it (0 if it is not stored)."""
+        self.need(at, 4)
+        size = packer.voffset.unpack_from(self.bytes, at)[0]
+        if size < 4 or size % 2:
+            raise self.damaged(f"the table index at byte {at:,} has an impossible size")
+        self.need(at, size)
+        return struct.unpack_from(f"<{size // 2 - 1}H", self.bytes, at + 2)
+
+    def table(self, name: str, at: int) -> Row:
+        vtable = self.vtable_at(at)
+        inline, names, enums, references = self._plans.get((vtable, name)) or self._plan(vtable, name)
+        self.need(at, inline.size)
+        self._work -= _TABLE_COST
+        row = dict(zip(names, inline.unpack_from(self.bytes, at)))
+        for field, words in enums:
+            row[field] = words.get(row[field], row[field])
+        for field, offset, decode in references:
+            target = at + offset + row[field]
+            row[field] = (
+                decode(target) if decode else self.table(OPERATOR_KINDS.get(row.get("value_type", 0), ""), target)
+            )
+        return row
+
+    def length(self, vector: int) -> int:
+        self.need(vector, 4)
+        return _unsigned(self.bytes, vector)[0]
+
+    def numbers(self, code: str, item_bytes: int, at: int) -> tuple[Any, ...]:
+        count = self.length(at)
+        self.need(at + 4, count * item_bytes)
+        return struct.unpack_from(f"<{count}{code}", self.bytes, at + 4)
+
+    def entries(self, vector: int) -> list[int]:
+        """Where each table of a vector lies."""
+        return [vector + 4 * place + offset for place, offset in enumerate(self.numbers("I", 4, vector), 1)]
+
+    def tables(self, name: str, at: int) -> list[Row]:
+        return [self.table(name, entry) for entry in self.entries(at)]
+
+    def _string(self, at: int) -> str:
+        size = self.length(at)
+        self.need(at + 4, size)
+        return self.bytes[at + 4 : at + 4 + size].decode(errors="backslashreplace")
+
+    def _blob(self, at: int) -> Blob:
+        start, size = at + 4, self.length(at)
+        if size > _AT_HAND_BYTES and start + size <= self.size:
+            return Blob(self.source, start, size)
+        self.need(start, size)
+        return Blob(self.source, start, size, self.bytes[start : start + size])
+
+    def _decoder(self, kind: str) -> Callable[[int], Any] | None:
+        item = kind.strip("[]")
+        if kind == "union":
+            return None
+        if kind == "string":
+            return self._string
+        if kind == "[ubyte]":
+            return self._blob
+        if kind == "[QuantParam]":
+            return lambda at: LazyRows(self.source, item, at, self.length(at))
+        if item in SCALARS:
+            return partial(self.numbers, _code(item), SCALARS[item].bytewidth)
+        return partial(self.table if kind == item else self.tables, item)
+
+    def _plan(self, vtable: int, name: str) -> _Plan:
+        offsets = self.vtable(vtable)[1:]
+        stored = sorted((offsets[s.slot], s) for s in slots(name).values() if s.slot < len(offsets) and offsets[s.slot])
+        codes, end = "<4x", 4
+        for offset, slot in stored:
+            if offset < end:
+                raise self.damaged(f"two fields of a {name} table overlap")
+            codes += f"{offset - end}x{_code(slot.type) if slot.type in SCALARS else 'I'}"
+            end = struct.calcsize(codes)
+        plan = self._plans[vtable, name] = _Plan(
+            struct.Struct(codes),
+            tuple(slot.name for _, slot in stored),
+            tuple((slot.name, ENUM_NAMES[slot.type]) for _, slot in stored if slot.type in ENUM_NAMES),
+            tuple((slot.name, offset, self._decoder(slot.type)) for offset, slot in stored if slot.type not in SCALARS),
+        )
+        return plan
+
+    def close(self) -> None:
+        self._plans.clear()  # they refer back to the reader, which would keep its pages until a full collection
+
+
+def _code(scalar: str) -> str:
+    return SCALARS[scalar].packer_type.format[-1]
+
+
+@contextmanager
+def reading(source: Source) -> Iterator[Reader]:
+    if source.path is None:
+        reader = Reader(source, None)
+        yield reader
+    else:
+        with source.opened() as file:
+            reader = Reader(source, file)
+            yield reader
+    reader.close()
+
+
+class LazyRows:
+    """A vector of tables that is decoded on first use: per-channel quantisation has thousands for each weight."""
+
+    def __init__(self, source: Source, table: str, at: int, count: int) -> None:
+        self._source, self._table, self._at, self._count = source, table, at, count
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, place: int) -> Row:
+        return self._rows[place]
+
+    def __iter__(self) -> Iterator[Row]:
+        return iter(self._rows)
+
+    @cached_property
+    def _rows(self) -> list[Row]:
+        with reading(self._source) as reader:
+            return reader.tables(self._table, self._at)

@@ -1,0 +1,152 @@
+"""The editable parameters of a node, found alike whether they are attributes or constant inputs."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from engine.errors import ModelFileError, UsageError, Violation
+from engine.fields import REQUIRED, Field, Role
+from engine.format.layout import ENUM_NAMES, ENUMS, SCALARS, TYPE_NUMBERS, Slot, slots
+from engine.graph import Node, Tensor
+from engine.ops import OPERATORS
+from engine.weights import stored_values
+
+MOST_VALUES = 256  # a larger constant is a weight, not a parameter
+DTYPE_SUFFIX = "_dtype"
+_NUMBER_DTYPES = {dtype.name: dtype for dtype in TYPE_NUMBERS if dtype.kind != "O"}
+
+
+class Knob(NamedTuple):
+    name: str
+    home: Literal["attribute", "constant", "computed", "absent"]  # computed is read-only; absent is an optional input
+    value: Any  # a number, flag, enum name, string, flat tuple, tuple of rows (Vec2D), or None if it is not stored
+    type: str  # the layout's type of an attribute, or the dtype of an input
+    doc: str = ""
+    role: Role = "plain"
+    position: int | None = None  # among the node's inputs
+    default: Any = None  # what the operator takes when the value is not stored
+    used: bool = True  # whether the operator's definition reads it
+
+    @property
+    def choices(self) -> list[str]:
+        return list(ENUMS.get(self.type, ()))
+
+
+def knobs(node: Node, tensors: Sequence[Tensor]) -> dict[str, Knob]:
+    """By name: those that the operator reads, its small constant inputs, then the other attributes of its table."""
+    definition, found = OPERATORS.get(node.kind), {}
+    if definition:
+        operands = definition.operand_positions(len(node.inputs))
+        for name, field in definition.fields.items():
+            slot, default = definition.homes[name], None if field.default is REQUIRED else field.default
+            if name in operands:
+                knob = _input_knob(name, node, operands[name], tensors, field)
+            elif slot:
+                knob = _attribute_knob(node, slot)
+            elif field.position(len(node.inputs) + 1) == len(node.inputs):
+                knob = Knob(name, "absent", None, "float32" if field.real else "int32", position=len(node.inputs))
+            else:
+                continue
+            found[knob.name] = knob._replace(doc=field.doc, role=field.role, default=default)
+        names = definition.input_names(len(node.inputs))
+        for position, name in enumerate(names):
+            if name not in operands and _is_small_constant(tensors[node.inputs[position]]):
+                unique = name if names.count(name) == 1 and name not in slots(node.kind) else f"{name}{position}"
+                found[unique] = _input_knob(unique, node, position, tensors, None)
+    for slot in slots(node.kind).values():
+        if slot.name not in found and slot.type != "[Attribute]":
+            found[slot.name] = _attribute_knob(node, slot)._replace(used=definition is None)
+    return found
+
+
+def _is_small_constant(tensor: Tensor) -> bool:
+    plain = tensor.data is not None and tensor.dtype.kind != "O" and tensor.compression == "NONE"
+    return plain and math.prod(tensor.shape or ()) <= MOST_VALUES
+
+
+def _attribute_knob(node: Node, slot: Slot) -> Knob:
+    return Knob(slot.name, "attribute", node.attributes.get(slot.name, slot.default), slot.type)
+
+
+def _input_knob(name: str, node: Node, position: int, tensors: Sequence[Tensor], field: Field | None) -> Knob:
+    tensor = tensors[node.inputs[position]]
+    if not _is_small_constant(tensor):
+        return Knob(name, "computed", None, tensor.dtype.name, position=position)
+    try:
+        values = tuple(stored_values(tensor).ravel().tolist())
+    except (Violation, ModelFileError):
+        values = ()  # damaged data is reported by the check, and may be replaced here
+    single = len(values) == 1 and (field.scalar if field else not tensor.shape)
+    return Knob(name, "constant", values[0] if single else values, tensor.dtype.name, position=position)
+
+
+def as_attribute(knob: Knob, value: Any) -> Any:
+    """`value` in the form that the file will give back. Whether the operator accepts it is for the check to say."""
+    if knob.type in ENUMS:
+        return _enum(knob, value)
+    if value is None and knob.type not in SCALARS:
+        return None
+    if knob.type == "string":
+        return str(value)
+    if knob.type == "Vec2D":
+        if isinstance(value, list | tuple) and all(row is None or isinstance(row, list | tuple) for row in value):
+            return tuple(row if row is None else as_attribute(knob._replace(type="[long]"), row) for row in value)
+        flat = as_attribute(knob._replace(type="[long]"), value)
+        return tuple(flat[start : start + 2] for start in range(0, len(flat), 2))
+    array = as_numbers(knob.name, value, np.dtype(SCALARS[knob.type.strip("[]")].name))
+    if knob.type not in SCALARS:
+        return tuple(array.ravel().tolist())
+    if array.size != 1:
+        raise UsageError(f"{knob.name} takes one value, not {array.size}.")
+    return array.item()
+
+
+def _enum(knob: Knob, value: Any) -> str | int:
+    if not isinstance(value, str):
+        number = as_attribute(knob._replace(type="int" if SCALARS[knob.type].bytewidth == 4 else "byte"), value)
+        return ENUM_NAMES[knob.type].get(number, number)
+    for name in knob.choices:
+        if name.lower() == value.strip().lower():
+            return name
+    raise UsageError(f"{knob.name} is one of {', '.join(knob.choices)}, not {value!r}.")
+
+
+def as_constant(knob: Knob, value: Any, old: Tensor | None) -> np.ndarray:
+    """`value` as an array of the constant's dtype, and of its arrangement wherever the values fit that."""
+    if old is None:
+        exact = np.asarray(value).dtype.kind in "iu" if knob.role != "plain" else False
+        return as_numbers(knob.name, value, np.dtype("int32" if exact else knob.type))
+    array, shape = as_numbers(knob.name, value, old.dtype), old.shape or ()
+    if array.ndim > 1:
+        return array
+    if array.size == math.prod(shape) and min(shape, default=0) >= 0:
+        return array.reshape(shape)
+    in_rows = len(shape) == 2 and shape[1] > 0 and array.size % shape[1] == 0
+    return array.reshape(-1, shape[1]) if in_rows else array.ravel()
+
+
+def as_dtype(name: str, value: Any) -> np.dtype:
+    word = getattr(value, "__name__", str(value))
+    if word not in _NUMBER_DTYPES:
+        raise UsageError(f"{name} is one of {', '.join(_NUMBER_DTYPES)}, not {word!r}.")
+    return _NUMBER_DTYPES[word]
+
+
+def as_numbers(name: str, value: Any, dtype: np.dtype) -> np.ndarray:
+    """Convert without changing any value, but for the rounding of floats."""
+    try:
+        given = np.asarray(value)
+    except ValueError as error:
+        raise UsageError(f"{name} has rows of different lengths.") from error
+    if given.dtype.kind not in "fiub":
+        raise UsageError(f"{name} takes {dtype} values, not {value!r:.80}.")
+    if given.dtype == dtype:
+        return given
+    with np.errstate(all="ignore"):
+        array = given.astype(dtype)
+    lost = np.isinf(array) & np.isfinite(given) if dtype.kind == "f" else array != given
+    if lost.any():
+        raise UsageError(f"{name} takes {dtype} values, and {given[lost].flat[0]} is not one.")
+    return array

@@ -1,0 +1,129 @@
+"""Turns a file's tables into a Model, refusing those whose parts do not fit together."""
+
+import heapq
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from engine import limits
+from engine.errors import ModelFileError
+from engine.format.identify import require_msl2
+from engine.format.layout import DTYPES, OPAQUE, OPERATOR_KINDS, ROOT, slots
+from engine.format.read import Reader, Row, reading
+from engine.format.source import Blob, Source
+from engine.graph import Node, Subgraph, Tensor
+from engine.model import Model
+
+
+def load(file: str | os.PathLike[str] | bytes | bytearray | memoryview) -> Model:
+    """Open a model from a path or from bytes. Weights stay where they are until they are needed."""
+    source = Source(bytes(file) if isinstance(file, bytes | bytearray | memoryview) else Path(file))
+    require_msl2(source)
+    with reading(source) as reader:
+        return _assemble(reader, reader.table(ROOT, reader.follow(0)))
+
+
+def _assemble(reader: Reader, root: Row) -> Model:
+    source, node_rows, tensor_rows = reader.source, root.get("nodes", []), root.get("allTensors", [])
+    if root.get("obfuscate"):
+        raise ModelFileError(f"{source.name} is obfuscated, which hides its graph: convert it without obfuscation.")
+    if len(node_rows) > limits.NODES:
+        raise ModelFileError(f"{source.name} has {len(node_rows):,} nodes, and the limit is {limits.NODES:,}.")
+
+    def within(indices: Sequence[int], count: int, what: str, owner: str) -> tuple[int, ...]:
+        if indices and max(indices) >= count:
+            raise reader.damaged(f"{owner} refers to {what} {max(indices):,}, but there are {count:,}")
+        return tuple(indices)
+
+    def tensors_of(row: Row, field: str, owner: str) -> tuple[int, ...]:
+        return within(row.get(field, ()), len(tensor_rows), "tensor", owner)
+
+    nodes = tuple(_node(index, row) for index, row in enumerate(node_rows))
+    for node in nodes:
+        within(node.inputs + node.outputs, len(tensor_rows), "tensor", node.name)
+    inputs, outputs = tensors_of(root, "inputIndex", "the graph"), tensors_of(root, "outputIndex", "the graph")
+    if not outputs:
+        raise reader.damaged("its graph has no outputs")
+
+    subgraphs = []
+    whole: Row = {"inputIndices": inputs, "outputIndices": outputs, "nodeIndices": range(len(nodes))}
+    for number, row in enumerate(root.get("subGraph") or [whole]):
+        name = row.get("name") or f"subgraph_{number}"
+        members = [nodes[i] for i in within(row.get("nodeIndices", ()), len(nodes), "node", name)]
+        ends = tensors_of(row, "inputIndices", name), tensors_of(row, "outputIndices", name)
+        subgraphs.append(Subgraph(name, *ends, _running_order(reader, members, inputs)))
+
+    given = {*inputs, *(index for subgraph in subgraphs[1:] for index in subgraph.inputs)}
+    made = {index for node in nodes for index in node.outputs}
+    tensors = tuple(_tensor(source, i, row, i in given, i in made) for i, row in enumerate(tensor_rows))
+    name = source.path.stem if source.path else root.get("name") or "model"
+    return Model(name, nodes, tensors, tuple(subgraphs), inputs, outputs, source, root.get("version", ""))
+
+
+def _node(index: int, row: Row) -> Node:
+    primitive = row.get("primitive", {})
+    number, attributes = primitive.get("value_type", 0), primitive.get("value", {})
+    kind = OPERATOR_KINDS.get(number) or f"Operator{number}"
+    for field, value in attributes.items():
+        if isinstance(value, dict | list):
+            attributes[field] = _nested(slots(kind)[field].type, value)
+    inputs, outputs = row.get("inputIndex", ()), row.get("outputIndex", ())
+    name = row.get("name") or f"{kind}_{index}"
+    return Node(index, name, kind, attributes, inputs, outputs, row.get("quantType", "QUANT_NONE"))
+
+
+def _nested(kind: str, value: Any) -> Any:
+    """Vec2D as rows, with None for what is missing; a Custom operator's attributes as (name, bytes) pairs."""
+    if kind == "Vec2D":
+        return tuple(row.get("data") for row in value["data"]) if "data" in value else None
+    return tuple((row.get("name", ""), row.get("data")) for row in value)
+
+
+def _tensor(source: Source, index: int, row: Row, given: bool, made: bool) -> Tensor:
+    shape, data = row.get("dims"), None if given or made else row.get("data")
+    if data is not None and not data.size:
+        data = None
+    if data is None and not (given or made) and shape and 0 in shape:
+        data = Blob.of(b"")
+    if not shape:
+        shape = () if given or data is not None else None
+    return Tensor(
+        index,
+        row.get("name") or f"tensor_{index}",
+        shape,
+        DTYPES.get(row.get("dataType", 0), OPAQUE),
+        row.get("format", "NCHW"),
+        data,
+        row.get("quantParams", ()),
+        row.get("weightQuantCompressType", "NONE"),
+    )
+
+
+def _running_order(reader: Reader, nodes: Sequence[Node], graph_inputs: Sequence[int]) -> tuple[int, ...]:
+    """The file's order where it can run, else the nearest one that can."""
+    maker: dict[int, int] = {}
+    for place, node in enumerate(nodes):
+        for tensor in node.outputs:
+            if tensor in maker:
+                raise reader.damaged(f"tensor {tensor} is written by both {nodes[maker[tensor]].name} and {node.name}")
+            maker[tensor] = place
+    for tensor in maker.keys() & graph_inputs:
+        raise reader.damaged(f"tensor {tensor} is an input of the graph, yet {nodes[maker[tensor]].name} writes it")
+    if all(maker.get(tensor, -1) < place for place, node in enumerate(nodes) for tensor in node.inputs):
+        return tuple(node.index for node in nodes)
+
+    waits, readers = [0] * len(nodes), defaultdict(list)
+    for place, node in enumerate(nodes):
+        for tensor in filter(maker.__contains__, node.inputs):
+            waits[place] += 1
+            readers[maker[tensor]].append(place)
+    ready, order = [place for place, count in enumerate(waits) if not count], []
+    while ready:
+        order.append(heapq.heappop(ready))
+        for place in readers[order[-1]]:
+            waits[place] -= 1
+            if not waits[place]:
+                heapq.heappush(ready, place)
+    return tuple(nodes[place].index for place in order + [place for place, count in enumerate(waits) if count])

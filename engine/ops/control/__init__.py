@@ -1,0 +1,1 @@
+"""Function values, branches, loops and the lists that loops fill."""

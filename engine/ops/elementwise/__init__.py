@@ -1,0 +1,1 @@
+"""Operators that work cell by cell."""

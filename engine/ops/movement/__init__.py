@@ -1,0 +1,1 @@
+"""Operators that copy cells to other places."""

@@ -1,0 +1,1 @@
+"""Rules and kernels that several operators share."""

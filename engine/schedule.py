@@ -1,0 +1,69 @@
+"""The order in which nodes run, through branches and loops, with no recursion."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from engine import limits
+from engine.closures import Closure
+from engine.errors import ModelError, Violation, require
+from engine.graph import Node, Subgraph
+from engine.model import Model
+from engine.stages import updated_positions
+
+
+class Visit(NamedTuple):
+    node: Node
+    reads: tuple[int, ...]
+    writes: tuple[int, ...]  # a Call writes the inputs of the subgraph that it enters
+    subgraph: int
+    turn: int  # how often this subgraph has been entered, from 1
+    returning: bool = False  # the end of a Call, which only hands over the subgraph's outputs
+
+
+def schedule(model: Model, value_of: Callable[[int], np.ndarray]) -> Iterator[Visit]:
+    """Each visit must be carried out before the next is asked for, since a Call looks at the value of its function."""
+    turns = Counter({0: 1})
+    callers: list[tuple[Visit, int]] = []
+    number, place = 0, 0
+    while True:
+        subgraph = model.subgraphs[number]
+        if place == len(subgraph.nodes):
+            if not callers:
+                return
+            call, place = callers.pop()
+            number = call.subgraph
+            yield call._replace(reads=subgraph.outputs, writes=call.node.outputs, returning=True)
+            continue
+        node = model.nodes[subgraph.nodes[place]]
+        place += 1
+        if node.kind != "Call" or not node.inputs:
+            variables = tuple(node.inputs[position] for position in updated_positions(node))
+            yield Visit(node, node.inputs, node.outputs + variables, number, turns[number])
+            continue
+        target, callee = _target(model, node, value_of(node.inputs[0]), turns)
+        call = Visit(node, node.inputs, callee.inputs, number, turns[number])
+        yield call
+        if place < len(subgraph.nodes) or not set(node.outputs).isdisjoint(model.output_indices):
+            callers.append((call, place))
+        number, place = target, 0
+        turns[number] += 1
+
+
+def _target(model: Model, node: Node, function: np.ndarray, turns: Counter[int]) -> tuple[int, Subgraph]:
+    try:
+        closure = Closure.within(function)
+        callee = model.callee(closure.subgraph, len(closure.arguments) + len(node.inputs) - 1)
+        template = "{node} has entered {name} {limit} times, which is the limit: the loop may never end"
+        require(
+            turns[closure.subgraph] < limits.LOOP_TURNS,
+            "loop-limit",
+            template,
+            name=callee.name,
+            limit=limits.LOOP_TURNS,
+        )
+    except Violation as violation:
+        raise ModelError([violation.at(node.name, node.index)]) from None
+    return closure.subgraph, callee
