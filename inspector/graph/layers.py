@@ -58,7 +58,7 @@ def find_chains(successors: list[list[int]], layer: list[int], remaining: list[i
     """Split the boxes into paths through consecutive layers, beginning with the longest path."""
     free = [True] * len(layer)
     chains = []
-    for box in np.lexsort((layer, -np.add(layer, remaining))).tolist():
+    for box in np.lexsort((np.array(layer), -np.add(layer, remaining))).tolist():
         if not free[box]:
             continue
         chain = []

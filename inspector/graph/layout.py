@@ -5,7 +5,7 @@ which edges bend. A tensor that skips layers runs in one vertical lane, shared b
 meets a box or a label. Groups are stacked, which makes a link between groups one more lane.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 
@@ -44,7 +44,7 @@ def layout(widths: Ints, heights: Ints, groups: Ints, links: Ints, headers: Ints
     """
     count = len(widths)
     if not count:
-        return Layout(*[np.zeros(0, np.int64)] * 7, frames=np.zeros((0, 4), np.int64))
+        return Layout(*(np.zeros(0, np.int64) for _ in fields(Layout)))
     sources, targets, tensors = links.T
     inner = (groups[sources] == groups[targets]) & (tensors >= 0)
     successors = neighbours(count, sources[inner], targets[inner])

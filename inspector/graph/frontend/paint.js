@@ -126,7 +126,7 @@ function paintBox(context, scene, theme, box, scale) {
     context.roundRect(left - grow, top - grow, width + 2 * grow, height + 2 * grow, (rounded ? height / 2 : 5) + grow);
   };
   if (scene.matches.has(box)) {
-    outline(6);
+    outline(5);
     context.fillStyle = `${theme.warning}70`;
     context.fill();
   }
