@@ -9,7 +9,7 @@ from inspector.tensors.card import Card
 
 _POSITIVE = {
     "light": ["#f1f4f7", "#b5dbe8", "#62aed6", "#2b72b8", "#17357a"],
-    "dark": ["#1c222d", "#20456f", "#2b7ab5", "#63b9dc", "#d3f1f7"],
+    "dark": ["#252d3b", "#234a75", "#2b7ab5", "#63b9dc", "#d3f1f7"],
 }
 _NEGATIVE = {
     "light": ["#7f3208", "#c8621a", "#efa155", "#f8d7ae"],
@@ -23,7 +23,7 @@ def colour_scale(card: Card, statistics: Statistics, view: str) -> dict[str, Any
     """The values at the scale's ends and its colours per theme. Blue is positive and orange negative."""
     low, high = statistics.minimum or 0, statistics.maximum or 0
     if card.scale is not None:
-        low, high = card.scale
+        low, high = np.nan_to_num(card.scale).tolist()
     elif view in ("mosaic", "slice") and statistics.size > 4096 and statistics.counts:
         low, high = _without_outliers(statistics)
     if view == "picture":

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from engine.statistics import Statistics
+from engine.statistics import Statistics, summarize
 from inspector.tensors.card import Card, statistics_of
 from inspector.tensors.colours import colour_scale, identity_scale
 from inspector.tensors.histogram import bin_labels, number_text, wants_log_counts
@@ -14,7 +14,7 @@ from inspector.tensors.views import MOST_NUMBERS, VIEW_NAMES, Choice, Selection,
 
 Drawing = dict[str, Any]
 
-MARKS = {"lit": 1, "picked": 2, "window": 4, "hatched": 8, "absent": 16}
+MARKS = {"lit": 1, "picked": 2, "window": 4, "hatched": 8, "absent": 16, "nonfinite": 32}
 TOP_CLASSES = 5
 
 
@@ -32,6 +32,7 @@ def draw(card: Card, choice: Choice) -> Drawing:
         "statistics": _figures(statistics),
         "shape": card.shape,
         "focus": card.focus,
+        "chosen": choice.view is not None,
     }
     if selection.view != "histogram":
         return drawing | _cells(card, selection, statistics)
@@ -49,12 +50,14 @@ def draw(card: Card, choice: Choice) -> Drawing:
 
 def _cells(card: Card, selection: Selection, statistics: Statistics) -> Drawing:
     values = selection.take(card.values)
-    marks = _marks(card, selection)
+    marks = _marks(card, selection, statistics)
     # The browser has no arrays of booleans or half floats. Both widen exactly.
     sent = {"bool": "uint8", "float16": "float32"}.get(values.dtype.name, values.dtype.name)
     buffers = {"values": values.astype(sent, copy=False)}
     if marks.any():
         buffers["marks"] = marks
+    if selection.view == "slice":  # A quiet slice is coloured by its own range, which the legend gives.
+        statistics = summarize(values)
     scale = colour_scale(card, statistics, selection.view)
     drawing: Drawing = {
         "buffers": buffers,
@@ -78,7 +81,9 @@ def _cells(card: Card, selection: Selection, statistics: Statistics) -> Drawing:
         drawing["legend"] = ["≤" * below + number_text(scale["low"]), "≥" * above + number_text(scale["high"])]
     if selection.view in ("grid", "slice") and values.size <= MOST_NUMBERS:
         absent = (marks & MARKS["absent"]).ravel().tolist()
-        drawing["texts"] = ["" if gone else _cell_text(value) for value, gone in zip(values.ravel().tolist(), absent)]
+        largest = max(abs(statistics.minimum or 0), abs(statistics.maximum or 0))
+        texts = (_cell_text(value, largest) for value in values.ravel().tolist())
+        drawing["texts"] = ["" if gone else text for text, gone in zip(texts, absent)]
     if selection.view == "grid":
         drawing["panelLabels"] = _panel_labels(card, selection)
     if selection.view == "slice":
@@ -89,7 +94,7 @@ def _cells(card: Card, selection: Selection, statistics: Statistics) -> Drawing:
     return drawing
 
 
-def _marks(card: Card, selection: Selection) -> np.ndarray:
+def _marks(card: Card, selection: Selection, statistics: Statistics) -> np.ndarray:
     absent = ~selection.within([range(size) for size in card.shape])
     masks = {"absent": absent, "hatched": absent & selection.within(card.padded)}
     if card.filler is not None:
@@ -100,26 +105,30 @@ def _marks(card: Card, selection: Selection) -> np.ndarray:
         masks["picked"] = selection.touching([range(index, index + 1) for index in card.picked])
     if card.window is not None:
         masks["window"] = selection.touching([range(start, int(start) + int(size)) for start, size in card.window])
+    if statistics.nans or statistics.infinities:  # A lone NaN must not vanish from a reduced view.
+        masks["nonfinite"] = selection.marked(~np.isfinite(card.values), [0] * len(card.shape))
     marks = np.zeros(absent.shape, np.uint8)
     for name, mask in masks.items():
         marks |= mask * np.uint8(MARKS[name])
     return marks
 
 
-def _cell_text(value: float) -> str:
+def _cell_text(value: float, largest: float) -> str:
+    """A cell's number, rounded to about a hundredth of the largest. Only an exact zero reads "0"."""
     if isinstance(value, bool):
         return "T" if value else "F"
-    if isinstance(value, float) and 0.01 <= abs(value) < 1:
-        return number_text(round(value, 2))
+    if 0 < abs(value) < 1:
+        return f"{value:.2f}" if largest >= 0.5 and round(value, 1) != value else number_text(value, 2)
     return number_text(value)
 
 
-def _figures(statistics: Statistics) -> list[tuple[str, str, str]]:
-    """(name, value, style) for each figure under a card."""
+def _figures(statistics: Statistics) -> list[list[tuple[str, str, str]]]:
+    """(name, value, style) for each figure under a card, in groups that stay on one line."""
     spread = {"min": statistics.minimum, "max": statistics.maximum, "mean": statistics.mean, "σ": statistics.deviation}
     figures = [(name, number_text(value), "") for name, value in spread.items() if value is not None]
     faults = [("NaN", statistics.nans, "nan"), ("∞", statistics.infinities, "infinity")]
-    return figures + [(name, f"{count:,}", style if count else "none") for name, count, style in faults]
+    counts = [(name, f"{count:,}", style if count else "none") for name, count, style in faults]
+    return [group for group in (figures[:2], figures[2:], counts) if group]
 
 
 def _panel_labels(card: Card, selection: Selection) -> list[str]:
@@ -161,7 +170,7 @@ def _steppers(card: Card, selection: Selection) -> list[Drawing]:
 def _note(card: Card, selection: Selection) -> str:
     """Says what the view leaves out."""
     steps = [selection.spans[axis].step for axis in selection.plane]
-    notes = [f"Reduced: 1 cell of each {'×'.join(map(str, steps))}"] if max(steps, default=1) > 1 else []
+    notes = [f"Reduced: 1 cell in {'×'.join(map(str, steps))}"] if max(steps, default=1) > 1 else []
     for axis in selection.panel_axes:
         span = selection.spans[axis]
         if 1 < len(span) < len(card.extent[axis]):

@@ -121,7 +121,7 @@ def natural_plane(card: Card) -> tuple[int | None, int | None]:
         return long_axes[-2], long_axes[-1]
     if len(shape) >= 2 and (small or not long_axes) and math.prod(shape[:-2]) == 1:
         return len(shape) - 2, len(shape) - 1
-    return None, (long_axes or [len(shape) - 1 if shape else None])[-1]
+    return None, max(long_axes, default=len(shape) - 1) if shape else None
 
 
 def suitable_views(card: Card) -> list[str]:
@@ -129,23 +129,31 @@ def suitable_views(card: Card) -> list[str]:
     sizes = [len(span) for span in card.extent]
     cells = math.prod(sizes)
     rows, columns = natural_plane(card)
-    others = [size for axis, size in enumerate(sizes) if axis not in (rows, columns)]
+    others = [axis for axis in range(len(sizes)) if axis not in (rows, columns)]
     vector = sum(size > 1 for size in sizes) == 1
     side = 0 if rows is None or columns is None else min(sizes[rows], sizes[columns])
-    channels = [axis for axis in range(len(sizes)) if axis not in (rows, columns)][-1:]
-    image = side >= 8 and all(sizes[axis] == card.shape[axis] in (1, 3) for axis in channels)
     suits = {
-        "picture": image and bool(channels) and card.tint is None,
+        "picture": side >= 8 and bool(others) and _holds_colours(card, others[-1]) and card.tint is None,
         "bars": vector,
-        "mosaic": not vector and math.prod(others) > 1,
+        "mosaic": not vector and any(sizes[axis] > 1 for axis in others),
         "slice": len(sizes) >= 2,
         "histogram": cells > 1,
     }
     views = [view for view, suitable in suits.items() if suitable]
     if cells <= MOST_NUMBERS:
-        numbers_first = cells <= 256 and not (vector and (card.labels is not None or cells > 16))
+        readable = cells <= (256 if card.tint is not None or _has_short_numbers(card) else 108)
+        numbers_first = readable and not (vector and (card.labels is not None or cells > 16))
         views.insert(0 if numbers_first else 1, "grid")
     return views
+
+
+def _holds_colours(card: Card, axis: int) -> bool:
+    is_channel = card.names[axis] == "C" if card.names else axis == len(card.shape) - 1
+    return is_channel and len(card.extent[axis]) == card.shape[axis] in (1, 3)
+
+
+def _has_short_numbers(card: Card) -> bool:
+    return bool(np.isin(card.values, np.arange(-99, 1000)).all())
 
 
 def select(card: Card, choice: Choice) -> Selection:

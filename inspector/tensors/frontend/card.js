@@ -34,7 +34,7 @@ class TensorCard {
     this.element.tensor = this.hook();
     this.canvas.onpointermove = (event) => this.hover(event);
     this.canvas.onpointerleave = () => this.unhover();
-    this.canvas.onpointerup = (event) => event.button === 0 && this.click(event); // Unlike a click, it has fractions of pixels.
+    this.canvas.onpointerup = (event) => event.button === 0 && this.click(event); // Finer than a click.
   }
 
   controls() {
@@ -61,7 +61,8 @@ class TensorCard {
     const { statistics, legend, note } = this.drawing;
     if (!statistics) return null;
     const key = legend && element("span", {}, legend[0], this.ramp, legend[1]);
-    const figures = statistics.map(([name, value, className]) => element("span", { className }, `${name} `, element("b", {}, value)));
+    const figure = ([name, value, className]) => element("span", { className }, `${name} `, element("b", {}, value));
+    const figures = statistics.map((group) => element("span", { className: "group" }, ...group.map(figure)));
     const remarks = (key || note) && element("div", { className: "remarks" }, key, note && element("em", {}, note));
     return element("footer", {}, remarks, element("div", {}, ...figures));
   }
@@ -90,7 +91,7 @@ class TensorCard {
     const height = this.plotSize()[1];
     if (message) return [0, look.small * 13];
     if (texts) return [SMALLEST_NUMBER * 2, look.cell * 0.75].map((cell) => widthNeeded(this.drawing, look, height, cell));
-    return [0, view === "picture" ? height : look.small * 24];
+    return [0, { picture: height, bars: look.small * 18 }[view] ?? look.small * 26];
   }
 
   arrange(look, largestCell) {

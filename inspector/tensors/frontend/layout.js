@@ -9,7 +9,7 @@ const longest = (texts) => texts.reduce((most, text) => Math.max(most, text.leng
 function frameOf(drawing, look) {
   const { texts, panelLabels, rows, columns, names, size } = drawing;
   const panels = drawing.view === "picture" ? 1 : size[0];
-  const frame = { panels, left: 0, top: 0, label: 0, labelWidth: 0, aspect: 1, gap: panels > 100 ? 1 : 2 };
+  const frame = { panels, left: 0, top: 0, label: 0, labelWidth: 0, aspect: 1, gap: panels > 256 ? 1 : 2 };
   if (!texts) return frame;
   const letter = look.small * DIGIT_WIDTH;
   frame.digits = longest(texts);
@@ -18,9 +18,10 @@ function frameOf(drawing, look) {
   if (columns !== null) frame.top = look.small + 3;
   if (rows !== null) {
     const ends = [0, size[1] - 1].map((row) => String(axisIndex(drawing, rows, row)));
-    frame.left = longest(ends) * letter + 5 + (names.length ? look.small + 2 : 0);
+    frame.left = longest(ends) * letter + 5;
   }
-  if (columns !== null && names.length) frame.top += look.small + 1;
+  frame.corner = names.length ? [rows, columns].filter((axis) => axis !== null).map((axis) => names[axis]).join("\\") : "";
+  if (frame.corner) frame.left = Math.max(frame.left, frame.corner.length * letter + 5);
   if (panelLabels?.length) {
     frame.label = look.small + 4;
     frame.labelWidth = longest(panelLabels) * letter;
@@ -60,7 +61,7 @@ function arrange(drawing, look, width, height, largestCell) {
   }
   if (cell >= 9) cell = Math.floor(cell);
   let [cellWidth, cellHeight] = [cell * frame.aspect, cell];
-  if (frame.panels === 1 && drawing.view !== "picture" && cell < 3) {
+  if (frame.panels === 1 && drawing.view !== "picture" && cell < 3 && Math.max(rows / columns, columns / rows) > 4) {
     // A thin strip is stretched, or it would vanish.
     cellWidth = Math.max(cellWidth, Math.min((width - frame.left) / columns, 16));
     cellHeight = Math.max(cellHeight, Math.min((height - frame.top) / rows, 16));

@@ -103,12 +103,7 @@ function paintIndices(pen, drawing, layout, look) {
       write(pen, axisIndex(drawing, drawing.rows, row), x - 4, y + (row + 0.5) * cellHeight, smallPrint(look, "right"));
     }
   }
-  if (!drawing.names.length || drawing.columns === null) return;
-  const middle = layout.x + (across * layout.strideX - layout.gap) / 2;
-  write(pen, drawing.names[drawing.columns], middle, layout.y - layout.label - layout.top + look.small / 2, smallPrint(look));
-  if (drawing.rows === null) return;
-  const height = Math.ceil(layout.panels / across) * layout.strideY - layout.gap - layout.label;
-  write(pen, drawing.names[drawing.rows], layout.x - layout.left + look.small / 2, layout.y + height / 2, smallPrint(look));
+  write(pen, layout.corner, layout.x - 2, layout.y - look.small / 2 - 2, smallPrint(look, "right"));
 }
 
 function paintOutlines(pen, drawing, layout, look, roomy) {
@@ -119,6 +114,7 @@ function paintOutlines(pen, drawing, layout, look, roomy) {
     [MARK.lit, roomy ? css(look.ink) : look.picked, weight * 0.9],
     [MARK.picked, look.picked, roomy ? weight * 1.4 : 2],
   ];
+  if (!roomy) outlines.unshift([MARK.nonfinite, css(look.nan), 2]);
   for (const [mark, colour, width] of outlines) {
     const path = roomy ? borderPath(drawing, layout, mark) : boxPath(drawing, layout, mark);
     Object.assign(pen, { lineCap: "round", lineJoin: "round", strokeStyle: css(look.paper), lineWidth: width + weight }).stroke(path);

@@ -59,21 +59,27 @@ class TensorRow {
   paint() {
     if (!this.strip.clientWidth) return;
     const look = this.look();
-    const chrome = 2 * PLOT_MARGIN + 20;
-    const floor = look.small * 14;
     // A card's width decides how its footer wraps and so its plot's height, which decides the width that it needs.
-    for (const card of this.cards) card.element.style.cssText = `flex: 1 1 0; min-width: ${floor}px`;
-    for (let pass = 0; pass < 2; pass++) {
-      this.cards.map((card) => card.need(look)).forEach(([least, comfortable], index) => {
-        const share = Math.max(comfortable + chrome, floor);
-        const minimum = Math.max(Math.min(least + chrome, this.strip.clientWidth * 0.6), floor);
-        this.cards[index].element.style.cssText = `flex: ${share} 1 0; min-width: ${minimum}px`;
-      });
-    }
+    for (const card of this.cards) card.element.style.cssText = "flex: 1 1 0";
+    this.shareWidth(look);
+    this.shareWidth(look);
     // Numbered cells are about one size across the row, so that shapes compare at a glance.
     const fitting = this.cards.filter((card) => card.drawing.texts).map((card) => card.arrange(look, look.cell).cellHeight);
     const shared = Math.min(look.cell, Math.max(Math.min(...fitting), look.cell * 0.6));
     for (const card of this.cards) card.paint(look, shared);
+  }
+
+  shareWidth(look) {
+    const [chrome, floor, width] = [2 * PLOT_MARGIN + 20, look.small * 13, this.strip.clientWidth];
+    const needs = this.cards.map((card) => card.need(look).map((need) => Math.max(need + chrome, floor)));
+    const between = this.strip.children.length * 8 + (this.strip.children.length - needs.length) * look.small * 2;
+    const crowded = needs.reduce((sum, [least]) => sum + least, between) > width;
+    needs.forEach(([least, comfortable], index) => {
+      // Seeing every card matters more than its numbers, unless the user asked for them.
+      const { element, drawing } = this.cards[index];
+      const minimum = Math.min(least, crowded && !drawing.chosen ? floor * 1.2 : width);
+      element.style.cssText = `flex: ${comfortable} 1 0; min-width: ${minimum}px`;
+    });
   }
 
   showTip(text, { clientX, clientY }) {
