@@ -43,3 +43,4 @@ class Subgraph(NamedTuple):
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
     nodes: tuple[int, ...]  # in an order in which they can run; those on or behind a cycle come last
+    listed: tuple[int, ...] | None = None  # the tensors that the file lists for it

@@ -53,7 +53,7 @@ def _assemble(reader: Reader, root: Row) -> Model:
         name = row.get("name") or f"subgraph_{number}"
         members = [nodes[i] for i in within(row.get("nodeIndices", ()), len(nodes), "node", name)]
         ends = tensors_of(row, "inputIndices", name), tensors_of(row, "outputIndices", name)
-        subgraphs.append(Subgraph(name, *ends, _running_order(reader, members, inputs)))
+        subgraphs.append(Subgraph(name, *ends, _running_order(reader, members, inputs), row.get("tensorIndices")))
 
     given = {*inputs, *(index for subgraph in subgraphs[1:] for index in subgraph.inputs)}
     made = {index for node in nodes for index in node.outputs}

@@ -12,7 +12,7 @@ from flatbuffers import packer
 
 from engine.errors import ModelFileError
 from engine.format.layout import ENUM_NAMES, OPERATOR_KINDS, SCALARS, slots
-from engine.format.source import Blob, Source, read_into
+from engine.format.source import Blob, Source
 
 Row = dict[str, Any]
 
@@ -57,10 +57,13 @@ class Reader:
         if first == last and self._loaded[first]:
             return
         if self._file and 0 in self._loaded[first : last + 1]:
-            read_into(
-                self._file, first << _PAGE_BITS, memoryview(self.bytes)[first << _PAGE_BITS : last + 1 << _PAGE_BITS]
-            )
+            pages = memoryview(self.bytes)[first << _PAGE_BITS : last + 1 << _PAGE_BITS]
+            self.source.fill(self._file, first << _PAGE_BITS, pages)
             self._loaded[first : last + 1] = b"\1" * (last + 1 - first)
+
+    def raw(self, start: int, size: int) -> bytes:
+        self.need(start, size)
+        return self.bytes[start : start + size]
 
     def follow(self, at: int) -> int:
         """Where the offset stored at `at` leads."""
@@ -112,16 +115,19 @@ class Reader:
         return [self.table(name, entry) for entry in self.entries(at)]
 
     def _string(self, at: int) -> str:
-        size = self.length(at)
-        self.need(at + 4, size)
-        return self.bytes[at + 4 : at + 4 + size].decode(errors="backslashreplace")
+        return self.raw(at + 4, self.length(at)).decode(errors="backslashreplace")
 
     def _blob(self, at: int) -> Blob:
         start, size = at + 4, self.length(at)
         if size > _AT_HAND_BYTES and start + size <= self.size:
             return Blob(self.source, start, size)
-        self.need(start, size)
-        return Blob(self.source, start, size, self.bytes[start : start + size])
+        return Blob(self.source, start, size, self.raw(start, size))
+
+    def leaf(self, kind: str, at: int) -> Any:
+        """A string, or a vector of numbers."""
+        decode = self._decoder(kind)
+        assert decode
+        return decode(at)
 
     def _decoder(self, kind: str) -> Callable[[int], Any] | None:
         item = kind.strip("[]")

@@ -6,7 +6,8 @@ it mapped, or fail on Windows. Each read checks that the file is still the one t
 
 import itertools
 import os
-from collections.abc import Iterator
+import stat
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from io import FileIO
 from pathlib import Path
@@ -27,21 +28,36 @@ def _stamp(status: os.stat_result) -> tuple[int, ...]:
     return status.st_size, status.st_mtime_ns, status.st_ino
 
 
+def _open_at_once(path: str | os.PathLike[str], flags: int) -> int:
+    """Opening a pipe would otherwise wait for a writer."""
+    return os.open(path, flags | getattr(os, "O_NONBLOCK", 0))
+
+
 class Source:
-    def __init__(self, origin: Path | bytes) -> None:
+    def __init__(self, origin: Path | bytes, name: str | None = None) -> None:
         self.serial = next(_serials)
         self.content = origin if isinstance(origin, bytes) else None
         self.path = None if isinstance(origin, bytes) else origin.absolute()
+        self._shift, self._displaced = 0, list[tuple[int, bytes]]()
         if isinstance(origin, bytes):
-            self.name, self.size = "The file", len(origin)
+            self.name, self.size = name or "The file", len(origin)
             return
-        self.name = origin.name
+        self.name = name or origin.name
         try:
-            with origin.open("rb") as file:
-                self._stamp = _stamp(os.fstat(file.fileno()))
+            status = origin.stat()
+            if not stat.S_ISREG(status.st_mode):
+                what = "a folder" if stat.S_ISDIR(status.st_mode) else "a pipe or a device"
+                raise ModelFileError(f"{origin} is {what}: give the path of a file.")
+            FileIO(origin, opener=_open_at_once).close()
         except OSError as error:
             raise ModelFileError(f"{origin} cannot be read: {error.strerror}.") from error
-        self.size = self._stamp[0]
+        except ValueError as error:
+            raise ModelFileError(f"{str(origin)!r} is not a possible path.") from error
+        self._stamp, self.size = _stamp(status), status.st_size
+
+    def follow_save(self, status: os.stat_result, shift: int, displaced: list[tuple[int, bytes]]) -> None:
+        """Go on giving the old bytes from the file that a save has put in their place, where they lie `shift` later."""
+        self._stamp, self._shift, self._displaced = _stamp(status), shift, displaced
 
     def changed(self) -> bool:
         try:
@@ -55,7 +71,7 @@ class Source:
         assert self.path
         stale = FileChanged(f"{self.name} has changed on disk since it was opened: open it again.")
         try:
-            file = FileIO(self.path)
+            file = FileIO(self.path, opener=_open_at_once)
         except OSError as error:
             raise stale from error
         with file:
@@ -70,14 +86,23 @@ class Source:
             return np.frombuffer(self.content, np.uint8, size, start)
         array = np.empty(size, np.uint8)
         with self.opened() as file:
-            read_into(file, start, array.data)
+            self.fill(file, start, array.data)
         return array
 
+    def fill(self, file: FileIO, start: int, target: memoryview) -> None:
+        rest = target[max(-self._shift - start, 0) :]
+        file.seek(max(start + self._shift, 0))
+        while rest and (count := file.readinto(rest)):
+            rest = rest[count:]
+        overlay(target, start, self._displaced)
 
-def read_into(file: FileIO, start: int, target: memoryview) -> None:
-    file.seek(start)
-    while target and (count := file.readinto(target)):
-        target = target[count:]
+
+def overlay(target: memoryview, start: int, runs: Iterable[tuple[int, bytes]]) -> None:
+    """Write runs of a file's bytes, each with its position, over the part of the file that begins at `start`."""
+    for at, content in runs:
+        first, last = max(at, start), min(at + len(content), start + len(target))
+        if first < last:
+            target[first - start : last - start] = content[first - at : last - at]
 
 
 class Blob(NamedTuple):
