@@ -1,0 +1,1 @@
+"""Operators that read or write the cells that another tensor names."""

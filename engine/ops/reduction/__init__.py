@@ -1,0 +1,1 @@
+"""Operators that sum up, rank or accumulate the cells along axes."""

@@ -1,0 +1,100 @@
+import numpy as np
+
+from engine.quirks.table import Quirk, Site, always
+
+
+def _stored_axis(site: Site) -> int:
+    return site.op.operands["axis"].known().item()
+
+
+def _repeats_an_index(site: Site) -> bool:
+    rows = site.x.known().ravel()
+    return site.x.shape[-1] == 1 and len(np.unique(rows)) < len(rows)
+
+
+def _leaves_slots(site: Site) -> bool:
+    return site.op.inputs[1].size < site.y.size
+
+
+def _skips_a_segment(site: Site) -> bool:
+    return bool((np.diff(site.inputs[2].known()) > 1).any())
+
+
+def _where_broadcasts(site: Site) -> bool:
+    condition, *values = site.inputs
+    return any(value.shape not in ((), condition.shape) for value in values)
+
+
+QUIRKS = [
+    Quirk("NonZero", "runtime-no-kernel", always, "is a NonZero", way_round="Use Where with one input, and transpose"),
+    Quirk("ScatterElements", "runtime-no-kernel", always, "is a ScatterElements", way_round="Use ScatterNdUpdate"),
+    Quirk(
+        "UnsortedSegmentSum", "runtime-no-kernel", always,
+        "is an UnsortedSegmentSum", "has it only for training", way_round="Use TensorScatterAdd on zeros",
+    ),
+    Quirk(
+        "Gather", "gather-negative-axis", lambda s: _stored_axis(s) < 0,
+        "has a negative axis", definition="it counts from the end", way_round="Count the axis from the front",
+    ),
+    Quirk(
+        "Gather", "runtime-needs-constant", lambda s: not s.op.operands["axis"].constant,
+        "has an axis that is not a constant", way_round="Store the axis in the model",
+    ),
+    Quirk(
+        "EmbeddingLookupFusion", "embedding-max-norm", lambda s: s.op.max_norm,
+        "has a max_norm", "scales each row by its plain sum", "it caps each row's L2 norm",
+        "Normalise the table beforehand and set max_norm to 0",
+    ),
+    Quirk(
+        "ScatterNd", "scatter-unwritten", _leaves_slots,
+        "has fewer updates than its output has cells", "leaves the others unwritten", "they are 0",
+        "Use TensorScatterAdd on zeros",
+    ),
+    Quirk(
+        "ScatterNd", "scatter-strides", lambda s: s.x.shape[-1] > 1,
+        "has several coordinates per index", "pairs them with the axes in reverse order",
+        "the first coordinate is for the first axis", "Use TensorScatterAdd on zeros",
+    ),
+    Quirk(
+        "ScatterNd", "scatter-repeats", _repeats_an_index,
+        "repeats an index", "keeps only the last update", "the updates add up", "Use TensorScatterAdd on zeros",
+    ),
+    Quirk(
+        "Where", "where-broadcast", _where_broadcasts,
+        "has inputs of different shapes", "refuses it or gives a wrong shape", "they are broadcast",
+        "Bring them to one shape with BroadcastTo; a value may also be a scalar",
+    ),
+    Quirk(
+        "Select", "select-broadcast", lambda s: s.x.size > 1 and s.x.size != s.y.size,
+        "has a condition that needs broadcasting", way_round="Bring it to the values' shape with BroadcastTo",
+    ),
+    Quirk(
+        "Select", "select-values", lambda s: any(value.shape != s.y.shape for value in s.inputs[1:]),
+        "has a value that is smaller than its output", "refuses it, reads outside it or gives a wrong shape",
+        "it is broadcast", "Bring the values to one shape with BroadcastTo",
+    ),
+    Quirk(
+        "InvertPermutation", "runtime-dtype", lambda s: s.x.dtype == "int64",
+        "has an int64 permutation", way_round="Cast to int32",
+    ),
+    Quirk(
+        "SparseToDense", "sparse-to-dense-label", always,
+        "is a SparseToDense", "labels its float32 result as int32", "the result has the type of the values",
+        "Use ScatterNdUpdate on a tensor full of the default",
+    ),
+    Quirk(
+        "SparseToDense", "runtime-needs-constant", lambda s: not s.op.inputs[1].constant,
+        "has values that are not constant",
+    ),
+    Quirk("SparseToDense", "sparse-to-dense-rank", lambda s: s.y.rank > 4, "gives more than 4 axes"),
+    Quirk("SparseToDense", "runtime-dtype", lambda s: s.y.dtype.kind != "f", "has values that are not floats"),
+    Quirk(
+        "SparseSegmentSum", "segment-skipped", _skips_a_segment,
+        "skips a segment id", "leaves that row unwritten", "its row is 0", "Number the segments without gaps",
+    ),
+    Quirk(
+        "SparseSegmentSum", "segment-start", lambda s: s.inputs[2].known()[:1].any(),
+        "has segment ids that do not start at 0", "computes nothing", "the rows before the first are 0",
+        "Number the segments from 0",
+    ),
+]  # fmt: skip
