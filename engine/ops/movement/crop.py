@@ -5,6 +5,7 @@ from engine.errors import require
 from engine.fields import attribute
 from engine.graph import Shape
 from engine.primitives.axes import axis_of, same_rank
+from engine.primitives.slicing import cut, require_inside
 from engine.samples import cells
 from engine.spec import Spec
 
@@ -38,19 +39,11 @@ class Crop(Operator):
 
     def infer(self, x: Spec, like: Spec) -> Shape:
         same_rank(x, like)
-        for axis, (start, size, limit) in enumerate(zip(self.in_offset, like.shape, x.shape)):
-            facts = {"along": x.axis_name(axis), "start": start}
-            require(start >= 0, "crop-inside", "{node} starts at {start} along {along}, before the first cell", **facts)
-            template = (
-                "{node} runs past the end of {along}: offset {start} + size {size} = {end}, but {x} has only {limit}"
-            )
-            require(
-                start + size <= limit, "crop-inside", template, size=size, end=start + size, x=x, limit=limit, **facts
-            )
+        require_inside(self.window(), x, "crop-inside", "offset")
         return like.shape
 
     def compute(self, x: np.ndarray, like: np.ndarray) -> np.ndarray:
-        return x[tuple(slice(start, start + size) for start, size in self.window())]
+        return cut(x, self.window())
 
     def window(self) -> list[tuple[int, int]]:
         return list(zip(self.in_offset, self.inputs[1].shape))

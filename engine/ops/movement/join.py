@@ -4,12 +4,17 @@ from engine.definition import Operator
 from engine.fields import attribute
 from engine.graph import Shape
 from engine.primitives.axes import axis_of, same_shapes
+from engine.primitives.slicing import replaced
 from engine.samples import cells
 from engine.spec import Spec
 
 
 class Concat(Operator):
-    """Joins its inputs end to end along one axis."""
+    """Joins its inputs end to end along one axis.
+
+    Networks use it to put the channels of two branches side by side. It is where branches that were sized differently
+    meet, so an error here usually has its cause further up.
+    """
 
     axis: int = attribute("The axis that grows.", "axis")
 
@@ -24,9 +29,30 @@ class Concat(Operator):
 
     def infer(self, *xs: Spec) -> Shape:
         same_shapes(xs, f"joins along {xs[0].axis_name(self.axis)}", but=[self.axis])
-        shape = xs[0].shape
-        total = sum((x.shape[self.axis] for x in xs[1:]), shape[self.axis])
-        return (*shape[: self.axis], total, *shape[self.axis + 1 :])
+        first, *others = (x.shape[self.axis] for x in xs)
+        return replaced(xs[0].shape, self.axis, sum(others, first))
 
     def compute(self, *xs: np.ndarray) -> np.ndarray:
         return np.concatenate(xs, self.axis)
+
+
+class Stack(Operator):
+    """Piles up inputs of one shape along a new axis, as pictures make a batch or single sizes make a shape."""
+
+    axis: int = attribute("Where the new axis stands in the output.", "axis")
+
+    shape_rule = "All inputs have one shape. The output gains an axis at `axis`, whose size is the number of inputs."
+    numpy = "y = np.stack(xs, axis)"
+    aliases = "PyTorch stack, TensorFlow stack pack"
+    example = {"xs": [cells(4), cells(4, first=4), cells(4, first=8)], "axis": 0}
+    same_dtype = moves = ("xs",)
+
+    def populate(self, *xs: Spec) -> None:
+        self.axis = axis_of(self.axis, xs[0], added=1)
+
+    def infer(self, *xs: Spec) -> Shape:
+        same_shapes(xs, "stacks its inputs")
+        return (*xs[0].shape[: self.axis], len(xs), *xs[0].shape[self.axis :])
+
+    def compute(self, *xs: np.ndarray) -> np.ndarray:
+        return np.stack(xs, self.axis)

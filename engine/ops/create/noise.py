@@ -1,0 +1,67 @@
+"""Random numbers. They follow from the seeds and the node's index, so every run of a model gives the same."""
+
+import numpy as np
+
+from engine.definition import Operator
+from engine.fields import attribute
+from engine.ops.create.fill import Sized
+from engine.samples import cells
+from engine.spec import Spec
+
+
+class Drawing(Sized):
+    seed: int = attribute("Chooses the random numbers.")
+    seed2: int = attribute("A second seed, mixed with the first.")
+
+    example = {"shape": (3, 4), "seed": 1}
+    folds = False
+
+    def populate(self) -> None:
+        self.entropy = self.seed % 2**64, self.seed2 % 2**64, self.node.index
+
+    def dtypes(self) -> str:
+        return "float32"
+
+
+class RandomStandardNormal(Drawing):
+    """Draws each cell from the bell curve with mean 0 and standard deviation 1: the noise that generators start from."""
+
+    numpy = "y = np.random.default_rng(entropy).standard_normal(shape, np.float32)"
+    aliases = "PyTorch randn, TensorFlow random.normal"
+
+    def compute(self) -> np.ndarray:
+        return np.random.default_rng(self.entropy).standard_normal(self.shape, np.float32)
+
+
+class UniformReal(Drawing):
+    """Draws each cell evenly from 0 up to, but not including, 1. Compared with a chance, it makes a random mask."""
+
+    numpy = "y = np.random.default_rng(entropy).random(shape, np.float32)"
+    aliases = "PyTorch rand, TensorFlow random.uniform"
+
+    def compute(self) -> np.ndarray:
+        return np.random.default_rng(self.entropy).random(self.shape, np.float32)
+
+
+class RandomNormal(Operator):
+    """Draws noise from a bell curve, in the shape of its input. Variational autoencoders sample with it."""
+
+    seed: float = attribute("Chooses the random numbers.")
+    mean: float = attribute("The middle of the curve.")
+    scale: float = attribute("Its standard deviation.")
+
+    shape_rule = "The output has the shape of `like`, whose values are ignored."
+    numpy = "y = mean + scale * np.random.default_rng(entropy).standard_normal(like.shape, np.float32)"
+    aliases = "ONNX RandomNormalLike, PyTorch randn_like"
+    example = {"like": cells(3, 4), "seed": 1, "mean": 5, "scale": 2}
+    shape_only = ("like",)
+    folds = False
+
+    def populate(self, like: Spec) -> None:
+        self.entropy = int(np.float32(self.seed).view(np.uint32)), self.node.index
+
+    def dtypes(self, like: Spec) -> str:
+        return "float32"
+
+    def compute(self, like: np.ndarray) -> np.ndarray:
+        return self.mean + self.scale * np.random.default_rng(self.entropy).standard_normal(like.shape, np.float32)

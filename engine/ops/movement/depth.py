@@ -1,0 +1,82 @@
+"""Operators that trade blocks of space for channels."""
+
+import numpy as np
+
+from engine import limits
+from engine.definition import Operator
+from engine.errors import require
+from engine.fields import attribute
+from engine.graph import Shape
+from engine.samples import cells
+from engine.spec import Spec
+
+
+class Shuffling(Operator):
+    block_size: int = attribute("The side of the square block.", "count", least=1)
+
+    ranks = {"x": 4}
+    moves = ("x",)
+
+    def shuffled(self, x: np.ndarray, split: Shape, order: Shape) -> np.ndarray:
+        limits.reserve(split, x.itemsize)
+        return x.reshape(split).transpose(order).reshape(self.infer(self.inputs[0]))  # type: ignore[arg-type]
+
+
+class SpaceToDepth(Shuffling):
+    """Folds each square block of pixels into the channels of one pixel.
+
+    The picture shrinks and nothing is lost, which is why detectors use it in the place of a first pooling.
+    """
+
+    shape_rule = "[N, H, W, C] becomes [N, H / block, W / block, C × block²]. The block must divide H and W."
+    numpy = "b = block_size\ny = np.concatenate([x[:, i::b, j::b] for i in range(b) for j in range(b)], axis=3)"
+    aliases = "ONNX SpaceToDepth, PyTorch pixel_unshuffle, TensorFlow nn.space_to_depth"
+    example = {"x": cells(1, 4, 4, 1), "block_size": 2}
+
+    def infer(self, x: Spec) -> Shape:
+        (batch, height, width, channels), block = x.shape, self.block_size
+        template = "{node} needs a {along} that is a multiple of its block size {block}, but {x} has {size}"
+        for along, size in (("height", height), ("width", width)):
+            require(size % block == 0, "block-divides", template, along=along, block=block, x=x, size=size)
+        return batch, height // block, width // block, channels * block * block
+
+    def compute(self, x: np.ndarray) -> np.ndarray:
+        (batch, height, width, channels), block = x.shape, self.block_size
+        return self.shuffled(x, (batch, height // block, block, width // block, block, channels), (0, 1, 3, 2, 4, 5))
+
+
+class DepthToSpace(Shuffling):
+    """Unfolds the channels of each pixel into a square block of pixels.
+
+    Super-resolution networks end with it: they work at the small size with many channels, and enlarge only once.
+    """
+
+    mode: str = attribute(
+        "The channels' order: DCR (TensorFlow) goes by position in the block first, CRD (PyTorch) by output channel.",
+        default="DCR",
+    )
+
+    shape_rule = "[N, H, W, C] becomes [N, H × block, W × block, C / block²]. The squared block must divide C."
+    numpy = (
+        "(n, h, w, c), b = x.shape, block_size\n"
+        "y = np.zeros((n, h * b, w * b, c // b**2))\n"
+        "for k in range(b**2):\n"
+        '    y[:, k // b :: b, k % b :: b] = x[..., k :: b**2] if mode == "CRD" else np.split(x, b**2, axis=3)[k]'
+    )
+    aliases = "ONNX DepthToSpace, PyTorch pixel_shuffle, TensorFlow nn.depth_to_space"
+    example = {"x": cells(1, 2, 2, 4), "block_size": 2}
+
+    def infer(self, x: Spec) -> Shape:
+        (batch, height, width, channels), block = x.shape, self.block_size
+        template = "{node} has the mode {mode}, which is neither DCR nor CRD"
+        require(self.mode in ("DCR", "CRD", ""), "unknown-enum", template, mode=self.mode)
+        area = block * block
+        template = "{node} needs channels in multiples of {block} × {block} = {area}, but {x} has {channels}"
+        require(channels % area == 0, "block-divides", template, block=block, area=area, x=x, channels=channels)
+        return batch, height * block, width * block, channels // area
+
+    def compute(self, x: np.ndarray) -> np.ndarray:
+        block, depth = self.block_size, x.shape[3] // self.block_size**2
+        if self.mode == "CRD":
+            return self.shuffled(x, (*x.shape[:3], depth, block, block), (0, 1, 4, 2, 5, 3))
+        return self.shuffled(x, (*x.shape[:3], block, block, depth), (0, 1, 3, 2, 4, 5))
