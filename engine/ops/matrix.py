@@ -1,0 +1,227 @@
+"""Products of matrices."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from engine import limits
+from engine.errors import require
+from engine.fields import attribute
+from engine.graph import Shape
+from engine.links import Link, Links, broadcast
+from engine.primitives.axes import broadcast_shapes
+from engine.primitives.products import Weighted
+from engine.samples import cells, constant, digits, listed
+from engine.spec import Spec
+
+
+def _product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    if a.ndim > 2 and b.ndim == 2:  # one tall product is faster than one for each matrix of the stack
+        return (a.reshape(math.prod(a.shape[:-1]), a.shape[-1]) @ b).reshape(*a.shape[:-1], b.shape[1])
+    return np.asarray(a @ b)
+
+
+def _require_depth(depth: int, x: Spec, other_depth: int, other: Spec) -> None:
+    template = "{node} multiplies rows of {depth} from {x} by columns of {other_depth} from {other}, which must agree"
+    require(depth == other_depth, "inner-size", template, depth=depth, x=x, other_depth=other_depth, other=other)
+
+
+def _matrix_axes(rank: int, transposed: bool) -> tuple[int, int]:
+    """The axes that count the rows and the columns of each matrix in a stack."""
+    return (rank - 1, rank - 2) if transposed else (rank - 2, rank - 1)
+
+
+class MatMulFusion(Weighted):
+    """Multiplies matrices: each result is a row of `a` times a column of `b`, summed, plus that column's bias.
+
+    Axes before the last two hold stacks of matrices, and broadcast. With constant weights as `b` it is a dense layer.
+    In attention both sides are computed, and it scores every token against every other.
+    """
+
+    transpose_a: bool = attribute("Swap the last two axes of `a` first.")
+    transpose_b: bool = attribute("Swap the last two axes of `b` first, as for weights that are stored [out, in].")
+
+    shape_rule = "[..., rows, depth] by [..., depth, columns] gives [..., rows, columns]. The leading axes broadcast."
+    numpy = """\
+y = (a.swapaxes(-1, -2) if transpose_a else a) @ (b.swapaxes(-1, -2) if transpose_b else b)
+y = y + (0 if bias is None else bias)"""
+    aliases = "ONNX MatMul, ONNX Gemm, PyTorch matmul, PyTorch bmm, TensorFlow linalg.matmul"
+    example = {"a": cells(2, 3, first=1), "b": constant(listed([[1, 2, -1, 3], [2, -2, 1, 1], [-1, 1, 3, 2]]))}
+    accepts = "fi"
+    same_dtype = ("a", "b", "bias")
+
+    def populate(self, a: Spec, b: Spec, bias: Spec | None = None) -> None:
+        for side in (a, b):
+            require(side.rank, "input-rank", "{node} multiplies matrices, but {x} is a single number", x=side)
+        # A vector is one row on the left and one column on the right, and has nothing to transpose.
+        self.transpose_a, self.transpose_b = self.transpose_a and a.rank > 1, self.transpose_b and b.rank > 1
+        self.row, self.deep = (
+            (a.shape[i] for i in _matrix_axes(a.rank, self.transpose_a)) if a.rank > 1 else (1, *a.shape)
+        )
+        depth, self.col = (b.shape[i] for i in _matrix_axes(b.rank, self.transpose_b)) if b.rank > 1 else (*b.shape, 1)
+        _require_depth(self.deep, a, depth, b)
+        self.check_bias(bias, self.col, "columns")
+
+    def infer(self, a: Spec, b: Spec, bias: Spec | None = None) -> Shape:
+        self._stack = broadcast_shapes([side._replace(dims=side.shape[:-2]) for side in (a, b)])
+        return self._stack + (self.row,) * (a.rank > 1) + (self.col,) * (b.rank > 1)
+
+    def compute(self, a: np.ndarray, b: np.ndarray, bias: np.ndarray | None = None) -> np.ndarray:
+        a, b = a.swapaxes(-1, -2) if self.transpose_a else a, b.swapaxes(-1, -2) if self.transpose_b else b
+        return self.finished(_product(a, b), bias)
+
+    def links(self, a: np.ndarray, b: np.ndarray, bias: np.ndarray | None = None) -> list[Links]:
+        left, right = (broadcast(side.shape[:-2], self._stack) for side in (a, b))
+        last = len(self._stack) + (a.ndim > 1)
+        if a.ndim > 1:
+            left[_matrix_axes(a.ndim, self.transpose_a)[0]] = Link(len(self._stack))
+        if b.ndim > 1:
+            right[_matrix_axes(b.ndim, self.transpose_b)[1]] = Link(last)
+        return [left, right, self.bias_links(bias, last)]
+
+    def multiply_adds(self, output: Shape) -> int:
+        return math.prod(output) * self.deep
+
+
+class FullConnection(Weighted):
+    """A dense layer: flattens `x` into rows, and gives each row one weighted sum per row of the weights.
+
+    The weights are [outputs, depth]. Every output sees every cell of its row, so classifiers end with one. It also
+    ties a model to one input size, since the depth is fixed by the weights.
+    """
+
+    has_bias: bool = attribute("Whether the third input is added to each row.")
+    use_axis: bool = attribute("Flatten from `axis` on. Otherwise `x` is cut into rows as long as the weights' rows.")
+    axis: int = attribute("The first axis that is flattened into a row, if `use_axis` is set.", "axis")
+
+    shape_rule = (
+        "With `use_axis`, the axes from `axis` on must multiply to the weights' depth, and become one axis of outputs."
+        " Without it the output is [cells / depth, outputs]."
+    )
+    numpy = """\
+y = x.reshape(-1, w.shape[1]) @ w.T + (bias if has_bias else 0)
+y = y.reshape(*x.shape[:axis], -1) if use_axis else y"""
+    aliases = "ONNX Gemm, PyTorch nn.Linear, TensorFlow keras.layers.Dense, Caffe InnerProduct"
+    example = {
+        "x": cells(2, 2, 2, first=1),
+        "w": constant(listed([[1, 2, -1, 1], [2, -2, 1, 3], [-1, 1, 1, 2]])),
+        "bias": constant(listed([10, 20, 30])),
+        "has_bias": True,
+        "use_axis": True,
+        "axis": 1,
+    }
+    accepts = "f"
+    same_dtype = ("x", "w", "bias")
+    ranks = {"w": 2}
+
+    def populate(self, x: Spec, w: Spec, bias: Spec | None = None) -> None:
+        require(bias is not None or not self.has_bias, "input-count", "{node} has has_bias set, but no bias input")
+        self.col, self.deep = w.shape
+        self.check_bias(bias if self.has_bias else None, self.col, "outputs")
+        if self.use_axis:
+            template = "{node} flattens from axis {axis}, but with {shape} from {x} it must lie between 1 and {high}"
+            require(0 < self.axis < x.rank, "axis-range", template, axis=self.axis, shape=x.shape, x=x, high=x.rank - 1)
+            depth = math.prod(x.shape[self.axis + 1 :], start=x.shape[self.axis])
+            template = "{node} flattens {shape} from {x} into rows of {depth}, but its weights {w} expect {expected}"
+            facts = {"shape": x.shape, "x": x, "depth": depth, "w": w, "expected": self.deep}
+            require(depth == self.deep, "inner-size", template, **facts)
+            self._rows = x.shape[: self.axis]
+        else:
+            template = "{node} cannot cut the {size} cells of {x} into rows of {depth}, which its weights {w} expect"
+            facts = {"size": x.size, "x": x, "depth": self.deep, "w": w}
+            require(self.deep and x.size % self.deep == 0, "inner-size", template, **facts)
+            self._rows = (x.size // self.deep,)
+        self.row = math.prod(self._rows)
+
+    def infer(self, x: Spec, w: Spec, bias: Spec | None = None) -> Shape:
+        return *self._rows, self.col
+
+    def compute(self, x: np.ndarray, w: np.ndarray, bias: np.ndarray | None = None) -> np.ndarray:
+        return self.finished(_product(x.reshape(*self._rows, self.deep), w.T), bias if self.has_bias else None)
+
+    def links(self, x: np.ndarray, w: np.ndarray, bias: np.ndarray | None = None) -> list[Links | None]:
+        last = len(self._rows)
+        rows = {axis: Link(axis) for axis in range(last)} if self.use_axis else _cut_into_rows(x.shape, self.deep)
+        unused = {0: Link(last, lambda out, place: (out + place) < 0)}
+        return [rows, {0: Link(last)}, self.bias_links(bias, last) if self.has_bias else unused]
+
+    def multiply_adds(self, output: Shape) -> int:
+        return math.prod(output) * self.deep
+
+
+def _cut_into_rows(shape: Shape, depth: int) -> Links | None:
+    """The block that each run of `depth` cells fills, or None if the runs are not blocks."""
+    steps = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+    if 0 in shape or any(step % depth and depth % step for step in steps):
+        return None
+
+    def link(size: int, step: int) -> Link:
+        return Link(0, lambda row, place: (place - row * depth // step) % size < max(depth // step, 1))
+
+    return dict(enumerate(map(link, shape, steps)))
+
+
+class Affine(Weighted):
+    """Joins each frame of a sequence with its neighbours, then applies a dense layer to the joined row.
+
+    `x` is [batch, frames, width], and `context` lists the neighbours as offsets in time. Frames that lack a neighbour
+    are dropped. This is the time-delay layer of speech models: a one-dimensional convolution whose taps may be uneven.
+    """
+
+    context: Shape = attribute("The offsets of the frames that are joined, in rising order, such as -1, 0, 1.")
+    output_dim: int = attribute("The length of a joined row: the width times the number of offsets.", "count")
+    transpose_a: bool = attribute("Swap frames and cells before the product. Time-delay layers leave it off.")
+    transpose_b: bool = attribute("The weights are stored [outputs, joined row].")
+
+    shape_rule = "[batch, frames, width] gives [batch, frames - (last offset - first offset), outputs]."
+    numpy = """\
+frames = x.shape[1] - (context[-1] - context[0])
+joined = np.concatenate([x[:, offset - context[0] :][:, :frames] for offset in context], axis=2)
+y = joined @ (w.T if transpose_b else w) + bias"""
+    aliases = "Kaldi TDNN, Kaldi AffineComponent"
+    example = {
+        "x": cells(1, 5, 2, first=1),
+        "w": constant(digits(4, 3, low=1, high=3)),
+        "bias": constant(listed([10, 20, 30])),
+        "context": (-1, 1),
+        "output_dim": 4,
+    }
+    accepts = "f"
+    same_dtype = ("x", "w", "bias")
+    ranks = {"x": 3, "w": 2}
+
+    def populate(self, x: Spec, w: Spec, bias: Spec) -> None:
+        context, (_, frames, width) = self.context, x.shape
+        rising = context and all(early < late for early, late in zip(context, context[1:]))  # noqa: RUF007
+        require(rising, "context-order", "{node} needs offsets that rise in context, not {context}", context=context)
+        template = "{node} joins {count} frames of {width} from {x} into {joined} cells, but output_dim is {stated}"
+        facts = {"count": len(context), "width": width, "joined": len(context) * width, "stated": self.output_dim}
+        require(self.output_dim == len(context) * width, "joined-width", template, x=x, **facts)
+        span = context[-1] - context[0]
+        template = "{node} needs {needed} frames for the context {context}, but {x} has only {frames}"
+        require(frames > span, "window-fits", template, needed=span + 1, context=context, x=x, frames=frames)
+        self._frames = frames - span
+        self.row, self.deep = (self.output_dim, self._frames) if self.transpose_a else (self._frames, self.output_dim)
+        depth, self.col = w.shape[::-1] if self.transpose_b else w.shape
+        _require_depth(self.deep, x, depth, w)
+        self.check_bias(bias, self.col, "outputs")
+
+    def infer(self, x: Spec, w: Spec, bias: Spec) -> Shape:
+        return x.shape[0], self.row, self.col
+
+    def _starts(self) -> Sequence[int]:
+        return [offset - self.context[0] for offset in self.context]
+
+    def compute(self, x: np.ndarray, w: np.ndarray, bias: np.ndarray) -> np.ndarray:
+        limits.reserve((len(x), self._frames, self.output_dim), x.itemsize)
+        joined = np.concatenate([x[:, start : start + self._frames] for start in self._starts()], axis=2)
+        joined = joined.swapaxes(1, 2) if self.transpose_a else joined
+        return self.finished(_product(joined, w.T if self.transpose_b else w), bias)
+
+    def links(self, x: np.ndarray, w: np.ndarray, bias: np.ndarray) -> list[Links | None]:
+        frames = {0: Link(0), 1: Link(1, lambda row, frame: np.isin(frame - row, self._starts()))}
+        return [None if self.transpose_a else frames, {int(not self.transpose_b): Link(2)}, self.bias_links(bias, 2)]
+
+    def multiply_adds(self, output: Shape) -> int:
+        return math.prod(output) * self.deep

@@ -1,0 +1,140 @@
+"""Windows that are summed up in one number each, channel by channel."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from engine import limits
+from engine.errors import require
+from engine.fields import attribute
+from engine.graph import Shape
+from engine.links import Link, Links
+from engine.primitives.activations import Activated
+from engine.primitives.products import signed
+from engine.primitives.windows import NO_PADS, Slide, require_image, slide_over
+from engine.samples import digits
+from engine.spec import Spec
+
+_EACH_WINDOW = """\
+y = np.zeros((len(x), output_h, output_w, x.shape[3]))
+for i, j in np.ndindex(output_h, output_w):
+    top, left = i * strides[0] - pad[0], j * strides[1] - pad[2]
+    window = x[:, max(top, 0) : top + kernel_size[0], max(left, 0) : left + kernel_size[1]]
+    y[:, i, j] = window.{}(axis=(1, 2))"""
+
+
+class _Pooling(Activated):
+    kernel_size: Shape = attribute("The height and width of the window.", "spatial", default=None)
+    strides: Shape = attribute("How far the window moves in one step.", "spatial", default=None)
+    pad_mode: str = attribute("PAD uses `pad`, VALID has no padding, and SAME pads so that only the strides resize.")
+    pad: Shape = attribute("How far windows may reach past each edge.", "sides", default=NO_PADS, least=0)
+    round_mode: str = attribute("CEIL keeps a last window that only partly fits, and FLOOR drops it.")
+    is_global: bool = attribute("Use one window over the whole image, whatever its size.", stored_as="global")
+
+    shape_rule = (
+        "Height and width each become (size + pads - kernel) / stride + 1, rounded as `round_mode` says. With SAME they"
+        " become ceil(size / stride), and with global pooling 1. The channels stay."
+    )
+    example = {"x": digits(1, 4, 6, 1, low=0), "kernel_size": (2, 2), "strides": (2, 2)}
+    accepts = "f"
+    ranks = {"x": 4}
+
+    def populate(self, x: Spec) -> None:
+        require_image(x)
+        template = "{node} has nothing to pool: {x} has the shape {shape}"
+        require(min(x.shape[1:3]) > 0, "empty-window", template, x=x, shape=x.shape)
+        if self.is_global:
+            self.kernel_size, self.strides = x.shape[1:3], (1, 1)
+        for name, value in (("kernel_size", self.kernel_size), ("strides", self.strides)):
+            require(value, "missing-parameter", "{node} has no {field}, which it needs unless it is global", field=name)
+            template = "{node} needs {field} of at least 1, but has {value}"
+            require(min(value) >= 1, "parameter-range", template, field=name, value=value)
+        mode = "VALID" if self.is_global else self.pad_mode
+        self._windows = slide_over(x, self.kernel_size, self.strides, (1, 1), mode, self.pad, self.round_mode == "CEIL")
+        self.pad = self._windows.pads
+        self.output_h, self.output_w = (1, 1) if self.is_global else self._windows.places
+        for along, slide in zip("HW", self._windows):
+            _require_cells(slide, along, x)
+
+    def infer(self, x: Spec) -> Shape:
+        return x.shape[0], self.output_h, self.output_w, x.shape[3]
+
+    def _pooled(self, x: np.ndarray, combine: np.ufunc, neutral: float) -> np.ndarray:
+        """Down the rows, then along them, which takes height + width passes instead of their product."""
+        for axis, slide in enumerate(self._windows, 1):
+            shape, lead = (*x.shape[:axis], slide.places, *x.shape[axis + 1 :]), (slice(None),) * axis
+            limits.reserve(shape, x.itemsize)
+            if slide.places == 1:
+                x = combine.reduce(x[*lead, : slide.kernel - slide.before], axis, keepdims=True)
+                continue
+            y = np.full(shape, neutral, x.dtype)
+            for places, cells in _passes(slide):
+                combine(y[*lead, places], x[*lead, cells], out=y[*lead, places])
+            x = y
+        return x
+
+    def links(self, x: np.ndarray) -> list[Links]:
+        return [self._windows.links() | {3: Link(3)}]
+
+    def padding(self) -> list[tuple[int, int]]:
+        return self._windows.padding()
+
+
+def _require_cells(slide: Slide, along: str, x: Spec) -> None:
+    template = (
+        "{node} has a window with only padding in it: along {along} it pads by {before}, and the kernel is {kernel}"
+    )
+    require(
+        slide.before < slide.kernel, "empty-window", template, along=along, before=slide.before, kernel=slide.kernel
+    )
+    start = (slide.places - 1) * slide.stride - slide.before
+    template = (
+        "{node} has a window with only padding in it: along {along} the last starts at {start}, and {x} has {size}"
+    )
+    require(start < slide.size, "empty-window", template, along=along, start=start, x=x, size=slide.size)
+
+
+def _passes(slide: Slide) -> Iterator[tuple[slice, slice]]:
+    """Windows and the cells that go into them: one pass per tap, or per cell where those are fewer."""
+    if slide.kernel <= slide.size:
+        yield from ((places, cells) for _, places, cells in slide.taps())
+        return
+    for cell in range(slide.size):
+        first, last = (cell + slide.before - slide.kernel) // slide.stride + 1, (cell + slide.before) // slide.stride
+        yield slice(max(first, 0), last + 1), slice(cell, cell + 1)
+
+
+class MaxPoolFusion(_Pooling):
+    """Keeps the largest value in each window, channel by channel.
+
+    It shrinks a map while keeping its strongest responses, so that a feature still counts when it shifts by a pixel.
+    Padding never wins, even against negative values.
+    """
+
+    numpy = _EACH_WINDOW.format("max")
+    aliases = "ONNX MaxPool, ONNX GlobalMaxPool, PyTorch nn.MaxPool2d, TensorFlow nn.max_pool2d"
+
+    def compute(self, x: np.ndarray) -> np.ndarray:
+        return self.activated(self._pooled(x, np.maximum, -np.inf))
+
+    def spell(self, x: Sequence[str]) -> str:
+        return self.spell_activated(f"max({', '.join(x)})")
+
+
+class AvgPoolFusion(_Pooling):
+    """Takes the mean of each window, channel by channel.
+
+    It shrinks and smooths a map. Padding is not counted, so a window at the edge is the mean of fewer cells. Most
+    classifiers end with a global one, which leaves one number per channel for an image of any size.
+    """
+
+    numpy = _EACH_WINDOW.format("mean")
+    aliases = "ONNX AveragePool, ONNX GlobalAveragePool, PyTorch nn.AvgPool2d, TensorFlow nn.avg_pool2d"
+
+    def compute(self, x: np.ndarray) -> np.ndarray:
+        y = self._pooled(x, np.add, 0)
+        y /= self._pooled(np.ones((1, *x.shape[1:3], 1), x.dtype), np.add, 0)
+        return self.activated(y)
+
+    def spell(self, x: Sequence[str]) -> str:
+        return self.spell_activated(f"({' + '.join(map(signed, x))}) / {len(x)}")

@@ -1,0 +1,71 @@
+"""Convolution kernels. Filters are [out, height, width, in / group], and images are NHWC."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from engine import limits
+from engine.primitives.windows import Windows, overlap_add, patches
+
+_BAND_CELLS = 2**17  # what stays in the processor's cache between being copied and being multiplied
+_BAND_PIXELS = 256  # a product with fewer rows spends its time on reading the filters
+
+
+def bands(shape: tuple[int, ...], cells_per_pixel: int) -> Iterator[tuple[slice, slice]]:
+    """Cuts [batch, rows, columns] into runs of images, or of one image's rows, that are worked on at once."""
+    batch, height, width = shape[:3]
+    pixels = max(_BAND_CELLS // max(cells_per_pixel, 1), _BAND_PIXELS)
+    rows = max(pixels // max(width, 1), 1)
+    images = max(rows // max(height, 1), 1)
+    rows = math.ceil(height / max(round(height / rows), 1)) or 1
+    limits.reserve((min(images, batch), rows, width, cells_per_pixel), 4)
+    for image in range(0, batch, images):
+        for row in range(0, height, rows):
+            yield slice(image, image + images), slice(row, row + rows)
+
+
+def convolve(x: np.ndarray, w: np.ndarray, windows: Windows, group: int) -> np.ndarray:
+    """A new array with the sum of products of each filter and each window."""
+    y = np.empty((len(x), *windows.places, len(w)), np.result_type(x, w))
+    if not (x.size and y.size):
+        y.fill(0)
+    elif group == x.shape[3] == len(w):
+        _depthwise(patches(x, windows), w, y)
+    else:
+        _by_products(patches(x, windows), w, group, y)
+    return y
+
+
+def _by_products(under: np.ndarray, w: np.ndarray, group: int, y: np.ndarray) -> None:
+    """Each window becomes a row of a matrix (im2col). A 1x1 kernel's rows are the image itself, with no copy."""
+    filters = w.reshape(group, len(w) // group, -1).swapaxes(1, 2)
+    for band in bands(y.shape, group * filters.shape[1]):
+        rows = by_group(under[band], group)
+        np.matmul(rows, filters, out=y[band].reshape(rows.shape[1], group, -1).swapaxes(0, 1))
+
+
+def by_group(under: np.ndarray, group: int) -> np.ndarray:
+    """Patches as one matrix per group: [group, window, the window's cells]."""
+    split = under.reshape(*under.shape[:5], group, -1).transpose(5, 0, 1, 2, 3, 4, 6)
+    return split.reshape(group, math.prod(under.shape[:3]), -1)
+
+
+def _depthwise(under: np.ndarray, w: np.ndarray, y: np.ndarray) -> None:
+    taps = np.ascontiguousarray(w[..., 0].transpose(1, 2, 0))
+    np.einsum("nhwijc,ijc->nhwc", under, taps, out=y)
+
+
+def convolve_transposed(y: np.ndarray, w: np.ndarray, windows: Windows, group: int) -> np.ndarray:
+    """The reverse of `convolve`, and so its input's gradient: each cell of `y` stamps its filter on its window."""
+    count, height, width, depth = w.shape
+    shape = (*y.shape[:3], height, width, group * depth)
+    limits.reserve(shape, y.itemsize)
+    if group == count and depth == 1:
+        stamps = y[:, :, :, None, None] * np.ascontiguousarray(w[..., 0].transpose(1, 2, 0))
+    else:
+        pixels = math.prod(y.shape[:3])
+        rows = y.reshape(pixels, group, count // group).swapaxes(0, 1)
+        products = rows @ w.reshape(group, count // group, height * width * depth)
+        stamps = np.moveaxis(products.reshape(group, pixels, height * width, depth), 0, 2).reshape(shape)
+    return overlap_add(stamps, windows)

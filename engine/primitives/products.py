@@ -1,0 +1,40 @@
+"""What convolutions and matrix products share: a sum of products, then a bias, then an activation."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from engine.errors import require
+from engine.links import Link, Links
+from engine.primitives.activations import Activated
+from engine.spec import Spec
+
+
+def signed(numeral: str) -> str:
+    return f"({numeral})" if numeral.startswith("-") else numeral
+
+
+class Weighted(Activated):
+    """An operator whose results are sums of products, with one bias for each position on the output's last axis."""
+
+    def check_bias(self, bias: Spec | None, count: int, what: str) -> None:
+        if bias is not None:
+            template = "{node} makes {count} {what} and needs a bias for each, but {bias} has the shape {shape}"
+            fits = bias.size == count and bias.shape[-1:] in ((), (count,))
+            require(fits, "bias-length", template, count=count, what=what, bias=bias, shape=bias.shape)
+
+    def bias_links(self, bias: np.ndarray | None, output_axis: int) -> Links:
+        return {bias.ndim - 1: Link(output_axis)} if bias is not None and bias.size > 1 else {}
+
+    def finished(self, y: np.ndarray, bias: np.ndarray | None) -> np.ndarray:
+        """`y` must be the operator's own new array."""
+        if bias is not None:
+            y += bias.reshape(y.shape[-1:])
+        return self.activated(y)
+
+    def spell_products(self, pairs: Iterable[tuple[str, str]], bias: Sequence[str]) -> str:
+        terms = [f"{signed(left)}×{signed(right)}" for left, right in pairs] + [signed(number) for number in bias]
+        return self.spell_activated(" + ".join(terms) or "0")
+
+    def spell(self, x: Sequence[str], w: Sequence[str], bias: Sequence[str] = ()) -> str | None:
+        return self.spell_products(zip(x, w), bias)
