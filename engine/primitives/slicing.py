@@ -58,7 +58,7 @@ def join_frames(x: np.ndarray, frames: np.ndarray) -> np.ndarray:
 
 
 class Strided(Operator):
-    """Resolves TensorFlow's spelling of a Python index. After `select`, it is `x[self.index()].reshape(sliced_shape)`."""
+    """TensorFlow's spelling of a Python index. After `select`, it is `x[self.index()].reshape(sliced_shape)`."""
 
     begin_mask: int = attribute("Bit i set: entry i ignores its begin, as in x[:3].", "mask")
     end_mask: int = attribute("Bit i set: entry i ignores its end, as in x[3:].", "mask")

@@ -24,7 +24,7 @@ class Drawing(Sized):
 
 
 class RandomStandardNormal(Drawing):
-    """Draws each cell from the bell curve with mean 0 and standard deviation 1: the noise that generators start from."""
+    """Draws each cell from the bell curve with mean 0 and standard deviation 1. Generators start from such noise."""
 
     numpy = "y = np.random.default_rng(entropy).standard_normal(shape, np.float32)"
     aliases = "PyTorch randn, TensorFlow random.normal"

@@ -123,9 +123,9 @@ class SpaceToBatchND(ToBatch):
 
 
 class SpaceToBatch(ToBatch):
-    """The older form of SpaceToBatchND: it pads a picture, then makes an item of the batch from each position in a block.
+    """The older form of SpaceToBatchND: its parameters are always attributes.
 
-    Its parameters are always attributes.
+    It pads a picture, then makes an item of the batch from each position within a block.
     """
 
     block_size: Shape = attribute(_BLOCK, "spatial", default=(), least=1, free_length=True)

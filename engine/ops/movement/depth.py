@@ -28,10 +28,16 @@ class SpaceToDepth(Shuffling):
     The picture shrinks and nothing is lost, which is why detectors use it in the place of a first pooling.
     """
 
+    format: str = attribute("The input's layout, which has to be NHWC.")
+
     shape_rule = "[N, H, W, C] becomes [N, H / block, W / block, C × block²]. The block must divide H and W."
     numpy = "b = block_size\ny = np.concatenate([x[:, i::b, j::b] for i in range(b) for j in range(b)], axis=3)"
     aliases = "ONNX SpaceToDepth, PyTorch pixel_unshuffle, TensorFlow nn.space_to_depth"
-    example = {"x": cells(1, 4, 4, 1), "block_size": 2}
+    example = {"x": cells(1, 4, 4, 1), "block_size": 2, "format": "NHWC"}
+
+    def populate(self, x: Spec) -> None:
+        template = "{node} has the format {format}, but works only on NHWC"
+        require(self.format == "NHWC", "unknown-layout", template, format=self.format)
 
     def infer(self, x: Spec) -> Shape:
         (batch, height, width, channels), block = x.shape, self.block_size

@@ -13,7 +13,7 @@ from engine.spec import Spec
 
 
 class SliceFusion(Operator):
-    """Cuts out one block, given by its first cell and its size. Unlike Python's slices, it must lie inside the input."""
+    """Cuts out one block, given by its first cell and its size. Unlike Python's slices, it must fit in the input."""
 
     begin: Shape = operand(1, "The block's first position on each axis.", "per-axis")
     size: Shape = operand(2, "The block's size on each axis; -1 runs to the end.", "per-axis", least=-1)

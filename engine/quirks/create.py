@@ -1,0 +1,38 @@
+from engine.quirks.table import Quirk, always
+
+QUIRKS = [
+    Quirk(
+        "Fill", "runtime-rank", lambda s: s.op.operands["shape"].size > 8,
+        "has a shape of more than 8 entries", "holds at most 8", way_round="Merge neighbouring sizes into one",
+    ),
+    Quirk(
+        "Fill", "fill-int-vector", lambda s: s.x.dtype == "int32" and s.x.rank,
+        "has an int32 value that is not a scalar", "fails while running", way_round="Give the value no axes",
+    ),
+    Quirk("FillV2", "runtime-no-kernel", always, "is a FillV2", way_round="Use Fill, with the inputs swapped"),
+    Quirk("LinSpace", "runtime-no-kernel", always, "is a LinSpace", way_round="Use Range, or store the values"),
+    Quirk(
+        "RandomStandardNormal", "runtime-no-kernel", always, "is a RandomStandardNormal", way_round="Use RandomNormal"
+    ),
+    Quirk(
+        "ConstantOfShape", "runtime-type", lambda s: s.y.dtype.name not in ("float32", "float16", "int32"),
+        "makes neither floats nor int32", way_round="Make float32 and Cast it",
+    ),
+    Quirk(
+        "OneHot", "runtime-negative-axis", lambda s: s.stored("axis") < -1,
+        "has an axis below -1", definition="it counts from the end", way_round="Count the axis from the front",
+    ),
+    Quirk(
+        "OneHot", "runtime-type", lambda s: s.y.dtype.kind != "f",
+        "has on and off values that are not floats", way_round="Use float32 values and Cast the result",
+    ),
+    Quirk(
+        "OneHot", "runtime-needs-constant", lambda s: not s.op.operands["depth"].constant,
+        "has a depth that is not a constant", way_round="Store the depth in the model",
+    ),
+    Quirk(
+        "RandomNormal UniformReal", "random-numbers", always,
+        "draws random numbers", "draws other ones than those shown here", "only their distribution is fixed",
+        severity="info",
+    ),
+]  # fmt: skip
