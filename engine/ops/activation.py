@@ -1,0 +1,148 @@
+"""Functions that bend each value, without which a stack of layers would be one linear map."""
+
+import numpy as np
+
+from engine.definition import Operator
+from engine.errors import require
+from engine.fields import attribute
+from engine.graph import Shape
+from engine.links import Link, Links, across
+from engine.ops.elementwise.unary import require_ordered
+from engine.primitives.activations import FUNCTIONS, activate, function_for, leak
+from engine.primitives.axes import axis_of
+from engine.primitives.cellwise import Cellwise, filled
+from engine.primitives.channels import channel_axis, laid_along, links_along, require_per_channel
+from engine.primitives.pieces import in_pieces
+from engine.samples import constant, listed
+from engine.spec import Spec
+
+_RAMP = listed([-8, -4, -2, -1, 0, 1, 2, 4, 8])
+
+
+class Activation(Cellwise):
+    """Bends each cell by a fixed function. Without one between them, any number of layers would act as a single one.
+
+    RELU zeroes what is negative, and RELU6 also stops at 6. SIGMOID squeezes into 0 to 1, and TANH into -1 to 1. GELU
+    and SWISH are smooth relatives of RELU; HSWISH and HSIGMOID are cheap imitations that were made for phones.
+    """
+
+    activation_type: str = attribute("The function.")
+    alpha: float = attribute("The slope of LEAKY_RELU below 0, the depth of ELU, or the threshold of THRESHOLDRELU.")
+    min_val: float = attribute("The lower bound of HARD_TANH.")
+    max_val: float = attribute("The upper bound of HARD_TANH.")
+    approximate: bool = attribute("Whether GELU is made of tanh in place of erf.")
+
+    numpy = "import math\nerf = np.vectorize(math.erf)\nmatch activation_type:" + "".join(
+        f'\n    case "{name}": y = {function.numpy}' for name, function in FUNCTIONS.items()
+    )
+    aliases = (
+        "ONNX Relu Sigmoid Tanh Gelu HardSwish HardSigmoid Softplus Softsign Selu, "
+        "PyTorch nn.ReLU nn.ReLU6 nn.SiLU nn.GELU nn.Hardtanh, TensorFlow nn.relu nn.relu6 nn.swish"
+    )
+    example = {"x": _RAMP, "activation_type": "RELU6"}
+    accepts = "fiu"
+
+    @property
+    def formula(self) -> str:
+        return f"{self.activation_type.lower()}({{}})"
+
+    def populate(self, x: Spec) -> None:
+        function_for(self.activation_type, x)
+        if self.activation_type == "HARD_TANH":
+            require_ordered(self.min_val, self.max_val)
+
+    def compute(self, x: np.ndarray) -> np.ndarray:
+        settings = [getattr(self, name) for name in FUNCTIONS[self.activation_type].settings]
+        return activate(self.activation_type, x, settings=settings)
+
+
+class LeakyRelu(Cellwise):
+    """Keeps positive cells and shrinks negative ones. Unlike RELU it lets a little through, so no unit stops learning."""
+
+    negative_slope: float = attribute("Multiplies the cells below 0.")
+
+    formula, numpy, accepts = "leaky_relu({})", "y = np.where(x > 0, x, negative_slope * x)", "f"
+    aliases = "ONNX LeakyRelu, PyTorch nn.LeakyReLU, TensorFlow nn.leaky_relu"
+    example = {"x": _RAMP, "negative_slope": 0.25}
+
+    def compute(self, x: np.ndarray) -> np.ndarray:
+        return activate("LEAKY_RELU", x, settings=[self.negative_slope])
+
+
+class Elu(Cellwise):
+    """Keeps positive cells, and bends negative ones smoothly towards `-alpha`, which holds the mean near 0."""
+
+    alpha: float = attribute("How far below 0 the results can go.")
+
+    formula, numpy, accepts = "elu({})", f"y = {FUNCTIONS['ELU'].numpy}", "f"
+    aliases = "ONNX Elu, PyTorch nn.ELU, TensorFlow nn.elu"
+    example = {"x": _RAMP, "alpha": 1.0}
+
+    def compute(self, x: np.ndarray) -> np.ndarray:
+        return activate("ELU", x, settings=[self.alpha])
+
+
+class PReLUFusion(Cellwise):
+    """A leaky RELU whose slopes are learned: one for each channel, or one for all. Face networks often use it.
+
+    The channels are the last axis, or axis 1 of an input that is marked NCHW.
+    """
+
+    channel_shared: bool = attribute("Whether one slope serves all channels. The number of slopes overrules it.")
+
+    shape_rule = "The output has the shape of `x`. There is one slope, or one per channel."
+    numpy = "y = np.where(x > 0, x, x * slope.reshape([-1] + [1] * (x.ndim - 1 - channel_axis)))"
+    aliases = "ONNX PRelu, PyTorch nn.PReLU, TensorFlow keras.layers.PReLU"
+    example = {"x": listed([[[[-4, -4], [2, 2]], [[6, -8], [-2, 3]]]]), "slope": constant(listed([0.5, 0.25]))}
+    accepts, same_dtype = "f", ("x", "slope")
+
+    def populate(self, x: Spec, slope: Spec) -> None:
+        self.channel_shared = slope.size == 1
+        self.channel_axis = channel_axis(x, by_label=True)
+        if not self.channel_shared:
+            require_per_channel("slope", slope, x, self.channel_axis)
+
+    def compute(self, x: np.ndarray, slope: np.ndarray) -> np.ndarray:
+        if self.channel_shared:
+            return activate("LEAKY_RELU", x, settings=[slope.item()])
+        return in_pieces(leak, x, laid_along(slope, x.shape, self.channel_axis))
+
+    def links(self, x: np.ndarray, slope: np.ndarray) -> list[Links | None]:
+        return [across(x.ndim, ()), links_along(slope, x.shape, self.channel_axis)]
+
+    def spell(self, x: list[str], slope: list[str]) -> str:
+        return filled("{} * {}", x + slope) if x[0].startswith("-") else f"max({x[0]}, 0)"
+
+
+class GLU(Operator):
+    """A gated linear unit. It cuts one axis in two, and the second half decides how much of the first gets through.
+
+    Each cell of the first half is multiplied by the sigmoid of its partner. Speech and language models use it.
+    """
+
+    axis: int = attribute("The axis that is halved.", "axis")
+
+    shape_rule = "The size along `axis` must be even, and is halved."
+    numpy = "values, gates = np.split(x, 2, axis)\ny = values / (1 + np.exp(-gates))"
+    aliases = "PyTorch nn.GLU"
+    example = {"x": listed([[2, 4, 6, 0, 0, 0], [2, 4, 6, -5, 0, 5]])}
+    accepts = "f"
+
+    def populate(self, x: Spec) -> None:
+        self.axis = axis_of(self.axis, x)
+
+    def infer(self, x: Spec) -> Shape:
+        size, template = x.shape[self.axis], "{node} cuts {along} in half, but {x} has the odd size {size} there"
+        require(size % 2 == 0, "split-even", template, along=x.axis_name(self.axis), x=x, size=size)
+        return (*x.shape[: self.axis], size // 2, *x.shape[self.axis + 1 :])
+
+    def compute(self, x: np.ndarray) -> np.ndarray:
+        values, gates = np.split(x, 2, self.axis)
+        return values * activate("SIGMOID", gates)
+
+    def links(self, x: np.ndarray) -> list[Links]:
+        half = x.shape[self.axis] // 2
+        return [across(x.ndim, ()) | {self.axis: Link(self.axis, lambda output, place: place % half == output)}]
+
+    def spell(self, x: list[str]) -> str:
+        return filled("{} * sigmoid({})", x)

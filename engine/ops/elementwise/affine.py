@@ -1,0 +1,95 @@
+import numpy as np
+
+from engine.errors import require
+from engine.fields import attribute
+from engine.graph import Shape
+from engine.links import Links, across
+from engine.primitives.activations import Activated
+from engine.primitives.axes import axis_of
+from engine.primitives.cellwise import Cellwise
+from engine.primitives.channels import channel_axis, laid_along, links_along, require_per_channel, scaled
+from engine.primitives.pieces import in_pieces
+from engine.samples import cells, constant, listed
+from engine.spec import Spec
+
+
+class BiasAdd(Cellwise):
+    """Adds one learned number per channel, the last axis. It follows a convolution or a matrix product."""
+
+    shape_rule = "The output has the shape of `x`. The bias is as long as the last axis."
+    formula, numpy = "{} + {}", "y = x + bias"
+    aliases = "ONNX Add, TensorFlow nn.bias_add"
+    example = {"x": cells(2, 3), "bias": constant(listed([10, 20, 30]))}
+    accepts, same_dtype = "fiu", ("x", "bias")
+
+    def infer(self, x: Spec, bias: Spec) -> Shape:
+        if bias.rank > 1 or bias.size != 1:
+            require_per_channel("bias", bias, x, channel_axis(x))
+        template = "{node} adds a bias along the last axis of {shape}, but {spec} has the shape {other_shape}"
+        fits = bias.rank <= x.rank and set(bias.shape[:-1]) <= {1}
+        require(fits, "per-channel", template, shape=x.shape, spec=bias, other_shape=bias.shape)
+        return x.shape
+
+    def compute(self, x: np.ndarray, bias: np.ndarray) -> np.ndarray:
+        return in_pieces(np.add, x, bias)
+
+
+class ScaleFusion(Cellwise, Activated):
+    """Multiplies by a learned scale and adds a learned offset, usually one of each per channel.
+
+    This is all that is left of a batch normalisation after training, where no convolution before it can absorb it.
+    """
+
+    axis: int = attribute("The axis of `x` that the scale's first axis lines up with.", "axis")
+
+    shape_rule = "The output has the shape of `x`. The scale and the offset have the sizes of `x` from `axis` on."
+    numpy = (
+        "shape = scale.shape + (1,) * (x.ndim - axis - scale.ndim)\n"
+        "y = x * scale.reshape(shape) + (0 if offset is None else offset.reshape(shape))"
+    )
+    aliases = "Caffe Scale, ONNX BatchNormalization, PyTorch nn.BatchNorm2d"
+    example = {
+        "x": cells(2, 3, first=1),
+        "scale": constant(listed([2, 10, -1])),
+        "offset": constant(listed([1, 0, 5])),
+        "axis": 1,
+    }
+    accepts, same_dtype = "f", ("x", "scale", "offset")
+
+    @property
+    def formula(self) -> str:
+        return "{} * {} + {}" if len(self.inputs) == 3 else "{} * {}"
+
+    def populate(self, x: Spec, *weights: Spec) -> None:
+        self.axis = axis_of(self.axis, x)
+
+    def infer(self, x: Spec, scale: Spec, offset: Spec | None = None) -> Shape:
+        sizes = x.shape[self.axis : self.axis + scale.rank]
+        template = "{node} scales from axis {axis} on, where {x} has {sizes}, but {scale} has {shape}"
+        require(
+            scale.shape == sizes,
+            "scale-shape",
+            template,
+            axis=self.axis,
+            x=x,
+            sizes=sizes,
+            scale=scale,
+            shape=scale.shape,
+        )
+        if offset is not None:
+            template = "{node} needs one offset per scale: {scale} has {size} values, but {offset} has {other_size}"
+            facts = {"scale": scale, "size": scale.size, "offset": offset, "other_size": offset.size}
+            require(offset.size == scale.size, "scale-shape", template, **facts)
+        return x.shape
+
+    def compute(self, x: np.ndarray, scale: np.ndarray, offset: np.ndarray | None = None) -> np.ndarray:
+        factors = laid_along(scale, x.shape, self.axis, scale.ndim)
+        if offset is None:
+            return self.activated(in_pieces(np.multiply, x, factors))
+        return scaled(x, factors, offset.reshape(factors.shape), self.activation_type)
+
+    def links(self, x: np.ndarray, *weights: np.ndarray) -> list[Links | None]:
+        return [across(x.ndim, ()), *(links_along(each, x.shape, self.axis, weights[0].ndim) for each in weights)]
+
+    def spell(self, *numbers: list[str]) -> str:
+        return self.spell_activated(super().spell(*numbers))

@@ -1,0 +1,235 @@
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+
+from engine.errors import require
+from engine.fields import attribute
+from engine.graph import Shape
+from engine.ops.elementwise.unary import stretch, stretched
+from engine.primitives.activations import Activated
+from engine.primitives.axes import broadcast_shapes
+from engine.primitives.cellwise import Cellwise
+from engine.primitives.pieces import in_pieces, repeats_along
+from engine.samples import cells, digits, listed
+from engine.spec import Spec
+
+_ROW = {"a": cells(2, 3, first=1), "b": listed([10, 20, 30])}
+_MIXED = {"a": digits(2, 4, low=-3, high=6), "b": listed([0, 1, 2, 3])}
+_QUOTIENTS = {"a": listed([[6, 7, -7], [12, 1, 9]]), "b": listed([3, 2, 4])}
+_REMAINDERS = {"a": listed([7, -7, 7, -7]), "b": listed([3, 3, -3, -3])}
+_NEAR = {"a": listed([[1, 2, 3], [3, 2, 1]]), "b": listed([1, 2, 2])}
+_TRUTHS = {"a": listed([0, 0, 1, 1], "bool"), "b": listed([0, 1, 0, 1], "bool")}
+
+
+class Broadcasting(Cellwise):
+    shape_rule = "The shapes are lined up on the right. On each axis the sizes must agree, or a 1 stretches to fit."
+    accepts = "fiu"
+
+    def output_format(self) -> str:
+        """That of the input with more axes, since the label of a scalar or a bias says nothing."""
+        a, b = self._inputs[0], self._inputs[1]
+        wider = a.dims is not None and (a.constant if b.dims is None else len(b.dims) > len(a.dims))
+        return b.format if wider else a.format
+
+
+class Binary(Broadcasting):
+    same_dtype = ("a", "b")
+    function: ClassVar[Callable[..., Any]]
+    divides: ClassVar[bool] = False
+
+    def infer(self, a: Spec, b: Spec) -> Shape:
+        shape, other = a.shape, b.shape
+        return shape if shape == other or not other else broadcast_shapes((a, b))
+
+    def compute(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        function = type(self).function
+        if self.divides and b.dtype.kind != "f":
+            require(b.all(), "zero-divisor", "{node} divides integers, and {b} holds a 0", b=self.inputs[1])
+        if b.size < 32 and isinstance(function, np.ufunc) and repeats_along(b, a):
+            return in_pieces(function, a, b, out=np.empty(a.shape, self.dtypes(*self.inputs)))
+        return function(a, b)
+
+
+class Fused(Binary, Activated):
+    def compute(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        return self.activated(super().compute(a, b))
+
+    def spell(self, *numbers: list[str]) -> str:
+        return self.spell_activated(super().spell(*numbers))
+
+
+def _divide(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return a / b if a.dtype.kind == "f" else (a - np.fmod(a, b)) // b
+
+
+def _floor_divide(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return np.floor(a / b) if a.dtype.kind == "f" else a // b
+
+
+class AddFusion(Fused):
+    """Adds two tensors cell by cell. It carries a residual network's skip connections, and adds biases and masks."""
+
+    function, formula, numpy = np.add, "{} + {}", "y = a + b"
+    aliases, example = "ONNX Add, PyTorch add, TensorFlow add", _ROW
+
+
+class SubFusion(Fused):
+    """Takes `b` from `a` cell by cell, as when an image loses its mean colour or a prediction its target."""
+
+    function, formula, numpy = np.subtract, "{} - {}", "y = a - b"
+    aliases, example = "ONNX Sub, PyTorch sub, TensorFlow subtract", _MIXED
+
+
+class MulFusion(Fused):
+    """Multiplies two tensors cell by cell, which is not the matrix product. Gates and masks work this way."""
+
+    function, formula, numpy = np.multiply, "{} * {}", "y = a * b"
+    aliases, example = "ONNX Mul, PyTorch mul, TensorFlow multiply", _ROW
+
+
+class DivFusion(Fused):
+    """Divides `a` by `b` cell by cell, as attention does to its scores. Integers lose the fraction: -7 / 2 is -3."""
+
+    function, formula, numpy, divides = _divide, "{} / {}", "y = (a / b).astype(a.dtype)", True
+    aliases, example = "ONNX Div, PyTorch div, TensorFlow divide", _QUOTIENTS
+
+
+class RealDiv(Binary):
+    """Divides `a` by `b` cell by cell. It is DivFusion under TensorFlow's name, with no fused activation."""
+
+    function, formula, numpy, divides = _divide, "{} / {}", "y = (a / b).astype(a.dtype)", True
+    aliases, example = "ONNX Div, PyTorch true_divide, TensorFlow realdiv", _QUOTIENTS
+
+
+class FloorDiv(Binary):
+    """Divides and rounds down, as Python's `//` does: -7 // 2 is -4. It finds the row of a flat index."""
+
+    function, formula, numpy, divides = _floor_divide, "{} // {}", "y = a // b", True
+    aliases, example = "PyTorch floor_divide, TensorFlow math.floordiv", _REMAINDERS
+
+
+class FloorMod(Binary):
+    """The remainder that goes with FloorDiv, as Python's `%`. It has the sign of `b`, so -7 % 3 is 2."""
+
+    function, formula, numpy, divides = np.mod, "{} % {}", "y = a - np.floor(a / b) * b", True
+    aliases, example = "ONNX Mod, PyTorch remainder, TensorFlow math.floormod", _REMAINDERS
+
+
+class Mod(Binary):
+    """The remainder after dividing towards zero, as in C. It has the sign of `a`, so -7 and 3 give -1."""
+
+    function, formula, numpy, divides = np.fmod, "fmod({}, {})", "y = a - np.trunc(a / b) * b", True
+    aliases, example = "ONNX Mod, PyTorch fmod, TensorFlow truncatemod", _REMAINDERS
+
+
+class Maximum(Binary):
+    """The larger of each pair of cells. Against a constant it sets a floor, and against 0 it is RELU."""
+
+    function, formula, numpy = np.maximum, "max({}, {})", "y = np.where(a > b, a, b)"
+    aliases, example = "ONNX Max, PyTorch maximum, TensorFlow maximum", _MIXED
+
+
+class Minimum(Binary):
+    """The smaller of each pair of cells. Against a constant it sets a ceiling, as to keep a box inside its image."""
+
+    function, formula, numpy = np.minimum, "min({}, {})", "y = np.where(a < b, a, b)"
+    aliases, example = "ONNX Min, PyTorch minimum, TensorFlow minimum", _MIXED
+
+
+class SquaredDifference(Binary):
+    """The square of each difference. Averaged, it is a variance or a mean squared error."""
+
+    function, formula, numpy = lambda a, b: np.square(a - b), "({} - {})²", "y = (a - b) ** 2"
+    aliases, example = "TensorFlow math.squared_difference", _MIXED
+
+
+class PowFusion(Broadcasting):
+    """Raises each cell of `x` to a power. A negative cell gives NaN unless the exponent is a whole number."""
+
+    scale: float = attribute("Multiplies each cell of `x` first.")
+    shift: float = attribute("Is added after the scale.")
+
+    numpy = "y = (scale * x + shift) ** exponent"
+    aliases = "ONNX Pow, PyTorch pow, TensorFlow pow, Caffe Power"
+    example = {"x": listed([[2, 2, 2], [3, 9, 10]]), "exponent": listed([[1, 3, -1], [2, 0.5, 2]])}
+    accepts = "f"
+
+    @property
+    def formula(self) -> str:
+        return f"{stretched(self.scale, self.shift)} ^ {{}}"
+
+    def infer(self, x: Spec, exponent: Spec) -> Shape:
+        template = "{node} needs numbers as its exponent, but {spec} is {dtype}"
+        require(exponent.dtype.kind in "fiu", "input-type", template, spec=exponent, dtype=exponent.dtype)
+        return broadcast_shapes((x, exponent))
+
+    def compute(self, x: np.ndarray, exponent: np.ndarray) -> np.ndarray:
+        x = stretch(x, self.scale, self.shift)
+        if exponent.size == 1 and exponent.ndim <= x.ndim and exponent.item() == 3:  # spelled-out GELU has it
+            return x * x * x
+        return np.power(x, exponent.astype(x.dtype, copy=False))
+
+
+class Comparison(Binary):
+    accepts = "fiub"
+    example = _NEAR
+
+    def dtypes(self, a: Spec, b: Spec) -> type:
+        return bool
+
+
+class Equal(Comparison):
+    """True where the two cells are equal, as to find the padding in a row of tokens. NaN equals nothing."""
+
+    function, formula, numpy = np.equal, "({} == {})", "y = a == b"
+    aliases = "ONNX Equal, PyTorch eq, TensorFlow equal"
+
+
+class NotEqual(Comparison):
+    """True where the two cells differ, as to mask all tokens but the padding. NaN differs from everything."""
+
+    function, formula, numpy = np.not_equal, "({} != {})", "y = a != b"
+    aliases = "PyTorch ne, TensorFlow not_equal"
+
+
+class Less(Comparison):
+    """True where `a` is below `b`. Positions compared with lengths make the mask of a padded batch."""
+
+    function, formula, numpy = np.less, "({} < {})", "y = a < b"
+    aliases = "ONNX Less, PyTorch lt, TensorFlow less"
+
+
+class LessEqual(Comparison):
+    """True where `a` is at most `b`. Columns compared with rows make the mask that hides later tokens."""
+
+    function, formula, numpy = np.less_equal, "({} <= {})", "y = a <= b"
+    aliases = "ONNX LessOrEqual, PyTorch le, TensorFlow less_equal"
+
+
+class Greater(Comparison):
+    """True where `a` is above `b`, as to keep the scores that pass a threshold."""
+
+    function, formula, numpy = np.greater, "({} > {})", "y = a > b"
+    aliases = "ONNX Greater, PyTorch gt, TensorFlow greater"
+
+
+class GreaterEqual(Comparison):
+    """True where `a` is at least `b`, as to keep the scores that reach a threshold."""
+
+    function, formula, numpy = np.greater_equal, "({} >= {})", "y = a >= b"
+    aliases = "ONNX GreaterOrEqual, PyTorch ge, TensorFlow greater_equal"
+
+
+class LogicalAnd(Binary):
+    """True where both cells are, which keeps what two masks share. Numbers stay numbers, and all but 0 count as true."""
+
+    function, formula, numpy, accepts = np.logical_and, "{} and {}", "y = (a != 0) & (b != 0)", "fiub"
+    aliases, example = "ONNX And, PyTorch logical_and, TensorFlow logical_and", _TRUTHS
+
+
+class LogicalOr(Binary):
+    """True where either cell is, which merges two masks. Numbers stay numbers, and all but 0 count as true."""
+
+    function, formula, numpy, accepts = np.logical_or, "{} or {}", "y = (a != 0) | (b != 0)", "fiub"
+    aliases, example = "ONNX Or, PyTorch logical_or, TensorFlow logical_or", _TRUTHS

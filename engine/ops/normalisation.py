@@ -1,0 +1,346 @@
+"""Operators that rescale cells by statistics of the group that they belong to."""
+
+import math
+
+import numpy as np
+
+from engine import limits
+from engine.definition import Operator
+from engine.errors import require
+from engine.fields import attribute
+from engine.graph import Shape
+from engine.links import Link, Links, across
+from engine.primitives.activations import Activated
+from engine.primitives.axes import axes_of, axis_of
+from engine.primitives.cellwise import filled
+from engine.primitives.channels import channel_axis, laid_along, links_along, require_per_channel, scaled
+from engine.primitives.moments import log_softmax, softmax, standardised, total
+from engine.samples import constant, digits, listed
+from engine.spec import Spec
+
+_EPSILON = "Is added to the variance, so that nothing is divided by 0."
+_SCORES = listed([[1, 2, 3], [0, 0, 0], [-1, 4, 1]])
+_SIDES = listed([[3, 4], [-6, 8], [5, 12]])
+_PAIRS = listed([[1, 10], [3, 30], [5, 20]])
+_STATISTICS = {"mean": constant(listed([3, 20])), "variance": constant(listed([4, 100]))}
+_AFFINE = {"gamma": constant(listed([1, 2])), "beta": constant(listed([0, 10]))}
+
+
+class AlongAxes(Operator):
+    """Each output cell reads all the cells that lie along `_axes` from it."""
+
+    shape_rule = "The output has the input's shape."
+    accepts = "f"
+    _axes: Shape
+
+    def links(self, x: np.ndarray) -> list[Links]:
+        return [across(x.ndim, self._axes)]
+
+
+class Softmax(AlongAxes):
+    """Turns scores into shares that are positive and add up to 1 along an axis.
+
+    Each share is the exponential of its score over the sum of all those exponentials. It ends a classifier, and gives
+    attention its weights.
+    """
+
+    axis: Shape = attribute("The axis along which the shares add up to 1.", "axes")
+
+    numpy = "y = np.exp(x) / np.exp(x).sum(axis, keepdims=True)"
+    aliases = "ONNX Softmax, PyTorch softmax, TensorFlow nn.softmax"
+    example = {"x": _SCORES, "axis": (-1,)}
+
+    def populate(self, x: Spec) -> None:
+        require(self.axis, "parameter-length", "{node} needs an axis, but its list of them is empty")
+        self.axis = self._axes = axes_of(self.axis, x)
+
+    def compute(self, x: np.ndarray) -> np.ndarray:
+        return softmax(x, self.axis)
+
+
+class LogSoftmax(AlongAxes):
+    """The logarithm of Softmax, found in one go so that tiny shares do not round to 0 first. NLLLoss takes it."""
+
+    axis: int = attribute("The axis along which the shares add up to 1.", "axis")
+
+    numpy = "y = x - np.log(np.exp(x).sum(axis, keepdims=True))"
+    aliases = "ONNX LogSoftmax, PyTorch log_softmax, TensorFlow nn.log_softmax"
+    example = {"x": _SCORES, "axis": -1}
+
+    def populate(self, x: Spec) -> None:
+        self.axis = axis_of(self.axis, x)
+        self._axes = (self.axis,)
+
+    def compute(self, x: np.ndarray) -> np.ndarray:
+        return log_softmax(x, self._axes)
+
+
+class L2NormalizeFusion(AlongAxes, Activated):
+    """Scales each vector to a length of 1. Embeddings end with it, so that their dot product is a cosine."""
+
+    axis: Shape = attribute("The axes that make up a vector. None means all.", "axes", default=())
+    epsilon: float = attribute("The least that a sum of squares counts as, so that nothing is divided by 0.")
+
+    numpy = "y = x / np.sqrt(np.maximum((x**2).sum(axis, keepdims=True), epsilon))"
+    aliases = "ONNX LpNormalization, PyTorch nn.functional.normalize, TensorFlow math.l2_normalize"
+    example = {"x": _SIDES, "axis": (1,), "epsilon": 1e-6}
+
+    def populate(self, x: Spec) -> None:
+        self.axis = self._axes = axes_of(self.axis or range(x.rank), x)
+
+    def compute(self, x: np.ndarray) -> np.ndarray:
+        return self.activated(x / np.sqrt(np.maximum(total(np.asarray(x * x), self.axis), self.epsilon)))
+
+
+class LpNormalization(AlongAxes):
+    """Divides each vector by its length: the sum of its magnitudes if `p` is 1, the usual length if it is 2.
+
+    A vector of zeros stays as it is.
+    """
+
+    axis: int = attribute("The axis that makes up a vector.", "axis")
+    p: int = attribute("The power in which the length is measured.", least=1)
+
+    numpy = "length = (abs(x) ** p).sum(axis, keepdims=True) ** (1 / p)\ny = x / np.where(length == 0, 1, length)"
+    aliases = "ONNX LpNormalization, PyTorch nn.functional.normalize, TensorFlow linalg.normalize"
+    example = {"x": _SIDES, "axis": 1, "p": 2}
+
+    def populate(self, x: Spec) -> None:
+        self.axis = axis_of(self.axis, x)
+        self._axes = (self.axis,)
+
+    def compute(self, x: np.ndarray) -> np.ndarray:
+        length = total(abs(x) ** float(self.p), self._axes) ** (1 / self.p)
+        return x / np.where(length == 0, 1, length)
+
+
+class LRN(Operator):
+    """Local response normalisation: damps each cell by the strength of the channels beside it, as AlexNet does."""
+
+    depth_radius: int = attribute("How many channels on each side count.", least=0)
+    bias: float = attribute("Is added to the scaled sum of squares.")
+    alpha: float = attribute("Multiplies the sum of squares. It is not divided by the number of channels.")
+    beta: float = attribute("The power of the divisor.")
+
+    shape_rule = "The output has the input's shape. The channels are the last axis."
+    numpy = (
+        "y = np.empty_like(x)\n"
+        "for c in range(x.shape[-1]):\n"
+        "    near = x[..., max(c - depth_radius, 0) : c + depth_radius + 1]\n"
+        "    y[..., c] = x[..., c] / (bias + alpha * (near**2).sum(-1)) ** beta"
+    )
+    aliases = "ONNX LRN, PyTorch nn.LocalResponseNorm, TensorFlow nn.local_response_normalization"
+    example = {"x": listed([[[[3, 4, 1, 1, 1, 8]]]]), "depth_radius": 1, "bias": 0.0, "alpha": 1.0, "beta": 0.5}
+    accepts = "f"
+
+    def populate(self, x: Spec) -> None:
+        self.channel_axis = channel_axis(x)
+
+    def compute(self, x: np.ndarray) -> np.ndarray:
+        reach = min(self.depth_radius, x.shape[-1] - 1)
+        limits.reserve((x.size, max(reach, 1)), 1, "windows")
+        squares = x * x
+        sums = squares.copy()
+        for step in range(1, reach + 1 if x.size else 0):
+            sums[..., step:] += squares[..., :-step]
+            sums[..., :-step] += squares[..., step:]
+        return x / (self.bias + self.alpha * sums) ** self.beta
+
+    def links(self, x: np.ndarray) -> list[Links]:
+        near = Link(self.channel_axis, lambda output, place: abs(output - place) <= self.depth_radius)
+        return [across(x.ndim, ()) | {self.channel_axis: near}]
+
+
+class PerChannel(Operator):
+    """A normalisation whose inputs after the first hold one number per channel."""
+
+    epsilon: float = attribute(_EPSILON)
+
+    shape_rule = "The output has the shape of `x`. Each other input has one value per channel."
+    accepts, same_dtype = "f", ("x", "gamma", "beta", "mean", "variance")
+    by_label = False  # whether an input marked NCHW has its channels on axis 1
+
+    def populate(self, x: Spec, *weights: Spec) -> None:
+        self.channel_axis = channel_axis(x, self.by_label)
+        for name, spec in zip(self.signature.names[1:], weights):
+            require_per_channel(name, spec, x, self.channel_axis)
+
+    def links(self, x: np.ndarray, *weights: np.ndarray) -> list[Links | None]:
+        return [self._pooled(x), *(links_along(each, x.shape, self.channel_axis) for each in weights)]
+
+    def _pooled(self, x: np.ndarray) -> Links:
+        return across(x.ndim, ())
+
+
+class BatchNorm(PerChannel):
+    """Shifts and scales each channel by the mean and variance that training recorded for it.
+
+    Nothing is measured on the batch at hand. Caffe follows it with a Scale for the learned gamma and beta.
+    """
+
+    numpy = "y = (x - mean) / np.sqrt(variance + epsilon)"
+    aliases = "Caffe BatchNorm, PyTorch nn.BatchNorm2d"
+    example = {"x": _PAIRS, **_STATISTICS}
+
+    def compute(self, x: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
+        return (x - mean.ravel()) / np.sqrt(variance.ravel() + self.epsilon)
+
+    def spell(self, *numbers: list[str]) -> str:
+        return filled(f"({{}} - {{}}) / sqrt({{}} + {self.epsilon:.4g})", (cell for (cell,) in numbers))
+
+
+class FusedBatchNorm(PerChannel):
+    """Batch normalisation in one node: each channel is standardised by recorded statistics, then scaled and shifted.
+
+    It keeps values in a steady range from layer to layer. Further outputs, left over from training, repeat the weights.
+    """
+
+    numpy = "y = (x - mean) / np.sqrt(variance + epsilon) * gamma + beta"
+    aliases = "ONNX BatchNormalization, PyTorch nn.BatchNorm2d, TensorFlow nn.batch_normalization"
+    example = {"x": _PAIRS, **_AFFINE, **_STATISTICS, "epsilon": 0.0}
+    output_counts = (1, 2, 3, 4, 5)
+
+    def infer(self, *specs: Spec) -> list[Shape]:
+        return [spec.shape for spec in specs]
+
+    def compute(
+        self, x: np.ndarray, gamma: np.ndarray, beta: np.ndarray, mean: np.ndarray, variance: np.ndarray
+    ) -> tuple[np.ndarray, ...]:
+        y = x - mean.ravel()
+        y = scaled(y, gamma.ravel() / np.sqrt(variance.ravel() + self.epsilon), beta.ravel(), out=y)
+        return y, gamma, beta, mean, variance
+
+    def spell(self, *numbers: list[str]) -> str:
+        return filled(f"({{0}} - {{3}}) / sqrt({{4}} + {self.epsilon:.4g}) * {{1}} + {{2}}", (n for (n,) in numbers))
+
+
+class Grouped(PerChannel):
+    """Standardises each image's groups of `_width` neighbouring channels by their own mean and variance."""
+
+    by_label = True
+    _width = 1
+
+    def populate(self, x: Spec, *weights: Spec) -> None:
+        template = "{node} needs a batch axis and a channel axis, but {x} has the shape {shape}"
+        require(x.rank > 1, "input-rank", template, x=x, shape=x.shape)
+        super().populate(x, *weights)
+
+    def compute(self, x: np.ndarray, gamma: np.ndarray, beta: np.ndarray) -> np.ndarray:
+        axis = self.channel_axis
+        before, after = math.prod(x.shape[1:axis]), math.prod(x.shape[axis + 1 :])
+        groups = x.reshape(len(x), before, x.shape[axis] // self._width, self._width * after)
+        y = standardised(groups, (3,) if before == 1 else (1, 3), self.epsilon)[0].reshape(x.shape)
+        return scaled(y, laid_along(gamma, x.shape, axis), laid_along(beta, x.shape, axis), out=y)
+
+    def _pooled(self, x: np.ndarray) -> Links:
+        together = Link(self.channel_axis, lambda output, place: output // self._width == place // self._width)
+        return {0: Link(0), self.channel_axis: together}
+
+
+class InstanceNorm(Grouped):
+    """Gives each channel of each image a mean of 0 and a variance of 1, then scales and shifts it.
+
+    This removes an image's own contrast, which style transfer relies on. The input's layout label says where the
+    channels are.
+    """
+
+    numpy = (
+        "z = np.moveaxis(x, channel_axis, -1)\n"
+        "space = tuple(range(1, x.ndim - 1))\n"
+        "z = (z - z.mean(space, keepdims=True)) / np.sqrt(z.var(space, keepdims=True) + epsilon)\n"
+        "y = np.moveaxis(z * gamma + beta, -1, channel_axis)"
+    )
+    aliases = "ONNX InstanceNormalization, PyTorch nn.InstanceNorm2d"
+    example = {"x": listed([[[[1, 10], [3, 10]], [[3, 50], [1, 50]]]]), **_AFFINE, "epsilon": 1e-5}
+
+
+class GroupNormFusion(Grouped):
+    """Standardises groups of neighbouring channels in each image, then scales and shifts each channel.
+
+    It does not depend on the batch, so it suits models that are trained on few images at a time, such as diffusion's.
+    """
+
+    num_groups: int = attribute("How many equal groups the channels form.", least=1)
+
+    numpy = (
+        "z = np.moveaxis(x, channel_axis, 1)\n"
+        "g = z.reshape(len(x), num_groups, -1)\n"
+        "g = (g - g.mean(2, keepdims=True)) / np.sqrt(g.var(2, keepdims=True) + epsilon)\n"
+        "y = np.moveaxis(np.moveaxis(g.reshape(z.shape), 1, -1) * gamma + beta, -1, channel_axis)"
+    )
+    aliases = "ONNX GroupNormalization, PyTorch nn.GroupNorm, TensorFlow keras.layers.GroupNormalization"
+    example = {
+        "x": digits(1, 1, 3, 4),
+        "gamma": constant(listed([1, 1, 2, 2])),
+        "beta": constant(listed([0, 0, 10, 10])),
+        "num_groups": 2,
+    }
+
+    def populate(self, x: Spec, *weights: Spec) -> None:
+        super().populate(x, *weights)
+        channels, template = (
+            x.shape[self.channel_axis],
+            "{node} cannot make {groups} equal groups of {channels} channels",
+        )
+        require(channels % self.num_groups == 0, "group-count", template, groups=self.num_groups, channels=channels)
+        self._width = channels // self.num_groups or 1
+
+
+class LayerNormFusion(Operator):
+    """Gives each token's features a mean of 0 and a variance of 1, then scales and shifts them.
+
+    Every block of a transformer has it, to keep values in a steady range. Training adds the mean and the variance as
+    further outputs.
+    """
+
+    begin_norm_axis: int = attribute("The mean and variance are taken over the axes from this one on.", "axis")
+    begin_params_axis: int = attribute("Gamma and beta are shaped like the axes from this one on.", "axis")
+    epsilon: float = attribute(_EPSILON)
+
+    shape_rule = "The output has the shape of `x`. Gamma and beta have its sizes from `begin_params_axis` on."
+    numpy = (
+        "axes = tuple(range(begin_norm_axis, x.ndim))\n"
+        "y = (x - x.mean(axes, keepdims=True)) / np.sqrt(x.var(axes, keepdims=True) + epsilon)\n"
+        "if gamma is not None:\n"
+        "    y = y * gamma + beta"
+    )
+    aliases = "ONNX LayerNormalization, PyTorch nn.LayerNorm, TensorFlow keras.layers.LayerNormalization"
+    example = {
+        "x": listed([[1, 3, 1, 3], [10, 10, 50, 50]]),
+        "gamma": constant(listed([1, 1, 2, 2])),
+        "beta": constant(listed([0, 0, 0, 10])),
+        "begin_norm_axis": -1,
+        "begin_params_axis": -1,
+    }
+    accepts, same_dtype = "f", ("x", "gamma", "beta")
+    output_counts = (1, 3)
+
+    def populate(self, x: Spec, *weights: Spec) -> None:
+        require(len(weights) != 1, "input-count", "{node} has a gamma but no beta: it takes both or neither")
+        self.begin_norm_axis = axis_of(self.begin_norm_axis, x)
+        self.begin_params_axis = axis_of(self.begin_params_axis, x)
+        self.norm_inner_size = math.prod(x.shape[self.begin_norm_axis :])
+
+    def infer(self, x: Spec, *weights: Spec) -> list[Shape]:
+        sizes = x.shape[self.begin_params_axis :]
+        for name, spec in zip(("gamma", "beta"), weights):
+            template = "{node} needs a {input} for each cell of {sizes}, the last axes of {x}, but {spec} has {shape}"
+            facts = {"input": name, "sizes": sizes, "x": x, "spec": spec, "shape": spec.shape}
+            require(spec.size == math.prod(sizes), "scale-shape", template, **facts)
+        kept = x.shape[: self.begin_norm_axis] + (1,) * (x.rank - self.begin_norm_axis)
+        return [x.shape, kept, kept]
+
+    def compute(
+        self, x: np.ndarray, gamma: np.ndarray | None = None, beta: np.ndarray | None = None
+    ) -> tuple[np.ndarray, ...]:
+        outer, sizes = x.shape[: self.begin_norm_axis], x.shape[self.begin_params_axis :]
+        y, mean, variance = standardised(x.reshape(math.prod(outer), self.norm_inner_size), (1,), self.epsilon)
+        y, kept = y.reshape(x.shape), outer + (1,) * (x.ndim - len(outer))
+        if gamma is not None and beta is not None:
+            y = scaled(y, gamma.reshape(sizes), beta.reshape(sizes), out=y)
+        return y, mean.reshape(kept), variance.reshape(kept)
+
+    def links(self, x: np.ndarray, *weights: np.ndarray) -> list[Links | None]:
+        first = self.begin_params_axis
+        pooled = across(x.ndim, range(self.begin_norm_axis, x.ndim))
+        return [pooled, *(links_along(each, x.shape, first, x.ndim - first) for each in weights)]
