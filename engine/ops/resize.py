@@ -93,7 +93,10 @@ y = np.einsum("ih,jw,nhwc->nijc", weights(x.shape[1], new_height), weights(x.sha
             new = tuple(max(_scaled(size, scale), 1) for size in old)
         self.new_height, self.new_width = new
         if self.nearest_mode == "NORMAL":
-            self.nearest_mode = "ROUND_HALF_UP" if self.coordinate_transform_mode == "ALIGN_CORNERS" else "FLOOR"
+            self.nearest_mode = self.normal_rounding()
+
+    def normal_rounding(self) -> str:
+        return "ROUND_HALF_UP" if self.coordinate_transform_mode == "ALIGN_CORNERS" else "FLOOR"
 
     def _asked(self, old: Shape) -> Shape:
         whole = self.operands["size"].dtype.kind != "f"
@@ -109,7 +112,7 @@ y = np.einsum("ih,jw,nhwc->nijc", weights(x.shape[1], new_height), weights(x.sha
     def infer(self, x: Spec) -> Shape:
         return x.shape[0], self.new_height, self.new_width, x.shape[3]
 
-    def _positions(self, old: int, new: int) -> tuple[np.ndarray, int]:
+    def _landings(self, old: int, new: int) -> tuple[np.ndarray, int]:
         """Where each new pixel lies in the old image, as numerators and their denominator."""
         steps = np.arange(new)
         if self.coordinate_transform_mode == "ALIGN_CORNERS":
@@ -122,7 +125,7 @@ y = np.einsum("ih,jw,nhwc->nijc", weights(x.shape[1], new_height), weights(x.sha
         """For each new position along an axis, the old positions that it reads and their weights."""
         old, new = self.inputs[0].shape[axis], (self.new_height, self.new_width)[axis - 1]
         limits.reserve((new, 4), 8)
-        top, bottom = self._positions(old, new)
+        top, bottom = self._landings(old, new)
         if self.method == "NEAREST":
             return _ROUNDINGS[self.nearest_mode](top, bottom).clip(0, old - 1)[:, None], np.ones((new, 1), np.float32)
         cells = (top // bottom)[:, None] + (np.arange(2) if self.method == "LINEAR" else np.arange(-1, 3))
