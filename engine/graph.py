@@ -20,7 +20,9 @@ class Tensor(NamedTuple):
     format: str = "NHWC"
     data: Blob | None = None  # set on constants only
     quantisation: LazyRows | tuple[Row, ...] = ()  # QuantParam tables; a field at its default is absent
-    compression: str = "NONE"
+    compression: str = "NONE"  # a WeightQuantCompressType, or HUFFMAN
+    clusters: tuple[float, ...] = ()  # the values of clustered weights
+    channel_axis: int | None = None  # where the file's version, and not the operator, settles it
 
     def holding(self, array: np.ndarray) -> "Tensor":
         """This tensor as a constant with these values."""

@@ -2,6 +2,7 @@
 
 import heapq
 import os
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 
 from engine import limits
 from engine.errors import ModelFileError
+from engine.format.external import ExternalFiles
 from engine.format.identify import require_msl2
 from engine.format.layout import DTYPES, OPAQUE, OPERATOR_KINDS, ROOT, slots
 from engine.format.read import Reader, Row, reading
@@ -17,9 +19,9 @@ from engine.graph import Node, Subgraph, Tensor
 from engine.model import Model
 
 
-def load(file: str | os.PathLike[str] | bytes | bytearray | memoryview) -> Model:
-    """Open a model from a path or from bytes. Weights stay where they are until they are needed."""
-    source = Source(bytes(file) if isinstance(file, bytes | bytearray | memoryview) else Path(file))
+def load(file: str | os.PathLike[str] | bytes | bytearray | memoryview, name: str | None = None) -> Model:
+    """Open a model from a path, or from bytes with the `name` of their file. Weights are read when they are needed."""
+    source = Source(bytes(file) if isinstance(file, bytes | bytearray | memoryview) else Path(file), name)
     require_msl2(source)
     with reading(source) as reader:
         return _assemble(reader, reader.table(ROOT, reader.follow(0)))
@@ -57,9 +59,13 @@ def _assemble(reader: Reader, root: Row) -> Model:
 
     given = {*inputs, *(index for subgraph in subgraphs[1:] for index in subgraph.inputs)}
     made = {index for node in nodes for index in node.outputs}
-    tensors = tuple(_tensor(source, i, row, i in given, i in made) for i, row in enumerate(tensor_rows))
-    name = source.path.stem if source.path else root.get("name") or "model"
-    return Model(name, nodes, tensors, tuple(subgraphs), inputs, outputs, source, root.get("version", ""))
+    files, version = ExternalFiles(source), root.get("version", "")
+    tensors = [_tensor(files, i, row, i in given, i in made) for i, row in enumerate(tensor_rows)]
+    if re.match(r"MindSpore Lite 1\.[0-7]\.", version):  # their scales then ran along the first axis
+        for index in (i for node in nodes if node.kind == "Conv2dTransposeFusion" for i in node.inputs[1:2]):
+            tensors[index] = tensors[index]._replace(channel_axis=0)
+    name = Path(source.name).stem if source.given else root.get("name") or "model"
+    return Model(name, nodes, tuple(tensors), tuple(subgraphs), inputs, outputs, source, version)
 
 
 def _node(index: int, row: Row) -> Node:
@@ -81,10 +87,12 @@ def _nested(kind: str, value: Any) -> Any:
     return tuple((row.get("name", ""), row.get("data")) for row in value)
 
 
-def _tensor(source: Source, index: int, row: Row, given: bool, made: bool) -> Tensor:
+def _tensor(files: ExternalFiles, index: int, row: Row, given: bool, made: bool) -> Tensor:
     shape, data = row.get("dims"), None if given or made else row.get("data")
     if data is not None and not data.size:
         data = None
+    if data is None and row.get("externalData") and not (given or made):
+        data = files.blob(row["externalData"])
     if data is None and not (given or made) and shape and 0 in shape:
         data = Blob.of(b"")
     if not shape:
@@ -97,7 +105,8 @@ def _tensor(source: Source, index: int, row: Row, given: bool, made: bool) -> Te
         row.get("format", "NCHW"),
         data,
         row.get("quantParams", ()),
-        row.get("weightQuantCompressType", "NONE"),
+        "HUFFMAN" if row.get("enableHuffmanCode") else row.get("weightQuantCompressType", "NONE"),
+        row.get("quantClusters", ()),
     )
 
 

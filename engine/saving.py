@@ -152,6 +152,7 @@ def _tensor_row(tensor: Tensor) -> Row:
         "format": tensor.format,
         "data": data,
         "quantParams": [{"inited": True, **row} for row in tensor.quantisation] or None,
+        "quantClusters": tensor.clusters or None,
         "weightQuantCompressType": tensor.compression,
     }
 
@@ -199,5 +200,5 @@ def _tensor_patch(old: Tensor, new: Tensor) -> Patch:
     if new.dtype != old.dtype:
         patch["dataType"] = TYPE_NUMBERS[new.dtype]
     if new.data is not old.data and not (new.data and old.data and np.array_equal(new.data.read(), old.data.read())):
-        patch.update(data=new.data, weightQuantCompressType=None, externalData=None)
+        patch.update(data=new.data, weightQuantCompressType=None, enableHuffmanCode=None, externalData=None)
     return patch

@@ -58,6 +58,8 @@ def resolve(model: Model, node: Node, specs: Sequence[Spec], inferring: bool = T
         dtypes = as_list(op.dtypes(*op.inputs), len(shapes))
         if real is not specs:
             dtypes = precision.stored_dtypes(model.tensors, node, specs, dtypes)
+        if calibrate := getattr(definition, "calibrate", None):
+            calibrate(op, model.tensors)
         layout = op.output_format()
         outputs = [
             Spec(_possible(shape, dtype), dtype, layout, None, index, node.name, False, trust)
@@ -142,7 +144,8 @@ def real_inputs(model: Model, resolved: Resolved, arrays: Sequence[np.ndarray]) 
     """The data inputs as `compute` takes them."""
     assert resolved.op
     if resolved.converts:
-        return [precision.to_real(model.tensors, resolved.node, p, arrays[p]) for p in resolved.op.positions]
+        node, specs = resolved.node, resolved.inputs
+        return [precision.to_real(model.tensors, node, p, arrays[p], specs) for p in resolved.op.positions]
     return [arrays[position] for position in resolved.op.positions]
 
 
@@ -159,7 +162,8 @@ def compute(model: Model, resolved: Resolved, arrays: Sequence[np.ndarray]) -> l
         variables = [resolved.inputs[position] for position in updated_positions(resolved.node)]
         specs, results = [*specs, *variables], [*results[: len(specs)], *results[len(results) - len(variables) :]]
     if resolved.converts:
-        return [precision.to_stored(model.tensors, op.node, s, np.asanyarray(r)) for s, r in zip(specs, results)]
+        tensors = model.tensors
+        return [precision.to_stored(tensors, op.node, s, np.asanyarray(r), arrays) for s, r in zip(specs, results)]
     return [np.asanyarray(result, spec.dtype) for spec, result in zip(specs, results)]
 
 

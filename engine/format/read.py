@@ -114,6 +114,12 @@ class Reader:
     def tables(self, name: str, at: int) -> list[Row]:
         return [self.table(name, entry) for entry in self.entries(at)]
 
+    def _lazily(self, name: str, at: int) -> "LazyRows | tuple[Row, ...]":
+        count = self.length(at)
+        if at + 4 * count > self.size:
+            self.need(at, 4 * count)
+        return LazyRows(self.source, name, at, count) if count > 1 else tuple(self.tables(name, at))
+
     def _string(self, at: int) -> str:
         return self.raw(at + 4, self.length(at)).decode(errors="backslashreplace")
 
@@ -138,7 +144,7 @@ class Reader:
         if kind == "[ubyte]":
             return self._blob
         if kind == "[QuantParam]":
-            return lambda at: LazyRows(self.source, item, at, self.length(at))
+            return partial(self._lazily, item)
         if item in SCALARS:
             return partial(self.numbers, _code(item), SCALARS[item].bytewidth)
         return partial(self.table if kind == item else self.tables, item)

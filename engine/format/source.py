@@ -38,6 +38,7 @@ class Source:
         self.serial = next(_serials)
         self.content = origin if isinstance(origin, bytes) else None
         self.path = None if isinstance(origin, bytes) else origin.absolute()
+        self.given = name if isinstance(origin, bytes) else str(origin)  # what the user calls it
         self._shift, self._displaced = 0, list[tuple[int, bytes]]()
         if isinstance(origin, bytes):
             self.name, self.size = name or "The file", len(origin)

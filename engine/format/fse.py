@@ -1,0 +1,116 @@
+"""Finite state entropy coding, in which each state gives a value, and with a few more bits the next state.
+
+That chain is serial, but a decoder that starts anywhere in any state soon falls into step with the true one. So many
+such scouts decode the stream side by side, and the true decoder adopts a scout's path from wherever it meets it.
+"""
+
+import struct
+from typing import NamedTuple
+
+import numpy as np
+
+from engine.format.packing import intact
+
+_HEADER = struct.Struct("<HHI")
+_MOST_STATE_BITS = 16
+_SCOUT_SPACING, _SCOUT_STEPS = 2048, 2560  # in elements; the overlap is for falling into step
+_FEWEST_SCOUTS = 48  # below this, numpy's cost per call outweighs the gain
+_WALK = 128
+
+
+class _Table(NamedTuple):
+    symbols: np.ndarray
+    widths: np.ndarray
+    bases: np.ndarray
+
+
+def decoded(data: np.ndarray, count: int, dtype: str) -> np.ndarray:
+    intact(data.size >= _HEADER.size, "ends too soon")
+    symbols, state_bits, words = _HEADER.unpack_from(data.data)
+    column = (symbols + 1) // 2 * 8
+    start = _HEADER.size + 2 * column
+    intact(start + 8 * words < data.size, "ends too soon")
+    frequencies = np.frombuffer(data.data, "<u4", symbols, _HEADER.size).astype(np.int64)
+    values = np.frombuffer(data.data, dtype, symbols, _HEADER.size + column)
+    used = int(data[start + 8 * words])
+    intact(state_bits <= _MOST_STATE_BITS and frequencies.sum() == 2**state_bits, "has an impossible table")
+    intact(used <= 64, "has an impossible ending")
+    others = 1 - frequencies.max() / 2**state_bits
+    if not others:
+        return np.full(count, values[frequencies.argmax()])
+    intact(count * others <= 8 * 64 * words, "ends too soon")  # even the commonest symbol costs part of a bit
+    stream = np.frombuffer(data.data, "<u8", words, start)[::-1].tobytes()
+    table = _table(frequencies, state_bits)
+    states = _Decoder(table, stream, 64 - used + state_bits, count).states(state_bits)
+    return values[table.symbols][states[::-1]]
+
+
+def _table(frequencies: np.ndarray, state_bits: int) -> _Table:
+    size = 2**state_bits
+    stride, ranks = size // 2 + size // 8 + 3, np.arange(size)
+    intact(stride % 2, "has an impossible table")
+    in_order = np.repeat(np.arange(frequencies.size), frequencies)
+    symbols, counters = np.empty(size, np.int64), np.empty(size, np.int64)
+    symbols[ranks * stride % size] = in_order
+    counters[np.argsort(symbols, kind="stable")] = ranks + (2 * frequencies - frequencies.cumsum())[in_order]
+    widths = state_bits + 1 - np.frexp(counters)[1].astype(np.int64)
+    return _Table(symbols, widths, (counters << widths) - size)
+
+
+class _Decoder:
+    def __init__(self, table: _Table, stream: bytes, first: int, count: int) -> None:
+        self.table, self.first, self.count, self.end = table, first, count, 8 * len(stream)
+        self.stream = stream + bytes(8)
+        self.moves = list(zip(table.bases.tolist(), (2**table.widths - 1).tolist(), table.widths.tolist()))
+        intact(first <= self.end, "ends too soon")
+        scouts = count // _SCOUT_SPACING
+        self.spacing = (self.end - first) // max(scouts, 1) + 1  # in bits
+        self.paths = self._scouted(scouts if scouts >= _FEWEST_SCOUTS else 0)
+
+    def _scouted(self, scouts: int) -> np.ndarray:
+        """A column of states for each scout."""
+        paths = np.zeros((_SCOUT_STEPS, scouts), np.uint16)
+        windows = np.ndarray(len(self.stream) - 3, "<u4", self.stream, 0, (1,)).copy()
+        _, widths, bases = self.table
+        masks = 2**widths - 1
+        places, states = self.first + self.spacing * np.arange(scouts), np.zeros(scouts, np.int64)
+        for row in paths[1:] if scouts else ():
+            bits = windows.take(places >> 3, mode="clip") >> (places & 7) & masks.take(states)
+            places += widths.take(states)
+            row[:] = states = bases.take(states) + bits
+        return np.ascontiguousarray(paths.T)
+
+    def states(self, state_bits: int) -> np.ndarray:
+        """The state behind each element, in the order of decoding."""
+        found = np.empty(self.count, np.uint16)
+        state = self._bits(self.first - state_bits, 4) & 2**state_bits - 1
+        done, place = 0, self.first
+        while done < self.count:
+            path = self._adopted(place, state)
+            path = (self._walked(place, state) if path is None else path)[: self.count - done + 1]
+            widths = self.table.widths.take(path[:-1])
+            found[done : done + widths.size] = path[:-1]
+            done, place, state = done + widths.size, place + int(widths.sum()), int(path[-1])
+            intact(place - widths[-1] <= self.end, "ends too soon")
+        return found
+
+    def _bits(self, place: int, size: int) -> int:
+        return int.from_bytes(self.stream[place >> 3 : (place >> 3) + size], "little") >> (place & 7)
+
+    def _adopted(self, place: int, state: int) -> np.ndarray | None:
+        """The rest of the path of the scout that set out last before this place, if it came by in this state."""
+        scout, distance = divmod(place - self.first, self.spacing)
+        if scout >= len(self.paths):
+            return None
+        path = self.paths[scout]
+        widths = self.table.widths.take(path[:-1])
+        meetings = np.flatnonzero((widths.cumsum() - widths == distance) & (path[:-1] == state))
+        return path[meetings[0] :] if meetings.size else None
+
+    def _walked(self, place: int, state: int) -> np.ndarray:
+        bits, moves, path = self._bits(place, _WALK * _MOST_STATE_BITS // 8 + 1), self.moves, [state]
+        for _ in range(_WALK):
+            base, mask, width = moves[state]
+            path.append(state := base + (bits & mask))
+            bits >>= width
+        return np.array(path)

@@ -1,0 +1,113 @@
+"""The real numbers that the integers of a quantised tensor stand for."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from engine import limits
+from engine.errors import require
+from engine.graph import Shape, Tensor
+
+NARROW = "bBh"  # numpy's letters for int8, uint8 and int16
+_MOST_CORRECTION = 10  # the runtime takes a larger varCorr for a mistake
+
+
+class Grid(NamedTuple):
+    """real = (q - zero_point) * scale + offset. Each is one number, or one per channel and shaped to broadcast."""
+
+    scales: np.ndarray
+    zero_points: np.ndarray
+    offsets: np.ndarray | None = None  # per-channel weights can correct their channel's mean
+    axis: int | None = None  # that of the channels
+    palette: np.ndarray | None = None  # clustered weights look their values up instead, from -128 on
+
+    def real(self, array: np.ndarray) -> np.ndarray:
+        limits.reserve(array.shape, 4, "real values")
+        if self.palette is not None:
+            return np.asarray(self.palette.take(array.astype(np.int32) + 128, mode="clip"))
+        values = np.array(array, np.float32)
+        with np.errstate(all="ignore"):
+            if self.zero_points.any():
+                values -= self.zero_points.astype(np.float32)
+            values *= self.scales.astype(np.float32)
+            if self.offsets is not None:
+                values += self.offsets.astype(np.float32)
+        return values
+
+    def quantised(self, values: np.ndarray, dtype: np.dtype) -> np.ndarray:
+        """The nearest step, with halves away from zero and NaN at the zero point, held within the type's range."""
+        steps = np.asarray(values / self.scales.astype(np.float32))
+        steps += np.copysign(np.float32(0.5), steps)
+        np.trunc(steps, out=steps)
+        steps[np.isnan(steps)] = 0
+        steps += self.zero_points.astype(np.float32)
+        return np.clip(steps, np.iinfo(dtype).min, np.iinfo(dtype).max, out=steps).astype(dtype)
+
+
+class Dynamic(np.ndarray):
+    """Integers whose grid was chosen during the run, and so has to travel with them."""
+
+    grid: Grid | None = None
+
+
+def carried_grid(array: np.ndarray | None) -> Grid | None:
+    return array.grid if isinstance(array, Dynamic) else None
+
+
+def carrying(values: np.ndarray, grid: Grid, dtype: np.dtype) -> np.ndarray:
+    array = grid.quantised(values, dtype).view(Dynamic)
+    array.grid = grid
+    return array
+
+
+def fitted_grid(values: np.ndarray, dtype: np.dtype, symmetric: bool = False, channels: Shape = ()) -> Grid:
+    """The grid that spreads these values over the type's range, apart for each position on the axes `channels`."""
+    over = tuple(axis for axis in range(values.ndim) if axis not in channels)
+    low = values.min(over, keepdims=bool(channels), initial=np.inf).astype(np.float64)
+    high = values.max(over, keepdims=bool(channels), initial=-np.inf).astype(np.float64)
+    first, last, largest = np.iinfo(dtype).min, np.iinfo(dtype).max, np.maximum(abs(low), abs(high))
+    # Equal values have no spread, but one step of their own size holds them exactly.
+    scales = largest / last if symmetric else np.where(high > low, (high - low) / (last - first), largest)
+    scales = np.where(scales.astype(np.float32) > 0, scales, 1)
+    zero_points = np.zeros_like(scales) if symmetric else np.nan_to_num(np.round(first - low / scales))
+    return Grid(scales, np.asarray(zero_points, np.int64), axis=channels[0] if len(channels) == 1 else None)
+
+
+def has_grid(tensor: Tensor, dtype: np.dtype) -> bool:
+    """Older files put one default entry on every tensor, so on int32 an entry counts only if it says something."""
+    rows = tensor.quantisation
+    if not rows or dtype.char in NARROW:
+        return bool(rows)
+    telling = tensor.compression == "FSE_INT" or len(rows) > 1 or rows[0].get("scale", 1) != 1
+    return dtype == np.int32 and tensor.data is not None and telling
+
+
+def require_grid(tensor: Tensor, dtype: np.dtype, shape: Shape | None = None, axis: int = 0) -> None:
+    """The entries of a constant's many channels are counted here, and read only when it is used."""
+    count = len(tensor.quantisation)
+    template = "{node} has the {dtype} tensor {name}, which has no scale and zero point to say what its values mean"
+    require(count, "quantisation-missing", template, name=tensor.name, dtype=dtype)
+    if count > 1 and shape is not None:
+        template = "{node} has {count} scales for {name}, whose shape {shape} does not have so many on axis {axis}"
+        fits = -len(shape) <= axis < len(shape) and shape[axis] == count
+        require(fits, "quantisation-channels", template, count=count, name=tensor.name, shape=shape, axis=axis)
+    for row in tensor.quantisation if tensor.data is None else ():
+        scale, template = row.get("scale", 1.0), "{node} needs a positive scale for {name}, not {scale}"
+        require(0 < scale < np.inf, "quantisation-scale", template, name=tensor.name, scale=scale)
+
+
+def stored_grid(tensor: Tensor, rank: int = 1, axis: int = 0) -> Grid:
+    def column(name: str, default: float) -> np.ndarray:
+        return np.array([row.get(name, default) for row in tensor.quantisation])
+
+    scales, zero_points = column("scale", 1.0), column("zeroPoint", 0)
+    if scales.size == 1:
+        palette = np.array(tensor.clusters, np.float32) if tensor.clusters else None
+        return Grid(scales.reshape(()), zero_points.reshape(()), palette=palette)
+    axis %= rank
+    shape = (-1, *[1] * (rank - 1 - axis))
+    corrections, offsets = column("varCorr", 1.0), column("meanCorr", 0.0)
+    scales = scales * np.where((corrections >= 0) & (corrections <= _MOST_CORRECTION), corrections, 1)
+    return Grid(
+        scales.reshape(shape), zero_points.reshape(shape), offsets.reshape(shape) if offsets.any() else None, axis
+    )

@@ -1,0 +1,132 @@
+"""The runtime's integer kernels, which are written apart from its float ones and have faults of their own."""
+
+from collections.abc import Callable
+from typing import Any
+
+from engine.grid import has_grid
+from engine.quirks.table import Quirk, Site, always
+from engine.spec import Spec
+
+_IN_FLOAT = "Keep this node in float32"
+_ALIKE = "Give both inputs the output's shape"
+_SAME_GRID = "Give the output the input's scale and zero point"
+
+
+def _row(kinds: str, rule: str, applies: Callable[[Site], Any], *words: Any, **options: Any) -> Quirk:
+    return Quirk(kinds, f"int8-{rule}", lambda s: _is_int8(s) and applies(s), *words, **options)
+
+
+def _is_int8(s: Site) -> bool:
+    return (
+        s.x.dtype.char == "b" and s.op.node.quant_type != "QUANT_WEIGHT" and has_grid(s.tensors[s.x.tensor], s.x.dtype)
+    )
+
+
+def _grid(s: Site, spec: Spec) -> tuple[float, int]:
+    rows = s.tensors[spec.tensor].quantisation
+    return (rows[0].get("scale", 1.0), rows[0].get("zeroPoint", 0)) if rows else (1.0, 0)
+
+
+def _regrids(s: Site) -> bool:
+    (scale, zero_point), (new_scale, new_zero_point) = _grid(s, s.x), _grid(s, s.y)
+    return zero_point != new_zero_point or abs(scale - new_scale) > 2**-23
+
+
+def _refines(s: Site) -> bool:
+    return _grid(s, s.y)[0] < _grid(s, s.x)[0] / 2
+
+
+def _activation(s: Site) -> str:
+    return s.stored("activation_type", "NO_ACTIVATION")
+
+
+def _repeats_inside(s: Site) -> bool:
+    """Whether an operand is anything but the output's trailing axes."""
+    for spec in s.inputs:
+        lined_up = (1,) * (s.y.rank - spec.rank) + spec.shape
+        stretched = [own != size for own, size in zip(lined_up, s.y.shape) if size != 1]
+        if stretched != sorted(stretched, reverse=True):
+            return True
+    return False
+
+
+def _scales_each_image(s: Site) -> bool:
+    small, large = sorted((spec.shape for spec in s.inputs), key=lambda shape: shape[1:3])
+    return len(large) == 4 and large[0] > 1 and small != large and small == (large[0], 1, 1, large[3])
+
+
+def _averages_images(s: Site) -> bool:
+    if s.stored("mode", "ReduceMean") != "ReduceMean" or s.x.rank != 4 or s.x.shape[0] < 2:
+        return False
+    return {axis % 4 for axis in s.op.axes} == {1, 2} and s.x.shape[1:3] != (1, 1)
+
+
+QUIRKS = [
+    _row(
+        "AddFusion", "add-broadcast", _repeats_inside,
+        "adds int8 tensors of which one is stretched along an inner axis", "gives wrong values", "it broadcasts",
+        _ALIKE,
+    ),
+    _row(
+        "SubFusion MulFusion", "equal-counts", lambda s: s.inputs[0].size == s.inputs[1].size != s.y.size,
+        "has int8 inputs of different shapes with equally many elements", "does not broadcast", "it broadcasts", _ALIKE,
+    ),
+    _row(
+        "MulFusion", "mul-batch", _scales_each_image,
+        "multiplies int8 [N, H, W, C] by [N, 1, 1, C] with N above 1", "mixes up the images", "it broadcasts",
+        "Run one image at a time",
+    ),
+    _row(
+        "MulFusion AvgPoolFusion MaxPoolFusion", "fused-activation", lambda s: _activation(s) != "NO_ACTIVATION",
+        "has a fused activation in int8", "ignores it", "it is applied", "Put an Activation node after it",
+    ),
+    _row(
+        "Activation", "leaky-zero-point", lambda s: _activation(s) == "LEAKY_RELU" and _grid(s, s.x)[1],
+        "is an int8 LEAKY_RELU whose input's zero point is not 0", "applies the slope before it removes the zero point",
+        "the slope applies to real values", "Quantise its input symmetrically",
+    ),
+    _row(
+        "ReduceFusion", "mean-batch", _averages_images,
+        "takes an int8 mean over height and width with a batch above 1", "usually gives wrong values",
+        "it is each image's mean", "Run one image at a time",
+    ),
+    _row(
+        "Resize", "half-pixel",
+        lambda s: s.stored("coordinate_transform_mode") == "HALF_PIXEL" and s.x.shape != s.y.shape,
+        "resizes int8 with HALF_PIXEL", "uses ASYMMETRIC", "it samples at half-pixel positions", _IN_FLOAT,
+    ),
+    _row(
+        "SpaceToBatchND", "batch-padding", lambda s: s.y.size > s.x.size,
+        "pads int8", "does not pad, and reads past the input", "it pads with the zero point",
+        "Pad with a PadFusion before it",
+    ),
+    _row(
+        "SpaceToBatchND", "copies-bytes", _regrids,
+        "has another scale or zero point on its output than on its input", "copies the bytes unchanged",
+        "the values are quantised again", _SAME_GRID,
+    ),
+    _row(
+        "PadFusion", "pad-scale", _regrids,
+        "has another scale or zero point on its output than on its input", way_round=_SAME_GRID,
+    ),
+    _row(
+        "ArgMaxFusion ArgMinFusion", "indices", lambda s: s.y.dtype.char != "b",
+        "asks for the indices of int8 values", way_round="Put a QuantDTypeCast to float32 before it",
+    ),
+    _row(
+        "Activation", "sigmoid-top", lambda s: _activation(s) == "SIGMOID",
+        "is an int8 SIGMOID", "gives 0 for the input 127", "the largest input gives the largest output",
+        "Widen the input's range so that no value reaches its end", severity="info",
+    ),
+    _row(
+        "Activation AvgPoolFusion", "finer-output",
+        lambda s: _refines(s) and (s.op.kind == "AvgPoolFusion" or _activation(s) in ("RELU", "RELU6")),
+        "has much finer int8 steps on its output than on its input",
+        "can be off by several steps, and wrap round at the ends of the range", "each value goes to the nearest step",
+        _SAME_GRID, severity="info",
+    ),
+    _row(
+        "Conv2dTransposeFusion", "transposed-convolution", always,
+        "is a transposed convolution in int8", "often gives wrong values or crashes", way_round=_IN_FLOAT,
+    ),
+]  # fmt: skip

@@ -1,0 +1,23 @@
+"""Ways of storing weights, and of rounding, that the runtime does not load."""
+
+from engine.grid import has_grid
+from engine.quirks.table import Quirk, Site, always
+
+
+def _has_integer_weights(s: Site) -> bool:
+    if s.op.node.quant_type != "QUANT_WEIGHT":
+        return False
+    return any(spec.constant and has_grid(s.tensors[spec.tensor], spec.dtype) for spec in s.inputs)
+
+
+QUIRKS = [
+    Quirk(
+        "Conv2DFusion Conv2dTransposeFusion MatMulFusion FullConnection", "quantised-weights", _has_integer_weights,
+        "has weights that are stored as integers", 'refuses them ("can not find tensor data in origin tensor data")',
+        "they are decoded to float32", "Convert with float16 or mixed-bit (bit_num=0) weights, or try another release",
+    ),
+    Quirk(
+        "FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel", "fake-quant-kernel", always,
+        "rounds as in training", "has no kernel for it", way_round="Let the converter fold it into the tensor's scale",
+    ),
+]  # fmt: skip
