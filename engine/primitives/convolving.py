@@ -7,6 +7,7 @@ import numpy as np
 
 from engine import limits
 from engine.primitives.windows import Windows, overlap_add, patches
+from engine.primitives.winograd import convolve_tiles, tile_for
 
 _BAND_CELLS = 2**17  # what stays in the processor's cache between being copied and being multiplied
 _BAND_PIXELS = 256  # a product with fewer rows spends its time on reading the filters
@@ -25,20 +26,29 @@ def bands(shape: tuple[int, ...], cells_per_pixel: int) -> Iterator[tuple[slice,
             yield slice(image, image + images), slice(row, row + rows)
 
 
-def convolve(x: np.ndarray, w: np.ndarray, windows: Windows, group: int) -> np.ndarray:
-    """A new array with the sum of products of each filter and each window."""
-    y = np.empty((len(x), *windows.places, len(w)), np.result_type(x, w))
-    if not (x.size and y.size):
-        y.fill(0)
-    elif group == x.shape[3] == len(w):
+def convolve(x: np.ndarray, w: np.ndarray, windows: Windows, group: int, constant: bool = False) -> np.ndarray:
+    """A new array with the sum of products of each filter and each window. `constant` says that `w` never changes."""
+    shape = (len(x), *windows.places, len(w))
+    if 0 in shape or not x.size:
+        return np.zeros(shape, x.dtype)
+    if group == 1 and x.dtype == np.float32 and (tile := tile_for(w, windows)):
+        y = convolve_tiles(x, w, windows, tile, constant)
+        if np.isfinite(
+            np.vdot(y, y)
+        ):  # otherwise one NaN or infinity has spoilt a whole tile, and not just its windows
+            return y
+    y = np.empty(shape, x.dtype)
+    if group == x.shape[3] == len(w):
         _depthwise(patches(x, windows), w, y)
+    elif windows.pointwise and group == 1:
+        np.matmul(x.reshape(-1, x.shape[3]), w.reshape(len(w), -1).T, out=y.reshape(-1, len(w)))
     else:
         _by_products(patches(x, windows), w, group, y)
     return y
 
 
 def _by_products(under: np.ndarray, w: np.ndarray, group: int, y: np.ndarray) -> None:
-    """Each window becomes a row of a matrix (im2col). A 1x1 kernel's rows are the image itself, with no copy."""
+    """Each window becomes a row of a matrix (im2col)."""
     filters = w.reshape(group, len(w) // group, -1).swapaxes(1, 2)
     for band in bands(y.shape, group * filters.shape[1]):
         rows = by_group(under[band], group)
@@ -53,7 +63,12 @@ def by_group(under: np.ndarray, group: int) -> np.ndarray:
 
 def _depthwise(under: np.ndarray, w: np.ndarray, y: np.ndarray) -> None:
     taps = np.ascontiguousarray(w[..., 0].transpose(1, 2, 0))
-    np.einsum("nhwijc,ijc->nhwc", under, taps, out=y)
+    under, (batch, height, width, channels) = under.transpose(0, 1, 3, 4, 2, 5), y.shape
+    if under.strides[4] == channels * under.strides[5]:  # windows lie side by side, so a row is one long run
+        under, y = under.reshape(*under.shape[:4], 1, -1), y.reshape(batch, height, 1, -1)
+        limits.reserve((taps.size, width), taps.itemsize)
+        taps = np.tile(taps, width)
+    np.einsum("nhijwc,ijc->nhwc", under, taps, out=y)
 
 
 def convolve_transposed(y: np.ndarray, w: np.ndarray, windows: Windows, group: int) -> np.ndarray:

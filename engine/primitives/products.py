@@ -28,7 +28,10 @@ class Weighted(Activated):
 
     def finished(self, y: np.ndarray, bias: np.ndarray | None) -> np.ndarray:
         """`y` must be the operator's own new array."""
-        if bias is not None:
+        if bias is not None and y.ndim == 4 and y.size and y.flags.c_contiguous:
+            rows = y.reshape(-1, y.shape[2] * y.shape[3])  # long runs add twice as fast as a few channels at a time
+            rows += bias.reshape(1, -1).repeat(y.shape[2], axis=0).ravel()
+        elif bias is not None:
             y += bias.reshape(y.shape[-1:])
         return self.activated(y)
 

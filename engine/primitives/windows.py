@@ -70,6 +70,11 @@ class Windows(NamedTuple):
         """Top, bottom, left, right."""
         return self.rows.before, self.rows.after, self.columns.before, self.columns.after
 
+    @property
+    def pointwise(self) -> bool:
+        """Whether the windows are just the cells."""
+        return all(slide.kernel == slide.stride == 1 and slide.places == slide.size for slide in self)
+
     def padding(self) -> list[tuple[int, int]]:
         """Per axis of the image. Rounding up lets the last window reach past the stated padding."""
         return [(0, 0), *((slide.before, max(slide.after, slide.overhang)) for slide in self), (0, 0)]

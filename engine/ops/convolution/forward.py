@@ -75,7 +75,7 @@ class Conv2DFusion(_Sliding):
     }
 
     def compute(self, x: np.ndarray, w: np.ndarray, bias: np.ndarray | None = None) -> np.ndarray:
-        return self.finished(convolve(x, w, self._windows, self.group), bias)
+        return self.finished(convolve(x, w, self._windows, self.group, self.inputs[1].constant), bias)
 
     def _filter_links(self) -> Links:
         """A tap that lies on the padding adds nothing."""
