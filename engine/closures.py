@@ -27,6 +27,7 @@ class Closure(NamedTuple):
         return value
 
     @staticmethod
-    def candidates(spec: Spec) -> list["Closure"]:
-        value = spec.value.item() if spec.value is not None and spec.value.shape == () else None
-        return value if isinstance(value, list) else []
+    def candidates(*specs: Spec) -> list["Closure"]:
+        """What any of these might hold."""
+        values = (spec.value.item() for spec in specs if spec.value is not None and spec.value.shape == ())
+        return [closure for value in values if isinstance(value, list) for closure in value]

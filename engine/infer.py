@@ -1,17 +1,18 @@
 """Infers every shape from the inputs on, through all subgraphs, trusting none that the file stores."""
 
-from collections import deque
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from weakref import WeakKeyDictionary
 
 from engine import limits
-from engine.closures import Closure
 from engine.errors import Diagnostic, ModelFileError, Violation, require
+from engine.flow import Flow, vague
 from engine.format.layout import OPAQUE
-from engine.graph import Node, Tensor
+from engine.graph import Node, Subgraph, Tensor
 from engine.model import Model
 from engine.report import Report
-from engine.spec import Spec, same_values
+from engine.schedule import is_jump
+from engine.spec import Spec
 from engine.stages import Resolved, diagnosed, halted, is_small, resolve
 from engine.weights import check_storage, stored_values
 
@@ -36,20 +37,39 @@ class _Inference:
         self.specs: list[Spec | None] = [None] * len(model.tensors)
         self.nodes: dict[int, Resolved] = {}
         self.notes: list[Diagnostic] = []
-        self.entered: dict[int, list[Spec]] = {}
-        self.queue = deque([0])
+        self.flow = Flow(model)
 
     def report(self) -> Report:
         model = self.model
         for tensor in model.inputs:
             self.specs[tensor.index] = self._input(tensor)
-        while self.queue:
-            for index in model.subgraphs[self.queue.popleft()].nodes:
-                self._visit(model.nodes[index])
-        if all(resolved.status != "wrong" for resolved in self.nodes.values()):
+        while self.flow.queue:
+            self._walk(self.flow.queue.popleft())
+        if not self.flow.lost and all(resolved.status != "wrong" for resolved in self.nodes.values()):
             for tensor in model.outputs:
                 self._require_output(tensor)
         return Report(model.tensors, self.specs, self.nodes, model.output_indices, self.notes)
+
+    def _walk(self, number: int) -> None:
+        subgraph = self.model.subgraphs[number]
+        nodes = [self.model.nodes[index] for index in subgraph.nodes]
+        for index, spec in zip(subgraph.inputs, self.flow.arguments.get(number, ())):
+            self.specs[index] = spec
+        unsteady = self._unsteady(subgraph, nodes) if number else ()
+        for node in nodes:
+            self._visit(node, number, unsteady)
+        if number and not (nodes and nodes[-1].kind == "Call" and is_jump(self.model, subgraph, nodes[-1])):
+            with suppress(Violation, ModelFileError):  # an output with no value leaves its callers waiting
+                self.flow.finish(number, [self.specs[index] or self._constant(index) for index in subgraph.outputs])
+
+    def _unsteady(self, subgraph: Subgraph, nodes: Sequence[Node]) -> set[int]:
+        """The tensors that a subgraph reads without being given them, and that may change without its knowing."""
+        model = self.model
+        borrowed = {index for node in nodes for index in node.inputs if model.tensors[index].data is None}
+        borrowed.difference_update(subgraph.inputs, model.subgraphs[0].inputs, *(node.outputs for node in nodes))
+        if borrowed and 0 not in self.flow.waiting:
+            borrowed.difference_update(*(model.nodes[index].outputs for index in model.subgraphs[0].nodes))
+        return borrowed
 
     def _input(self, tensor: Tensor) -> Spec:
         shape = tensor.shape or ()
@@ -72,6 +92,12 @@ class _Inference:
             self.specs[tensor.index] or self._constant(tensor.index)
         except (Violation, ModelFileError):
             message = f"Nothing gives the model's output {tensor.name} a value."
+            if tensor.index in self.model.producers:
+                maker = self.model.nodes[self.model.producers[tensor.index]].name
+                message = (
+                    f"No run reaches {maker}, which makes the model's output {tensor.name}: "
+                    "a loop before it never ends, or the branch to it is never taken."
+                )
             self.notes.append(Diagnostic("error", "missing-tensor", None, message))
 
     def _constant(self, index: int) -> Spec:
@@ -94,14 +120,16 @@ class _Inference:
         maker = self.model.nodes[self.model.producers[tensor.index]].name
         require(False, "cycle", template, name=tensor.name, maker=maker)
 
-    def _visit(self, node: Node) -> None:
+    def _visit(self, node: Node, number: int, unsteady: Collection[int]) -> None:
         known = self.specs
         specs: Sequence[Spec] = ()
         try:
             specs = [known[index] or self._constant(index) for index in node.inputs]
+            if unsteady:
+                specs = [vague(spec) if index in unsteady else spec for index, spec in zip(node.inputs, specs)]
             resolved = self._earlier(node, specs) or resolve(self.model, node, specs)
             if node.kind == "Call" and resolved.status in ("fine", "deferred"):
-                resolved = self._call(resolved)
+                resolved = self.flow.call(number, resolved)
         except (Violation, ModelFileError) as problem:
             resolved = halted(node, specs, diagnosed(node, problem))
         self.nodes[node.index] = resolved
@@ -110,41 +138,5 @@ class _Inference:
 
     def _earlier(self, node: Node, specs: Sequence[Spec]) -> Resolved | None:
         earlier = self.like.nodes.get(node.index) if self.like else None
-        reusable = earlier and earlier.node is node and len(earlier.inputs) == len(specs)
+        reusable = earlier and earlier.node is node and node.kind != "Call" and len(earlier.inputs) == len(specs)
         return earlier if earlier and reusable and all(map(Spec.same, earlier.inputs, specs)) else None
-
-    def _call(self, resolved: Resolved) -> Resolved:
-        """Queue every subgraph that the call might enter."""
-        node, (function, *extra) = resolved.node, resolved.inputs
-        for closure in Closure.candidates(function):
-            self._enter(closure.subgraph, [*closure.arguments, *extra])
-        # What a call returns is known only once it has run; a jump's outputs are placeholders that nothing reads.
-        tensors = [self.model.tensors[index] for index in node.outputs]
-        outputs = [
-            spec._replace(dtype=tensor.dtype, format=tensor.format) for spec, tensor in zip(resolved.outputs, tensors)
-        ]
-        returns = any(index in self.model.consumers or index in self.model.output_indices for index in node.outputs)
-        return resolved._replace(status="deferred" if returns else "fine", outputs=outputs)
-
-    def _enter(self, number: int, arguments: list[Spec]) -> None:
-        subgraph = self.model.callee(number, len(arguments))
-        before = self.entered.get(number)
-        merged = arguments if before is None else [_common(old, new) for old, new in zip(before, arguments)]
-        if before is None or not all(map(Spec.same, before, merged)):
-            self.entered[number] = merged
-            for index, spec in zip(subgraph.inputs, merged):
-                self.specs[index] = spec
-            if number not in self.queue:
-                self.queue.append(number)
-
-
-def _common(old: Spec, new: Spec) -> Spec:
-    """What holds on both ways into a subgraph. Knowledge only shrinks, so the inference of a loop ends."""
-    template = "{node} passes {dtype} from {new} where {old} gave {old_dtype}"
-    require(old.dtype == new.dtype, "same-dtype", template, new=new, dtype=new.dtype, old=old, old_dtype=old.dtype)
-    steady = old.value is not None and new.value is not None and same_values(old.value, new.value)
-    return old._replace(
-        dims=old.dims if old.dims == new.dims else None,
-        value=old.value if steady else None,
-        constant=old.constant and old.tensor == new.tensor,
-    )

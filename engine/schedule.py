@@ -23,6 +23,11 @@ class Visit(NamedTuple):
     returning: bool = False  # the end of a Call, which only hands over the subgraph's outputs
 
 
+def is_jump(model: Model, subgraph: Subgraph, call: Node) -> bool:
+    """Whether a Call ends its subgraph, so that nothing comes back to it and its outputs are placeholders."""
+    return subgraph.nodes[-1] == call.index and set(call.outputs).isdisjoint(model.output_indices)
+
+
 def schedule(model: Model, value_of: Callable[[int], np.ndarray]) -> Iterator[Visit]:
     """Each visit must be carried out before the next is asked for, since a Call looks at the value of its function."""
     turns = Counter({0: 1})
@@ -43,27 +48,29 @@ def schedule(model: Model, value_of: Callable[[int], np.ndarray]) -> Iterator[Vi
             variables = tuple(node.inputs[position] for position in updated_positions(node))
             yield Visit(node, node.inputs, node.outputs + variables, number, turns[number])
             continue
-        target, callee = _target(model, node, value_of(node.inputs[0]), turns)
+        returns = not is_jump(model, subgraph, node)
+        waiting = [call.subgraph for call, _ in callers] + [number] * returns
+        target, callee = _target(model, node, value_of(node.inputs[0]), turns, waiting)
         call = Visit(node, node.inputs, callee.inputs, number, turns[number])
         yield call
-        if place < len(subgraph.nodes) or not set(node.outputs).isdisjoint(model.output_indices):
+        if returns:
             callers.append((call, place))
         number, place = target, 0
         turns[number] += 1
 
 
-def _target(model: Model, node: Node, function: np.ndarray, turns: Counter[int]) -> tuple[int, Subgraph]:
+def _target(
+    model: Model, node: Node, function: np.ndarray, turns: Counter[int], waiting: list[int]
+) -> tuple[int, Subgraph]:
     try:
         closure = Closure.within(function)
         callee = model.callee(closure.subgraph, len(closure.arguments) + len(node.inputs) - 1)
+        # A subgraph has one set of tensors, so a second run of it would overwrite those of the first.
+        template = "{node} enters {name} while that still waits for a call to return: recursion works only as a jump"
+        require(closure.subgraph not in waiting, "recursive-call", template, name=callee.name)
         template = "{node} has entered {name} {limit} times, which is the limit: the loop may never end"
-        require(
-            turns[closure.subgraph] < limits.LOOP_TURNS,
-            "loop-limit",
-            template,
-            name=callee.name,
-            limit=limits.LOOP_TURNS,
-        )
+        facts = {"name": callee.name, "limit": limits.LOOP_TURNS}
+        require(turns[closure.subgraph] < limits.LOOP_TURNS, "loop-limit", template, **facts)
     except Violation as violation:
         raise ModelError([violation.at(node.name, node.index)]) from None
     return closure.subgraph, callee

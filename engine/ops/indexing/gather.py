@@ -32,7 +32,9 @@ class Gather(Operator):
 
     axis: int = operand(2, "The axis along which the indices count.", "axis", scalar=True)
 
-    shape_rule = "The shape of `indices` takes the place of `axis` in the shape of `x`. A scalar index removes the axis."
+    shape_rule = (
+        "The shape of `indices` takes the place of `axis` in the shape of `x`. A scalar index removes the axis."
+    )
     numpy = "y = np.take(x, indices, axis)"
     aliases = "ONNX Gather, PyTorch index_select nn.Embedding, TensorFlow gather"
     example = {"x": cells(4, 3), "indices": listed([2, 0, 2], "int32"), "axis": 0}

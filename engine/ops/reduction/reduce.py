@@ -51,7 +51,9 @@ def _reduced(mode: str, x: np.ndarray, axes: Shape) -> np.ndarray:
 
 
 class Reducing(Operator):
-    axes: Shape = operand(1, "The axes that are boiled down to one cell. With none, all of them are.", "axes", default=())
+    axes: Shape = operand(
+        1, "The axes that are boiled down to one cell. With none, all of them are.", "axes", default=()
+    )
     keep_dims: bool = attribute("Whether the reduced axes stay, with size 1, so that the result lines up with `x`.")
 
     shape_rule = "The reduced axes disappear, or stay with size 1 if `keep_dims` is on. The others are unchanged."

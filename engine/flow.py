@@ -1,0 +1,115 @@
+"""What inference knows of the values that go into subgraphs and come back out of them.
+
+A subgraph is inferred once for all the ways into it, from what they have in common. That knowledge only shrinks, so the
+inference of a loop ends, and a shape that changes from turn to turn is left to the run.
+"""
+
+from collections import deque
+from collections.abc import Sequence
+
+from engine.closures import Closure, boxed
+from engine.errors import require
+from engine.lists import Items
+from engine.model import Model
+from engine.schedule import is_jump
+from engine.spec import Spec, same_values
+from engine.stages import Resolved, halted
+
+
+class Flow:
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.queue = deque([0])  # the subgraphs to infer, or to infer again
+        self.arguments: dict[int, list[Spec]] = {}
+        self.lost = False  # a Call has a function that only a run can name
+        self.waiting: set[int] = set()  # the subgraphs with a Call that returns
+        self._results: dict[int, list[Spec]] = {}
+        self._jumps: dict[int, set[int]] = {}
+
+    def call(self, number: int, resolved: Resolved) -> Resolved:
+        """Queue every subgraph that this Call in subgraph `number` might enter, and give the Call its outputs."""
+        node, (function, *extra) = resolved.node, resolved.inputs
+        closures = Closure.candidates(function)
+        if not closures:
+            self.lost = True
+            for other, arguments in self.arguments.items():
+                self._enter(other, arguments)
+        for closure in closures:
+            self._enter(closure.subgraph, [*closure.arguments, *extra])
+        targets = {closure.subgraph for closure in closures}
+        if is_jump(self.model, self.model.subgraphs[number], node):
+            if not targets <= self._jumps.setdefault(number, set()):
+                self._jumps[number] |= targets
+                self._again(*self.waiting)
+            return self._as_stored(resolved)._replace(status="fine")
+        self.waiting.add(number)
+        return self._as_stored(resolved) if self.lost else self._returned(resolved, targets)
+
+    def finish(self, number: int, results: Sequence[Spec]) -> None:
+        """Note the outputs of a subgraph that ends without a jump."""
+        if all(spec.trust != "blocked" for spec in results) and _absorb(self._results, number, results):
+            self._again(*self.waiting)
+
+    def _again(self, *numbers: int) -> None:
+        self.queue.extend(number for number in numbers if number not in self.queue)
+
+    def _enter(self, number: int, arguments: list[Spec]) -> None:
+        self.model.callee(number, len(arguments))
+        if _absorb(self.arguments, number, list(map(vague, arguments)) if self.lost else arguments):
+            self._again(number)
+
+    def _as_stored(self, resolved: Resolved) -> Resolved:
+        tensors = (self.model.tensors[spec.tensor] for spec in resolved.outputs)
+        outputs = [spec._replace(dtype=t.dtype, format=t.format) for spec, t in zip(resolved.outputs, tensors)]
+        return resolved._replace(outputs=outputs)
+
+    def _returned(self, resolved: Resolved, targets: set[int]) -> Resolved:
+        node, reached = resolved.node, sorted(targets)
+        for number in reached:
+            reached.extend(sorted(self._jumps.get(number, set()).difference(reached)))
+        ends = [number for number in reached if number in self._results]
+        if not ends:  # the nodes that follow wait until a subgraph is known to return
+            return resolved._replace(outputs=halted(node, ()).outputs)
+        results = self._results[ends[0]]
+        for number in ends:
+            template = "{node} lists {count} output(s), but {name} returns {made}"
+            made, name = len(self._results[number]), self.model.subgraphs[number].name
+            require(made == len(node.outputs), "output-count", template, count=len(node.outputs), name=name, made=made)
+            results = list(map(_common, results, self._results[number]))
+        outputs = [spec._replace(tensor=i, origin=node.name, constant=False) for spec, i in zip(results, node.outputs)]
+        return resolved._replace(status="deferred" if any(s.dims is None for s in outputs) else "fine", outputs=outputs)
+
+
+def vague(spec: Spec) -> Spec:
+    """Only the type."""
+    items = Items.of(spec)
+    return spec._replace(dims=None, value=items and boxed(Items(items.dtype, None)), constant=False)
+
+
+def _absorb(known: dict[int, list[Spec]], number: int, specs: Sequence[Spec]) -> bool:
+    """Merge another way into what is known of a subgraph, and tell whether that has changed."""
+    before = known.get(number)
+    known[number] = list(specs if before is None else map(_common, before, specs))
+    return before is None or not all(map(Spec.same, before, known[number]))
+
+
+def _common(old: Spec, new: Spec) -> Spec:
+    if old.dtype != new.dtype:
+        # One tensor changes its type only when it is read from a list that a loop has since been seen to fill.
+        template = "{node} passes {dtype} from {new} where {old} gave {old_dtype}"
+        facts = {"new": new, "dtype": new.dtype, "old": old, "old_dtype": old.dtype}
+        require(old.tensor == new.tensor, "same-dtype", template, **facts)
+        return new
+    old_items, new_items = Items.of(old), Items.of(new)
+    if items := old_items.common(new_items) if old_items else new_items:
+        value = old.value if old_items and items == old_items else boxed(items)
+    else:
+        value = (
+            old.value if old.value is not None and new.value is not None and same_values(old.value, new.value) else None
+        )
+    return old._replace(
+        dims=old.dims if old.dims == new.dims else None,
+        value=value,
+        constant=old.constant and old.tensor == new.tensor,
+        trust=new.trust if old.trust == "inferred" else old.trust,
+    )

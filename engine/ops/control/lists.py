@@ -1,0 +1,337 @@
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from engine import limits
+from engine.closures import boxed
+from engine.definition import Operator
+from engine.errors import Deferred, require
+from engine.fields import attribute, operand
+from engine.format.layout import OPAQUE
+from engine.graph import Shape
+from engine.lists import Items, require_length, with_item
+from engine.ops.control import staging
+from engine.primitives.axes import dtype_numbered
+from engine.samples import cells
+from engine.spec import Spec
+
+_ELEMENT_SHAPE = "The shape of an item. -1 leaves a size open, and a lone -1 the whole shape."
+_ELEMENT_TYPE = "The items' data type. 0 leaves it to the first item."
+_ROWS, _ITEM = cells(3, 2), cells(2, first=20)
+
+
+def _declared(number: int) -> np.dtype:
+    return dtype_numbered(number) if number else np.dtype("float32")
+
+
+def _require_list(spec: Spec) -> None:
+    template = "{node} needs a tensor list, but {x} is {dtype}"
+    require(spec.dtype == OPAQUE, "input-type", template, x=spec, dtype=spec.dtype)
+
+
+def _as_list(array: np.ndarray) -> np.ndarray:
+    require(array.ndim == 1, "input-type", "{node} needs a tensor list, but is given a function value or a handle")
+    return array
+
+
+def _fits(shape: Shape, pattern: Shape) -> bool:
+    return len(shape) == len(pattern) and all(wanted in (size, -1) for size, wanted in zip(shape, pattern))
+
+
+class Listing(Operator):
+    accepts = "fiubO"
+    raw = True
+    folds = False
+
+    def dtypes(self, *specs: Spec) -> np.dtype:
+        return OPAQUE
+
+
+class TensorListFromTensor(Listing):
+    """Splits a tensor along its first axis into a list, so that a loop can take one item per turn."""
+
+    element_shape: Shape = operand(1, _ELEMENT_SHAPE, default=(-1,), least=-1)
+
+    shape_rule = "The list has one item per slice along the first axis."
+    numpy = "y = list(x)"
+    aliases = "ONNX SplitToSequence, PyTorch unbind, TensorFlow TensorArray.unstack"
+    example = {"x": _ROWS, "element_shape": (2,), "stage": staging.from_tensor}
+    accepts = "fiub"
+    raw = False
+
+    def infer(self, x: Spec) -> Shape:
+        require(x.rank, "input-rank", "{node} needs an axis to split, but {x} is a scalar", x=x)
+        template = "{node} declares items of shape {declared}, but {shape} from {x} splits into items of {item}"
+        facts = {"declared": self.element_shape, "x": x, "shape": x.shape, "item": x.shape[1:]}
+        require(self.element_shape == (-1,) or _fits(x.shape[1:], self.element_shape), "item-shape", template, **facts)
+        require_length(x.shape[0])
+        return x.shape[:1]
+
+    def compute(self, x: np.ndarray) -> np.ndarray:
+        return np.fromiter((x[row, ...] for row in range(len(x))), object, len(x))
+
+    def foresee(self, x: Spec) -> Items:
+        return Items(x.dtype, None if x.dims is None else x.dims[1:])
+
+
+class TensorListReserve(Listing):
+    """Makes a list for a loop to fill. If the items' shape is fully given they start as zeros, and otherwise empty."""
+
+    element_shape: Shape = operand(0, _ELEMENT_SHAPE, least=-1)
+    num_elements: int = operand(1, "How many items the list has.", "count", least=0, scalar=True)
+    element_dtype: int = attribute(_ELEMENT_TYPE, "type")
+
+    shape_rule = "The list has `num_elements` items."
+    numpy = "y = [None if -1 in element_shape else np.zeros(element_shape)] * num_elements"
+    aliases = "ONNX SequenceEmpty, TensorFlow TensorArray"
+    example = {"element_shape": (2,), "num_elements": 3, "element_dtype": 43, "stage": staging.reserve}
+
+    def infer(self) -> Shape:
+        require_length(self.num_elements)
+        return (self.num_elements,)
+
+    def compute(self) -> np.ndarray:
+        items = np.empty(self.num_elements, object)
+        if (known := self.foresee()) and known.shape is not None:
+            items[:] = boxed(np.broadcast_to(np.zeros((), known.dtype), known.shape))
+        return items
+
+    def foresee(self) -> Items | None:
+        if not self.element_dtype:
+            return None
+        dtype = dtype_numbered(self.element_dtype)
+        if self.operands["element_shape"].value is None:
+            return Items(dtype, None)
+        if -1 in self.element_shape:
+            return None
+        limits.reserve(self.element_shape, dtype.itemsize, "an item")
+        return Items(dtype, self.element_shape)
+
+
+class Writing(Listing):
+    index: int = operand(1, "The place to write, from 0.", least=0, scalar=True)
+
+    def _length_after(self, items: Spec, item: Spec) -> Shape | None:
+        require(item.dtype != OPAQUE, "input-type", "{node} stores tensors, but {item} is not one", item=item)
+        if known := Items.of(items):
+            template = "{node} puts {dtype} from {item} into a list of {other_dtype}"
+            require(
+                known.dtype == item.dtype, "same-dtype", template, dtype=item.dtype, item=item, other_dtype=known.dtype
+            )
+        require_length(self.index + 1)
+        return (max(items.dims[0], self.index + 1),) if items.dims else None
+
+
+class TensorListSetItem(Writing):
+    """Gives a list like the one that it gets, with one item replaced. Writing past the end makes the list longer.
+
+    This is how a loop collects one result per turn.
+    """
+
+    shape_rule = "The list keeps its length, or grows to `index` + 1."
+    numpy = """y = list(items) + [None] * (index + 1 - len(items))
+y[index] = item"""
+    aliases = "ONNX SequenceInsert Loop, TensorFlow TensorArray.write"
+    example = {"items": _ROWS, "item": _ITEM, "index": 1, "stage": staging.set_item}
+
+    def infer(self, items: Spec, item: Spec) -> Shape | None:
+        _require_list(items)
+        return self._length_after(items, item)
+
+    def compute(self, items: np.ndarray, item: np.ndarray) -> np.ndarray:
+        return with_item(_as_list(items), self.index, item)
+
+    def foresee(self, items: Spec, item: Spec) -> Items:
+        return Items(item.dtype, item.dims).common(Items.of(items))
+
+
+def _item_shape(items: Spec) -> Shape:
+    """The shape that all items share, as far as inference knows it."""
+    known = Items.of(items)
+    if known is None or known.shape is None:
+        raise Deferred
+    return known.shape
+
+
+def _item_dtype(items: Spec, number: int = 0) -> np.dtype:
+    known = Items.of(items)
+    return known.dtype if known else _declared(number)
+
+
+class Reading(Listing):
+    index: int = operand(1, "The place to read, from 0.", least=0, scalar=True)
+
+    def _shape_read(self, items: Spec) -> Shape:
+        if items.dims and self.operands["index"].value is not None:
+            self._require_inside(items.dims[0])
+        return _item_shape(items)
+
+    def _require_inside(self, length: int) -> None:
+        template = "{node} reads item {index}, but the list has {length}"
+        require(self.index < length, "index-range", template, index=self.index, length=length)
+
+    def _read(self, items: np.ndarray) -> np.ndarray:
+        self._require_inside(len(items))
+        template = "{node} reads item {index}, which has not been written"
+        require(items[self.index] is not None, "unwritten-item", template, index=self.index)
+        return items[self.index]
+
+
+class TensorListGetItem(Reading):
+    """Takes one item out of a list, such as the step of a sequence that this turn of a loop works on."""
+
+    element_shape: Shape = operand(2, _ELEMENT_SHAPE, default=(-1,))
+    element_dtype: int = attribute(_ELEMENT_TYPE, "type")
+
+    shape_rule = "The output has the item's shape. If the items differ, only a run can tell."
+    numpy = "y = items[index]"
+    aliases = "ONNX SequenceAt, TensorFlow TensorArray.read"
+    example = {
+        "items": _ROWS,
+        "index": 1,
+        "element_shape": (2,),
+        "stage": partial(staging.read_list, "TensorListGetItem"),
+    }
+
+    def infer(self, items: Spec) -> Shape:
+        _require_list(items)
+        return self._shape_read(items)
+
+    def dtypes(self, items: Spec) -> np.dtype:
+        return _item_dtype(items, self.element_dtype)
+
+    def compute(self, items: np.ndarray) -> np.ndarray:
+        return self._read(_as_list(items))
+
+
+class TensorListStack(Listing):
+    """Stacks the items of a list along a new first axis, once a loop has filled it. Unwritten items count as zeros."""
+
+    element_shape: Shape = operand(1, _ELEMENT_SHAPE, default=(-1,))
+    num_elements: int = attribute("How many items the list must have. -1 allows any number.", "count", least=-1)
+    element_dtype: int = attribute(_ELEMENT_TYPE, "type")
+
+    shape_rule = "The list's length, then the shape that all its items must share."
+    numpy = "y = np.stack(list(items))"
+    aliases = "ONNX ConcatFromSequence, PyTorch stack, TensorFlow TensorArray.stack"
+    example = {
+        "items": _ROWS,
+        "element_shape": (2,),
+        "num_elements": 3,
+        "stage": partial(staging.read_list, "TensorListStack"),
+    }
+
+    def infer(self, items: Spec) -> Shape:
+        _require_list(items)
+        if items.shape:
+            template = "{node} expects {count} items, but {x} has {length}"
+            facts = {"count": self.num_elements, "x": items, "length": items.shape[0]}
+            require(self.num_elements in (-1, items.shape[0]), "list-length", template, **facts)
+        return items.shape + _item_shape(items)
+
+    def dtypes(self, items: Spec) -> np.dtype:
+        return _item_dtype(items, self.element_dtype)
+
+    def compute(self, items: np.ndarray) -> np.ndarray:
+        written = {place: item for place, item in enumerate(_as_list(items)) if item is not None}
+        if not written:
+            known = min(self.element_shape, default=0) >= 0
+            template = "{node} stacks {length} item(s), but none has been written and their shape is not declared"
+            require(known or not len(items), "unwritten-item", template, length=len(items))
+        first = next(iter(written.values()), None)
+        shape = first.shape if first is not None else self.element_shape if known else ()
+        dtype = _declared(self.element_dtype) if first is None else first.dtype
+        limits.reserve((len(items), *shape), dtype.itemsize, "an output")
+        y = np.zeros((len(items), *shape), dtype)
+        for place, item in written.items():
+            template = "{node} needs items of one shape, but the first is {shape} and item {place} is {other_shape}"
+            require(item.shape == shape, "same-shape", template, shape=shape, place=place, other_shape=item.shape)
+            y[place] = item
+        return y
+
+
+class Handle(NamedTuple):
+    """The rules of a TensorArray. Its items travel apart from them, in the flow."""
+
+    size: int
+    grows: bool
+    uniform: bool
+
+
+def _opened(handle: np.ndarray, flow: np.ndarray) -> tuple[Handle, np.ndarray]:
+    """A flow that is a plain number comes before any write."""
+    rules = handle.item() if handle.shape == () else None
+    require(isinstance(rules, Handle), "input-type", "{node} needs the handle of a TensorArray as its first input")
+    assert rules is not None
+    return rules, _as_list(flow) if flow.dtype == OPAQUE else np.empty(rules.size, object)
+
+
+class TensorArray(Listing):
+    """Makes an array of tensors in the manner of TensorFlow 1, for a loop to fill.
+
+    The first output is its handle. The second, the flow, goes from each write to the next read or write, which puts
+    them in order: here it carries the items written so far.
+    """
+
+    size: int = operand(0, "How many places the array starts with.", "count", least=0, scalar=True)
+    dynamic_size: bool = attribute("Whether a write past the end makes the array longer.")
+    identical_element_shapes: bool = attribute("Whether all items must have one shape.")
+
+    shape_rule = "The handle has no shape. The flow is a list of `size` empty places."
+    numpy = "y0, y1 = (size, dynamic_size, identical_element_shapes), [None] * size"
+    aliases = "TensorFlow TensorArrayV3"
+    example = {"item": _ITEM, "size": 2, "data_type": 43, "stage": partial(staging.tensor_array, "TensorArray")}
+    output_counts = (1, 2)
+
+    def infer(self) -> list[Shape]:
+        require_length(self.size)
+        return [(), (self.size,)]
+
+    def compute(self) -> tuple[np.ndarray, np.ndarray]:
+        return boxed(Handle(self.size, self.dynamic_size, self.identical_element_shapes)), np.empty(self.size, object)
+
+
+class TensorArrayWrite(Writing):
+    """Writes one item of a TensorArray, and gives the flow that later reads and writes follow."""
+
+    shape_rule = "The flow keeps its length. It grows to `index` + 1 only if the array has `dynamic_size`."
+    numpy = """y = list(flow) + [None] * (index + 1 - len(flow))
+y[index] = item"""
+    aliases = "TensorFlow TensorArrayWriteV3"
+    example = {"item": _ITEM, "index": 1, "stage": partial(staging.tensor_array, "TensorArrayWrite")}
+    accepts = "O"
+
+    def infer(self, handle: Spec, item: Spec, flow: Spec) -> Shape | None:
+        return self._length_after(flow if flow.dtype == OPAQUE else flow._replace(dims=None), item)
+
+    def compute(self, handle: np.ndarray, item: np.ndarray, flow: np.ndarray) -> np.ndarray:
+        rules, items = _opened(handle, flow)
+        template = "{node} writes item {index}, but the array has {size} places and no dynamic_size"
+        require(rules.grows or self.index < rules.size, "index-range", template, index=self.index, size=rules.size)
+        shape = next((other.shape for other in items if other is not None), item.shape) if rules.uniform else item.shape
+        template = "{node} writes an item of shape {shape} to an array whose items must all be {other_shape}"
+        require(item.shape == shape, "same-shape", template, shape=item.shape, other_shape=shape)
+        return with_item(items, self.index, item)
+
+    def foresee(self, handle: Spec, item: Spec, flow: Spec) -> Items:
+        return Items(item.dtype, item.dims).common(Items.of(flow))
+
+
+class TensorArrayRead(Reading):
+    """Reads one item of a TensorArray, as the writes before it in the flow have left it."""
+
+    shape_rule = TensorListGetItem.shape_rule
+    numpy = "y = flow[index]"
+    aliases = "TensorFlow TensorArrayReadV3"
+    example = {"item": _ITEM, "index": 1, "stage": partial(staging.tensor_array, "TensorArrayRead")}
+    accepts = "O"
+
+    def infer(self, handle: Spec, flow: Spec) -> Shape:
+        return self._shape_read(flow) if flow.dtype == OPAQUE else _item_shape(flow)
+
+    def dtypes(self, handle: Spec, flow: Spec) -> np.dtype:
+        return _item_dtype(flow)
+
+    def compute(self, handle: np.ndarray, flow: np.ndarray) -> np.ndarray:
+        return self._read(_opened(handle, flow)[1])

@@ -1,0 +1,1 @@
+"""Operators that propose, filter and cut out boxes."""

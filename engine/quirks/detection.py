@@ -1,0 +1,45 @@
+import math
+
+from engine.quirks.table import Quirk, Site
+
+
+def _limit_is_shared(site: Site) -> bool:
+    scores = site.inputs[1]
+    return math.prod(scores.shape[:-1]) > 1 and 0 < site.op.max_output_boxes < scores.size
+
+
+def _steps_miss_the_image(site: Site) -> bool:
+    op = site.op
+    spans = (op.step_h * op.fmap_h, op.image_size_h), (op.step_w * op.fmap_w, op.image_size_w)
+    return not all(math.isclose(*span, rel_tol=1e-4) for span in spans)
+
+
+QUIRKS = [
+    Quirk(
+        "NonMaxSuppression", "nms-shared-limit", _limit_is_shared,
+        "limits its boxes over several classes or images", "applies the limit to their total",
+        "the limit is for each image and class", "Raise the limit to the number of scores",
+    ),
+    Quirk(
+        "NonMaxSuppression", "nms-no-threshold", lambda s: s.op.score_threshold is None,
+        "has no score threshold", "drops the boxes that score 0 or less", "every box takes part",
+        "Give a threshold below the lowest score", "info",
+    ),
+    Quirk(
+        "PriorBox", "prior-clip", lambda s: s.op.clip,
+        "has clip on", "does not clip", "the corners stay within 0 to 1", "Follow it with a Clip",
+    ),
+    Quirk(
+        "PriorBox", "prior-min-sizes", lambda s: len(s.op.min_sizes) > 1,
+        "has several min sizes", "reads the second as 0", "each size gets its boxes", "Use one PriorBox per size",
+    ),
+    Quirk(
+        "PriorBox", "prior-steps", _steps_miss_the_image,
+        "has steps that do not span the image exactly", "divides the corners by step × cells",
+        "they are fractions of the image", "Set the steps to 0, or rescale the boxes afterwards",
+    ),
+    Quirk(
+        "CropAndResize", "crop-nearest", lambda s: s.op.method == "NEAREST",
+        "has the method NEAREST", "interpolates linearly", "it takes the nearest cell",
+    ),
+]  # fmt: skip
