@@ -49,12 +49,7 @@ def require_inside(window: Window, x: Spec, rule: str, word: str) -> None:
 
 
 def cut(x: np.ndarray, window: Window) -> np.ndarray:
-    return x[(*(slice(start, start + size) for start, size in window), ...)]
-
-
-def join_frames(x: np.ndarray, frames: np.ndarray) -> np.ndarray:
-    """Of `x` [batch, time, width], lay the frames named by each row of `frames` end to end."""
-    return x.take(frames, axis=1).reshape(len(x), len(frames), frames.shape[1] * x.shape[2])
+    return np.asarray(x[tuple(slice(start, start + size) for start, size in window)])
 
 
 class Strided(Operator):

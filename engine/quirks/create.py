@@ -15,15 +15,16 @@ QUIRKS = [
         "RandomStandardNormal", "runtime-no-kernel", always, "is a RandomStandardNormal", way_round="Use RandomNormal"
     ),
     Quirk(
-        "ConstantOfShape", "runtime-type", lambda s: s.y.dtype.name not in ("float32", "float16", "int32"),
+        "ConstantOfShape", "runtime-dtype", lambda s: s.y.dtype.name not in ("float32", "float16", "int32"),
         "makes neither floats nor int32", way_round="Make float32 and Cast it",
     ),
+    Quirk("Range", "runtime-dtype", lambda s: s.y.dtype == "int64", "counts in int64", way_round="Count in int32"),
     Quirk(
         "OneHot", "runtime-negative-axis", lambda s: s.stored("axis") < -1,
         "has an axis below -1", definition="it counts from the end", way_round="Count the axis from the front",
     ),
     Quirk(
-        "OneHot", "runtime-type", lambda s: s.y.dtype.kind != "f",
+        "OneHot", "runtime-dtype", lambda s: s.y.dtype.kind != "f",
         "has on and off values that are not floats", way_round="Use float32 values and Cast the result",
     ),
     Quirk(

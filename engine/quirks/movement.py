@@ -1,6 +1,6 @@
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-from engine.quirks.table import ANY, Quirk, Site, always
+from engine.quirks.table import ANY, REFUSES, Quirk, Site, always
 
 _BLOCKS = "SpaceToBatch SpaceToBatchND BatchToSpace"
 _MERGE_AXES = "Merge neighbouring axes with a Reshape"
@@ -10,6 +10,15 @@ _FROM_THE_END = "it counts from the end"
 def _too_many_axes(site: Site) -> bool:
     has_own_row = site.op.kind in ("Fill", "BroadcastTo")
     return not has_own_row and any(spec.dims and len(spec.dims) > 8 for spec in (*site.inputs, *site.outputs))
+
+
+def _more_axes_than(most: int) -> Callable[[Site], bool]:
+    return lambda site: site.x.rank > most
+
+
+def _shifts_several_axes(site: Site) -> bool:
+    lone = len(site.op.offsets) == 1 and site.op.offsets[0] != 0
+    return lone and 0 <= site.stored("axis") < site.x.rank - 1 and site.x.dtype != "int8"  # the int8 kernel is right
 
 
 def _cuts_before_axis(site: Site) -> bool:
@@ -59,11 +68,15 @@ def _misplaces_ellipsis(site: Site) -> bool:
     return bool(dots) and (width == 0 or (width > 1 and dots.bit_length() < count))
 
 
+def _steps_in_ellipsis(site: Site) -> bool:
+    op = site.op
+    return any(op.ellipsis_mask >> entry & 1 and stride != 1 for entry, stride in enumerate(op.strides))
+
+
 QUIRKS = [
     Quirk(ANY, "runtime-rank", _too_many_axes, "has a tensor with more than 8 axes", way_round=_MERGE_AXES),
     Quirk(
-        "Crop", "crop-lone-offset",
-        lambda s: len(s.op.offsets) == 1 and s.op.offsets[0] and 0 <= s.stored("axis") < s.x.rank - 1,
+        "Crop", "crop-lone-offset", _shifts_several_axes,
         "has one offset for several axes", "checks it on all of them and shifts only the first", "it shifts them all",
         "Give one offset per axis",
     ),
@@ -146,7 +159,6 @@ QUIRKS = [
         "PadFusion", "pad-negative", lambda s: min(s.op.paddings, default=0) < 0,
         "has a negative padding", definition="it cuts cells off", way_round="Cut with SliceFusion",
     ),
-    Quirk("PadFusion", "runtime-rank", lambda s: s.x.rank > 6, "pads more than 6 axes", way_round=_MERGE_AXES),
     Quirk(
         "SliceFusion", "slice-axes", lambda s: len(s.op.axes) < s.x.rank,
         "lists only some axes", definition="the others stay whole", way_round="List every axis, in order",
@@ -160,6 +172,10 @@ QUIRKS = [
         "StridedSlice", "slice-ellipsis", _misplaces_ellipsis,
         "has an ellipsis that does not stand for exactly one axis", "gives it one, so later entries hit the wrong axes",
         "it takes the axes that are left over", "Give every axis an entry, with begin_mask and end_mask",
+    ),
+    Quirk(
+        "StridedSlice", "slice-ellipsis", _steps_in_ellipsis,
+        "has a stride other than 1 on its ellipsis", "applies it", "an ellipsis keeps its axes whole", "Make it 1",
     ),
     Quirk(
         "StridedSlice", "slice-backwards-mask",
@@ -186,11 +202,40 @@ QUIRKS = [
         "has a negative entry in its perm", definition=_FROM_THE_END, way_round="Count the axes from the front",
     ),
     Quirk(
-        "TileFusion", "tile-dims", lambda s: s.op.dims != tuple(range(len(s.op.dims))),
+        "TileFusion", "tile-dims", lambda s: s.op.dims != tuple(range(len(s.op.dims))) and s.y.shape != s.x.shape,
         "has dims other than 0, 1, 2, ...", "gives the right shape and then crashes", "it repeats the named axes",
         "Give a multiple for every axis, in order",
     ),
-    Quirk("ReverseV2", "runtime-rank", lambda s: s.x.rank > 4, "has more than 4 axes", way_round=_MERGE_AXES),
+    *(
+        Quirk(kinds, "runtime-rank", _more_axes_than(most), f"has over {most} axes", runtime, way_round=_MERGE_AXES)
+        for kinds, most, runtime in (
+            ("ReverseV2", 4, REFUSES),
+            ("ReverseSequence", 5, "gives wrong values"),
+            ("PadFusion SliceFusion", 6, REFUSES),
+            ("StridedSlice TileFusion", 7, REFUSES),
+        )
+    ),
+    Quirk(
+        "SliceFusion SplitWithOverlap", "runtime-negative-axis",
+        lambda s: min((s.stored("split_dim"), *s.stored("axes", ()))) < 0,
+        "has a negative axis", "refuses it or cuts in the wrong place", _FROM_THE_END, "Count the axis from the front",
+    ),
+    Quirk(
+        "SplitWithOverlap", "split-one-part", lambda s: s.op.number_split == 1,
+        "makes only one part", "needs at least 2", way_round="Remove the node",
+    ),
+    Quirk(
+        "ReverseV2", "no-axes", lambda s: not s.op.axis,
+        "lists no axes", definition="it copies its input", way_round="Remove the node",
+    ),
+    Quirk(
+        "Transpose", "no-axes", lambda s: not s.op.operands["perm"].size,
+        "has an empty perm", "refuses it or crashes", "it reverses the axes", "Write the order out",
+    ),
+    Quirk(
+        "BroadcastTo", "no-axes", lambda s: not s.y.rank,
+        "has a result with no axes", "gives a wrong value or crashes", "it copies its input", "Remove the node",
+    ),
     Quirk(
         "Splice", "splice-batch", lambda s: s.x.shape[0] > 1,
         "has a batch above 1", "fills only the first item", "it splices every item", "Run one item at a time",

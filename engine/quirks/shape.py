@@ -16,6 +16,10 @@ QUIRKS = [
         "lists its axes out of order", way_round=_IN_ORDER,
     ),
     Quirk(
+        "Unsqueeze", "no-axes", lambda s: not s.op.axis and 1 in s.x.shape,
+        "lists no axes", "then removes the axes of size 1", "it copies its input", "Remove the node",
+    ),
+    Quirk(
         "ExpandDims", "runtime-needs-constant", lambda s: not s.op.operands["axis"].constant,
         "has an axis that is not a constant", way_round="Store the axis in the model",
     ),
@@ -25,5 +29,7 @@ QUIRKS = [
         "Use Shape and then Size",
     ),
     Quirk("Depend", "runtime-no-kernel", always, "is a Depend", way_round="Remove the node"),
-    Quirk("Dropout", "runtime-no-kernel", always, "is a Dropout", "has it only for training", way_round="Remove the node"),
+    Quirk(
+        "Dropout", "runtime-no-kernel", always, "is a Dropout", "has it only for training", way_round="Remove the node"
+    ),
 ]  # fmt: skip

@@ -52,12 +52,20 @@ class Fill(Filling):
     """Makes a tensor of a given shape in which every cell is `value`, with that value's dtype.
 
     The shape is an input, so other nodes can compute it: that is how a network gets a first hidden state or a mask to
-    fit any batch. Devices want it as an int32 vector of at most 8 entries.
+    fit any batch. It is an int32 vector, of which devices hold at most 8 entries.
     """
 
     shape: Shape = operand(1, _SHAPE, "shape", least=0)
 
     aliases = "PyTorch full, TensorFlow fill"
+
+    def populate(self, value: Spec) -> None:
+        spec = self.operands["shape"]
+        template = "{node} takes its {field} from {spec}, which must be int32 but is {dtype}"
+        if spec.dtype == np.int64:
+            template += ": the runtime reads its bytes as int32, so that [2, 3] becomes [2, 0]"
+        require(spec.dtype == np.int32, "parameter-type", template, field="shape", spec=spec, dtype=spec.dtype)
+        super().populate(value)
 
 
 class FillV2(Filling):

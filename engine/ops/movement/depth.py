@@ -19,7 +19,7 @@ class Shuffling(Operator):
 
     def shuffled(self, x: np.ndarray, split: Shape, order: Shape) -> np.ndarray:
         limits.reserve(split, x.itemsize)
-        return x.reshape(split).transpose(order).reshape(self.infer(self.inputs[0]))  # type: ignore[arg-type]
+        return x.reshape(split).transpose(order).reshape(self.infer(self.inputs[0]))
 
 
 class SpaceToDepth(Shuffling):

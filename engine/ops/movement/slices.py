@@ -7,7 +7,7 @@ from engine.errors import require
 from engine.fields import attribute, operand
 from engine.graph import Shape
 from engine.primitives.axes import axes_of
-from engine.primitives.slicing import Strided, Window, cut, join_frames, require_entries, require_inside, spread
+from engine.primitives.slicing import Strided, Window, cut, require_entries, require_inside, spread
 from engine.samples import cells
 from engine.spec import Spec
 
@@ -120,7 +120,7 @@ class Splice(Operator):
         return batch, count // span, self.output_dim
 
     def compute(self, x: np.ndarray) -> np.ndarray:
-        return join_frames(x, np.array(self.forward_indexes, np.intp).reshape(-1, len(self.context)))
+        return x.take(np.array(self.forward_indexes, np.intp), axis=1).reshape(self.infer(self.inputs[0]))
 
 
 class Triangle(Operator):
