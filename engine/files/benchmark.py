@@ -1,0 +1,76 @@
+"""The input and expected-output files of MindSpore Lite's `benchmark`."""
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from engine.errors import UsageError
+from engine.files.file import File
+from engine.files.notation import numbers, plain, shown
+from engine.graph import Shape
+from engine.limits import RANK
+
+
+class Expected(NamedTuple):
+    name: str  # of an output tensor
+    values: np.ndarray
+
+
+def read_expected(file: File) -> list[Expected]:
+    """Per output, a line with its name, rank and sizes, and then its values on one line or several."""
+    numbered = enumerate(file.text().replace("\ufeff", "").replace("\u200b", "").rstrip("\x1a").splitlines(), 1)
+    lines = ((number, line) for number, line in numbered if line.strip())
+    outputs = []
+    for number, line in lines:
+        name, shape = _heading(f"Line {number} of {file.name}", line)
+        outputs.append(Expected(name, _values(file.name, name, shape, lines)))
+    if not outputs:
+        raise UsageError(f"{file.name} is empty.")
+    return outputs
+
+
+def _heading(where: str, line: str) -> tuple[str, Shape]:
+    name, *sizes = line.split(maxsplit=RANK + 2)
+    if not sizes or not all(size.isdecimal() and len(size) <= 10 for size in sizes):
+        form = "an output's name, rank and sizes, such as 'scores 2 1 10'"
+        raise UsageError(f"{where} should be {form}, but is {shown(line.strip())}.")
+    rank, *shape = map(int, sizes)
+    if rank != len(shape) or 0 in shape:
+        raise UsageError(f"{where} gives {name:.80} the rank {rank}, so it needs {rank} sizes above 0, not {shape}.")
+    return name, tuple(shape)
+
+
+def _values(origin: str, name: str, shape: Shape, lines: Iterator[tuple[int, str]]) -> np.ndarray:
+    parts, count, needed = [], 0, math.prod(shape)
+    wanted = f"{name:.80} {list(shape)} takes {needed:,}"
+    for number, line in lines:
+        try:
+            parts.append(numbers(plain(line).split()))
+        except UsageError as error:
+            raise UsageError(f"Line {number} of {origin}, after {count:,} values where {wanted}: {error}") from error
+        count += parts[-1].size
+        if count >= needed:
+            break
+    if count != needed:
+        cause = "the file was cut short" if count < needed else "the sizes are wrong"
+        raise UsageError(f"{origin} has {count:,} values where {wanted}: most likely {cause}.")
+    return np.concatenate(parts).reshape(shape)
+
+
+def expected_text(outputs: Iterable[tuple[str, np.ndarray]]) -> str:
+    """What --benchmarkDataFile takes, with the digits that give each float back exactly."""
+    lines = []
+    for name, array in outputs:
+        if name.split() != [name] or not array.size or array.dtype.kind not in "fiub":
+            rule = "needs at least one number in each output and no white space in its name"
+            raise UsageError(f"benchmark {rule}, but {name!r} is {array.dtype} {list(array.shape)}.")
+        exact = array.astype({"bool": "uint8", "float16": "float32"}.get(array.dtype.name, array.dtype), copy=False)
+        lines += [" ".join(map(str, (name, array.ndim, *array.shape))), " ".join(map(str, exact.flat))]
+    return "".join(f"{line}\n" for line in lines)
+
+
+def input_bytes(array: np.ndarray) -> bytes:
+    """What --inDataFile takes."""
+    return array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()

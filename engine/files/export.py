@@ -1,0 +1,114 @@
+"""Tensors, tables and edits, in the forms that other programs take."""
+
+import io
+import re
+import shlex
+from collections.abc import Iterable, Sequence
+from pathlib import PurePath
+from typing import IO, Any
+
+import numpy as np
+
+from engine.errors import UsageError
+from engine.files.benchmark import expected_text, input_bytes
+from engine.files.typed import format_named_shape, format_setting, format_shape
+from engine.model import Edit, Model
+from engine.weights import stored_values
+
+
+def npy_bytes(array: np.ndarray) -> bytes:
+    out = io.BytesIO()
+    _write_npy(out, array)
+    return out.getvalue()
+
+
+def _write_npy(out: IO[bytes], array: np.ndarray) -> None:
+    if array.dtype.hasobject:
+        raise UsageError("A list of tensors or a function value is not an array of numbers, so it cannot be saved.")
+    np.lib.format.write_array(out, array, allow_pickle=False)
+
+
+def write_npz(out: IO[bytes], tensors: Iterable[tuple[str, np.ndarray]]) -> list[str]:
+    """Write one array at a time, and give the keys: the names, but for those that repeat or are unsafe in a zip."""
+    import zipfile
+
+    keys: dict[str, int] = {}  # with how often each was asked for
+    with zipfile.ZipFile(out, "w") as packed:
+        for name, array in tensors:
+            # numpy would take a.npy for the key a, and `..` would climb out of the folder on unpacking.
+            key = stem = re.sub(r"[\x00-\x1f\\\ud800-\udfff]|\.(?=npy$)|\.(?=\./)", "_", name[:1000]) or "_"
+            while key in keys:
+                keys[stem] += 1
+                key = f"{stem}#{keys[stem]}"
+            keys[key] = 1
+            with packed.open(f"{key}.npy", "w", force_zip64=True) as member:
+                _write_npy(member, array)
+    return list(keys)
+
+
+def csv_bytes(heading: Sequence[str], rows: Iterable[Sequence[Any]]) -> bytes:
+    """UTF-8 with the mark that Excel needs. Text that a spreadsheet would run as a formula gets a ' in front."""
+    import csv
+
+    def safe(cell: Any) -> Any:
+        text = "" if cell is None else str(cell)
+        if isinstance(cell, int | float | np.number):
+            return cell if np.isfinite(float(cell)) else text.replace("-inf", "'-inf")
+        # Where the list separator is ; a spreadsheet starts a new cell there, whatever the quotes.
+        return re.sub(r"(^|[;\t\r\n])(?=[ \"]*[-=+@＝＋－＠])", r"\1'", text)
+
+    out = io.StringIO()
+    csv.writer(out).writerows([safe(cell) for cell in row] for row in (heading, *rows))
+    return out.getvalue().encode("utf-8-sig", "replace")
+
+
+def benchmark_zip(model: Model, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]) -> bytes:
+    """One .bin per input, the expected outputs, and the `benchmark` command that takes them."""
+    import zipfile
+
+    names = [f"input{place}.bin" for place in range(len(inputs))]
+    command = ["benchmark", f"--modelFile={model.name}.ms", f"--inDataFile={','.join(names)}"]
+    if any(array.shape != tensor.shape for array, tensor in zip(inputs, model.original.inputs)):
+        command.append(f"--inputShapes={':'.join(format_shape(array.shape) for array in inputs)}")
+    out = io.BytesIO()
+    with zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as packed:
+        for name, array in zip(names, inputs):
+            packed.writestr(name, input_bytes(array))
+        packed.writestr("expected.out", expected_text(zip((tensor.name for tensor in model.outputs), outputs)))
+        packed.writestr("command.txt", shlex.join([*command, "--benchmarkDataFile=expected.out"]) + "\n")
+    return out.getvalue()
+
+
+def edit_arguments(model: Model) -> list[str]:
+    """The --shape and --set arguments that repeat the model's edits."""
+    arguments = []
+    for edit in sorted(model.edits, key=lambda edit: _turn(model, edit)):
+        if edit.on == "input":
+            arguments += ["--shape", format_named_shape(model, edit.target, edit.after)]
+            continue
+        knob, value = model.knobs(edit.target).get(edit.field), edit.after
+        if knob and knob.position is not None:  # an edit records a constant's values, but not their arrangement
+            value = stored_values(model.tensors[model.nodes[edit.target].inputs[knob.position]]).tolist()
+        arguments += ["--set", format_setting(model, edit.target, edit.field, value)]
+    return arguments
+
+
+def _turn(model: Model, edit: Edit) -> tuple[int, float]:
+    """Optional inputs can only be added in order, and a constant can only become whole once its values are."""
+    if edit.on == "input":
+        return -1, 0
+    knob = model.knobs(edit.target).get(edit.field)
+    if knob:
+        return edit.target, -1 if knob.position is None else knob.position
+    widening = np.can_cast(edit.before, edit.after) or np.dtype(edit.after).kind == "f"
+    position = model.knobs(edit.target)[edit.field.removesuffix("_dtype")].position or 0
+    stored = position < len(model.original.nodes[edit.target].inputs)
+    return edit.target, position + (-0.5 if widening and stored else 0.5)
+
+
+def edit_command(model: Model, path: str | PurePath, out: str | PurePath | None = None) -> str:
+    """The command, quoted for a POSIX shell, that saves the model at `path` with these edits."""
+    source = PurePath(path)
+    target = source.parent / f"{source.stem}-edited.ms" if out is None else out
+    first, last = (f"./{name}" if name.startswith("-") else name for name in (str(source), str(target)))
+    return shlex.join(["sporescope", "edit", first, *edit_arguments(model), "-o", last])

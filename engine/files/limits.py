@@ -1,0 +1,17 @@
+"""Sizes past which a user's file is refused unread. docs/limits.md lists them."""
+
+from engine.errors import UsageError
+from engine.limits import in_units
+
+FILE_BYTES = 2**31  # an archive too
+UNPACKED_BYTES = 2**31  # what is unpacked at once: one file of a dump, or all inputs in an .npz
+ARCHIVE_FILES = 500_000  # a dump folder too
+TEXT_BYTES = 2**27
+LABELS_BYTES = 2**24
+TYPED_CHARACTERS = 20_000  # a shape or a parameter
+PICTURE_PIXELS = 80_000_000
+
+
+def require_within(name: str, size: int, limit: int) -> None:
+    if size > limit:
+        raise UsageError(f"{name} takes {in_units(min(size, 2**999))}, over the limit of {in_units(limit)}.")
