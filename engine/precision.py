@@ -21,7 +21,7 @@ FLOAT16, FLOAT32 = np.dtype("float16"), np.dtype("float32")
 
 _WITH_BIAS = ("Conv2DFusion", "Conv2dTransposeFusion", "FullConnection", "MatMulFusion")
 _BIAS = 2  # its position
-_FLOAT_RESULTS = ("DetectionPostProcess",)
+_FLOAT_RESULTS = ("DetectionPostProcess", "PriorBox")
 
 
 def real_specs(tensors: Sequence[Tensor], node: Node, specs: Sequence[Spec]) -> Sequence[Spec]:

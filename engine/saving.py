@@ -32,12 +32,15 @@ def to_bytes(model: Model) -> bytes:
 
 def save(model: Model, path: str | os.PathLike[str]) -> None:
     """Write the model's file whole or not at all. It may be the one that the model was loaded from."""
+    if "\0" in os.fspath(path):
+        raise UsageError(f"{os.fspath(path)!r} is not a possible path.")
     content = _content(model)
     try:
         target = Path(os.path.realpath(path))
         if target.exists() and not target.is_file():
             raise UsageError(f"{path} is a folder, a pipe or a device: give the path of a file.")
-        _require_external_weights(model, Path(path).absolute())
+        if model.source:
+            _require_external_weights(model, Path(path).absolute())
         source = content.source
         own = source.path is not None and Path(os.path.realpath(source.path)) == target
         displaced = content.displaced() if own else []

@@ -20,7 +20,11 @@ _SIGNS = [
     (rb".{4}TFL3", "is a TFLite model", "TFLITE"),
     (rb"(\xef\xbb\xbf)?version https://git-lfs", "is a Git LFS pointer", "fetch the model itself with `git lfs pull`"),
     (rb"[\xd8-\xda]\x5e\x3a\x7f", "is encrypted", "convert its source model again with --encryption=false"),
-    (rb"PK\x03\x04.{26}[^\0]*/data\.pkl|\x80[\x02-\x05]\x8a\x0a", "is a PyTorch file", "export it to ONNX and convert that"),
+    (
+        rb"PK\x03\x04.{26}[^\0]*/data\.pkl|\x80[\x02-\x05]\x8a\x0a",
+        "is a PyTorch file",
+        "export it to ONNX and convert that",
+    ),
     (rb"\x89HDF", "is a Keras file", "export it to TFLite and convert that"),
     (rb"\x93NUMPY|PK\x03\x04.{26}[^\0]*\.npy", "holds numpy arrays", "give it as the input of a .ms model"),
     (

@@ -10,6 +10,11 @@ from engine.spec import Spec
 _IN_FLOAT = "Keep this node in float32"
 _ALIKE = "Give both inputs the output's shape"
 _SAME_GRID = "Give the output the input's scale and zero point"
+_NO_KERNEL = """AddN Affine BroadcastTo Clip CropAndResize CumSum Elu EmbeddingLookupFusion Erf ExpFusion Fill Flatten
+    FloorDiv FloorMod GLU GRU GatherD GroupNormFusion InstanceNorm IsFinite LRN LSTM LeakyRelu Log1p LogSoftmax Maximum
+    Minimum Mod Neg NonMaxSuppression OnesLike PReLUFusion ROIPooling Rank RealDiv ReverseSequence ReverseV2
+    ScatterNdUpdate Size SpaceToDepth SparseSegmentSum Splice SplitWithOverlap SquaredDifference Stack TensorScatterAdd
+    TileFusion Unique Unstack ZerosLike"""
 
 
 def _row(kinds: str, rule: str, applies: Callable[[Site], Any], *words: Any, **options: Any) -> Quirk:
@@ -32,8 +37,13 @@ def _regrids(s: Site) -> bool:
     return zero_point != new_zero_point or abs(scale - new_scale) > 2**-23
 
 
+def _ends_on(s: Site, scale: float, zero_point: int) -> bool:
+    own_scale, own_zero_point = _grid(s, s.y)
+    return abs(own_scale / scale - 1) < 0.005 and abs(own_zero_point - zero_point) < 2
+
+
 def _refines(s: Site) -> bool:
-    return _grid(s, s.y)[0] < _grid(s, s.x)[0] / 2
+    return _grid(s, s.y)[0] < 0.99 * _grid(s, s.x)[0]
 
 
 def _activation(s: Site) -> str:
@@ -62,6 +72,25 @@ def _averages_images(s: Site) -> bool:
 
 
 QUIRKS = [
+    _row(_NO_KERNEL, "kernel", always, "gets int8 data", "has no int8 kernel for it", way_round=_IN_FLOAT),
+    _row(
+        "Activation", "kernel", lambda s: _activation(s) in ("ELU", "SWISH", "GELU", "HSIGMOID", "HARD_TANH", "SOFTPLUS"),
+        "gets int8 data", "has no int8 kernel for this activation", way_round=_IN_FLOAT,
+    ),
+    _row(
+        "Softmax", "fixed-output", lambda s: not _ends_on(s, 1 / 256, -128),
+        "has an int8 output whose scale and zero point are not 1/256 and -128", "uses those anyway",
+        "the output's own apply", "Give the output those",
+    ),
+    _row(
+        "L2NormalizeFusion", "fixed-output", lambda s: not _ends_on(s, 1 / 128, 0),
+        "has an int8 output whose scale and zero point are not 1/128 and 0", "uses those anyway",
+        "the output's own apply", "Give the output those",
+    ),
+    _row(
+        "Tril Triu", "zero-bytes", lambda s: _grid(s, s.y)[1],
+        "has an int8 output whose zero point is not 0", "fills with the byte 0", "it fills with the zero point", _IN_FLOAT,
+    ),
     _row(
         "AddFusion", "add-broadcast", _repeats_inside,
         "adds int8 tensors of which one is stretched along an inner axis", "gives wrong values", "it broadcasts",
@@ -96,18 +125,23 @@ QUIRKS = [
         "resizes int8 with HALF_PIXEL", "uses ASYMMETRIC", "it samples at half-pixel positions", _IN_FLOAT,
     ),
     _row(
-        "SpaceToBatchND", "batch-padding", lambda s: s.y.size > s.x.size,
+        "SpaceToBatch SpaceToBatchND", "batch-padding", lambda s: s.y.size > s.x.size,
         "pads int8", "does not pad, and reads past the input", "it pads with the zero point",
         "Pad with a PadFusion before it",
     ),
     _row(
-        "SpaceToBatchND", "copies-bytes", _regrids,
+        "SpaceToBatch SpaceToBatchND Transpose StridedSlice Unsqueeze ExpandDims", "copies-bytes", _regrids,
         "has another scale or zero point on its output than on its input", "copies the bytes unchanged",
         "the values are quantised again", _SAME_GRID,
     ),
     _row(
         "PadFusion", "pad-scale", _regrids,
         "has another scale or zero point on its output than on its input", way_round=_SAME_GRID,
+    ),
+    _row(
+        "PadFusion", "pad-rank",
+        lambda s: s.x.rank > 4 or (s.x.rank < 4 and s.stored("padding_mode", "CONSTANT") == "CONSTANT"),
+        "pads int8 that does not have 4 axes", "gives wrong values or crashes", way_round="Reshape it to 4 axes first",
     ),
     _row(
         "ArgMaxFusion ArgMinFusion", "indices", lambda s: s.y.dtype.char != "b",
@@ -121,7 +155,7 @@ QUIRKS = [
     _row(
         "Activation AvgPoolFusion", "finer-output",
         lambda s: _refines(s) and (s.op.kind == "AvgPoolFusion" or _activation(s) in ("RELU", "RELU6")),
-        "has much finer int8 steps on its output than on its input",
+        "has finer int8 steps on its output than on its input",
         "can be off by several steps, and wrap round at the ends of the range", "each value goes to the nearest step",
         _SAME_GRID, severity="info",
     ),
