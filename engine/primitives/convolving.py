@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 
@@ -11,6 +12,13 @@ from engine.primitives.winograd import convolve_tiles, tile_for
 
 _BAND_CELLS = 2**17  # what stays in the processor's cache between being copied and being multiplied
 _BAND_PIXELS = 256  # a product with fewer rows spends its time on reading the filters
+_FEW_ROWS = 64  # up to here, a product is faster with the filters on the left
+
+
+@cache
+def _keep_heap() -> None:
+    """Once glibc has freed a block this large, it reuses memory instead of faulting it in again for each layer."""
+    np.empty(31 * 2**20, np.uint8)
 
 
 def bands(shape: tuple[int, ...], cells_per_pixel: int) -> Iterator[tuple[slice, slice]]:
@@ -31,6 +39,7 @@ def convolve(x: np.ndarray, w: np.ndarray, windows: Windows, group: int, constan
     shape = (len(x), *windows.places, len(w))
     if 0 in shape or not x.size:
         return np.zeros(shape, x.dtype)
+    _keep_heap()
     if group == 1 and x.dtype == np.float32 and (tile := tile_for(w, windows)):
         y = convolve_tiles(x, w, windows, tile, constant)
         if np.isfinite(
@@ -41,7 +50,7 @@ def convolve(x: np.ndarray, w: np.ndarray, windows: Windows, group: int, constan
     if group == x.shape[3] == len(w):
         _depthwise(patches(x, windows), w, y)
     elif windows.pointwise and group == 1:
-        np.matmul(x.reshape(-1, x.shape[3]), w.reshape(len(w), -1).T, out=y.reshape(-1, len(w)))
+        _multiply(x.reshape(-1, x.shape[3]), w.reshape(len(w), -1), y.reshape(-1, len(w)))
     else:
         _by_products(patches(x, windows), w, group, y)
     return y
@@ -49,10 +58,17 @@ def convolve(x: np.ndarray, w: np.ndarray, windows: Windows, group: int, constan
 
 def _by_products(under: np.ndarray, w: np.ndarray, group: int, y: np.ndarray) -> None:
     """Each window becomes a row of a matrix (im2col)."""
-    filters = w.reshape(group, len(w) // group, -1).swapaxes(1, 2)
-    for band in bands(y.shape, group * filters.shape[1]):
+    filters = w.reshape(group, len(w) // group, -1)
+    for band in bands(y.shape, group * filters.shape[2]):
         rows = by_group(under[band], group)
-        np.matmul(rows, filters, out=y[band].reshape(rows.shape[1], group, -1).swapaxes(0, 1))
+        _multiply(rows, filters, y[band].reshape(rows.shape[1], group, -1).swapaxes(0, 1))
+
+
+def _multiply(rows: np.ndarray, filters: np.ndarray, y: np.ndarray) -> None:
+    if rows.shape[-2] <= _FEW_ROWS < filters.shape[-2]:
+        y[...] = (filters @ rows.swapaxes(-1, -2)).swapaxes(-1, -2)
+    else:
+        np.matmul(rows, filters.swapaxes(-1, -2), out=y)
 
 
 def by_group(under: np.ndarray, group: int) -> np.ndarray:

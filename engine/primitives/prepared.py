@@ -12,7 +12,7 @@ _tokens: dict[int, object] = {}
 
 
 def prepared(weight: np.ndarray, constant: bool, form: Hashable, make: Callable[[], np.ndarray]) -> np.ndarray:
-    """`make()`, remembered for this very array if it cannot change.
+    """`make()`, remembered from its second use on for this very array, if that cannot change.
 
     Being read-only is not enough: a caller's input may be a read-only view of memory that the caller still writes to.
     """
@@ -22,4 +22,5 @@ def prepared(weight: np.ndarray, constant: bool, form: Hashable, make: Callable[
     token = _tokens.setdefault(id(weight), fresh)
     if token is fresh:
         weakref.finalize(weight, _tokens.pop, id(weight))
+        return make()  # most models run once, and fresh memory to keep it in costs more than making it
     return memory.remember((token, form), make)

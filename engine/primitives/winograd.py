@@ -38,15 +38,17 @@ def _transforms(tile: int) -> tuple[np.ndarray, ...]:
 
 
 def _filters_at_points(w: np.ndarray, tile: int) -> np.ndarray:
-    shape = ((tile + 2) ** 2, len(w), w.shape[3])
+    """[point, channel, filter]."""
+    shape = ((tile + 2) ** 2, w.shape[3], len(w))
     limits.reserve(shape, w.itemsize)
-    filters = np.empty(shape, w.dtype)
-    np.matmul(_transforms(tile)[1], w.reshape(len(w), 9, -1), out=filters.swapaxes(0, 1))
-    return filters
+    taps = np.empty((w[0].size, len(w)), w.dtype)
+    for first in range(0, len(w), 16):  # a few filters at a time, which transposes within the cache
+        taps[:, first : first + 16] = w[first : first + 16].reshape(-1, len(taps)).T
+    return (_transforms(tile)[1] @ taps.reshape(9, -1)).reshape(shape)
 
 
 def convolve_tiles(x: np.ndarray, w: np.ndarray, windows: Windows, tile: int, constant: bool) -> np.ndarray:
-    filters = prepared(w, constant, ("winograd", tile), lambda: _filters_at_points(w, tile)).swapaxes(1, 2)
+    filters = prepared(w, constant, ("winograd", tile), lambda: _filters_at_points(w, tile))
     tiles = Windows(*(s._replace(kernel=tile + 2, stride=tile, places=-(-s.places // tile)) for s in windows))
     down, across = tiles.places
     y = np.empty((len(x), down, tile, across, tile, len(w)), x.dtype)
