@@ -1,0 +1,113 @@
+import math
+
+import numpy as np
+
+from engine.quirks.table import Quirk, Site, always
+
+_INT32_TOO = (
+    "Abs Neg Clip AddFusion SubFusion MulFusion FloorDiv FloorMod Mod Maximum Minimum Equal Less LessEqual Greater "
+    "GreaterEqual"
+)
+_FLOAT_ONLY = (
+    "Ceil Floor Round Sin Cos Erf ExpFusion Log Log1p Sqrt Rsqrt Square Reciprocal IsFinite DivFusion RealDiv "
+    "SquaredDifference PowFusion AddN Eltwise BiasAdd ScaleFusion Activation PReLUFusion GLU Softmax LogSoftmax BatchNorm "
+    "FusedBatchNorm InstanceNorm LayerNormFusion L2NormalizeFusion LRN NLLLoss"
+)
+_CASTS = {
+    "float32": "int32 int64 int16 uint8 bool float16",
+    "float16": "float32 int32 int64 int16 uint8 bool",
+    "int32": "float32 float16 int64",
+    "int64": "float32 float16 int32",
+    "bool": "float32 float16 int32",
+    "uint8": "float32 float16",
+}
+
+
+def _takes(kinds: str, *names: str) -> Quirk:
+    dtypes = frozenset(map(np.dtype, names))
+    when, way_round = f"gets data that is not {' or '.join(names)}", f"Cast it to {names[0]}"
+    return Quirk(kinds, "runtime-type", lambda s: s.op.inputs[0].dtype not in dtypes, when, way_round=way_round)
+
+
+def _unknown_cast(s: Site) -> bool:
+    return s.x.dtype != s.y.dtype and s.y.dtype.name not in _CASTS.get(s.x.dtype.name, "").split()
+
+
+def _may_round_negatives(s: Site) -> bool:
+    """Shape arithmetic is known before the run, and shows itself harmless."""
+    a, b = s.op.inputs
+    if a.dtype != np.int32 or a.value is None or b.value is None or s.y.value is None:
+        return a.dtype == np.int32
+    return bool(((s.y.value < 0) & (a.value % b.value != 0)).any())
+
+
+def _drops_exponent_terms(s: Site) -> bool:
+    op = s.op
+    return not math.isclose(op.scale * op.log_base, 1, rel_tol=1e-6) and (op.scale == 1 or op.shift != 0)
+
+
+QUIRKS = [
+    _takes(_FLOAT_ONLY, "float32"),
+    _takes(_INT32_TOO, "float32", "int32"),
+    _takes("NotEqual", "float32", "int32", "int64"),
+    _takes("LogicalNot LogicalOr", "bool", "float32"),
+    _takes("LogicalAnd", "bool", "float32", "int32"),
+    Quirk(
+        "LogicalAnd", "and-of-bits", lambda s: s.x.dtype == np.int32,
+        "gets int32 data", "combines the bits, so that 1 and 2 give 0", "all but 0 count as true",
+        "Compare each input with 0 first",
+    ),
+    Quirk(
+        "Cast", "cast-pair", _unknown_cast,
+        "converts between two types that have no kernel", way_round="Cast by way of float32, where that has one",
+    ),
+    Quirk(
+        "AddFusion MulFusion ScaleFusion", "arithmetic-activation",
+        lambda s: s.op.activation_type not in ("NO_ACTIVATION", "RELU", "RELU6"),
+        "has a fused activation other than RELU or RELU6", way_round="Make the activation a node of its own",
+    ),
+    Quirk(
+        "AddFusion", "int32-activation", lambda s: s.op.activation_type != "NO_ACTIVATION" and s.x.dtype == np.int32,
+        "has a fused activation on int32", way_round="Follow it with a Maximum or a Clip",
+    ),
+    Quirk(
+        "SubFusion DivFusion", "ignored-activation", lambda s: s.op.activation_type != "NO_ACTIVATION",
+        "has a fused activation", "ignores it", "it is applied", "Make the activation a node of its own",
+    ),
+    Quirk(
+        "FloorDiv", "floor-div-int32", _may_round_negatives,
+        "divides int32", "rounds negative quotients towards zero", "they are rounded down", "Divide in float32",
+    ),
+    Quirk(
+        "ExpFusion", "exp-terms", _drops_exponent_terms,
+        "has a base without a scale, or a shift with one", "gives exp(x) × base^shift",
+        "it is base^(scale × x + shift)", "Use base -1, and multiply and add in nodes before it",
+    ),
+    Quirk(
+        "PowFusion", "pow-broadcast", lambda s: s.inputs[1].size != 1 and s.inputs[1].shape != s.x.shape,
+        "has an exponent that is neither one number nor shaped like the base", way_round="Broadcast both first",
+    ),
+    Quirk(
+        "AddN", "add-n-broadcast", lambda s: any(spec.shape != s.x.shape for spec in s.inputs),
+        "has inputs of different shapes", way_round="Use AddFusion, which broadcasts",
+    ),
+    Quirk(
+        "Eltwise", "eltwise-inputs", lambda s: len(s.inputs) > 2,
+        "has more than two inputs", way_round="Combine them two at a time",
+    ),
+    Quirk(
+        "Sqrt Rsqrt Log Log1p Reciprocal", "outside-domain", always,
+        "may be given a number outside its domain", "fails the whole run", "that cell becomes NaN or infinite",
+        "Clip the input first", "info",
+    ),
+    Quirk(
+        "Round", "round-halves", always,
+        "may be given an exact half", "rounds it away from zero in the last few cells of a tensor",
+        "it goes to the even number", severity="info",
+    ),
+    Quirk(
+        "Cos Rsqrt", "approximated", always,
+        "is approximated on the device", "is off by up to 0.002 for Cos and 0.0001 for Rsqrt", "it is exact",
+        severity="info",
+    ),
+]  # fmt: skip

@@ -1,0 +1,45 @@
+import numpy as np
+
+from engine.quirks.table import Quirk, always
+
+QUIRKS = [
+    Quirk(
+        "Softmax LogSoftmax", "softmax-negative-axis", lambda s: np.min(s.stored("axis")) < -1,
+        "has an axis below -1", way_round="Count the axis from the front",
+    ),
+    Quirk(
+        "Softmax LogSoftmax", "softmax-rank", lambda s: s.x.rank > 5,
+        "has an input with more than 5 axes", way_round="Merge neighbouring axes with a Reshape",
+    ),
+    Quirk(
+        "Softmax", "softmax-axes", lambda s: len(s.op.axis) > 1,
+        "lists more than one axis", way_round="Merge those axes with a Reshape",
+    ),
+    Quirk(
+        "GroupNormFusion LpNormalization", "runtime-no-kernel", always,
+        "is an operator with no kernel", way_round="Spell it out with ReduceFusion and arithmetic",
+    ),
+    Quirk(
+        "LayerNormFusion", "layer-norm-bare", lambda s: len(s.inputs) == 1,
+        "has no gamma and beta", way_round="Give it a gamma of ones and a beta of zeros",
+    ),
+    Quirk(
+        "LayerNormFusion", "layer-norm-wide-weights",
+        lambda s: len(s.inputs) > 1 and s.op.begin_params_axis < s.op.begin_norm_axis,
+        "has begin_params_axis before begin_norm_axis", "picks the wrong cells of gamma and beta",
+        "they are broadcast", "Apply gamma and beta in a ScaleFusion after it",
+    ),
+    Quirk(
+        "L2NormalizeFusion", "l2-axes", lambda s: s.op.axis != (s.x.rank - 1,) and len(s.op.axis) != s.x.rank,
+        "has axes that are neither the last one nor all", way_round="Transpose the axis to the end",
+    ),
+    Quirk(
+        "LRN", "lrn-rank", lambda s: s.x.rank != 4,
+        "has an input that is not an image", way_round="Reshape it to four axes, channels last",
+    ),
+    Quirk(
+        "LRN", "lrn-middle-channel", lambda s: s.x.shape[-1] == 2 * s.op.depth_radius + 1,
+        "has exactly as many channels as its window is wide", "leaves the middle channel unwritten",
+        "all channels are normalised", "Pad with a channel of zeros, and cut it off afterwards",
+    ),
+]  # fmt: skip
