@@ -1,0 +1,206 @@
+"""The single edits that might cure an error, each tried on its own node and weighed."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import combinations, islice, permutations
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from engine.diagnose import evidence
+from engine.diagnose.derive import Deriver
+from engine.diagnose.explain import explain, upstream
+from engine.diagnose.stored import at_stored_size, stored_shape
+from engine.diagnose.trials import Trials
+from engine.diagnose.values import Clues, alternatives, flat, refitted
+from engine.errors import Diagnostic, UsageError, phrase
+from engine.knobs import DTYPE_SUFFIX, Knob, as_constant
+from engine.model import Edit, Model
+from engine.report import Report
+from engine.spec import Spec
+from engine.stages import Resolved, resolve
+
+_MOST_ANCESTORS = 400
+_USUAL_DTYPES = [np.dtype("int32"), np.dtype("float32")]
+_HOLDING_SIZES = ("shape", "count")
+
+
+class Candidate(NamedTuple):
+    cost: float
+    edit: Edit
+    evidence: tuple[str, ...]
+    outcome: tuple[Any, ...]  # edits with the same one are alike to the rest of the graph
+
+
+class Context(NamedTuple):
+    """What stays the same during a search."""
+
+    trials: Trials
+    siblings: evidence.Siblings
+    passing: Report | None  # on the same parameters at another input size, if there is one that passes
+
+
+class Case:
+    """One error of one model."""
+
+    def __init__(self, model: Model, error: Diagnostic, context: Context) -> None:
+        assert error.node_index is not None
+        derive, explanation = Deriver(model), explain(model, error)
+        self.model, self.report, self.context = model, derive.report, context
+        self.failing = self.report.nodes[error.node_index]
+        self._on_trail, self._departure = explanation.nodes, explanation.departure
+        self._distances = dict(islice(upstream(derive, error.node_index).items(), _MOST_ANCESTORS))
+        self._clues = _clues(self.failing, error, context.passing)
+        self._votes: dict[int, dict[str, Counter[Any]]] = {}
+        # A file that was saved with this error in it stores the faulty shapes up to here, and none after.
+        beyond = any(stored_shape(model, tensor) for tensor in self.failing.node.outputs)
+        self.trusts_stored = at_stored_size(model) and (beyond or self._departure is not None)
+
+    def suspects(self) -> list[int]:
+        """The nodes upstream that have parameters, the most suspect first."""
+        suspicion = {}
+        for index, far in self._distances.items():
+            self.context.trials.go_on()
+            if knobs := self._knobs(self.report.nodes[index]):
+                departs = self._departure is not None and self._departure.node == index
+                oddest = max(self._oddness(index, knob) for knob in knobs)
+                suspicion[index] = 100 * departs + 50 * (far == 0) + oddest - self._remoteness(index) - 0.1 * far
+        return sorted(suspicion, key=lambda index: -suspicion[index])
+
+    def candidates(self, index: int) -> Iterator[Candidate]:
+        resolved = self.report.nodes[index]
+        clues, data = self._clues_at(resolved), _first_input(resolved)
+        for knob in self._knobs(resolved):
+            self.context.trials.go_on()
+            votes = self._support(index, knob)
+            usual = [value for value, _ in votes.most_common(4) if value is not None]
+            for value in dict.fromkeys([*usual, *alternatives(knob, clues)]):
+                if value != knob.value and (after := self._alone(resolved, knob, value)):
+                    cost, reasons = self._weighed(resolved, after, knob, value, clues, data)
+                    edit = Edit("node", index, resolved.node.name, knob.name, knob.value, value)
+                    if cost < evidence.ABSURD:
+                        yield Candidate(cost, edit, reasons, _outcome(after))
+        yield from self._retypings(resolved)
+
+    def _knobs(self, resolved: Resolved) -> list[Knob]:
+        """Those that can bear on a shape: the operator's own, and constants that go into a computed shape."""
+        if resolved.op is None or "sub_graph_index" in resolved.op.fields:
+            return []
+        folded = any(spec.value is not None for spec in resolved.outputs)
+        declared = {*resolved.op.fields, *(slot.name for slot in resolved.op.homes.values() if slot)}
+        knobs = self.model.knobs(resolved.node.index).values()
+        return [k for k in knobs if k.used and k.home != "computed" and (folded or k.name in declared)]
+
+    def _support(self, index: int, knob: Knob) -> Counter[Any]:
+        if index not in self._votes:
+            self._votes[index] = self.context.siblings.support(index)
+        return self._votes[index].get(knob.name, Counter())
+
+    def _oddness(self, index: int, knob: Knob) -> float:
+        if self.context.passing:
+            return evidence.NOT_A_SIZE * (knob.role == "shape")
+        votes = self._support(index, knob)
+        outvoted = evidence.rarity(votes, knob.value) - min((evidence.rarity(votes, v) for v in votes), default=0)
+        return evidence.lopsidedness(knob.role, knob.value) + outvoted
+
+    def _remoteness(self, index: int) -> float:
+        return evidence.OFF_TRAIL * (index not in self._on_trail) + 0.02 * min(self._distances[index], 50)
+
+    def _clues_at(self, resolved: Resolved) -> Clues:
+        data, node = _first_input(resolved), resolved.node
+        clues = self._clues._replace(given=(data and data.dims) or ())
+        earlier = self.context.passing.nodes.get(node.index) if self.context.passing else None
+        if earlier and earlier.outputs:
+            before = _first_input(earlier)
+            return clues._replace(expected=earlier.outputs[0].dims, earlier_given=before.dims if before else None)
+        return clues._replace(expected=stored_shape(self.model, node.outputs[0]) if node.outputs else None)
+
+    def _alone(self, resolved: Resolved, knob: Knob, value: Any, dtype: np.dtype | None = None) -> Resolved | None:
+        """The node with this value, if it is then valid and gives something else."""
+        node, specs = resolved.node, list(resolved.inputs)
+        if knob.position is None:
+            node = node._replace(attributes={**node.attributes, knob.name: value})
+        else:
+            old = self.model.tensors[node.inputs[knob.position]] if knob.home == "constant" else None
+            try:
+                array = as_constant(knob, value, old._replace(dtype=dtype) if old and dtype else old)
+            except UsageError:
+                return None
+            held = Spec(array.shape, array.dtype, value=array, tensor=old.index if old else -1, constant=True)
+            specs[knob.position : knob.position + 1] = [held]
+            node = node._replace(inputs=node.inputs if old else (*node.inputs, -1))
+        folds = resolved is self.failing or any(spec.value is not None for spec in resolved.outputs)
+        after = resolve(self.model, node, specs, inferring=folds)
+        empty = any(spec.dims and 0 in spec.dims for spec in after.outputs)
+        hidden = after.status == "deferred" and resolved.status == "fine"
+        return None if after.status == "wrong" or empty or hidden or _outcome(after) == _outcome(resolved) else after
+
+    def _weighed(
+        self, before: Resolved, after: Resolved, knob: Knob, value: Any, clues: Clues, data: Spec | None
+    ) -> tuple[float, tuple[str, ...]]:
+        index, reasons = before.node.index, []
+        old, new = (resolved.outputs[0].dims if resolved.outputs else None for resolved in (before, after))
+        cost = evidence.distance(knob, value) + self._remoteness(index)
+
+        votes = self._support(index, knob)
+        lopsided = evidence.lopsidedness(knob.role, value) - evidence.lopsidedness(knob.role, knob.value)
+        cost += lopsided
+        if lopsided < 0:
+            reasons.append("the order now moves an axis" if knob.role == "permutation" else "it is more symmetric")
+        if self.context.passing:
+            holds_size = knob.role in _HOLDING_SIZES or knob.role == "plain" and knob.home == "constant"
+            cost += evidence.NOT_A_SIZE * (not holds_size)
+            if knob.role == "shape" and flat(value) in list(refitted(flat(knob.value), clues)):
+                cost -= 2
+                reasons.append("the old input size was written into it")
+        else:
+            cost += evidence.rarity(votes, value) - evidence.rarity(votes, knob.value)
+            if votes[value] >= 1 and votes[value] > votes[knob.value]:
+                reasons.append(f"similar {before.node.kind} nodes have this {knob.name}")
+        if new is not None and data and data.dims:
+            cost += evidence.untidiness(data.dims, new) - evidence.untidiness(data.dims, old or new)
+        if new is not None and old is not None:
+            cost += evidence.upheaval(old, new)
+
+        stored = clues.expected if self.trusts_stored and not self.context.passing else None
+        if stored and new == stored != old:
+            cost += evidence.RESTORES_STORED
+            reasons.append(f"{before.node.name} gives its stored shape {phrase(stored)} again")
+        elif stored and new != stored:
+            cost += evidence.LEAVES_STORED
+        unheard_of = knob.role == "spatial" and len(set(flat(value))) > 1 and not votes[value] and new != stored
+        fitted = data and data.dims and flat(value) == data.dims[1:3]  # a window over the whole map
+        return evidence.ABSURD if unheard_of and not fitted else cost, tuple(reasons)
+
+    def _retypings(self, resolved: Resolved) -> Iterator[Candidate]:
+        node = resolved.node
+        for knob in self.model.knobs(node.index).values() if resolved is self.failing or resolved.diagnostics else ():
+            for dtype in dict.fromkeys(self._clues.dtypes) if knob.home == "constant" else ():
+                if dtype.name != knob.type and (after := self._alone(resolved, knob, knob.value, dtype)):
+                    edit = Edit("node", node.index, node.name, knob.name + DTYPE_SUFFIX, knob.type, dtype.name)
+                    cost = self._remoteness(node.index) + (dtype.kind != np.dtype(knob.type).kind) / 2
+                    yield Candidate(cost, edit, ("its values stay the same",), _outcome(after))
+
+
+def _first_input(resolved: Resolved) -> Spec | None:
+    return resolved.op.inputs[0] if resolved.op and resolved.op.inputs else None
+
+
+def _outcome(resolved: Resolved) -> tuple[Any, ...]:
+    values = [None if spec.value is None else spec.value.tobytes() for spec in resolved.outputs]
+    return resolved.node.index, *((spec.dims, spec.dtype, value) for spec, value in zip(resolved.outputs, values))
+
+
+def _clues(failing: Resolved, error: Diagnostic, passing: Report | None) -> Clues:
+    numbers = [fact for fact in error.facts.values() if type(fact) is int and fact > 0][:4]
+    specs: Sequence[Spec] = [fact for fact in error.facts.values() if isinstance(fact, Spec)]
+    shapes = [(a.dims, b.dims) for a, b in permutations(specs, 2) if a.dims and b.dims and a.rank == b.rank]
+    # Where shapes are joined, they differ on an axis by design: so each pair also comes without each axis.
+    shapes += [(a, (*b[:at], a[at], *b[at + 1 :])) for a, b in shapes for at in range(len(a)) if a[at] != b[at]]
+    earlier = passing.nodes.get(failing.node.index) if passing else None
+    for old, new in zip(earlier.inputs if earlier else (), failing.inputs):
+        if old.dims and new.dims and old.dims != new.dims and old.rank == new.rank:
+            shapes.append((old.dims, new.dims))
+    pairs = [pair for a, b in combinations(dict.fromkeys(numbers), 2) for pair in ((a, b), (b, a))]
+    dtypes = [spec.dtype for spec in failing.inputs if spec.dtype.kind != "O"]
+    return Clues(pairs, list(dict.fromkeys(shapes)), [*dtypes, *_USUAL_DTYPES])

@@ -1,0 +1,162 @@
+"""Edits to parameters after which the shapes pass: one where that is enough, else one per error in turn."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from engine.diagnose import evidence
+from engine.diagnose.candidates import Candidate, Case, Context
+from engine.diagnose.stored import departures
+from engine.diagnose.trials import Attempt, empties, merged, warnings_of
+from engine.errors import UsageError
+from engine.model import Edit
+from engine.spec import Spec
+
+_WAVES = (1, 8, 24, 64)  # how many suspects have been examined after each
+_ENOUGH = 5  # fixes
+_MARGIN = 5.0  # of cost; what is this much less likely than a fix in hand is not tried
+_VISITS = 100_000  # trials times nodes, per error
+_FEWEST_TRIALS = 40
+_CHAINS = 3  # first edits that are followed up
+_LOOKAHEAD = 3  # edits that are compared at each later error
+_LONGEST_CHAIN = 200
+_FURTHER_EDIT = 2.0  # the cost of each other kind of edit in a chain
+
+
+def undoings(start: Attempt, context: Context) -> Iterator[Attempt]:
+    """Each of the user's own edits taken back, the latest first; then more and more of them together."""
+    history = [edit for edit in reversed(start.model.edits) if edit.on == "node"]
+    undone = [edit._replace(before=edit.after, after=edit.before) for edit in history]
+    cured = False
+    for edits in [[edit] for edit in undone] + [undone[:count] for count in range(2, len(undone) + 1)]:
+        if cured and len(edits) > 1:
+            return
+        last = edits == undone[:1] and history[0] == start.model.edits[-1]
+        cost = evidence.LAST_EDIT if last else evidence.EARLIER_EDIT
+        reason = "it takes back your last edit" if last else "it takes back what you edited"
+        attempt = _tried(start, edits, cost, (reason,), context)
+        if attempt and not attempt.report.errors:
+            cured = True
+            yield attempt
+
+
+def repairs(start: Attempt, context: Context) -> Iterator[Attempt]:
+    best, found, partial = math.inf, 0, []
+    for attempt in _advances(start, context):
+        if attempt.report.errors:
+            partial.append(attempt)
+        else:
+            best, found = min(best, attempt.cost), found + 1
+            yield attempt
+    for attempt in sorted(partial, key=lambda attempt: attempt.cost - _reach(attempt))[:_CHAINS]:
+        if attempt.cost + _FURTHER_EDIT < best and (whole := _completed(attempt, context)):
+            best = min(best, whole.cost + _FURTHER_EDIT * 2)
+            yield whole
+
+
+def _completed(attempt: Attempt, context: Context) -> Attempt | None:
+    """Go on from error to error, each time with the likely edit that gets furthest."""
+    costs = [attempt.cost]
+    while attempt.report.errors and len(costs) < _LONGEST_CHAIN:
+        options = list(_advances(attempt, context, hurried=True))
+        if not options:
+            return None
+        attempt = min(options, key=lambda option: option.cost - _reach(option))
+        costs.append(attempt.cost)
+    kinds = {(attempt.model.nodes[edit.target].kind, edit.field) for edit in attempt.edits}
+    cost = (max(costs) + sum(costs) / len(costs)) / 2 + _FURTHER_EDIT * (len(kinds) - 0.5)
+    return None if attempt.report.errors or not attempt.edits else attempt._replace(cost=cost)
+
+
+def _reach(attempt: Attempt) -> float:
+    nodes = attempt.report.nodes.values()
+    return 2 * sum(node.status not in ("wrong", "blocked") for node in nodes) / len(nodes) + (not attempt.report.errors)
+
+
+def _advances(start: Attempt, context: Context, hurried: bool = False) -> Iterator[Attempt]:
+    """Single edits that get past the first error, each with its own cost."""
+    error = start.report.errors[0]
+    if error.node_index is None:
+        return
+    case = Case(start.model, error, context)
+    suspects, settled = case.suspects(), set()
+    allowance = max(_VISITS // len(start.model.nodes), _FEWEST_TRIALS)
+    costs: list[float] = []  # of those that are good enough to stop for
+    for begin, end in zip((0, *_WAVES), _WAVES):
+        candidates = [candidate for index in suspects[begin:end] for candidate in case.candidates(index)]
+        share = allowance // 2 if suspects[end:] and end < _WAVES[-1] else allowance
+        for candidate in sorted(candidates, key=lambda candidate: candidate.cost):
+            if candidate.cost >= _bar(costs, hurried):
+                break
+            if candidate.outcome in settled:
+                continue
+            if not share:
+                context.trials.exhausted |= not costs
+                break
+            share, allowance = share - 1, allowance - 1
+            attempt = _tried(start, [candidate.edit], candidate.cost, candidate.evidence, context)
+            if attempt is None:
+                continue  # a warning came with this edit, and may not with another that gives the same shape
+            settled.add(candidate.outcome)
+            if _gets_past(attempt, start, error.node_index):
+                if hurried or not attempt.report.errors:
+                    costs.append(candidate.cost)
+                yield _witnessed(attempt, case, candidate)
+        if hurried and costs and min(costs) < 1:
+            return
+    context.trials.exhausted |= not costs and len(suspects) > _WAVES[-1]
+
+
+def _bar(costs: Sequence[float], hurried: bool) -> float:
+    enough, margin = (_LOOKAHEAD, 1.0) if hurried else (_ENOUGH, _MARGIN)
+    ranked = sorted(costs)
+    return min([evidence.ABSURD, *(cost + margin for cost in ranked[:1]), *ranked[enough - 1 : enough]])
+
+
+def _tried(
+    start: Attempt, edits: Sequence[Edit], cost: float, reasons: Sequence[str], context: Context
+) -> Attempt | None:
+    """None if the edits cannot be made, or bring a warning that can be laid at their door."""
+    with suppress(UsageError):
+        model = start.model.apply(edits)
+        report = context.trials.check(model, start.report)
+        known = warnings_of(start.report) | (warnings_of(context.passing) if context.passing else set())
+        edited = {edit.target for edit in edits}
+        for index, _ in warnings_of(report) - known:
+            before = None if index is None else start.report.nodes.get(index)
+            if context.passing or index in edited or (before and before.status not in ("wrong", "blocked")):
+                return None
+        if report.errors or not empties(report) - empties(start.report):
+            every = tuple(dict.fromkeys([*start.evidence, *reasons]))
+            return Attempt(model, report, merged([*start.edits, *edits]), cost, every)
+    return None
+
+
+def _gets_past(attempt: Attempt, start: Attempt, failing: int) -> bool:
+    """Whether the error is gone, and any that remain were there before or were hidden behind it."""
+    before, after = start.report.nodes, attempt.report.nodes
+    if failing not in after or after[failing].status in ("wrong", "blocked"):
+        return False
+    wrong = [error.node_index for error in attempt.report.errors]
+    return all(index not in before or before[index].status in ("wrong", "blocked") for index in wrong)
+
+
+def _gains_ones(before: Sequence[Spec], after: Sequence[Spec]) -> bool:
+    pairs = [(old.dims, new.dims) for old, new in zip(before, after) if old.dims and new.dims]
+    return any(len(old) == len(new) and new.count(1) > old.count(1) for old, new in pairs)
+
+
+def _witnessed(attempt: Attempt, case: Case, candidate: Candidate) -> Attempt:
+    """Weigh in what only the whole graph shows."""
+    before, after, edited = case.report.nodes, attempt.report.nodes, candidate.edit.target
+    if _gains_ones(case.failing.inputs, after[case.failing.node.index].inputs) and not _gains_ones(
+        before[edited].outputs, after[edited].outputs
+    ):
+        candidate = candidate._replace(cost=candidate.cost + evidence.SHRINKS_AWAY)
+        attempt = attempt._replace(cost=candidate.cost)
+    if not case.trusts_stored or attempt.report.errors:
+        return attempt
+    if left := sum(1 for _ in departures(attempt.model, attempt.report)):
+        return attempt._replace(cost=candidate.cost + 1 + math.log(left) / 2)
+    reasons = (*attempt.evidence, "every shape then agrees with those stored in the file")
+    return attempt._replace(cost=candidate.cost + evidence.RESTORES_STORED / 2, evidence=reasons)

@@ -1,0 +1,201 @@
+"""Input sizes at which the shapes pass, near those that were asked for."""
+
+import math
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+
+from engine.diagnose.layouts import mixups
+from engine.diagnose.patterns import Pattern
+from engine.diagnose.trail import axis_word
+from engine.diagnose.trials import Attempt, Trials, empties, warnings_of
+from engine.graph import Shape
+from engine.model import Edit
+from engine.report import Report
+from engine.sizing import assumed_shapes
+
+Shapes = Mapping[int, Shape]  # by input tensor
+Axes = tuple[tuple[int, int], ...]  # input tensor and axis, of sizes that change together
+
+_REACH = 64  # how far from the wanted size every size is tried
+_VISITS = 30_000  # trials times nodes, for the patterns
+_OTHER_LAYOUT, _FOLLOWING, _NEAREST, _EXPORTED = -14.0, -13.0, -8.0, 2.5
+_LONE_SIZE = 4.0  # a dynamic input that passes at one size alone says little
+_UNASKED = 5.0  # the input is as it was exported
+
+
+class Sizes:
+    def __init__(self, start: Attempt, trials: Trials) -> None:
+        self._start, self._model, self._trials = start, start.model, trials
+        self._wanted = {tensor.index: tensor.shape or () for tensor in self._model.inputs}
+        self._stored = {index: self._model.original.tensors[index].shape or () for index in self._wanted}
+        self._verdicts: dict[tuple[Shape, ...], bool] = {}
+        self._base: Shapes = self._stored  # sizes that pass, if `passing` is set
+        self._nearest: Shapes | None = None
+        self.resized = self._wanted != self._stored
+        self.patterns: list[Pattern] = []
+
+    @cached_property
+    def passing(self) -> Report | None:
+        """The report at the exported size or, for dynamic inputs, at a usual one, if the shapes pass there."""
+        if not self.resized:
+            return None
+        unsized = self._model.assume(self._stored)
+        self._base = {**self._stored, **assumed_shapes(unsized)}
+        report = self._trials.check(self._model.assume(self._base), self._start.report)
+        return None if report.errors else report
+
+    def fixes(self) -> Iterator[Attempt]:
+        """For a model whose inputs were given other sizes."""
+        if found := mixups(self._model):
+            shapes = {**self._wanted, **{mixup.tensor: mixup.shape for mixup in found}}
+            reason = "the data has its channels at the other end, and has to be transposed to match"
+            yield from self._attempt(shapes, _OTHER_LAYOUT, reason)
+            if self._passes(shapes):
+                return
+        yield from self._followers()
+        if self.passing is None:
+            return
+        dynamic = self._base != self._stored
+        if all(len(self._base[index]) == len(shape) for index, shape in self._wanted.items()):
+            yield from self._near(dynamic)
+        if not dynamic:
+            yield from self._attempt(self._base, _EXPORTED, "it is the size that the model was exported for")
+
+    def unasked(self) -> Iterator[Attempt]:
+        """For a model that passes at no size so far: the height and width of its pictures, a little way off."""
+        axes = [(t.index, axis) for t in self._model.inputs for axis in (1, 2) if self._word(t.index, axis)[0] in "hw"]
+        for step in (sign * far for far in range(1, 5) for sign in (-1, 1)) if axes else ():
+            shapes: Shapes = self._wanted
+            for index, axis in axes:
+                shapes = _set(shapes, ((index, axis),), max(self._wanted[index][axis] + step, 1))
+            if self._passes(shapes):
+                yield from self._attempt(shapes, _UNASKED, "it is the nearest size that passes")
+                return
+
+    def find_patterns(self) -> None:
+        """Try every size in a range round each axis that had to change, and round a picture's other side."""
+        if self._nearest is None:
+            return
+        nearest, tries = self._nearest, max(_VISITS // len(self._model.nodes), 8)
+        moved = [axes for axes in self._groups if _get(nearest, axes) != _get(self._wanted, axes)]
+        pictures = {axes[0][0] for axes in moved if self._word(*axes[0]) in ("height", "width")}
+        sides = [a for a in self._groups if a[0][0] in pictures and self._word(*a[0]) in ("height", "width")]
+        groups = sorted({*moved, *sides})
+        for axes in groups:
+            centre = low = high = _get(nearest, axes)
+            passing, reach = [centre], min(max(tries // len(groups) // 2, 4), _REACH, max(2 * centre, 8))
+            # Widen until a repeat would have shown several times, or the allowance is spent.
+            while high - centre < reach and not (len(passing) >= 5 and high - centre >= 8):
+                low, high = max(low - 1, 1), high + 1
+                passing = [size for size in range(low, high + 1) if self._passes(_set(nearest, axes, size))]
+            self.patterns.append(Pattern(axes, self._label(axes), low, high, tuple(passing)))
+
+    @cached_property
+    def _groups(self) -> list[Axes]:
+        """Every axis of every input; with those of other inputs that had the same size and were given the same."""
+        groups: dict[tuple[int, int, int], list[tuple[int, int]]] = {}
+        for index, shape in self._wanted.items():
+            for axis, size in enumerate(shape):
+                groups.setdefault((axis, self._base[index][axis], size), []).append((index, axis))
+        return [tuple(axes) for axes in groups.values()]
+
+    def _followers(self) -> Iterator[Attempt]:
+        """Inputs that have to change together: the others take the sizes of one, the one last resized first."""
+        recent = [edit.target for edit in reversed(self._model.edits) if edit.on == "input"]
+        shapes, stored = list(self._wanted.values()), self._stored
+        leaders = sorted(self._wanted, key=lambda i: (-shapes.count(self._wanted[i]) * (not recent), i not in recent))
+        for place, leader in enumerate(leaders[:4] if len(leaders) > 1 else ()):
+            changes = [(a, old, new) for a, (old, new) in enumerate(zip(stored[leader], self._wanted[leader]))]
+            for same_axis in (True, False):
+                followed: Shapes = self._wanted
+                for axis, old, new in (change for change in changes if change[1] != change[2]):
+                    tied = [
+                        (index, at)
+                        for index, shape in stored.items()
+                        for at, size in enumerate(shape[: len(self._wanted[index])])
+                        if index != leader and size == old and (at == axis or not (same_axis or old in (1, -1)))
+                    ]
+                    followed = _set(followed, tuple(tied), new)
+                if self._passes(followed):
+                    reason = f"inputs that share a size with {self._model.tensors[leader].name} must change with it"
+                    yield from self._attempt(followed, _FOLLOWING + 6 * bool(place), reason)
+                    break
+
+    def _near(self, dynamic: bool) -> Iterator[Attempt]:
+        """From sizes that pass, move one axis after another as close to the wanted size as passes."""
+        changed = [axes for axes in self._groups if _get(self._base, axes) != _get(self._wanted, axes)]
+        found = []
+        for direction in (-1, 1):
+            shapes = self._base
+            for axes in changed:
+                shapes = _set(shapes, axes, self._closest(shapes, axes, direction))
+            found.append(shapes)
+
+        def gap(shapes: Shapes) -> float:
+            return sum(abs(_get(shapes, axes) - _get(self._wanted, axes)) for axes in changed)
+
+        found.sort(key=gap)
+        self._nearest = found[0]
+        lone = dynamic and found[0] == found[1] == self._base
+        yield from self._attempt(found[0], _LONE_SIZE if lone else _NEAREST, "it is the nearest size that passes")
+        if found[1] not in (found[0], None if gap(found[1]) <= _REACH * len(changed) else self._base):
+            yield from self._attempt(found[1], _LONE_SIZE if lone else 2.0, "it is the nearest on the other side")
+
+    def _closest(self, shapes: Shapes, axes: Axes, direction: int) -> int:
+        """The first size that passes from the wanted one on, in this direction; else the nearest in the other."""
+        wanted, known = _get(self._wanted, axes), _get(shapes, axes)
+        reach = min(_REACH, max(wanted, 8))
+        for way in (direction, -direction):
+            for size in range(wanted, max(wanted + way * (reach + 1), 0), way):
+                if self._passes(_set(shapes, axes, size)):
+                    return size
+        # Far beyond a limit: halve the gap, in steps that keep whatever the known size is a multiple of.
+        beyond = wanted
+        for step in (math.gcd(known, _REACH), 1):
+            while half := int((beyond - known) / step / 2) * step:
+                if self._passes(_set(shapes, axes, known + half)):
+                    known += half
+                else:
+                    beyond = known + half
+        return known
+
+    def _passes(self, shapes: Shapes) -> bool:
+        key = tuple(shapes[index] for index in self._wanted)
+        if key not in self._verdicts:
+            report = self._trials.check(self._model.assume(shapes), self._start.report)
+            usual = self.passing
+            self._verdicts[key] = not (
+                report.errors
+                or empties(report) - empties(usual or self._start.report)
+                or (usual and warnings_of(report) - warnings_of(usual))
+            )
+        return self._verdicts[key]
+
+    def _attempt(self, shapes: Shapes, cost: float, reason: str) -> Iterator[Attempt]:
+        names = {tensor.index: tensor.name for tensor in self._model.inputs}
+        edits = [
+            Edit("input", i, names[i], "shape", old, shapes[i]) for i, old in self._wanted.items() if shapes[i] != old
+        ]
+        if edits and self._passes(shapes):
+            model = self._model.apply(edits)
+            yield Attempt(model, self._trials.check(model, self._start.report), tuple(edits), cost, (reason,))
+
+    def _word(self, index: int, axis: int) -> str:
+        spec = self._start.report.specs[index]
+        return axis_word(spec, axis) if spec else f"axis {axis}"
+
+    def _label(self, axes: Axes) -> str:
+        word = self._word(*axes[0])
+        names = ", ".join(self._model.tensors[index].name for index, _ in axes)
+        return word if len(self._wanted) == 1 else f"{word} of {names}" + " together" * (len(axes) > 1)
+
+
+def _get(shapes: Shapes, axes: Axes) -> int:
+    return shapes[axes[0][0]][axes[0][1]]
+
+
+def _set(shapes: Shapes, axes: Axes, size: int) -> Shapes:
+    return {
+        index: tuple(size if (index, axis) in axes else old for axis, old in enumerate(shape))
+        for index, shape in shapes.items()
+    }
