@@ -88,6 +88,7 @@ def require_grid(tensor: Tensor, dtype: np.dtype, shape: Shape | None = None, ax
     template = "{node} has the {dtype} tensor {name}, which has no scale and zero point to say what its values mean"
     require(count, "quantisation-missing", template, name=tensor.name, dtype=dtype)
     if count > 1 and shape is not None:
+        limits.reserve(shape, 1, "a quantised tensor")
         template = "{node} has {count} scales for {name}, whose shape {shape} does not have so many on axis {axis}"
         fits = -len(shape) <= axis < len(shape) and shape[axis] == count
         require(fits, "quantisation-channels", template, count=count, name=tensor.name, shape=shape, axis=axis)
@@ -107,7 +108,8 @@ def stored_grid(tensor: Tensor, rank: int = 1, axis: int = 0) -> Grid:
     axis %= rank
     shape = (-1, *[1] * (rank - 1 - axis))
     corrections, offsets = column("varCorr", 1.0), column("meanCorr", 0.0)
-    scales = scales * np.where((corrections >= 0) & (corrections <= _MOST_CORRECTION), corrections, 1)
+    with np.errstate(all="ignore"):
+        scales = scales * np.where((corrections >= 0) & (corrections <= _MOST_CORRECTION), corrections, 1)
     return Grid(
         scales.reshape(shape), zero_points.reshape(shape), offsets.reshape(shape) if offsets.any() else None, axis
     )

@@ -1,10 +1,12 @@
 """Turns a file's tables into a Model, refusing those whose parts do not fit together."""
 
+import gc
 import heapq
 import os
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -23,8 +25,20 @@ def load(file: str | os.PathLike[str] | bytes | bytearray | memoryview, name: st
     """Open a model from a path, or from bytes with the `name` of their file. Weights are read when they are needed."""
     source = Source(bytes(file) if isinstance(file, bytes | bytearray | memoryview) else Path(file), name)
     require_msl2(source)
-    with reading(source) as reader:
+    with _without_collection(), reading(source) as reader:
         return _assemble(reader, reader.table(ROOT, reader.follow(0)))
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Tables hold no cycles, yet making so many would set the garbage collector off again and again."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def _assemble(reader: Reader, root: Row) -> Model:
@@ -43,8 +57,10 @@ def _assemble(reader: Reader, root: Row) -> Model:
         return within(row.get(field, ()), len(tensor_rows), "tensor", owner)
 
     nodes = tuple(_node(index, row) for index, row in enumerate(node_rows))
-    for node in nodes:
-        within(node.inputs + node.outputs, len(tensor_rows), "tensor", node.name)
+    made = {index for node in nodes for index in node.outputs}
+    if max(made.union(*[node.inputs for node in nodes]), default=-1) >= len(tensor_rows):
+        for node in nodes:
+            within(node.inputs + node.outputs, len(tensor_rows), "tensor", node.name)
     inputs, outputs = tensors_of(root, "inputIndex", "the graph"), tensors_of(root, "outputIndex", "the graph")
     if not outputs:
         raise reader.damaged("its graph has no outputs")
@@ -58,7 +74,6 @@ def _assemble(reader: Reader, root: Row) -> Model:
         subgraphs.append(Subgraph(name, *ends, _running_order(reader, members, inputs), row.get("tensorIndices")))
 
     given = {*inputs, *(index for subgraph in subgraphs[1:] for index in subgraph.inputs)}
-    made = {index for node in nodes for index in node.outputs}
     files, version = ExternalFiles(source), root.get("version", "")
     tensors = [_tensor(files, i, row, i in given, i in made) for i, row in enumerate(tensor_rows)]
     if re.match(r"MindSpore Lite 1\.[0-7]\.", version):  # their scales then ran along the first axis
@@ -73,7 +88,7 @@ def _node(index: int, row: Row) -> Node:
     number, attributes = primitive.get("value_type", 0), primitive.get("value", {})
     kind = OPERATOR_KINDS.get(number) or f"Operator{number}"
     for field, value in attributes.items():
-        if isinstance(value, dict | list):
+        if isinstance(value, (dict, list)):
             attributes[field] = _nested(slots(kind)[field].type, value)
     inputs, outputs = row.get("inputIndex", ()), row.get("outputIndex", ())
     name = row.get("name") or f"{kind}_{index}"

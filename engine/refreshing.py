@@ -26,7 +26,7 @@ def refreshed(model: Model) -> list[Tensor]:
         spec = report.specs[index]
         if spec is None or spec.trust == "blocked":
             continue
-        if spec.dtype == OPAQUE:
+        if spec.dtype == OPAQUE and spec.trust == "inferred":
             if built and not _is_function(model, spec):
                 tensors[index] = tensor._replace(shape=None, dtype=OPAQUE)
         elif spec.dims is None and index in touched:

@@ -151,3 +151,20 @@ def test_fake_quantisation_shifts_its_range_so_that_zero_is_a_step():
 
 def test_weights_that_the_runtime_refuses_are_flagged():
     assert rules(product(int8s(20, 4), [0.5], [0], quant_type="QUANT_WEIGHT")) == ["quantised-weights"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "shapes", "expected"),
+    [
+        ("AddFusion", [(2, 3, 4), (1, 3, 4)], []),
+        ("AddFusion", [(2, 3, 4), (2, 1, 4)], ["int8-add-broadcast"]),
+        ("MulFusion", [(3, 1), (1, 3)], ["int8-equal-counts"]),
+        ("MulFusion", [(2, 1, 1, 4), (2, 3, 3, 4)], ["int8-mul-batch"]),
+        ("MulFusion", [(1, 1, 1, 4), (1, 3, 3, 4)], []),
+        ("Maximum", [(2,), (2,)], ["int8-kernel"]),
+    ],
+)
+def test_faults_of_the_int8_kernels_are_flagged(kind, shapes, expected):
+    net = Builder("pair")
+    inputs = [net.quantise(net.input(name, shape), [0.1], [0]) for name, shape in zip("ab", shapes)]
+    assert rules(net.model(net.quantise(net.add(kind, kind, *inputs, quant_type="QUANT_ALL"), [0.2], [0]))) == expected

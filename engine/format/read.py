@@ -4,7 +4,7 @@ import mmap
 import struct
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from io import FileIO
 from typing import Any, NamedTuple
 
@@ -17,6 +17,7 @@ from engine.format.source import Blob, Source
 Row = dict[str, Any]
 
 _PAGE_BITS = 12
+_PAGE = 1 << _PAGE_BITS
 _AT_HAND_BYTES = 256
 _TABLE_COST = 16
 _MOST_WORK = 2**29
@@ -39,6 +40,8 @@ class Reader:
         self.source, self.size, self._file = source, source.size, file
         self.bytes: Any = mmap.mmap(-1, source.size + 1) if file else source.content
         self._loaded = bytearray([file is None]) * ((source.size >> _PAGE_BITS) + 1)
+        # Pages from which a page's length can be read unchecked, since they and the next are loaded and in the file.
+        self._safe: set[int] = set()
         self._plans: dict[tuple[int, str], _Plan] = {}
         # Offsets may all lead to one large object, which would make a small file decode without end.
         self._work = min(16 * source.size + 2**16, _MOST_WORK)
@@ -53,13 +56,12 @@ class Reader:
         self._work -= size
         if self._work < 0:
             raise self.damaged("its tables refer to the same bytes over and over")
-        first, last = start >> _PAGE_BITS, end >> _PAGE_BITS
-        if first == last and self._loaded[first]:
-            return
-        if self._file and 0 in self._loaded[first : last + 1]:
-            pages = memoryview(self.bytes)[first << _PAGE_BITS : last + 1 << _PAGE_BITS]
-            self.source.fill(self._file, first << _PAGE_BITS, pages)
-            self._loaded[first : last + 1] = b"\1" * (last + 1 - first)
+        first, stop = start >> _PAGE_BITS, (end >> _PAGE_BITS) + 2
+        if self._file and 0 in self._loaded[first:stop]:
+            self.source.fill(self._file, first * _PAGE, memoryview(self.bytes)[first * _PAGE : stop * _PAGE])
+            self._loaded[first:stop] = b"\1" * len(self._loaded[first:stop])
+        if (first + 2) * _PAGE <= self.size:
+            self._safe.add(first)
 
     def raw(self, start: int, size: int) -> bytes:
         self.need(start, size)
@@ -84,10 +86,12 @@ class Reader:
         return struct.unpack_from(f"<{size // 2 - 1}H", self.bytes, at + 2)
 
     def table(self, name: str, at: int) -> Row:
-        vtable = self.vtable_at(at)
+        safe = at >> _PAGE_BITS in self._safe and self._work > 0
+        vtable = at - _signed(self.bytes, at)[0] if safe else self.vtable_at(at)
         inline, names, enums, references = self._plans.get((vtable, name)) or self._plan(vtable, name)
-        self.need(at, inline.size)
-        self._work -= _TABLE_COST
+        if not safe or inline.size > _PAGE:
+            self.need(at, inline.size)
+        self._work -= _TABLE_COST + inline.size
         row = dict(zip(names, inline.unpack_from(self.bytes, at)))
         for field, words in enums:
             row[field] = words.get(row[field], row[field])
@@ -98,14 +102,20 @@ class Reader:
             )
         return row
 
-    def length(self, vector: int) -> int:
+    def length(self, vector: int, item_bytes: int = 0) -> int:
+        """The number of a vector's items, which can then be read if their size is given."""
+        if vector >> _PAGE_BITS in self._safe:
+            count = _unsigned(self.bytes, vector)[0]
+            if (size := 4 + count * item_bytes) <= _PAGE:
+                self._work -= size
+                return count
         self.need(vector, 4)
-        return _unsigned(self.bytes, vector)[0]
+        count = _unsigned(self.bytes, vector)[0]
+        self.need(vector + 4, count * item_bytes)
+        return count
 
     def numbers(self, code: str, item_bytes: int, at: int) -> tuple[Any, ...]:
-        count = self.length(at)
-        self.need(at + 4, count * item_bytes)
-        return struct.unpack_from(f"<{count}{code}", self.bytes, at + 4)
+        return _layout(code, self.length(at, item_bytes))(self.bytes, at + 4)
 
     def entries(self, vector: int) -> list[int]:
         """Where each table of a vector lies."""
@@ -121,13 +131,13 @@ class Reader:
         return LazyRows(self.source, name, at, count) if count > 1 else tuple(self.tables(name, at))
 
     def _string(self, at: int) -> str:
-        return self.raw(at + 4, self.length(at)).decode(errors="backslashreplace")
+        return self.bytes[at + 4 : at + 4 + self.length(at, 1)].decode("utf-8", "backslashreplace")
 
     def _blob(self, at: int) -> Blob:
         start, size = at + 4, self.length(at)
         if size > _AT_HAND_BYTES and start + size <= self.size:
             return Blob(self.source, start, size)
-        return Blob(self.source, start, size, self.raw(start, size))
+        return Blob(self.source, start, size, self.bytes[start : start + self.length(at, 1)])
 
     def leaf(self, kind: str, at: int) -> Any:
         """A string, or a vector of numbers."""
@@ -168,6 +178,11 @@ class Reader:
 
     def close(self) -> None:
         self._plans.clear()  # they refer back to the reader, which would keep its pages until a full collection
+
+
+@lru_cache(256)
+def _layout(code: str, count: int) -> Callable[[Any, int], tuple[Any, ...]]:
+    return struct.Struct(f"<{count}{code}").unpack_from
 
 
 def _code(scalar: str) -> str:

@@ -27,6 +27,12 @@ def _is_int8(s: Site) -> bool:
     )
 
 
+def _mixes_types(s: Site) -> bool:
+    """Integer weights beside a float input are no mixture: they are decoded on loading."""
+    a, b = s.inputs[0], s.inputs[:2][-1]
+    return {a.dtype.char, b.dtype.char} == {"b", "f"} and not (a if a.dtype.char == "b" else b).constant
+
+
 def _grid(s: Site, spec: Spec) -> tuple[float, int]:
     rows = s.tensors[spec.tensor].quantisation
     return (rows[0].get("scale", 1.0), rows[0].get("zeroPoint", 0)) if rows else (1.0, 0)
@@ -72,9 +78,14 @@ def _averages_images(s: Site) -> bool:
 
 
 QUIRKS = [
+    Quirk(
+        "AddFusion MulFusion Concat MatMulFusion", "int8-mixed-types", _mixes_types,
+        "gets int8 on one input and float32 on another", way_round="Put a QuantDTypeCast before one of them",
+    ),
     _row(_NO_KERNEL, "kernel", always, "gets int8 data", "has no int8 kernel for it", way_round=_IN_FLOAT),
     _row(
-        "Activation", "kernel", lambda s: _activation(s) in ("ELU", "SWISH", "GELU", "HSIGMOID", "HARD_TANH", "SOFTPLUS"),
+        "Activation", "kernel",
+        lambda s: _activation(s) in ("ELU", "SWISH", "GELU", "HSIGMOID", "HARD_TANH", "SOFTPLUS"),
         "gets int8 data", "has no int8 kernel for this activation", way_round=_IN_FLOAT,
     ),
     _row(
@@ -89,7 +100,8 @@ QUIRKS = [
     ),
     _row(
         "Tril Triu", "zero-bytes", lambda s: _grid(s, s.y)[1],
-        "has an int8 output whose zero point is not 0", "fills with the byte 0", "it fills with the zero point", _IN_FLOAT,
+        "has an int8 output whose zero point is not 0", "fills with the byte 0", "it fills with the zero point",
+        _IN_FLOAT,
     ),
     _row(
         "AddFusion", "add-broadcast", _repeats_inside,

@@ -12,7 +12,8 @@ def _has_integer_weights(s: Site) -> bool:
 
 QUIRKS = [
     Quirk(
-        "Conv2DFusion Conv2dTransposeFusion MatMulFusion FullConnection Affine", "quantised-weights", _has_integer_weights,
+        "Conv2DFusion Conv2dTransposeFusion MatMulFusion FullConnection Affine", "quantised-weights",
+        _has_integer_weights,
         "has weights that are stored as integers", 'refuses them ("can not find tensor data in origin tensor data")',
         "they are decoded to float32", "Convert with float16 or mixed-bit (bit_num=0) weights, or try another release",
     ),
