@@ -6,7 +6,8 @@ from engine.infer import check
 from engine.model import Model
 from engine.spec import Spec
 
-_FUNCTION_MAKERS = ("PartialFusion", "Switch", "SwitchLayer", "Call")  # the converter labels their results float32
+# Their results are no tensor lists, and no arrays either. They stay labelled float32.
+_HANDLE_MAKERS = ("PartialFusion", "Switch", "SwitchLayer", "Call", "TensorArray", "TensorArrayWrite")
 
 
 def refreshed(model: Model) -> list[Tensor]:
@@ -27,7 +28,7 @@ def refreshed(model: Model) -> list[Tensor]:
         if spec is None or spec.trust == "blocked":
             continue
         if spec.dtype == OPAQUE and spec.trust == "inferred":
-            if built and not _is_function(model, spec):
+            if built and not _is_handle(model, spec):
                 tensors[index] = tensor._replace(shape=None, dtype=OPAQUE)
         elif spec.dims is None and index in touched:
             tensors[index] = tensor._replace(shape=None, dtype=spec.dtype)
@@ -38,9 +39,9 @@ def refreshed(model: Model) -> list[Tensor]:
     return tensors
 
 
-def _is_function(model: Model, spec: Spec) -> bool:
+def _is_handle(model: Model, spec: Spec) -> bool:
     maker = model.producers.get(spec.tensor)
-    return maker is not None and model.nodes[maker].kind in _FUNCTION_MAKERS
+    return maker is not None and model.nodes[maker].kind in _HANDLE_MAKERS
 
 
 def _behind_edits(model: Model) -> set[int]:
