@@ -164,7 +164,7 @@ def test_a_tensor_borrowed_from_a_loop_is_not_mistaken_for_its_first_value():
     assert engine.run(model, [X, 2])[0].shape == (2, 2)
 
 
-def calling(then, inner=reshaped("inner", 3, 2)):
+def calling(then, inner=lambda net, x: net.add("Reshape", "inner", x, shape=(3, 2))):
     net = Builder("call")
     x, outer, last = net.input("x", X.shape), net.subgraph("outer"), net.subgraph("last")
     y = then(net, net.add("Call", "call", bind(net, outer), x))
@@ -177,7 +177,7 @@ def calling(then, inner=reshaped("inner", 3, 2)):
 
 def test_a_call_returns_its_shapes_and_values():
     model = calling(same)
-    assert engine.check(model).verdict == "shapes OK"
+    assert {resolved.status for resolved in engine.check(model).nodes.values()} == {"fine"}
     assert engine.check(model).outputs[0].shape == (3, 2)
     np.testing.assert_array_equal(engine.run(model, [X])[0], X.reshape(3, 2) * 2)
     assert errors(calling(reshaped("behind", 5))) == [("behind", "reshape-size")]

@@ -84,6 +84,6 @@ def require_cellwise(x: Spec, indices: Spec, axis: int) -> None:
 
 def cellwise(x: Spec, indices: np.ndarray, axis: int) -> tuple[np.ndarray, ...]:
     """The numpy index of the cells that such indices name."""
-    grid = list(np.indices(indices.shape, sparse=True))
+    grid: list[np.ndarray] = list(np.indices(indices.shape, sparse=True))
     grid[axis] = within(indices, x.shape[axis], x.axis_name(axis), x)
     return tuple(grid)

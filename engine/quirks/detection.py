@@ -26,6 +26,14 @@ QUIRKS = [
         "Give a threshold below the lowest score", "info",
     ),
     Quirk(
+        "DetectionPostProcess", "runtime-needs-constant", lambda s: not s.inputs[2].constant,
+        "has anchors that are not a constant", way_round="Store the anchors in the model",
+    ),
+    Quirk(
+        "PriorBox", "prior-absent-list", lambda s: s.stored("max_sizes", None) is None,
+        "stores no max_sizes", way_round="Store an empty list",
+    ),
+    Quirk(
         "PriorBox", "prior-clip", lambda s: s.op.clip,
         "has clip on", "does not clip", "the corners stay within 0 to 1", "Follow it with a Clip",
     ),

@@ -25,7 +25,36 @@ def _where_broadcasts(site: Site) -> bool:
     return any(value.shape not in ((), condition.shape) for value in values)
 
 
+def _unfit(dtype: str, kinds: str) -> Quirk:
+    return Quirk(
+        kinds, "runtime-dtype", lambda s: s.y.dtype == dtype,
+        f"gets {dtype} data", "refuses it, crashes or gives wrong values", way_round="Cast it to int32",
+    )  # fmt: skip
+
+
+_FLOAT_OR_INT32 = "GatherD Where Select ScatterNd ScatterNdUpdate TensorScatterAdd"
+
 QUIRKS = [
+    _unfit("int64", f"{_FLOAT_OR_INT32} InvertPermutation"),
+    _unfit("bool", _FLOAT_OR_INT32),
+    _unfit("uint8", f"{_FLOAT_OR_INT32} Gather GatherNd"),
+    Quirk(
+        "Where ScatterNd", "runtime-dtype", lambda s: s.x.dtype in ("int64", "uint8"),
+        "has int64 or uint8 in its first input", way_round="Cast it to int32",
+    ),
+    Quirk(
+        "GatherNd ScatterNdUpdate TensorScatterAdd", "negative-coordinate", lambda s: (s.inputs[1].known() < 0).any(),
+        "has a negative coordinate", "refuses it or writes elsewhere", "it counts from the end", "Count from the front",
+    ),
+    Quirk(
+        "ScatterNdUpdate TensorScatterAdd", "scatter-unchecked", lambda s: s.inputs[1].value is None,
+        "takes its coordinates from the data", "writes elsewhere in both cases",
+        "a negative one counts from the end and one past the end is an error", "Keep them inside the axes", "info",
+    ),
+    Quirk(
+        "ScatterNd ScatterNdUpdate TensorScatterAdd", "scatter-lone-index", lambda s: s.op.inputs[-2].rank == 1,
+        "has one vector as its indices", way_round="Give the indices and the updates a first axis of size 1",
+    ),
     Quirk("NonZero", "runtime-no-kernel", always, "is a NonZero", way_round="Use Where with one input, and transpose"),
     Quirk("ScatterElements", "runtime-no-kernel", always, "is a ScatterElements", way_round="Use ScatterNdUpdate"),
     Quirk(
@@ -72,10 +101,6 @@ QUIRKS = [
         "Select", "select-values", lambda s: any(value.shape != s.y.shape for value in s.inputs[1:]),
         "has a value that is smaller than its output", "refuses it, reads outside it or gives a wrong shape",
         "it is broadcast", "Bring the values to one shape with BroadcastTo",
-    ),
-    Quirk(
-        "InvertPermutation", "runtime-dtype", lambda s: s.x.dtype == "int64",
-        "has an int64 permutation", way_round="Cast to int32",
     ),
     Quirk(
         "SparseToDense", "sparse-to-dense-label", always,

@@ -5,25 +5,61 @@ from engine.quirks.table import Quirk, Site, always
 _ARG = "ArgMaxFusion ArgMinFusion"
 
 
-def _cells_after(site: Site, axis: int) -> int:
-    return math.prod(site.x.shape[axis + 1 :])
+def _starts_maxima_at_zero(site: Site) -> bool:
+    """The runtime reduces one axis at a time, in the order given."""
+    if site.op.mode != "ReduceMax" or site.x.dtype.kind != "f":
+        return False
+    sizes = list(site.x.shape)
+    for axis in site.op.axes:
+        if sizes[axis] > 1 and math.prod(sizes[axis + 1 :]) > 1:
+            return True
+        sizes[axis] = 1
+    return False
+
+
+def _needs_floats(site: Site) -> bool:
+    return site.op.mode == "ReduceL2" or (site.op.reduce_to_end and site.op.coeff not in (0, 1))
 
 
 def _has_ragged_integer_rows(site: Site) -> bool:
-    width = _cells_after(site, site.op.axis)
+    width = math.prod(site.x.shape[site.op.axis + 1 :])
     return site.x.dtype == "int32" and (site.op.exclusive or site.op.reverse) and width > 4 and width % 4 != 0
 
 
 QUIRKS = [
     Quirk(
-        "ReduceFusion", "reduce-max-negative",
-        lambda s: s.op.mode == "ReduceMax" and s.x.dtype.kind == "f" and any(_cells_after(s, a) > 1 for a in s.op.axes),
+        "ReduceFusion", "reduce-max-negative", _starts_maxima_at_zero,
         "takes a float maximum over an axis that is not the last", "turns negative maxima into 0",
         "they stay negative", "If values can be negative, move the axis to the end, or negate a ReduceMin of -x",
     ),
     Quirk(
         "ReduceFusion", "reduce-coeff", lambda s: s.op.coeff not in (0, 1) and not s.op.reduce_to_end,
         "has a coeff without reduce_to_end", "ignores it", "it multiplies the result", "Multiply in a node of its own",
+    ),
+    Quirk(
+        "ReduceFusion", "reduce-to-end-keep", lambda s: s.op.reduce_to_end and s.op.keep_dims,
+        "has reduce_to_end and keep_dims", "drops the axes", "they stay with size 1", "List the axes instead",
+    ),
+    Quirk(
+        "ReduceFusion", "reduce-integer-mode",
+        lambda s: s.x.dtype == "int32" and s.op.mode in ("ReduceSumSquare", "ReduceASum"),
+        "adds squares or magnitudes of int32 values", "adds the plain values", way_round="Cast to float32",
+    ),
+    Quirk(
+        "ReduceFusion", "reduce-integer-refused", lambda s: s.x.dtype == "int32" and _needs_floats(s),
+        "has mode ReduceL2 or a coeff on int32 values", way_round="Cast to float32",
+    ),
+    Quirk(
+        "ReduceFusion", "runtime-dtype", lambda s: s.x.dtype in ("int64", "uint8"),
+        "gets int64 or uint8 data", "refuses it or gives wrong values", way_round="Cast it to int32",
+    ),
+    Quirk(
+        "ReduceFusion", "runtime-needs-constant", lambda s: len(s.inputs) > 1 and not s.inputs[1].constant,
+        "has axes that are not a constant", way_round="Store the axes in the model",
+    ),
+    Quirk(
+        "ReduceFusion", "reduce-empty-axes", lambda s: len(s.inputs) > 1 and s.inputs[1].size == 0,
+        "has an empty tensor as its axes", "crashes", "it reduces all axes", "List the axes",
     ),
     Quirk("All", "runtime-no-kernel", always, "is an All", way_round="Use ReduceFusion with mode ReduceAll"),
     Quirk(
@@ -39,7 +75,10 @@ QUIRKS = [
         _ARG, "arg-rank", lambda s: s.y.rank > 4,
         "gives more than 4 axes", way_round="Merge the axes on either side of the searched one with a Reshape",
     ),
-    Quirk(_ARG, "runtime-dtype", lambda s: s.x.dtype == "int64", "searches int64 values", way_round="Cast to int32"),
+    Quirk(
+        f"{_ARG} TopKFusion CumSum Unique", "runtime-dtype", lambda s: s.x.dtype in ("int64", "uint8"),
+        "gets int64 or uint8 data", way_round="Cast it to int32",
+    ),
     Quirk(
         "CumSum", "cumsum-unwritten", _has_ragged_integer_rows,
         "is an exclusive or reversed int32 sum of slices whose size is above 4 and no multiple of 4",

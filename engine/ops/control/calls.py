@@ -139,7 +139,7 @@ class Assert(Operator):
     numpy = """assert condition, details
 y = condition"""
     aliases = "PyTorch _assert, TensorFlow debugging.Assert"
-    example = {"condition": listed(True, "bool"), "details": [cells(3)], "summarize": 3}
+    example = {"condition": listed(True, "bool"), "summarize": 3}
     accepts = "b"
     output_counts = (0, 1)
     folds = False  # a constant false in a branch is how a model refuses some inputs, and no fault of the graph

@@ -1,5 +1,5 @@
 from functools import partial
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from engine.spec import Spec
 
 _ELEMENT_SHAPE = "The shape of an item. -1 leaves a size open, and a lone -1 the whole shape."
 _ELEMENT_TYPE = "The items' data type. 0 leaves it to the first item."
-_ROWS, _ITEM = cells(3, 2), cells(2, first=20)
+_ROWS = cells(3, 2)
 
 
 def _declared(number: int) -> np.dtype:
@@ -30,7 +30,7 @@ def _require_list(spec: Spec) -> None:
     require(spec.dtype == OPAQUE, "input-type", template, x=spec, dtype=spec.dtype)
 
 
-def _as_list(array: np.ndarray) -> np.ndarray:
+def as_list(array: np.ndarray) -> np.ndarray:
     require(array.ndim == 1, "input-type", "{node} needs a tensor list, but is given a function value or a handle")
     return array
 
@@ -44,7 +44,7 @@ class Listing(Operator):
     raw = True
     folds = False
 
-    def dtypes(self, *specs: Spec) -> np.dtype:
+    def dtypes(self, *specs: Any, **_: Any) -> np.dtype:
         return OPAQUE
 
 
@@ -133,20 +133,20 @@ class TensorListSetItem(Writing):
     numpy = """y = list(items) + [None] * (index + 1 - len(items))
 y[index] = item"""
     aliases = "ONNX SequenceInsert Loop, TensorFlow TensorArray.write"
-    example = {"items": _ROWS, "item": _ITEM, "index": 1, "stage": staging.set_item}
+    example = {"items": _ROWS, "item": cells(2, first=20), "index": 1, "stage": staging.set_item}
 
     def infer(self, items: Spec, item: Spec) -> Shape | None:
         _require_list(items)
         return self._length_after(items, item)
 
     def compute(self, items: np.ndarray, item: np.ndarray) -> np.ndarray:
-        return with_item(_as_list(items), self.index, item)
+        return with_item(as_list(items), self.index, item)
 
     def foresee(self, items: Spec, item: Spec) -> Items:
         return Items(item.dtype, item.dims).common(Items.of(items))
 
 
-def _item_shape(items: Spec) -> Shape:
+def item_shape(items: Spec) -> Shape:
     """The shape that all items share, as far as inference knows it."""
     known = Items.of(items)
     if known is None or known.shape is None:
@@ -154,7 +154,7 @@ def _item_shape(items: Spec) -> Shape:
     return known.shape
 
 
-def _item_dtype(items: Spec, number: int = 0) -> np.dtype:
+def item_dtype(items: Spec, number: int = 0) -> np.dtype:
     known = Items.of(items)
     return known.dtype if known else _declared(number)
 
@@ -165,7 +165,7 @@ class Reading(Listing):
     def _shape_read(self, items: Spec) -> Shape:
         if items.dims and self.operands["index"].value is not None:
             self._require_inside(items.dims[0])
-        return _item_shape(items)
+        return item_shape(items)
 
     def _require_inside(self, length: int) -> None:
         template = "{node} reads item {index}, but the list has {length}"
@@ -199,10 +199,10 @@ class TensorListGetItem(Reading):
         return self._shape_read(items)
 
     def dtypes(self, items: Spec) -> np.dtype:
-        return _item_dtype(items, self.element_dtype)
+        return item_dtype(items, self.element_dtype)
 
     def compute(self, items: np.ndarray) -> np.ndarray:
-        return self._read(_as_list(items))
+        return self._read(as_list(items))
 
 
 class TensorListStack(Listing):
@@ -222,19 +222,19 @@ class TensorListStack(Listing):
         "stage": partial(staging.read_list, "TensorListStack"),
     }
 
-    def infer(self, items: Spec) -> Shape:
+    def infer(self, items: Spec) -> Shape | None:
         _require_list(items)
         if items.shape:
             template = "{node} expects {count} items, but {x} has {length}"
             facts = {"count": self.num_elements, "x": items, "length": items.shape[0]}
             require(self.num_elements in (-1, items.shape[0]), "list-length", template, **facts)
-        return items.shape + _item_shape(items)
+        return items.shape + item_shape(items) if items.size else None
 
     def dtypes(self, items: Spec) -> np.dtype:
-        return _item_dtype(items, self.element_dtype)
+        return item_dtype(items, self.element_dtype)
 
     def compute(self, items: np.ndarray) -> np.ndarray:
-        written = {place: item for place, item in enumerate(_as_list(items)) if item is not None}
+        written = {place: item for place, item in enumerate(as_list(items)) if item is not None}
         if not written:
             known = min(self.element_shape, default=0) >= 0
             template = "{node} stacks {length} item(s), but none has been written and their shape is not declared"
@@ -249,89 +249,3 @@ class TensorListStack(Listing):
             require(item.shape == shape, "same-shape", template, shape=shape, place=place, other_shape=item.shape)
             y[place] = item
         return y
-
-
-class Handle(NamedTuple):
-    """The rules of a TensorArray. Its items travel apart from them, in the flow."""
-
-    size: int
-    grows: bool
-    uniform: bool
-
-
-def _opened(handle: np.ndarray, flow: np.ndarray) -> tuple[Handle, np.ndarray]:
-    """A flow that is a plain number comes before any write."""
-    rules = handle.item() if handle.shape == () else None
-    require(isinstance(rules, Handle), "input-type", "{node} needs the handle of a TensorArray as its first input")
-    assert rules is not None
-    return rules, _as_list(flow) if flow.dtype == OPAQUE else np.empty(rules.size, object)
-
-
-class TensorArray(Listing):
-    """Makes an array of tensors in the manner of TensorFlow 1, for a loop to fill.
-
-    The first output is its handle. The second, the flow, goes from each write to the next read or write, which puts
-    them in order: here it carries the items written so far.
-    """
-
-    size: int = operand(0, "How many places the array starts with.", "count", least=0, scalar=True)
-    dynamic_size: bool = attribute("Whether a write past the end makes the array longer.")
-    identical_element_shapes: bool = attribute("Whether all items must have one shape.")
-
-    shape_rule = "The handle has no shape. The flow is a list of `size` empty places."
-    numpy = "y0, y1 = (size, dynamic_size, identical_element_shapes), [None] * size"
-    aliases = "TensorFlow TensorArrayV3"
-    example = {"item": _ITEM, "size": 2, "data_type": 43, "stage": partial(staging.tensor_array, "TensorArray")}
-    output_counts = (1, 2)
-
-    def infer(self) -> list[Shape]:
-        require_length(self.size)
-        return [(), (self.size,)]
-
-    def compute(self) -> tuple[np.ndarray, np.ndarray]:
-        return boxed(Handle(self.size, self.dynamic_size, self.identical_element_shapes)), np.empty(self.size, object)
-
-
-class TensorArrayWrite(Writing):
-    """Writes one item of a TensorArray, and gives the flow that later reads and writes follow."""
-
-    shape_rule = "The flow keeps its length. It grows to `index` + 1 only if the array has `dynamic_size`."
-    numpy = """y = list(flow) + [None] * (index + 1 - len(flow))
-y[index] = item"""
-    aliases = "TensorFlow TensorArrayWriteV3"
-    example = {"item": _ITEM, "index": 1, "stage": partial(staging.tensor_array, "TensorArrayWrite")}
-    accepts = "O"
-
-    def infer(self, handle: Spec, item: Spec, flow: Spec) -> Shape | None:
-        return self._length_after(flow if flow.dtype == OPAQUE else flow._replace(dims=None), item)
-
-    def compute(self, handle: np.ndarray, item: np.ndarray, flow: np.ndarray) -> np.ndarray:
-        rules, items = _opened(handle, flow)
-        template = "{node} writes item {index}, but the array has {size} places and no dynamic_size"
-        require(rules.grows or self.index < rules.size, "index-range", template, index=self.index, size=rules.size)
-        shape = next((other.shape for other in items if other is not None), item.shape) if rules.uniform else item.shape
-        template = "{node} writes an item of shape {shape} to an array whose items must all be {other_shape}"
-        require(item.shape == shape, "same-shape", template, shape=item.shape, other_shape=shape)
-        return with_item(items, self.index, item)
-
-    def foresee(self, handle: Spec, item: Spec, flow: Spec) -> Items:
-        return Items(item.dtype, item.dims).common(Items.of(flow))
-
-
-class TensorArrayRead(Reading):
-    """Reads one item of a TensorArray, as the writes before it in the flow have left it."""
-
-    shape_rule = TensorListGetItem.shape_rule
-    numpy = "y = flow[index]"
-    aliases = "TensorFlow TensorArrayReadV3"
-    example = {"item": _ITEM, "index": 1, "stage": partial(staging.tensor_array, "TensorArrayRead")}
-    accepts = "O"
-
-    def infer(self, handle: Spec, flow: Spec) -> Shape:
-        return self._shape_read(flow) if flow.dtype == OPAQUE else _item_shape(flow)
-
-    def dtypes(self, handle: Spec, flow: Spec) -> np.dtype:
-        return _item_dtype(flow)
-
-    def compute(self, handle: np.ndarray, flow: np.ndarray) -> np.ndarray:
-        return self._read(_opened(handle, flow)[1])

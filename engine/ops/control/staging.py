@@ -30,7 +30,7 @@ def branch(kind: str, net: "Builder", chooser: int, x: int) -> list[int]:
 
 
 def _listed(net: "Builder", x: int, name: str = "split") -> int:
-    return net.add("TensorListFromTensor", name, x, element_shape=-1)
+    return net.add("TensorListFromTensor", name, x, element_shape=(net.tensors[x].shape or ())[1:])
 
 
 def _stacked(net: "Builder", items: int, name: str = "stack") -> list[int]:

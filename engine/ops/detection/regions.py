@@ -147,7 +147,7 @@ for b, i, j in np.ndindex(y.shape[:3]):  # for LINEAR, and sizes above 1
         return (boxes.shape[0], *self.size, x.shape[3])
 
     def _samples(self, first: np.ndarray, last: np.ndarray, count: int, size: int) -> tuple[np.ndarray, ...]:
-        """Per box and sample on one axis: the cells before and after it, the latter's share, and whether it is inside."""
+        """Per box and sample on one axis: the cells either side, the second's share, and whether it is inside."""
         if count == 1:
             places = (first + last) / 2 * (size - 1)
         else:

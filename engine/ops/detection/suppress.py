@@ -6,7 +6,7 @@ from engine.errors import require
 from engine.fields import attribute, operand
 from engine.graph import Shape
 from engine.primitives.ranking import best
-from engine.samples import listed
+from engine.samples import constant, listed
 from engine.spec import Spec
 
 _MOST_COMPARISONS = 2**32
@@ -21,10 +21,17 @@ def _survivors(boxes: np.ndarray, scores: np.ndarray, eligible: np.ndarray, most
     """Best first, the eligible boxes that overlap no better survivor too much. Boxes are low corner, high corner."""
     numbers = np.flatnonzero(eligible)
     numbers = numbers[np.argsort(-scores[numbers], kind="stable")]
-    edges, kept = np.ascontiguousarray(boxes[numbers].T), list[int]()
+    count = 2 * most  # the limit is usually reached among the first few, and then the rest need no look
+    while len(kept := _greedy(boxes[numbers[:count]], most, overlap)) < most and count < len(numbers):
+        count *= 8
+    return numbers[kept]
+
+
+def _greedy(ranked: np.ndarray, most: int, overlap: float) -> list[int]:
+    edges, kept = np.ascontiguousarray(ranked.T), list[int]()
     areas = np.prod(edges[2:] - edges[:2], 0)
-    alive, place = np.ones(len(numbers), bool), 0
-    while place < len(numbers) and alive[place] and len(kept) < most:
+    alive, place = np.ones(len(ranked), bool), 0
+    while place < len(ranked) and alive[place] and len(kept) < most:
         kept.append(place)
         winner, rest = edges[:, place, None], edges[:, place:]
         height, width = np.maximum(np.minimum(rest[2:], winner[2:]) - np.maximum(rest[:2], winner[:2]), 0)
@@ -32,12 +39,12 @@ def _survivors(boxes: np.ndarray, scores: np.ndarray, eligible: np.ndarray, most
         alive[place:] &= ~((shared > 0) & (shared / (areas[place] + areas[place:] - shared) > overlap))
         alive[place] = False
         place += int(alive[place:].argmax())
-    return numbers[kept]
+    return kept
 
 
 def _require_time(eligible: np.ndarray, most: int) -> None:
     counts = eligible.sum(-1, np.float64)
-    work = (np.minimum(counts, most) * (counts + _ROUND_COST)).sum()
+    work = float((np.minimum(counts, most) * (counts + _ROUND_COST)).sum())
     template = "{node} has {count} boxes above its score threshold and may keep {most} at a time: too many to compare"
     require(work <= _MOST_COMPARISONS, "too-large", template, count=int(counts.sum()), most=most)
 
@@ -170,7 +177,7 @@ y0, y1, y2, y3 = rows[..., :4], rows[..., 4], rows[..., 5], [min(len(kept), max_
     example = {
         "encodings": listed([[[0, 0, 0, 0], [0, 0, 0, 0], [5, 0, 0, 0]]]),
         "scores": listed([[[7, 1], [9, 2], [1, 8]]]),
-        "anchors": listed([[2, 2, 4, 4], [2, 3, 4, 4], [7, 8, 2, 2]]),
+        "anchors": constant(listed([[2, 2, 4, 4], [2, 3, 4, 4], [7, 8, 2, 2]])),
         "scale": (5.0, 5.0, 10.0, 10.0),
         "nms_iou_threshold": 0.5,
         "nms_score_threshold": 2.0,
@@ -225,7 +232,7 @@ y0, y1, y2, y3 = rows[..., :4], rows[..., 4], rows[..., 5], [min(len(kept), max_
         return kept.repeat(labels.shape[1]), labels.ravel()
 
     def _regular(self, boxes: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        eligible, most = scores.T >= self.nms_score_threshold, min(self.detections_per_class, self.max_detections)
+        eligible, most = self.nms_score_threshold <= scores.T, min(self.detections_per_class, self.max_detections)
         found = [np.empty((2, 0), np.intp)]
         if scores.size and most:
             _require_time(eligible, most)

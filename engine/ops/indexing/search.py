@@ -17,8 +17,15 @@ _MASK = listed([[1, 0, 0, 1], [0, 1, 1, 0]], "bool")
 
 def _coordinates(x: np.ndarray) -> np.ndarray:
     """One row per cell that is not zero."""
-    limits.reserve((np.count_nonzero(x), x.ndim), 8, "an output")
+    limits.reserve((int(np.count_nonzero(x)), x.ndim), 8, "an output")
     return np.argwhere(x)
+
+
+def _chosen(condition: np.ndarray, if_true: np.ndarray, if_false: np.ndarray) -> np.ndarray:
+    if condition.size != 1:
+        return np.where(condition, if_true, if_false)
+    shape = np.broadcast_shapes(condition.shape, if_true.shape, if_false.shape)
+    return np.broadcast_to(if_true if condition.item() else if_false, shape)
 
 
 class Choosing(Operator):
@@ -46,7 +53,7 @@ class Select(Choosing):
     aliases = "PyTorch where, TensorFlow where raw_ops.Select"
 
     def compute(self, condition: np.ndarray, if_true: np.ndarray, if_false: np.ndarray) -> np.ndarray:
-        return np.where(condition, if_true, if_false)
+        return _chosen(condition, if_true, if_false)
 
 
 class Where(Choosing, MostlyMoving):
@@ -77,7 +84,7 @@ class Where(Choosing, MostlyMoving):
     ) -> np.ndarray:
         if if_true is None or if_false is None:
             return _coordinates(condition)
-        return np.where(condition, if_true, if_false)
+        return _chosen(condition, if_true, if_false)
 
 
 class NonZero(Operator):

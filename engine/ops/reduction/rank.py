@@ -117,9 +117,11 @@ class TopKFusion(Operator):
 
     k: int = operand(1, "How many values to keep.", "count", least=0, scalar=True)
     axis: int = attribute("The axis that is searched.", "axis")
+    sorted: bool = attribute("Whether the values come largest first. If not, they keep the order that they had.")
 
     shape_rule = "Both outputs have the input's shape, with `k` cells along `axis`."
     numpy = """y1 = np.argsort(-x, axis, kind="stable").take(range(k), axis)
+y1 = y1 if sorted else np.sort(y1, axis)
 y0 = np.take_along_axis(x, y1, axis)"""
     aliases = "ONNX TopK, PyTorch topk, TensorFlow math.top_k"
     example = {"x": _SCORES, "k": 2, "axis": 1, "outputs": 2}
@@ -136,7 +138,11 @@ y0 = np.take_along_axis(x, y1, axis)"""
         return [x.dtype, np.dtype("int32")]
 
     def compute(self, x: np.ndarray) -> tuple[np.ndarray, ...]:
-        return best(x, self.k, self.axis)[::-1]
+        indices, values = best(x, self.k, self.axis)
+        if self.sorted:
+            return values, indices
+        indices.sort(self.axis)
+        return np.take_along_axis(x, indices, self.axis), indices
 
     def links(self, x: np.ndarray) -> list[Links]:
         return [across(x.ndim, [self.axis])]

@@ -11,6 +11,8 @@ from engine.primitives.axes import axes_of, axis_of
 from engine.samples import digits, listed
 from engine.spec import Spec
 
+_WIDE = 256  # from this many cells on, adding whole slices is faster than `cumsum`
+
 # Per mode: how one term is written, what stands between terms, and what goes round them all.
 _SPELLINGS = {
     "ReduceMean": ("{}", " + ", "({terms}) / {count}"),
@@ -32,22 +34,22 @@ def _spelled(mode: str, numbers: list[str]) -> str:
     return whole.format(terms=between.join(terms), count=len(terms)) if terms else ""
 
 
+def _combining(mode: str, dtype: np.dtype) -> tuple[np.ufunc, float]:
+    """How two cells become one, and what an empty axis gives."""
+    if mode in ("ReduceMax", "ReduceMin"):
+        lowest, highest = (-np.inf, np.inf) if dtype.kind == "f" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+        return (np.maximum, lowest) if mode == "ReduceMax" else (np.minimum, highest)
+    return {"ReduceAll": (np.logical_and, True), "ReduceProd": (np.multiply, 1)}.get(mode, (np.add, 0))
+
+
 def _reduced(mode: str, x: np.ndarray, axes: Shape) -> np.ndarray:
-    real = x.dtype.kind == "f"
-    if mode == "ReduceAll":
-        return np.logical_and.reduce(x, axes)
-    if mode == "ReduceMax":
-        return x.max(axes, initial=-np.inf if real else np.iinfo(x.dtype).min)
-    if mode == "ReduceMin":
-        return x.min(axes, initial=np.inf if real else np.iinfo(x.dtype).max)
-    if mode == "ReduceProd":
-        return x.prod(axes)
-    if mode in ("ReduceSumSquare", "ReduceL2"):
-        x = np.square(x)
-    total = (np.abs(x) if mode == "ReduceASum" else x).sum(axes)
+    combine, initial = _combining(mode, x.dtype)
+    y = np.square(x) if mode in ("ReduceSumSquare", "ReduceL2") else np.abs(x) if mode == "ReduceASum" else x
+    for axis in sorted(axes):  # outermost first, so that numpy works on long runs of cells
+        y = combine.reduce(y, axis, keepdims=True, initial=initial)
     if mode == "ReduceMean":
-        return total / math.prod(x.shape[axis] for axis in axes)
-    return np.sqrt(total) if mode == "ReduceL2" else total
+        return y / math.prod(x.shape[axis] for axis in axes)
+    return np.sqrt(y) if mode == "ReduceL2" else y
 
 
 class Reducing(Operator):
@@ -155,7 +157,12 @@ if exclusive:
         terms, totals = (np.moveaxis(array, self.axis, 0)[:: -1 if self.reverse else 1] for array in (x, y))
         if self.exclusive:
             terms, totals = terms[:-1], totals[1:]
-        np.cumsum(terms, 0, x.dtype, out=totals)
+        if x.size and math.prod(x.shape[self.axis + 1 :]) >= _WIDE:
+            totals[:1] = terms[:1]
+            for step in range(1, len(terms)):
+                np.add(totals[step - 1], terms[step], out=totals[step])
+        else:
+            np.cumsum(terms, 0, x.dtype, out=totals)
         return y
 
     def links(self, x: np.ndarray) -> list[Links]:
