@@ -14,7 +14,6 @@ from engine.files.preprocessing import Preprocessing
 from engine.files.values import parse_tensor
 from engine.graph import Tensor
 from engine.model import Key, Model
-from engine.sizing import assumed_shapes
 
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".gif", ".webp", ".tif", ".tiff", ".ppm", ".pgm", ".heic")
 TEXT_SUFFIXES = (".txt", ".csv", ".tsv", ".json")
@@ -50,8 +49,7 @@ def read_input(
     elif file.suffix in PICTURE_SUFFIXES:
         from engine.files.pictures import read_picture
 
-        shape = assumed_shapes(model).get(tensor.index, tensor.shape)
-        picture = read_picture(file, tensor._replace(shape=shape), preprocessing)
+        picture = read_picture(file, model, tensor.index, preprocessing)
         return Loaded({tensor.index: picture.array}, picture.note, picture.preview)
     elif file.suffix in TEXT_SUFFIXES:
         return read_typed(file.text(), model, tensor.index, channels_first=channels_first, origin=file.name)

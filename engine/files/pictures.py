@@ -11,9 +11,12 @@ from engine.errors import UsageError
 from engine.files import limits
 from engine.files.file import File
 from engine.files.fitting import described
-from engine.files.grid import Grid, grid_of
 from engine.files.preprocessing import PRESETS, Preprocessing
 from engine.graph import Tensor
+from engine.grid import Grid
+from engine.model import Key, Model
+from engine.precision import grid_of
+from engine.sizing import assumed_shapes
 
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "WEBP", "TIFF", "PPM")  # some of the others start outside programs
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
@@ -37,10 +40,11 @@ def picture_axes(tensor: Tensor) -> tuple[int, int, int] | None:
     return next((axes for axes in layouts if shape[axes[2]] in (*_MODES, -1) and 0 not in shape), None)
 
 
-def usual_preprocessing(tensor: Tensor) -> Preprocessing:
+def usual_preprocessing(model: Model, name: Key) -> Preprocessing:
     """0 to 1, but for a quantised input the preset whose range is nearest to the one that it was calibrated on."""
-    grid, axes = grid_of(tensor), picture_axes(tensor)
-    if grid is None or axes is None:
+    tensor = model.input(name)
+    grid, axes = grid_of(model, tensor.index), picture_axes(tensor)
+    if grid is None or grid.axis is not None or axes is None:
         return PRESETS["0 to 1" if tensor.dtype.kind == "f" else "raw 0 to 255"]
     low, high = grid.real(np.array([np.iinfo(tensor.dtype).min, np.iinfo(tensor.dtype).max]))
     channels = 3 if (tensor.shape or ())[axes[2]] == 3 else 1
@@ -52,16 +56,17 @@ def usual_preprocessing(tensor: Tensor) -> Preprocessing:
     return min((preset for preset in PRESETS.values() if len(preset.mean) <= channels), key=distance)
 
 
-def read_picture(file: File, tensor: Tensor, preprocessing: Preprocessing | None = None) -> Picture:
-    """For an input with no dynamic axes. Every place in a batch gets the same picture."""
+def read_picture(file: File, model: Model, name: Key, preprocessing: Preprocessing | None = None) -> Picture:
+    """Dynamic axes get the sizes that a run assumes, and every place in a batch gets the same picture."""
+    tensor = model.assume(assumed_shapes(model)).input(name)
     shape, axes = tensor.shape or (), picture_axes(tensor)
-    if axes is None or tensor.dtype.kind not in "fiu" or min(shape) < 0:
+    if axes is None or tensor.dtype.kind not in "fiu":
         wanted = "a height, a width and 1, 3 or 4 channels"
         raise UsageError(f"{tensor.name} is {described(tensor.dtype, shape)}, but a picture needs {wanted}.")
     height, width, channels = (shape[axis] for axis in axes)
     batch = shape[0] if len(shape) == 4 else 1
     _require_pixels(tensor.name, width * batch, height)
-    how = preprocessing or usual_preprocessing(tensor)
+    how = preprocessing or usual_preprocessing(model, name)
     image = _opened(file, _MODES[channels])
     if how.resize == "crop":
         side = min(image.width / width, image.height / height)
@@ -71,7 +76,7 @@ def read_picture(file: File, tensor: Tensor, preprocessing: Preprocessing | None
         box = (0, 0, image.width, image.height)
     preview = np.asarray(image.resize((width, height), Image.Resampling.BILINEAR, box)).reshape(height, width, channels)
     pixels = preview[..., [2, 1, 0, 3][:channels]] if how.order == "BGR" and channels > 1 else preview
-    values, scaling = _numbers(pixels, tensor, grid_of(tensor), how)
+    values, scaling = _numbers(pixels, tensor, grid_of(model, tensor.index), how)
     array = np.broadcast_to(np.moveaxis(values, -1, axes[2]), shape).copy()
     done = [f"{'cropped' if how.resize == 'crop' else 'stretched'} from {image.width}x{image.height}"]
     done = done if image.size != (width, height) else []
@@ -82,8 +87,8 @@ def read_picture(file: File, tensor: Tensor, preprocessing: Preprocessing | None
 
 
 def _numbers(pixels: np.ndarray, tensor: Tensor, grid: Grid | None, how: Preprocessing) -> tuple[np.ndarray, str]:
-    if grid:
-        return grid.stored(how.scaled(pixels)), f"{how}, quantised in steps of {grid.step:.4g}"
+    if grid and grid.axis is None:
+        return grid.quantised(how.scaled(pixels), tensor.dtype), f"{how}, quantised in steps of {grid.scales:.4g}"
     if tensor.dtype.kind == "f":
         return how.scaled(pixels).astype(tensor.dtype), str(how)
     shift = 128 if tensor.dtype == np.int8 else 0

@@ -1,0 +1,75 @@
+"""How two models differ in their nodes, parameters, weights and shapes."""
+
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from engine.errors import ModelFileError, Violation
+from engine.evidence.pairing import Pairing
+from engine.graph import Node, Tensor
+from engine.infer import check
+from engine.knobs import Knob
+from engine.model import Model
+from engine.weights import stored_values
+
+
+class Change(NamedTuple):
+    node: int | None  # ours; None for an input, or for a node that only the other model has
+    name: str
+    what: Literal["node", "operator", "parameter", "weights", "shape", "dtype"]
+    field: str  # the parameter, or which input or output
+    ours: Any  # None where that side has nothing, or is not known
+    theirs: Any
+
+
+def changes(pairing: Pairing) -> list[Change]:
+    ours, theirs = pairing.ours, pairing.theirs
+    found = [change for t in ours.inputs for change in _tensor_changes(pairing, None, t.name, "input", t.index)]
+    for node in ours.nodes:
+        if node.index not in pairing.nodes:
+            found.append(Change(node.index, node.name, "node", "", node.kind, None))
+            continue
+        twin = theirs.nodes[pairing.nodes[node.index]]
+        if node.kind != twin.kind:
+            found.append(Change(node.index, node.name, "operator", "", node.kind, twin.kind))
+        elif node is not twin or any(ours.tensors[i] is not theirs.tensors[i] for i in node.inputs):
+            found += _parameter_changes(ours, theirs, node, twin)
+        for place, index in enumerate(node.outputs[: len(twin.outputs)]):
+            found += _tensor_changes(pairing, node.index, node.name, f"output {place}", index)
+    return found + [Change(None, twin.name, "node", "", None, twin.kind) for twin in pairing.spare()]
+
+
+def _tensor_changes(pairing: Pairing, node: int | None, name: str, field: str, index: int) -> Iterator[Change]:
+    specs = check(pairing.ours).specs[index], check(pairing.theirs).specs[pairing.tensors[index]]
+    ours, theirs = (spec if spec and spec.trust != "blocked" else None for spec in specs)
+    if ours and theirs and ours.dims != theirs.dims:
+        yield Change(node, name, "shape", field, ours.dims, theirs.dims)
+    if ours and theirs and ours.dtype != theirs.dtype:
+        yield Change(node, name, "dtype", field, ours.dtype.name, theirs.dtype.name)
+
+
+def _parameter_changes(ours: Model, theirs: Model, node: Node, twin: Node) -> Iterator[Change]:
+    mine, others = ours.knobs(node.index), theirs.knobs(twin.index)
+    for field in mine | others:
+        pair = mine.get(field), others.get(field)
+        before, after = map(_in_effect, pair)
+        if repr(before) != repr(after) and all(knob is None or knob.used for knob in pair):
+            yield Change(node.index, node.name, "parameter", field, before, after)
+    listed = {knob.position for knob in (*mine.values(), *others.values()) if knob.home == "constant"}
+    for position, (index, other) in enumerate(zip(node.inputs, twin.inputs)):
+        a, b = ours.tensors[index], theirs.tensors[other]
+        if position not in listed and a.data and b.data and a is not b and not _same_weights(a, b):
+            words = (f"{tensor.name}: {tensor.dtype} {list(tensor.shape or ())}" for tensor in (a, b))
+            yield Change(node.index, node.name, "weights", f"input {position}", *words)
+
+
+def _in_effect(knob: Knob | None) -> Any:
+    return knob and (knob.default if knob.value in (None, ()) else knob.value)
+
+
+def _same_weights(a: Tensor, b: Tensor) -> bool:
+    try:
+        return (a.shape, a.dtype) == (b.shape, b.dtype) and np.array_equal(stored_values(a), stored_values(b))
+    except (Violation, ModelFileError):
+        return False
