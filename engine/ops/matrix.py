@@ -61,7 +61,7 @@ y = y + (0 if bias is None else bias)"""
         )
         depth, self.col = (b.shape[i] for i in _matrix_axes(b.rank, self.transpose_b)) if b.rank > 1 else (*b.shape, 1)
         _require_depth(self.deep, a, depth, b)
-        self.check_bias(bias, self.col, "columns")
+        self.check_bias(bias if bias and bias.rank else None, self.col, "columns")  # a scalar serves them all
 
     def infer(self, a: Spec, b: Spec, bias: Spec | None = None) -> Shape:
         self._stack = broadcast_shapes([side._replace(dims=side.shape[:-2]) for side in (a, b)])
@@ -91,7 +91,7 @@ class FullConnection(Weighted):
     ties a model to one input size, since the depth is fixed by the weights.
     """
 
-    has_bias: bool = attribute("Whether the third input is added to each row.")
+    has_bias: bool = attribute("Whether there is a third input, which is added to each row.")
     use_axis: bool = attribute("Flatten from `axis` on. Otherwise `x` is cut into rows as long as the weights' rows.")
     axis: int = attribute("The first axis that is flattened into a row, if `use_axis` is set.", "axis")
 
@@ -116,9 +116,12 @@ y = y.reshape(*x.shape[:axis], -1) if use_axis else y"""
     ranks = {"w": 2}
 
     def populate(self, x: Spec, w: Spec, bias: Spec | None = None) -> None:
-        require(bias is not None or not self.has_bias, "input-count", "{node} has has_bias set, but no bias input")
+        template = (
+            "{node} has has_bias set, but no bias input" if self.has_bias else "{node} has a bias, but no has_bias"
+        )
+        require(self.has_bias == (bias is not None), "input-count", template)
         self.col, self.deep = w.shape
-        self.check_bias(bias if self.has_bias else None, self.col, "outputs")
+        self.check_bias(bias, self.col, "outputs")
         if self.use_axis:
             template = "{node} flattens from axis {axis}, but with {shape} from {x} it must lie between 1 and {high}"
             require(0 < self.axis < x.rank, "axis-range", template, axis=self.axis, shape=x.shape, x=x, high=x.rank - 1)
@@ -138,13 +141,12 @@ y = y.reshape(*x.shape[:axis], -1) if use_axis else y"""
         return *self._rows, self.col
 
     def compute(self, x: np.ndarray, w: np.ndarray, bias: np.ndarray | None = None) -> np.ndarray:
-        return self.finished(_product(x.reshape(*self._rows, self.deep), w.T), bias if self.has_bias else None)
+        return self.finished(_product(x.reshape(*self._rows, self.deep), w.T), bias)
 
     def links(self, x: np.ndarray, w: np.ndarray, bias: np.ndarray | None = None) -> list[Links | None]:
         last = len(self._rows)
         rows = {axis: Link(axis) for axis in range(last)} if self.use_axis else _cut_into_rows(x.shape, self.deep)
-        unused = {0: Link(last, lambda out, place: (out + place) < 0)}
-        return [rows, {0: Link(last)}, self.bias_links(bias, last) if self.has_bias else unused]
+        return [rows, {0: Link(last)}, self.bias_links(bias, last)]
 
     def multiply_adds(self, output: Shape) -> int:
         return math.prod(output) * self.deep

@@ -64,19 +64,19 @@ class _Recurrent(Operator):
         return [(self.seq_len, *self._state), *[self._state] * len(states)]
 
     def _step(self, from_x: np.ndarray, r: np.ndarray, *state: np.ndarray) -> State:
+        """One step's output, then the new states."""
         raise NotImplementedError
 
     def _unrolled(self, x: np.ndarray, w: np.ndarray, r: np.ndarray, bias: np.ndarray, *states: np.ndarray) -> State:
-        """The first state after every step, and then each state after the last."""
+        """Every step's output, and then each state after the last step."""
         limits.reserve((self.seq_len, self.batch, w.shape[1]), x.itemsize)
         y = np.empty((self.seq_len, *self._state), x.dtype)
         finals = [state.reshape(self._state).copy() for state in states]
         for direction, biases in enumerate(bias.reshape(len(w), 2, -1) if y.size else ()):
             from_x = np.tensordot(x, w[direction].T, 1) + biases.sum(axis=0)
-            state, weights = tuple(final[direction] for final in finals), np.ascontiguousarray(r[direction].T)
+            state, weights = [final[direction] for final in finals], np.ascontiguousarray(r[direction].T)
             for step in range(self.seq_len)[:: -1 if direction else 1]:
-                state = self._step(from_x[step], weights, *state)
-                y[step, direction] = state[0]
+                y[step, direction], *state = self._step(from_x[step], weights, *state)
             for final, last in zip(finals, state):
                 final[direction] = last
         return y, *finals
@@ -94,7 +94,7 @@ class LSTM(_Recurrent):
     """
 
     zoneout_cell: float = attribute("The share of the old memory that is kept at each step, whatever the gates say.")
-    zoneout_hidden: float = attribute("The share of the old hidden state that is kept at each step.")
+    zoneout_hidden: float = attribute("The share of the old hidden state that is carried on to the next step.")
 
     shape_rule = (
         "[steps, batch, features] gives every hidden state, [steps, directions, batch, hidden], and the last `h` and"
@@ -129,7 +129,8 @@ class LSTM(_Recurrent):
         gates = (from_x + h @ r).reshape(self.batch, 4, -1).swapaxes(0, 1)
         write, read, keep = _sigmoid(gates[:3])
         memory = keep * c + write * np.tanh(gates[3])
-        return _zoned(read * np.tanh(memory), h, self.zoneout_hidden), _zoned(memory, c, self.zoneout_cell)
+        output = read * np.tanh(memory)
+        return output, _zoned(output, h, self.zoneout_hidden), _zoned(memory, c, self.zoneout_cell)
 
 
 def _zoned(new: np.ndarray, old: np.ndarray, share: float) -> np.ndarray:
@@ -173,4 +174,5 @@ class GRU(_Recurrent):
         h, split = state[0], 2 * self.hidden_size
         update, reset = _sigmoid(from_x[:, :split] + h @ r[:, :split]).reshape(self.batch, 2, -1).swapaxes(0, 1)
         candidate = np.tanh(from_x[:, split:] + (reset * h) @ r[:, split:])
-        return (candidate + update * (h - candidate),)
+        h = candidate + update * (h - candidate)
+        return h, h

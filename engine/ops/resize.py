@@ -47,7 +47,10 @@ class Resize(Operator):
     coordinate_transform_mode: str = attribute(
         "What lines up: the first pixels (ASYMMETRIC), the first and last (ALIGN_CORNERS) or the edges (HALF_PIXEL)."
     )
-    nearest_mode: str = attribute("How NEAREST rounds. NORMAL rounds down, or half up with ALIGN_CORNERS.")
+    nearest_mode: str = attribute(
+        "How NEAREST rounds. NORMAL rounds down, or half up with ALIGN_CORNERS."
+        " ROUND_HALF_DOWN with ASYMMETRIC is how ONNX's default is converted, and also rounds down."
+    )
     cubic_coeff: float = attribute("How much CUBIC sharpens: -0.75 in PyTorch and ONNX, and -0.5 in TensorFlow.")
     exclude_outside: int = attribute("If not 0, CUBIC leaves out pixels past the edge instead of repeating the edge.")
     preserve_aspect_ratio: bool = attribute("Use the largest size of the input's proportions that fits in the new one.")
@@ -92,8 +95,23 @@ y = np.einsum("ih,jw,nhwc->nijc", weights(x.shape[1], new_height), weights(x.sha
             scale = min(new[0] / old[0], new[1] / old[1])
             new = tuple(max(_scaled(size, scale), 1) for size in old)
         self.new_height, self.new_width = new
-        if self.nearest_mode == "NORMAL":
+        if self.nearest_mode == "NORMAL" or self.lost_half_pixel():
             self.nearest_mode = self.normal_rounding()
+        if self.method == "NEAREST":
+            vars(self)["moves"] = ("x",)
+
+    @property
+    def populated(self) -> dict[str, Any]:
+        return {name: value for name, value in super().populated.items() if name != "moves"}
+
+    def lost_half_pixel(self) -> bool:
+        """Whether this is what the converter makes of ONNX's default: it keeps the rounding and drops HALF_PIXEL.
+
+        Taken at its word, that pair gives neither ONNX's picture nor the runtime's. For whole scales, rounding
+        down gives both.
+        """
+        stored = self.node.attributes.get("nearest_mode")
+        return stored == "ROUND_HALF_DOWN" and self.coordinate_transform_mode == "ASYMMETRIC"
 
     def normal_rounding(self) -> str:
         return "ROUND_HALF_UP" if self.coordinate_transform_mode == "ALIGN_CORNERS" else "FLOOR"

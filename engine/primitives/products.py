@@ -20,19 +20,19 @@ class Weighted(Activated):
     def check_bias(self, bias: Spec | None, count: int, what: str) -> None:
         if bias is not None:
             template = "{node} makes {count} {what} and needs a bias for each, but {bias} has the shape {shape}"
-            fits = bias.size == count and bias.shape[-1:] in ((), (count,))
+            fits = bias.size == count == max(bias.shape, default=1)
             require(fits, "bias-length", template, count=count, what=what, bias=bias, shape=bias.shape)
 
     def bias_links(self, bias: np.ndarray | None, output_axis: int) -> Links:
-        return {bias.ndim - 1: Link(output_axis)} if bias is not None and bias.size > 1 else {}
+        return {bias.shape.index(bias.size): Link(output_axis)} if bias is not None and bias.size > 1 else {}
 
     def finished(self, y: np.ndarray, bias: np.ndarray | None) -> np.ndarray:
         """`y` must be the operator's own new array."""
-        if bias is not None and y.ndim == 4 and y.size and y.flags.c_contiguous:
+        if bias is not None and bias.ndim and y.ndim == 4 and y.size and y.flags.c_contiguous:
             rows = y.reshape(-1, y.shape[2] * y.shape[3])  # long runs add twice as fast as a few channels at a time
             rows += bias.reshape(1, -1).repeat(y.shape[2], axis=0).ravel()
         elif bias is not None:
-            y += bias.reshape(y.shape[-1:])
+            y += bias.squeeze()
         return self.activated(y)
 
     def spell_products(self, pairs: Iterable[tuple[str, str]], bias: Sequence[str]) -> str:

@@ -5,7 +5,7 @@ from engine.quirks.table import Quirk, Site, always
 def _pads_past_window(s: Site) -> bool:
     op = s.op
     extents = [extent_of(kernel, dilation) for kernel, dilation in zip(op.kernel_size, op.dilation)]
-    plain = op.kernel_size == op.dilation == (1, 1) and op.group == 1
+    plain = op.kernel_size == op.dilation == (1, 1)
     return not plain and any(pad >= extents[side // 2] for side, pad in enumerate(op.pad_list))
 
 
@@ -59,5 +59,11 @@ QUIRKS = [
         "AdderFusion", "adder-values", always,
         "is an AdderFusion", "gives other values, and does not pad for SAME",
         "it gives the bias less the distance between window and filter",
+    ),
+    Quirk(
+        "Conv2DFusion", "grouped-computed-weights",
+        lambda s: s.op.group > 1 and not _depthwise(s) and not s.inputs[1].constant,
+        "has groups, and weights that are not constant",
+        way_round="Split the channels, and give each group a node of its own",
     ),
 ]  # fmt: skip

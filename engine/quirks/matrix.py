@@ -17,4 +17,14 @@ QUIRKS = [
         lambda s: s.op.inputs[0].dtype.kind == "i",
         "multiplies integers", way_round="Cast both sides to float32",
     ),
+    Quirk(
+        "MatMulFusion", "matmul-computed-bias",
+        lambda s: len(s.inputs) == 3 and not s.inputs[2].constant,
+        "has a bias that is not a constant", way_round="Add it with an AddFusion node",
+    ),
+    Quirk(
+        "Affine", "affine-batch",
+        lambda s: s.x.shape[0] > 1,
+        "has a batch above 1", way_round="Run one sequence at a time",
+    ),
 ]  # fmt: skip

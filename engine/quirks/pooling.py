@@ -1,3 +1,5 @@
+from operator import lt
+
 from engine.quirks.table import Quirk
 
 _POOLS = "AvgPoolFusion MaxPoolFusion"
@@ -5,13 +7,19 @@ _POOLS = "AvgPoolFusion MaxPoolFusion"
 QUIRKS = [
     Quirk(
         _POOLS, "valid-with-pads",
-        lambda s: s.op.pad_mode == "VALID" and any(s.stored("pad", ())),
+        lambda s: s.op.pad_mode == "VALID" and not s.op.is_global and any(s.stored("pad", ())),
         "is VALID but lists pads", "pads anyway", "there is no padding", "Set the pads to 0, or pad_mode to PAD",
     ),
     Quirk(
-        _POOLS, "pool-activation",
+        f"{_POOLS} FullConnection", "ignored-activation",
         lambda s: s.op.activation_type not in ("NO_ACTIVATION", "RELU", "RELU6"),
         "has a fused activation other than RELU or RELU6", "ignores it", "it is applied",
         "Make the activation a node of its own",
+    ),
+    Quirk(
+        _POOLS, "global-same",
+        lambda s: s.op.is_global and s.op.pad_mode == "SAME" and any(map(lt, s.stored("strides", ()), s.x.shape[1:3])),
+        "is global and SAME", "gives ceil(size / stride) rows and columns", "it gives one cell per channel",
+        "Set pad_mode to VALID",
     ),
 ]  # fmt: skip

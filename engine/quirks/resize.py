@@ -1,8 +1,33 @@
+import numpy as np
+
 from engine.quirks.table import Quirk, Site
+
+_LONGEST_SIDE = 2**16
 
 
 def _other_rounding(s: Site) -> bool:
     return s.op.method == "NEAREST" and s.op.nearest_mode != s.op.normal_rounding()
+
+
+def _one_corner(s: Site) -> bool:
+    blends = s.op.method != "NEAREST" and s.op.coordinate_transform_mode == "ALIGN_CORNERS"
+    return blends and 1 in (s.op.new_height, s.op.new_width)
+
+
+def _rounds_astray(s: Site) -> bool:
+    """The runtime divides by a float32 scale, so a position on the very border of two pixels can fall short."""
+    mode = s.op.coordinate_transform_mode
+    if s.op.method != "NEAREST" or _other_rounding(s):
+        return False
+    corners, half = int(mode == "ALIGN_CORNERS"), np.float32(mode == "HALF_PIXEL") / 2
+    for axis, new in ((1, s.op.new_height), (2, s.op.new_width)):
+        old = s.x.shape[axis]
+        if old > 1 and 1 < new <= _LONGEST_SIDE:
+            at = (np.arange(new, dtype=np.float32) + half) / (np.float32(new - corners) / np.float32(old - corners))
+            cells = np.floor((at - half).astype(float) + corners / 2).clip(0, old - 1)
+            if (cells != s.op.taps(axis)[0][:, 0]).any():
+                return True
+    return False
 
 
 def _cubic_before_start(s: Site) -> bool:
@@ -30,5 +55,26 @@ QUIRKS = [
         "Resize", "resize-aspect-ratio",
         lambda s: s.op.preserve_aspect_ratio,
         "sets preserve_aspect_ratio", way_round="Turn it off, and state the size that it gives",
+    ),
+    Quirk(
+        "Resize", "resize-converted-nearest",
+        lambda s: s.op.method == "NEAREST" and s.op.lost_half_pixel(),
+        "is ASYMMETRIC with ROUND_HALF_DOWN, as the converter writes ONNX's default",
+        "always rounds down, and so does the engine here", "positions are rounded to nearest",
+        "Use whole scales, or export the model with asymmetric and floor",
+    ),
+    Quirk(
+        "Resize", "resize-nearest-border", _rounds_astray,
+        "has positions on the very border of two pixels", "takes the earlier one for some, through float32 rounding",
+        "they take the later pixel", "Use a scale that is a power of 2",
+    ),
+    Quirk(
+        "Resize", "resize-one-corner", _one_corner,
+        "has ALIGN_CORNERS and a new size of 1", "gives NaN", "it takes the first pixel", "Use ASYMMETRIC",
+    ),
+    Quirk(
+        "Resize", "resize-size-type",
+        lambda s: "size" in s.op.operands and s.op.operands["size"].dtype not in ("int32", "float32"),
+        "has sizes that are neither int32 nor float32", "refuses it or crashes", way_round="Store them as int32",
     ),
 ]  # fmt: skip

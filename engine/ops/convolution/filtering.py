@@ -18,7 +18,7 @@ class Filtering(Weighted):
         "PAD uses `pad_list`, VALID has no padding, and SAME pads so that only the stride resizes."
     )
     pad_list: Shape = attribute("The rows and columns of zeros round the input.", "sides", default=NO_PADS, least=0)
-    group: int = attribute("How many separate sets the channels form. One per channel is depthwise.", "count", least=1)
+    group: int = attribute("How many separate sets the channels form. One per channel is depthwise.", "count")
 
     accepts = "f"
     same_dtype = ("x", "w", "bias")
@@ -32,6 +32,10 @@ class Filtering(Weighted):
         facts = {"kernel_size": self.kernel_size, "w": w, "shape": w.shape, "kernel": kernel}
         require(self.kernel_size in (None, kernel), "kernel-size", template, **facts)
         self.kernel_size = kernel
+        if self.group == 0 and w.shape[3] == 1:  # a depthwise node may leave it out
+            self.group = w.shape[0]
+        template = "{node} needs group of at least 1, but has {value}"
+        require(self.group >= 1, "parameter-range", template, value=self.group)
 
     def check_channels(self, x: Spec, w: Spec, expected: int) -> None:
         template = "{node} gets {channels} channel(s) from {x}, but its weights {w} expect {expected}"
