@@ -57,7 +57,7 @@ class Activation(Cellwise):
 
 
 class LeakyRelu(Cellwise):
-    """Keeps positive cells and shrinks negative ones. Unlike RELU it lets a little through, so no unit stops learning."""
+    """Keeps positive cells and shrinks negative ones. A little always gets through, so no unit stops learning."""
 
     negative_slope: float = attribute("Multiplies the cells below 0.")
 

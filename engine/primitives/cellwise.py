@@ -6,12 +6,13 @@ import numpy as np
 
 from engine.definition import Operator
 from engine.links import Links, broadcast
+from engine.primitives.products import signed
 
 
 def filled(formula: str, numerals: Iterable[str]) -> str:
     """A formula with numbers put in. Negative ones get brackets, unless the formula is a call that has its own."""
     if not (formula[0].isalpha() and formula.endswith(")")):
-        numerals = (f"({numeral})" if numeral.startswith("-") else numeral for numeral in numerals)
+        numerals = map(signed, numerals)
     return formula.replace(" * ", "×").format(*numerals)
 
 

@@ -1,11 +1,6 @@
-from engine.quirks.table import Quirk, Site, always
+from engine.quirks.table import Quirk, always
 
 _MISSING = ("NO_ACTIVATION", "ABS", "RELU1", "SOFTSIGN", "SELU", "THRESHOLDRELU", "LINEAR", "SIGN", "FAST_GELU")
-
-
-def _has_no_channel_axis(s: Site) -> bool:
-    return not s.op.channel_shared and s.x.rank != 4 and (s.x.rank, s.x.format) != (2, "NCHW")
-
 
 QUIRKS = [
     Quirk(
@@ -17,12 +12,16 @@ QUIRKS = [
         "is approximated on the device", "is off by up to 0.0001", "it is exact", severity="info",
     ),
     Quirk(
+        "Activation", "equal-bounds", lambda s: s.op.activation_type == "HARD_TANH" and s.op.min_val == s.op.max_val,
+        "has equal bounds", way_round="Set max_val above min_val",
+    ),
+    Quirk(
         "LeakyRelu Elu", "runtime-no-kernel", always,
         "is an operator with no kernel of its own", way_round="Use an Activation of type LEAKY_RELU or ELU",
     ),
     Quirk(
-        "PReLUFusion", "prelu-rank", _has_no_channel_axis,
-        "has a slope per channel on an input that is neither an image nor a matrix marked NCHW",
+        "PReLUFusion", "prelu-rank", lambda s: s.x.rank != 4 and (s.x.rank, s.x.format) != (2, "NCHW"),
+        "has an input that is neither an image nor a matrix marked NCHW",
         way_round="Reshape the input to four axes, channels last",
     ),
     Quirk(

@@ -1,25 +1,26 @@
 import math
+from itertools import zip_longest
 
 import numpy as np
 
 from engine.quirks.table import Quirk, Site, always
 
 _INT32_TOO = (
-    "Abs Neg Clip AddFusion SubFusion MulFusion FloorDiv FloorMod Mod Maximum Minimum Equal Less LessEqual Greater "
-    "GreaterEqual"
+    "Abs Neg Clip AddFusion SubFusion MulFusion DivFusion FloorDiv FloorMod Mod Maximum Minimum Equal Less LessEqual "
+    "Greater GreaterEqual"
 )
 _FLOAT_ONLY = (
-    "Ceil Floor Round Sin Cos Erf ExpFusion Log Log1p Sqrt Rsqrt Square Reciprocal IsFinite DivFusion RealDiv "
-    "SquaredDifference PowFusion AddN Eltwise BiasAdd ScaleFusion Activation PReLUFusion GLU Softmax LogSoftmax BatchNorm "
+    "Ceil Floor Round Sin Cos Erf ExpFusion Log Log1p Sqrt Rsqrt Square Reciprocal IsFinite RealDiv SquaredDifference "
+    "PowFusion AddN Eltwise BiasAdd ScaleFusion Activation PReLUFusion GLU Softmax LogSoftmax BatchNorm "
     "FusedBatchNorm InstanceNorm LayerNormFusion L2NormalizeFusion LRN NLLLoss"
 )
 _CASTS = {
     "float32": "int32 int64 int16 uint8 bool float16",
     "float16": "float32 int32 int64 int16 uint8 bool",
-    "int32": "float32 float16 int64",
-    "int64": "float32 float16 int32",
-    "bool": "float32 float16 int32",
-    "uint8": "float32 float16",
+    "int32": "float32 int64",
+    "int64": "float32 int32",
+    "bool": "float32 int32",
+    "uint8": "float32",
 }
 
 
@@ -41,6 +42,21 @@ def _may_round_negatives(s: Site) -> bool:
     return bool(((s.y.value < 0) & (a.value % b.value != 0)).any())
 
 
+def _divides_int32_rows(s: Site) -> bool:
+    """The only int32 kernel is the one in which one side stays the same along a row."""
+    a, b = s.inputs
+    if a.dtype != np.int32 or 1 in (a.size, b.size):
+        return False
+    return next(
+        size == other for size, other in zip_longest(a.shape[::-1], b.shape[::-1], fillvalue=1) if size * other != 1
+    )
+
+
+def _mixes_signs(s: Site) -> bool:
+    exponents = s.inputs[1].known()
+    return exponents.size >= 4 and exponents.min() < 0 <= exponents.max()
+
+
 def _drops_exponent_terms(s: Site) -> bool:
     op = s.op
     return not math.isclose(op.scale * op.log_base, 1, rel_tol=1e-6) and (op.scale == 1 or op.shift != 0)
@@ -53,9 +69,13 @@ QUIRKS = [
     _takes("LogicalNot LogicalOr", "bool", "float32"),
     _takes("LogicalAnd", "bool", "float32", "int32"),
     Quirk(
-        "LogicalAnd", "and-of-bits", lambda s: s.x.dtype == np.int32,
-        "gets int32 data", "combines the bits, so that 1 and 2 give 0", "all but 0 count as true",
+        "LogicalAnd", "and-of-numbers", lambda s: s.x.dtype.name in ("float32", "int32"),
+        "gets numbers in place of booleans", "gives wrong values", "all but 0 count as true",
         "Compare each input with 0 first",
+    ),
+    Quirk(
+        "LogicalOr", "or-of-floats", lambda s: s.x.dtype.kind == "f" and s.x.shape[-1:] != s.inputs[1].shape[-1:],
+        "broadcasts floats along the last axis", way_round="Compare each input with 0 first",
     ),
     Quirk(
         "Cast", "cast-pair", _unknown_cast,
@@ -86,6 +106,34 @@ QUIRKS = [
     Quirk(
         "PowFusion", "pow-broadcast", lambda s: s.inputs[1].size != 1 and s.inputs[1].shape != s.x.shape,
         "has an exponent that is neither one number nor shaped like the base", way_round="Broadcast both first",
+    ),
+    Quirk(
+        "PowFusion", "pow-rank", lambda s: s.inputs[1].size == 1 and s.inputs[1].rank > s.x.rank,
+        "has an exponent with more axes than the base", "keeps the base's shape", "the output gains those axes",
+        "Make the exponent a scalar",
+    ),
+    Quirk(
+        "PowFusion", "pow-integer-exponent", lambda s: s.op.inputs[1].dtype.kind != "f",
+        "has an integer exponent", "reads its bytes as a float", way_round="Make the exponent float32",
+    ),
+    Quirk(
+        "PowFusion", "pow-mixed-signs", _mixes_signs,
+        "has exponents of both signs", "can give a whole exponent the sign of its neighbour", "each keeps its own",
+        "Raise to the magnitudes, and take a Reciprocal where they were negative",
+    ),
+    Quirk(
+        "DivFusion", "div-int32", _divides_int32_rows,
+        "divides int32 where both sides vary along the last axis", way_round="Divide in float32",
+    ),
+    Quirk(
+        "Clip", "clip-bound-inputs",
+        lambda s: any(spec.value is None or spec.value != s.stored(name) for name, spec in s.op.operands.items()),
+        "has bounds in inputs that its attributes do not match", "uses the attributes", "the inputs count",
+        "Put the bounds in the min and max attributes",
+    ),
+    Quirk(
+        "Clip", "equal-bounds", lambda s: s.op.min == s.op.max,
+        "has equal bounds", way_round="Set max above min",
     ),
     Quirk(
         "AddN", "add-n-broadcast", lambda s: any(spec.shape != s.x.shape for spec in s.inputs),

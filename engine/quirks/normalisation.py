@@ -34,11 +34,34 @@ QUIRKS = [
         "has axes that are neither the last one nor all", way_round="Transpose the axis to the end",
     ),
     Quirk(
+        "L2NormalizeFusion", "l2-no-axes", lambda s: s.stored("axis", None) is None,
+        "has no axis attribute", way_round="List the axes",
+    ),
+    Quirk(
+        "L2NormalizeFusion", "ignored-activation",
+        lambda s: s.op.activation_type not in ("NO_ACTIVATION", "RELU", "RELU6"),
+        "has a fused activation other than RELU or RELU6", "ignores it", "it is applied",
+        "Make the activation a node of its own",
+    ),
+    Quirk(
+        "InstanceNorm", "instance-norm-rank", lambda s: s.x.rank > 4 or (s.x.rank < 4 and s.x.format != "NCHW"),
+        "has an input with more than 4 axes, or with fewer and no NCHW label", way_round="Reshape it to four axes",
+    ),
+    Quirk(
+        "FusedBatchNorm LayerNormFusion", "statistics-outputs", lambda s: len(s.outputs) > 1,
+        "has the further outputs of a training graph", "gives them other values or shapes", "they are its statistics",
+        "Read only the first output", "info",
+    ),
+    Quirk(
+        "LRN", "lrn-radius", lambda s: s.op.depth_radius == 0,
+        "has a depth_radius of 0", way_round="Spell it out with Square, PowFusion and DivFusion",
+    ),
+    Quirk(
         "LRN", "lrn-rank", lambda s: s.x.rank != 4,
         "has an input that is not an image", way_round="Reshape it to four axes, channels last",
     ),
     Quirk(
-        "LRN", "lrn-middle-channel", lambda s: s.x.shape[-1] == 2 * s.op.depth_radius + 1,
+        "LRN", "lrn-middle-channel", lambda s: 1 < s.x.shape[-1] == 2 * s.op.depth_radius + 1,
         "has exactly as many channels as its window is wide", "leaves the middle channel unwritten",
         "all channels are normalised", "Pad with a channel of zeros, and cut it off afterwards",
     ),

@@ -6,6 +6,7 @@ QUIRKS = [
         "AbsGrad ActivationGrad BiasAddGrad FlattenGrad StridedSliceGrad MaxPoolGrad Conv2DBackpropInputFusion "
         "Conv2DBackpropFilterFusion Assign ApplyMomentum Adam",
         "training-only", always,
-        "is a training operator", "refuses it when it loads a model for inference", way_round="Export the model for inference",
+        "is a training operator", "refuses it when it loads a model for inference",
+        way_round="Export the model for inference",
     ),
 ]  # fmt: skip

@@ -16,18 +16,18 @@ from engine.spec import Spec
 class BiasAdd(Cellwise):
     """Adds one learned number per channel, the last axis. It follows a convolution or a matrix product."""
 
-    shape_rule = "The output has the shape of `x`. The bias is as long as the last axis."
+    shape_rule = "The output has the shape of `x`. The bias is shaped like its last axis, or axes."
     formula, numpy = "{} + {}", "y = x + bias"
     aliases = "ONNX Add, TensorFlow nn.bias_add"
     example = {"x": cells(2, 3), "bias": constant(listed([10, 20, 30]))}
     accepts, same_dtype = "fiu", ("x", "bias")
 
     def infer(self, x: Spec, bias: Spec) -> Shape:
-        if bias.rank > 1 or bias.size != 1:
+        if bias.rank <= 1:
             require_per_channel("bias", bias, x, channel_axis(x))
-        template = "{node} adds a bias along the last axis of {shape}, but {spec} has the shape {other_shape}"
-        fits = bias.rank <= x.rank and set(bias.shape[:-1]) <= {1}
-        require(fits, "per-channel", template, shape=x.shape, spec=bias, other_shape=bias.shape)
+        template = "{node} needs a bias shaped like the last axes of {shape} from {x}, but {spec} is {other_shape}"
+        facts = {"x": x, "shape": x.shape, "spec": bias, "other_shape": bias.shape}
+        require(bias.shape == x.shape[-bias.rank :], "per-channel", template, **facts)
         return x.shape
 
     def compute(self, x: np.ndarray, bias: np.ndarray) -> np.ndarray:

@@ -152,7 +152,7 @@ class PowFusion(Broadcasting):
 
     numpy = "y = (scale * x + shift) ** exponent"
     aliases = "ONNX Pow, PyTorch pow, TensorFlow pow, Caffe Power"
-    example = {"x": listed([[2, 2, 2], [3, 9, 10]]), "exponent": listed([[1, 3, -1], [2, 0.5, 2]])}
+    example = {"x": listed([[2, 2, 2], [3, 9, 10]]), "exponent": listed([[0, 1, 3], [2, 0.5, 2]])}
     accepts = "f"
 
     @property
@@ -222,7 +222,7 @@ class GreaterEqual(Comparison):
 
 
 class LogicalAnd(Binary):
-    """True where both cells are, which keeps what two masks share. Numbers stay numbers, and all but 0 count as true."""
+    """True where both cells are, which intersects two masks. Numbers stay numbers, and all but 0 count as true."""
 
     function, formula, numpy, accepts = np.logical_and, "{} and {}", "y = (a != 0) & (b != 0)", "fiub"
     aliases, example = "ONNX And, PyTorch logical_and, TensorFlow logical_and", _TRUTHS

@@ -37,7 +37,7 @@ class Combining(Broadcasting):
 
 
 class AddN(Combining):
-    """Adds any number of tensors cell by cell. Training uses it to gather the gradients of a tensor with many readers."""
+    """Adds any number of tensors cell by cell. Training gathers the gradients of a shared tensor with it."""
 
     mode = "SUM"
     numpy = "y = sum(xs)"

@@ -83,7 +83,7 @@ class Cos(Unary):
 
 
 class Erf(Unary):
-    """The error function: an S-shaped curve from -1 to 1 that measures area under the bell curve. GELU is made of it."""
+    """The error function: an S-shaped curve from -1 to 1, the area under the bell curve. GELU is made of it."""
 
     function, formula, numpy = erf, "erf({})", "from math import erf\ny = np.vectorize(erf)(x)"
     aliases, example = "ONNX Erf, PyTorch erf, TensorFlow math.erf", {"x": listed([-2, -1, -0.5, 0, 0.5, 1, 2])}
@@ -181,7 +181,7 @@ def require_ordered(low: float, high: float) -> None:
 
 
 class Clip(Cellwise):
-    """Holds each cell between two bounds. With 0 and 6 it is RELU6, which keeps values in a range that int8 can cover."""
+    """Holds each cell between two bounds. With 0 and 6 it is RELU6, which keeps values in a range that suits int8."""
 
     min: float = operand(1, "Smaller cells are raised to this.", scalar=True, real=True)
     max: float = operand(2, "Larger cells are lowered to this.", scalar=True, real=True)

@@ -16,7 +16,7 @@ _PLACEHOLDER = "\ny = np.zeros(1)  # a placeholder"
 class Updating(Operator):
     """Gives variables new values for the rest of the run. The model's own stay as they are.
 
-    Cells are paired in order, whatever the shapes: the converter changes the layout of weights but not of their moments.
+    Cells are paired in order, whatever the shapes: the converter reorders the axes of weights but not of moments.
     """
 
     shape_rule = (
