@@ -1,7 +1,9 @@
 """Steps through a model, forwards and back, while it is being edited."""
 
+import copy
 import itertools
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -40,6 +42,13 @@ class Debugger:
         self.timeline: Timeline
         self.feed({} if inputs is None else inputs)
         self._history, self._place = [self.model], 0
+
+    def fork(self) -> "Debugger":
+        """One in the same state that moves on its own, and finds the same values already computed."""
+        twin = copy.copy(self)
+        twin.breakpoints, twin._history, twin._arrays = set(), list(self._history), dict(self._arrays)
+        twin._restart_timeline()
+        return twin
 
     # The model and its edits
 
@@ -232,6 +241,16 @@ class Debugger:
             if found.index in step.visit.writes:
                 return self.timeline.value(step.writes[step.visit.writes.index(found.index)])
         raise UsageError(f"This run gives {found.name} no value.")
+
+    def all_tensors(self) -> Iterator[tuple[str, np.ndarray]]:
+        """The inputs, then each result with its name, as far as the model runs. In a loop, the last turn's."""
+        twin = self.fork()
+        with suppress(ModelError):
+            twin.run()
+        for index in dict.fromkeys([*self.model.input_indices, *(i for step in twin.done for i in step.visit.writes)]):
+            array = twin.peek(index)
+            if array is not None and array.dtype != object:
+                yield self.model.tensors[index].name, array
 
     def values(self, node: Key) -> tuple[Resolved, list[np.ndarray], list[np.ndarray]]:
         """The node as it was populated, its inputs and its outputs, at its latest step or else its next."""

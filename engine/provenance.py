@@ -29,7 +29,7 @@ def numeral(value: float) -> str:
     return f"{value:.4g}" if isinstance(value, float) else str(value)
 
 
-def _subscript(name: str, cell: Sequence[int]) -> str:
+def subscript(name: str, cell: Sequence[int]) -> str:
     return f"{name}[{','.join(map(str, cell))}]" if len(cell) else name
 
 
@@ -98,7 +98,7 @@ class Provenance:
                 if 0 <= number < math.prod(shape):
                     masks[position].flat[number] = True
                     label = f"{name}[{place}]" if self._names.count(name) > 1 else name
-                    copied = _subscript(label, [int(i) for i in np.unravel_index(number, shape)] if shape else ())
+                    copied = subscript(label, [int(i) for i in np.unravel_index(number, shape)] if shape else ())
             elif name in op.shape_only:
                 continue
             elif links is None or not linked:
@@ -114,7 +114,7 @@ class Provenance:
         return Origins(masks, padded, not whole, self._sentence(cell, output, masks, whole, copied))
 
     def _sentence(self, cell: Shape, output: int, masks: list[np.ndarray], whole: list[str], copied: str | None) -> str:
-        result = _subscript("y" if len(self._outputs) == 1 else f"y{output}", cell)
+        result = subscript("y" if len(self._outputs) == 1 else f"y{output}", cell)
         value = numeral(self._outputs[output][cell].item()) if self._outputs[output].dtype != object else "a list"
         if self._op.moves:
             return f"{result} = {copied} = {value}" if copied else f"{result} = {value} (padding, from no cell)"

@@ -125,4 +125,5 @@ def _foreseen(specs: Sequence[Spec], arrays: Sequence[np.ndarray]) -> bool:
 def _actual(model: Model, report: Report, index: int, array: np.ndarray) -> Spec:
     tensor = model.tensors[index]
     spec = report.specs[index] or Spec(None, array.dtype, tensor.format, None, index, tensor.name)
-    return spec._replace(dims=array.shape, dtype=array.dtype, value=array, trust="inferred")
+    value = spec.value if array.dtype == object and not array.size else array  # an empty list has no item to go by
+    return spec._replace(dims=array.shape, dtype=array.dtype, value=value, trust="inferred")

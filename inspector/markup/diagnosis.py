@@ -1,0 +1,134 @@
+"""Errors drawn, their trails, fixes and warnings."""
+
+from collections.abc import Sequence
+
+from engine.diagnose.explain import Explanation, Row
+from engine.diagnose.fixes import Search
+from engine.diagnose.trail import Step, Trail
+from engine.errors import Diagnostic
+from engine.report import Report, grouped
+from inspector.markup.tags import Html, joined, node_link, table, tag
+from inspector.wording import counted, departure_words, others, search_words, sizes, value_words
+
+_MOST_CHANGES = 30
+_MOST_LINKS = 12
+
+
+def drawn_error(explanation: Explanation) -> Html:
+    """The sentence, then the conflicting shapes lined up with the offending axis marked."""
+    return joined(
+        tag("div.note.error", explanation.diagnostic.message, role="alert"),
+        explanation.rows and _lined_up(explanation.rows),
+        (tag("p", hint) for hint in explanation.hints),
+    )
+
+
+def _lined_up(rows: Sequence[Row]) -> Html:
+    lines, names = [], None
+    for row in rows:
+        blanks = [tag("td")] * row.offset
+        if any(row.axis_names) and (row.offset, row.axis_names) != names:
+            names = row.offset, row.axis_names
+            lines.append(tag("tr", tag("th"), blanks, (tag("th", name) for name in row.axis_names)))
+        cells = (tag("td.marked" if at in row.marked else "td", value_words(n)) for at, n in enumerate(row.sizes))
+        lines.append(tag("tr", tag("td", node_link(row.label, row.node)), blanks, cells))
+    return tag("table.lined", lines)
+
+
+def evidence(explanation: Explanation, selected: int | None = None) -> Html:
+    departure = explanation.departure
+    return joined(
+        explanation.trails and tag("h3", "Where the numbers come from"),
+        tag("div.trails", (trail_markup(trail, selected) for trail in explanation.trails)),
+        departure
+        and tag("div.note.warning", node_link(departure.name, departure.node), " ", departure_words(departure)),
+    )
+
+
+def trail_markup(trail: Trail, selected: int | None = None) -> Html:
+    return tag("div.trail", tag("b", trail.title), (_step(step, selected) for step in trail.steps))
+
+
+def _step(step: Step, selected: int | None) -> Html:
+    name = node_link(step.name, step.node)
+    if step.node is None and step.tensor is not None:
+        name = tag("button.link", step.name, act=("input", step.tensor))
+    return joined(
+        bool(step.skipped) and tag("div.muted", f"… {counted(step.skipped, 'more step')}"),
+        tag(
+            "div.chosen" if step.node is not None and step.node == selected else "div",
+            name, ": ", tag("span.sum", step.text),
+            title=", ".join(map(str, step.parameters)) or None,
+        ),
+    )  # fmt: skip
+
+
+def fix_list(search: Search | None, buttons: bool = True) -> Html:
+    if search is None:
+        return tag("div.best-fix.fix.muted", "Trying fixes…")
+    fixes = [
+        tag(
+            "div.fix",
+            tag("span", fix.description, tag("small", "; ".join(fix.evidence))),
+            buttons and tag("button.action", "Apply", act=("fix", place)),
+        )
+        for place, fix in enumerate(search.fixes)
+    ]
+    best = fixes and tag(
+        "div.best-fix", tag("h3", f"The likeliest of {len(fixes)} fixes" if fixes[1:] else "Fix"), fixes[0]
+    )
+    return joined(best, fixes[1:], (tag("p.muted", sentence) for sentence in search_words(search)))
+
+
+def remarks(diagnostics: Sequence[Diagnostic]) -> Html:
+    """Warnings and notes, with repeats grouped."""
+    return joined(_remark(group) for group in grouped(found for found in diagnostics if found.severity != "error"))
+
+
+def _remark(group: Sequence[Diagnostic]) -> Html:
+    first = group[0]
+    named = first.node and first.message.startswith(first.node) and first.node_index is not None
+    words = (
+        (node_link(first.node, first.node_index), first.message[len(first.node) :])
+        if first.node and named
+        else first.message
+    )
+    links = (joined(node_link(found.node or "", found.node_index), " ") for found in group[1 : _MOST_LINKS + 1])
+    more = len(group) > 1 and tag(
+        "details", tag("summary.muted", others(group)), links, "…" * (len(group) > _MOST_LINKS + 1)
+    )
+    return tag(f"div.note.{first.severity}", words, more)
+
+
+def shape_changes(before: Report, after: Report) -> Html:
+    """Which shapes the latest change has changed."""
+
+    def words(report: Report, index: int) -> str:
+        spec = report.specs[index] if index < len(report.specs) else None
+        return "–" if spec is None or spec.trust == "blocked" else sizes(spec.dims)
+
+    changed = [
+        (spec, index)
+        for index, (old, spec) in enumerate(zip(before.specs, after.specs))
+        if spec
+        and spec is not old
+        and not spec.constant
+        and spec.tensor == index
+        and words(before, index) != words(after, index)
+    ]
+    if not changed:
+        return joined(tag("h3", "After the latest change"), tag("p.muted", "No shape has changed."))
+    makers = {index: node for node, resolved in after.nodes.items() for index in resolved.node.outputs}
+    rows = (
+        (
+            node_link(spec.origin, makers.get(index)),
+            tag("span.shape.muted", words(before, index)),
+            tag("b.shape", words(after, index)),
+        )
+        for spec, index in changed[:_MOST_CHANGES]
+    )
+    return joined(
+        tag("h3", f"The latest change altered {counted(len(changed), 'shape')}"),
+        table("table.ruled.changes", ("", "before", "after"), rows),
+        len(changed) > _MOST_CHANGES and tag("p.muted", f"and {len(changed) - _MOST_CHANGES:,} more"),
+    )

@@ -1,0 +1,99 @@
+"""What is known of one node: its tensors, and its parameters as stored and as populated."""
+
+from engine.model import Model
+from engine.ops import OPERATORS
+from engine.spec import Spec
+from engine.stages import Resolved
+from inspector.markup.tags import Html, joined, node_link, table, tag
+from inspector.wording import dtype_of, sizes, value_words
+
+_MOST_TENSORS = 40
+_STATUS_WORDS = {
+    "fine": "shapes pass",
+    "wrong": "error",
+    "deferred": "deferred until a run",
+    "blocked": "blocked by an earlier error",
+    "unverified": "not computed, unverified",
+}
+
+
+def heading(name: str, kind: str, status: str, words: str | None = None) -> Html:
+    chip = tag(f"span.chip.{status}", words or _STATUS_WORDS[status])
+    return tag("header", tag("h2", name, title=name), tag("span.kind", kind), chip)
+
+
+def input_roles(resolved: Resolved) -> list[str]:
+    definition, count = OPERATORS.get(resolved.node.kind), len(resolved.node.inputs)
+    return definition.input_names(count) if definition else [f"input{place}" for place in range(count)]
+
+
+def tensor_table(model: Model, inputs: list[tuple[str, Spec]], outputs: list[Spec]) -> Html:
+    """Each tensor's stored shape beside the inferred one, whose sizes can be asked why."""
+    rows = [_tensor_row(model, role, spec, incoming=True) for role, spec in inputs[:_MOST_TENSORS]]
+    rows += [_tensor_row(model, "output", spec, incoming=False) for spec in outputs[:_MOST_TENSORS]]
+    hidden = len(inputs) + len(outputs) - len(rows)
+    headings = ("", "tensor", "dtype", "layout", "stored", "inferred")
+    return joined(table("table.tensors", headings, rows), hidden > 0 and tag("p.muted", f"and {hidden:,} more"))
+
+
+def _tensor_row(model: Model, role: str, spec: Spec, incoming: bool) -> list[Html | str]:
+    stored = model.original.tensors[spec.tensor].shape if spec.tensor < len(model.original.tensors) else None
+    maker = model.producers.get(spec.tensor) if incoming else None
+    name = model.tensors[spec.tensor].name
+    if maker is not None:
+        label = node_link(name, maker)
+    elif incoming and spec.tensor in model.input_indices:
+        label = tag("button.link", name, act=("input", spec.tensor), title=name)
+    else:
+        label = tag("span", name, title=name)
+    differs = stored is not None and spec.dims is not None and stored != spec.dims and min(stored, default=0) >= 0
+    return [
+        tag("span.muted", role),
+        label,
+        dtype_of(spec),
+        spec.letters or "–",
+        tag("span.shape.stale" if differs else "span.shape.muted", "–" if stored is None else sizes(stored)),
+        _askable(spec),
+    ]
+
+
+def _askable(spec: Spec) -> Html:
+    if not spec.dims:
+        return tag("span.shape", "scalar" if spec.dims == () else "blocked" if spec.trust == "blocked" else "deferred")
+    parts = [
+        joined("×" * bool(axis), tag("button.size", size, act=("why", spec.tensor, axis), title="Why this size?"))
+        for axis, size in enumerate(spec.dims)
+    ]
+    return tag("span.shape", parts, spec.trust == "unverified" and tag("span.muted", " unverified"))
+
+
+def parameter_table(model: Model, resolved: Resolved) -> Html:
+    """Stored attributes beside the parameters that populate makes of them."""
+    node = resolved.node
+    knobs = model.knobs(node.index)
+    stored = {name: value_words(value) for name, value in node.attributes.items()}
+    stored |= {name: value_words(value) for name, value in node.attributes.get("attr", ())}
+    stored.pop("attr", None)
+    populated = resolved.op.populated if resolved.op else {}
+    for name, knob in knobs.items():
+        if knob.position is not None and knob.home != "absent" and name in populated:
+            source = f"input {knob.position}"
+            stored[name] = (
+                f"computed ({source})" if knob.home == "computed" else f"{value_words(knob.value)} ({source})"
+            )
+    rows = []
+    for name in dict.fromkeys([*populated, *stored]):
+        after = value_words(populated[name]) if name in populated else "–"
+        derived = name in populated and not stored.get(name, "").startswith(after)
+        cells = tag("span.value" if name in stored else "span.muted", stored.get(name, "–"))
+        rows.append([tag("code", name), cells, tag("b.value" if derived else "span.value", after)])
+    if not rows:
+        return tag("p.muted", f"{node.kind} has no parameters.")
+    notes = {
+        "wrong": "The node is wrong, so its parameters are shown as far as they could be worked out.",
+        "blocked": "An earlier error keeps this node from being populated.",
+        "deferred": "What is missing is populated during a run.",
+        "unverified": "The engine does not know this operator, so only what is stored can be shown.",
+    }
+    note = notes.get(resolved.status, "Bold values are worked out by the populate stage, or are defaults.")
+    return joined(table("table.parameters", ("parameter", "stored", "populated"), rows), tag("p.muted", note))

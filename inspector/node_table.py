@@ -1,0 +1,56 @@
+"""One row per node, for the page's table, its colouring of the graph and the CSV file."""
+
+from typing import Any
+
+from engine.debugger import Debugger
+from engine.evidence.costs import Costs, costs
+from engine.limits import in_units
+from inspector.wording import dtype_of, rounded, sizes
+
+COST_TITLES = {
+    "parameters": "parameters",
+    "multiply_adds": "multiply-adds",
+    "activation_bytes": "activation bytes",
+    "live_bytes": "live bytes",
+    "seconds": "seconds",
+}
+
+
+def cost_words(field: str, value: float) -> str:
+    return (
+        f"{value * 1e3:.3g} ms"
+        if field == "seconds"
+        else in_units(value)
+        if field.endswith("bytes")
+        else rounded(value)
+    )
+
+
+def node_rows(debugger: Debugger) -> dict[str, list[Any]]:
+    """By column."""
+    found, nodes = costs(debugger.sized, debugger.timeline), debugger.report.nodes
+    return {
+        "index": list(nodes),
+        "node": [resolved.node.name for resolved in nodes.values()],
+        "type": [resolved.node.kind for resolved in nodes.values()],
+        "shape": [", ".join(sizes(y.dims) for y in resolved.outputs) for resolved in nodes.values()],
+        **{title: [getattr(found.nodes[index], field) for index in nodes] for field, title in COST_TITLES.items()},
+        "dtype": [", ".join(map(dtype_of, resolved.outputs)) for resolved in nodes.values()],
+        "state": [resolved.status for resolved in nodes.values()],
+    }
+
+
+def totals(found: Costs) -> str:
+    nouns = {
+        "parameters": "parameters",
+        "multiply_adds": "multiply-adds",
+        "activation_bytes": "of activations",
+        "live_bytes": "at the peak",
+        "seconds": "measured",
+    }
+    known = ((field, noun, getattr(found.total, field)) for field, noun in nouns.items())
+    return " · ".join(
+        f"{'≥ ' * (field in found.partial)}{cost_words(field, value)} {noun}"
+        for field, noun, value in known
+        if value is not None
+    )

@@ -1,0 +1,33 @@
+"""Opens samples, launched files and uploads."""
+
+import re
+import tempfile
+import weakref
+from pathlib import Path
+
+import engine
+from engine.model import Model
+
+_open_files: weakref.WeakValueDictionary[Path, Model] = weakref.WeakValueDictionary()
+
+
+def load_shared(path: Path) -> Model:
+    """Visitors share one copy of a file's model, and so of its weights. Models are immutable, so edits stay apart."""
+    model = _open_files.get(path)
+    if model is None or (model.source and model.source.changed()):
+        model = _open_files[path] = engine.load(path)
+    return model
+
+
+def load_upload(name: str, content: bytes) -> Model:
+    """Moves an upload to a private folder, so that its weights count against the memory budget only while in use."""
+    folder = tempfile.TemporaryDirectory(prefix="sporescope-")
+    path = Path(folder.name, re.sub(r"[^\w.+-]", "_", name).strip(".")[-60:] or "model.ms")
+    try:
+        path.write_bytes(content)
+        model = engine.load(path)
+    except (engine.ModelFileError, OSError):
+        folder.cleanup()
+        raise
+    weakref.finalize(model.source, folder.cleanup)
+    return model

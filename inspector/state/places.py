@@ -1,0 +1,19 @@
+"""What can be selected. A node's box has the node's index as its id; inputs and outputs have negative ids."""
+
+from typing import NamedTuple
+
+
+class Pick(NamedTuple):
+    """A clicked cell."""
+
+    output: bool
+    position: int  # among the node's inputs or outputs
+    cell: tuple[int, ...]
+
+
+def pill(tensor: int, output: bool = False) -> int:
+    return -2 * tensor - 1 - output
+
+
+def tensor_of(box: int) -> int:
+    return (-box - 1) // 2

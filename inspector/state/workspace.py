@@ -1,0 +1,102 @@
+"""Keeps each browser tab's work on the server, so that a reload finds it again.
+
+The key is a secret in a cookie together with a tab number in the address. So a copied link gives nothing away.
+"""
+
+import re
+import secrets
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import streamlit as st
+from cachetools import TTLCache
+
+from engine.errors import ModelFileError
+from inspector.launch import launched_models, named_path
+from inspector.state.bench import Bench
+
+FIRST_SAMPLE = "shape_classifier"
+_COOKIE = "sporescope"
+_KEPT_SECONDS, _MOST_WORKSPACES = 24 * 3600, 500
+
+
+@dataclass
+class Workspace:
+    benches: dict[str, Bench] = field(
+        default_factory=dict
+    )  # the open one last, after those that are kept for their edits
+    notices: list[str] = field(default_factory=list)  # shown until the next action
+
+    @property
+    def bench(self) -> Bench:
+        return next(reversed(self.benches.values()))
+
+    def open(self, identity: str, make: Callable[[], Bench]) -> bool:
+        """Turn to another model, or back to one with its edits. If it cannot be opened, nothing changes."""
+        try:
+            bench = self.benches.get(identity) or make()
+        except ModelFileError as error:
+            self.notices.append(str(error))
+            return False
+        self.benches = {name: kept for name, kept in self.benches.items() if kept.model.edits and name != identity}
+        self.benches[identity] = bench
+        return True
+
+    def open_sample(self, name: str) -> bool:
+        return self.open(f"sample:{name}", lambda: Bench.of_sample(name))
+
+    def open_launched(self, name: str) -> bool:
+        path = launched_models().get(name)
+        return path is not None and self.open(f"file:{name}", lambda: Bench.of_file(name, path))
+
+    def reload(self) -> None:
+        """Open the file again after it has changed on disk, and repeat the edits."""
+        try:
+            self.benches[next(reversed(self.benches))], lost = self.bench.reopened()
+        except ModelFileError as error:
+            lost = [str(error)]
+        self.notices += lost
+
+
+_workspaces: TTLCache[tuple[str, str], Workspace] = TTLCache(_MOST_WORKSPACES, _KEPT_SECONDS)
+_lock = threading.Lock()
+
+
+def _first() -> Workspace:
+    space, launched = Workspace(), launched_models()
+    if named_path() and not launched:
+        space.notices.append("The folder named at launch holds no .ms file, so a sample is open.")
+    if not (launched and space.open_launched(next(iter(launched)))):
+        space.open_sample(FIRST_SAMPLE)
+    return space
+
+
+def _token(given: object, size: int) -> str:
+    return (
+        given if isinstance(given, str) and re.fullmatch(f"[0-9a-f]{{{2 * size}}}", given) else secrets.token_hex(size)
+    )
+
+
+def attach() -> None:
+    """Find this tab's workspace, and leave the browser what it needs to find it again. Call it once per run."""
+    if "workspace_key" not in st.session_state:
+        st.session_state.workspace_key = (
+            _token(st.context.cookies.get(_COOKIE), 16),
+            _token(st.query_params.get("tab"), 3),
+        )
+    secret, tab = st.session_state.workspace_key
+    if st.query_params.get("tab") != tab:
+        st.query_params["tab"] = tab
+    cookie = f"{_COOKIE}={secret}; path=/; max-age={30 * _KEPT_SECONDS}; samesite=strict"
+    st.html(f"<script>document.cookie = '{cookie}'</script>", unsafe_allow_javascript=True)
+
+
+def workspace() -> Workspace:
+    key = st.session_state.workspace_key
+    with _lock:
+        found = st.session_state.get("workspace") or _workspaces.get(key)
+    found = st.session_state.workspace = found or _first()
+    with _lock:
+        _workspaces[key] = found  # also starts its time anew
+    return found

@@ -1,0 +1,133 @@
+"""A node's inputs beside its outputs, with the cells behind a clicked cell lit."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from engine.debugger import Debugger
+from engine.errors import Deferred, ModelError, UsageError, Violation
+from engine.precision import grid_of
+from engine.provenance import Provenance, numeral, subscript
+from engine.spec import Spec
+from engine.stages import Resolved
+from inspector.markup.node import input_roles
+from inspector.state.places import Pick
+from inspector.tensors import Card, show_tensors
+from inspector.wording import counted, dtype_of, grid_words, sizes
+
+_MOST_CARDS = 12  # of inputs, and of outputs
+_MOST_TINTED = 256  # cells; more could not be told apart by colour
+_INVITATION = "Click an output cell to see where it comes from, or an input cell to see what it feeds."
+
+
+Cards = dict[tuple[bool, int], Card]  # by whether it is an output, and its position
+
+
+def tensor_card(debugger: Debugger, spec: Spec, role: str, array: np.ndarray | None, waiting: str = "") -> Card:
+    shape = spec.dims if array is None else array.shape
+    subtitle = role if spec.trust == "blocked" else f"{role} · {dtype_of(spec)} · {sizes(shape)}"
+    if grid := grid_of(debugger.sized, spec.tensor, array):
+        subtitle += f" · {grid_words(grid)}"
+    name, axes = debugger.sized.tensors[spec.tensor].name, spec._replace(dims=shape).letters
+    return Card(name, array, subtitle, axes, placeholder=waiting)
+
+
+def node_cards(debugger: Debugger, node: int, pick: Pick | None) -> tuple[Cards, str]:
+    """The cards as they stand at the debugger's cursor, and the line that goes under them."""
+    resolved = debugger.report.nodes.get(node)
+    if resolved is None:
+        return {}, "Nothing calls this node's subgraph with these inputs."
+    try:
+        if debugger.visit_of(node) and resolved.node.kind != "Call":
+            return _cards_after(debugger, node, pick)
+        inputs = [debugger.peek(index) for index in resolved.node.inputs[: len(resolved.inputs)]]
+    except ModelError as error:
+        return _cards(debugger, resolved, [None] * len(resolved.inputs), None), str(error)
+    return _cards(debugger, resolved, inputs, None), ""
+
+
+def _cards(
+    debugger: Debugger, resolved: Resolved, inputs: Sequence[np.ndarray | None], outputs: Sequence[np.ndarray] | None
+) -> Cards:
+    op, roles = resolved.op, input_roles(resolved)
+    # Parameters that are stored as constants are in the widgets above.
+    shown = [p for p, spec in enumerate(resolved.inputs) if not op or p in op.positions or not spec.constant]
+    cards = {
+        (False, p): tensor_card(debugger, resolved.inputs[p], roles[p], inputs[p], "Not computed yet.")
+        for p in shown[:_MOST_CARDS]
+    }
+    waiting = {
+        "wrong": "No output: the node is wrong.",
+        "blocked": "No output: an earlier node is wrong.",
+        "unverified": "The engine does not compute this operator.",
+    }.get(resolved.status, "Not run yet: step, or run to this node.")
+    for place, spec in enumerate(resolved.outputs[:_MOST_CARDS]):
+        cards[True, place] = tensor_card(debugger, spec, "output", None if outputs is None else outputs[place], waiting)
+        cards[True, place].before = "" if place else "→"
+    first = cards.get((False, op.positions[0])) if op and op.positions else None
+    if op and first and first.array is not None:
+        # A wrong node may have got far enough to show a window that overhangs, which is its error drawn.
+        with suppress(AttributeError, Deferred, Violation):
+            window, padding = op.window(), op.padding() if resolved.status != "wrong" else None
+            first.window = window if window and len(window) == first.array.ndim else None
+            first.padding = padding if padding and len(padding) == first.array.ndim else None
+    return cards
+
+
+def _cards_after(debugger: Debugger, node: int, pick: Pick | None) -> tuple[Cards, str]:
+    resolved, inputs, outputs = debugger.values(node)
+    cards, op = _cards(debugger, resolved, inputs, outputs), resolved.op
+    assert op
+    small = sum(y.size for y in outputs) <= 4 * _MOST_TINTED and all(x.dtype != object for x in inputs)
+    if pick is None and not (op.moves and small):
+        return cards, _INVITATION
+    provenance = debugger.provenance(node)
+    if small and 0 < provenance.moved_cells <= _MOST_TINTED:
+        _tint(cards, op.positions, provenance)
+    with suppress(UsageError):  # an edit can take the picked cell away
+        if pick and pick[:2] in cards:
+            return cards, _light(cards, resolved, provenance, pick)
+    return cards, _INVITATION
+
+
+def _tint(cards: Cards, positions: Sequence[int], provenance: Provenance) -> None:
+    """Each cell keeps its colour as it moves."""
+    for (output, position), card in cards.items():
+        if output:
+            card.tint = provenance.arrivals[position]
+            card.filler = np.asarray(card.tint < 0)
+        elif position in positions:
+            card.tint = provenance.numbering(positions.index(position))
+        card.tint_count = provenance.moved_cells
+
+
+def _light(cards: Cards, resolved: Resolved, provenance: Provenance, pick: Pick) -> str:
+    assert resolved.op
+    picked = cards[pick.output, pick.position]
+    if pick.output:
+        origins = provenance.behind(pick.cell, pick.position)
+        masks, sentence = list(origins.masks), origins.sentence
+        if origins.padded is not None and cards[False, resolved.op.positions[0]].padding:
+            masks[resolved.op.positions[0]] = origins.padded
+    else:
+        masks = provenance.fed_by(pick.position, pick.cell)
+        cell = subscript(input_roles(resolved)[pick.position], pick.cell)
+        fed = counted(sum(int(np.count_nonzero(mask)) for mask in masks), "output cell")
+        sentence = f"{cell} = {numeral(picked.values[pick.cell].item())} feeds {fed}"
+    for (output, position), card in cards.items():
+        if output != pick.output:
+            card.lit = masks[position]
+    picked.picked = pick.cell
+    return sentence
+
+
+def show_cards(
+    cards: Cards, caption: str, key: str, height: str, on_pick: Callable[[Pick], None], large: bool = False
+) -> None:
+    places = list(cards)
+
+    def clicked(card: int, cell: tuple[int, ...]) -> None:
+        on_pick(Pick(*places[card], cell))
+
+    show_tensors(list(cards.values()), key=key, height=height, on_click=clicked, caption=caption, large=large)

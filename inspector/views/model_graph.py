@@ -1,0 +1,74 @@
+"""The graph of a bench's model, with its shapes and the state of each node."""
+
+from collections.abc import Callable
+from weakref import WeakKeyDictionary
+
+from engine.evidence.compare import Comparison
+from engine.report import Report
+from inspector.graph import Heat, Mark, Trail, show_graph
+from inspector.state.bench import Bench
+from inspector.state.places import pill
+from inspector.views.topology import drawing_of
+from inspector.wording import sizes
+
+_STATUS_MARKS: dict[str, Mark] = {
+    "wrong": "failed",
+    "blocked": "blocked",
+    "deferred": "deferred",
+    "unverified": "unverified",
+}
+_checked: WeakKeyDictionary[Report, tuple[dict[int, str], dict[Mark, list[int]]]] = WeakKeyDictionary()
+
+
+def _from_check(report: Report) -> tuple[dict[int, str], dict[Mark, list[int]]]:
+    if report not in _checked:
+        words = {dims: sizes(dims) for dims in {spec.dims for spec in report.specs if spec}}
+        labels = {
+            index: words[spec.dims] + " (unverified)" * (spec.trust == "unverified")
+            for index, spec in enumerate(report.specs)
+            if spec
+            and spec.trust != "blocked"
+            and not (spec.constant and spec.tensor == index)
+            and spec.dtype != object
+        }
+        marks = {
+            mark: [i for i, resolved in report.nodes.items() if resolved.status == status]
+            for status, mark in _STATUS_MARKS.items()
+        }
+        marks["warning"] = [found.node_index for found in report.warnings if found.node_index is not None]
+        _checked[report] = labels, marks
+    return _checked[report]
+
+
+def error_heat(comparison: Comparison) -> Heat:
+    """Each node's own error as a share of what would pass, so that layers of any scale can be compared."""
+    values = {}
+    for node, row in comparison.by_node.items():
+        judged = row.own or row.total
+        share = judged.difference.largest / judged.limit if judged.difference and judged.limit else 0.0
+        values[node] = min(share, 1.0) / 2 if judged.passes else 1.0
+    return Heat({-(2**30): 0.0, -(2**30) - 1: 1.0} | values, "own error", "none", "diverges")
+
+
+def show_model_graph(
+    bench: Bench,
+    key: str,
+    height: str,
+    on_select: Callable[[int], None],
+    trail: Trail | None = None,
+    heat: Heat | None = None,
+) -> None:
+    debugger, (labels, marks) = bench.debugger, _from_check(bench.report)
+    moving: dict[Mark, list[int]] = {
+        "failed": [*marks["failed"], *(found.node_index for found in bench.failure if found.node_index is not None)],
+        "edited": [edit.target if edit.on == "node" else pill(edit.target) for edit in bench.model.edits],
+        "executed": list({step.visit.node.index for step in debugger.done}),
+        "breakpoint": list(debugger.breakpoints),
+        "current": [debugger.last.visit.node.index]
+        if debugger.last and debugger.last.visit.node.index == bench.selected
+        else [],
+    }
+    show_graph(
+        drawing_of(bench.model), key=key, labels=labels, marks=marks | moving, selected=bench.selected,
+        trail=trail, heat=heat, height=height, on_select=on_select,
+    )  # fmt: skip

@@ -1,0 +1,58 @@
+"""A model as boxes and links."""
+
+from weakref import WeakKeyDictionary
+
+from engine.graph import Node
+from engine.model import Model
+from engine.ops import OPERATORS
+from inspector.graph import Box, Call, Drawing, Link, draw
+from inspector.state.places import pill
+from inspector.wording import sizes
+
+_drawings: WeakKeyDictionary[Model, Drawing] = WeakKeyDictionary()
+
+
+def drawing_of(model: Model) -> Drawing:
+    """Edits never change how nodes are joined, so a model is laid out once."""
+    original = model.original
+    if original not in _drawings:
+        _drawings[original] = _draw(original)
+    return _drawings[original]
+
+
+def _draw(model: Model) -> Drawing:
+    groups = {index: number for number, subgraph in enumerate(model.subgraphs) for index in subgraph.nodes}
+    entries = {index: number for number, subgraph in enumerate(model.subgraphs) if number for index in subgraph.inputs}
+    entries |= dict.fromkeys(model.input_indices, 0)
+    makers = {index: pill(index) for index in entries} | model.producers
+
+    boxes = [
+        Box(pill(index), model.tensors[index].name, model.tensors[index].name, "input", group)
+        for index, group in entries.items()
+    ]
+    boxes += [_box(model, node, groups.get(node.index, 0)) for node in model.nodes]
+    links = [
+        Link(makers[index], node.index, index)
+        for node in model.nodes
+        for index in dict.fromkeys(node.inputs)
+        if index in makers
+    ]
+    for index in dict.fromkeys(model.output_indices):
+        name, group = model.tensors[index].name, groups.get(makers.get(index, -1), 0)
+        boxes.append(Box(pill(index, output=True), name, name, "output", group))
+        links += [Link(makers[index], boxes[-1].id, index)] * (index in makers)
+
+    called = (
+        (node.index, node.attributes.get("sub_graph_index", 0)) for node in model.nodes if node.kind == "PartialFusion"
+    )
+    calls = [Call(index, number) for index, number in called if 0 <= number < len(model.subgraphs)]
+    return draw(boxes, links, calls, {number: subgraph.name for number, subgraph in enumerate(model.subgraphs)})
+
+
+def _box(model: Model, node: Node, group: int) -> Box:
+    definition = OPERATORS.get(node.kind)
+    family, detail = definition.family if definition else "unknown", ""
+    if family in ("convolution", "matrix", "recurrent") and len(node.inputs) > 1:
+        weights = model.tensors[node.inputs[1]]
+        detail = f"weights {sizes(weights.shape)}" if weights.data else ""
+    return Box(node.index, node.kind, node.name, family, group, detail)

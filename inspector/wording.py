@@ -1,0 +1,97 @@
+"""Shapes, values and counts in the words that every view uses."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from engine.errors import Diagnostic, phrase
+from engine.format.source import Blob
+from engine.grid import Grid
+from engine.model import Edit
+from engine.spec import Spec
+
+if TYPE_CHECKING:
+    from engine.diagnose.fixes import Search
+    from engine.diagnose.stored import Departure
+    from engine.evidence.trouble import Trouble
+
+_LONGEST = 200
+
+
+def sizes(shape: Sequence[int] | None) -> str:
+    return "?" if shape is None else "×".join("?" if size < 0 else str(size) for size in shape) or "scalar"
+
+
+def dtype_of(spec: Spec) -> str:
+    return "?" if spec.trust == "blocked" else "list" if spec.dtype == object else spec.dtype.name
+
+
+def value_words(value: Any) -> str:
+    """A parameter of any kind, cut short if it is long."""
+    if isinstance(value, Blob):
+        return f"{value.size} bytes" if value.at_hand is None else repr(value.at_hand)[1:]
+    if isinstance(value, np.ndarray):
+        value = value.tolist() if value.size <= 64 else f"{value.dtype} {sizes(value.shape)}"
+    if isinstance(value, bool) or value is None:
+        return {True: "true", False: "false", None: "none"}[value]
+    if isinstance(value, slice):
+        return ":".join("" if part is None else str(part) for part in (value.start, value.stop, value.step))
+    text = f"[{', '.join(map(value_words, value[:_LONGEST]))}]" if isinstance(value, list | tuple) else phrase(value)
+    return text if len(text) <= _LONGEST else f"{text[:_LONGEST]}…"
+
+
+def edit_words(edit: Edit) -> str:
+    return f"{edit.field}: {value_words(edit.before)} → {value_words(edit.after)}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def rounded(count: float) -> str:
+    """11.7 M"""
+    for suffix in ("", " k", " M", " G", " T"):
+        if abs(count) < 999.5:
+            break
+        count /= 1000
+    return f"{count:.3g}{suffix}"
+
+
+def grid_words(grid: Grid) -> str:
+    def span(values: np.ndarray) -> str:
+        low, high = f"{values.min():.4g}", f"{values.max():.4g}"
+        return low if low == high else f"{low} to {high}"
+
+    channels = f"{grid.scales.size} scales" if grid.scales.size > 1 else "scale"
+    return f"{channels} {span(grid.scales)}, zero point {span(grid.zero_points)}"
+
+
+def others(group: Sequence[Diagnostic]) -> str:
+    return f"The same holds at {counted(len(group) - 1, 'more node')}"
+
+
+def departure_words(departure: "Departure") -> str:
+    """Goes on from the node's name."""
+    return f"is the first node to leave its stored shape: {sizes(departure.stored)} is stored, {sizes(departure.inferred)} inferred."
+
+
+def search_words(search: "Search") -> list[str]:
+    """What a search for fixes has to add to its list."""
+    tried = counted(search.trials, "trial")
+    found = [f"The search was cut short after {tried}, so there may be other fixes."] * search.cut_short
+    if not search.fixes:
+        return found or [f"No small change makes the shapes pass ({tried})."]
+    return [*found, "Passing shapes do not prove the values right: compare with a reference."]
+
+
+def trouble_words(trouble: "Trouble") -> str:
+    dead = f"{len(trouble.dead_channels)} of {trouble.channels} channels are all zero: {value_words(trouble.dead_channels[:12])}"
+    parts = {
+        f"{trouble.nans:,} NaN": trouble.nans,
+        f"{trouble.infinities:,} infinite": trouble.infinities,
+        dead: trouble.dead_channels,
+        f"{trouble.saturated / (trouble.size or 1):.2%} of the quantised values are saturated": trouble.saturated,
+        f"{counted(trouble.overflows, 'value')} would overflow float16": trouble.overflows,
+    }
+    return ", ".join(words for words, present in parts.items() if present)

@@ -1,0 +1,26 @@
+"""Lays out the workbench: the graph at the left; the node, what is known of it, and its tensors at the right."""
+
+import streamlit as st
+
+from inspector.state.workspace import workspace
+from inspector.workbench import graph_pane, insight, node_panel, stepper, tensor_pane, toolbar
+
+
+def show() -> None:
+    space = workspace()
+    bench = space.bench
+    stepper.carry_out_pending(bench)
+    toolbar.show(space)
+    left, right = st.columns([9, 11] if graph_pane.shows_table() else [28, 72], gap="xsmall")
+    with right.container(gap="xsmall"):
+        node, about = st.columns([47, 53], gap="xsmall")
+        with node.container(key="box-node", gap="xxsmall"):
+            node_panel.show(bench)
+        with about.container(key="box-insight", gap="xsmall"):
+            lit = insight.show(bench)
+        stepper.show(bench)
+        tensors = st.container()
+    with left.container(gap="xsmall"):
+        graph_pane.show(bench, lit)
+    with tensors:  # last, so that nothing waits for values that have to be computed or read
+        tensor_pane.show(bench)
