@@ -9,20 +9,22 @@ import numpy as np
 
 from engine.diagnose import evidence
 from engine.diagnose.derive import Deriver
+from engine.diagnose.evidence import Change
 from engine.diagnose.explain import explain, upstream
+from engine.diagnose.siblings import Siblings
 from engine.diagnose.stored import at_stored_size, stored_shape
 from engine.diagnose.trials import Trials
-from engine.diagnose.values import Clues, alternatives, flat, refitted
-from engine.errors import Diagnostic, UsageError, phrase
+from engine.diagnose.values import Clues, alternatives
+from engine.errors import Diagnostic, UsageError
 from engine.knobs import DTYPE_SUFFIX, Knob, as_constant
 from engine.model import Edit, Model
+from engine.ops import OPERATORS
 from engine.report import Report
 from engine.spec import Spec
 from engine.stages import Resolved, resolve
 
 _MOST_ANCESTORS = 400
 _USUAL_DTYPES = [np.dtype("int32"), np.dtype("float32")]
-_HOLDING_SIZES = ("shape", "count")
 
 
 class Candidate(NamedTuple):
@@ -36,8 +38,9 @@ class Context(NamedTuple):
     """What stays the same during a search."""
 
     trials: Trials
-    siblings: evidence.Siblings
+    siblings: Siblings
     passing: Report | None  # on the same parameters at another input size, if there is one that passes
+    blames_size: bool  # that is no coincidence, so the parameters are as their author meant them
 
 
 class Case:
@@ -69,27 +72,32 @@ class Case:
 
     def candidates(self, index: int) -> Iterator[Candidate]:
         resolved = self.report.nodes[index]
-        clues, data = self._clues_at(resolved), _first_input(resolved)
+        clues = self._clues_at(resolved)
         for knob in self._knobs(resolved):
             self.context.trials.go_on()
             votes = self._support(index, knob)
             usual = [value for value, _ in votes.most_common(4) if value is not None]
             for value in dict.fromkeys([*usual, *alternatives(knob, clues)]):
                 if value != knob.value and (after := self._alone(resolved, knob, value)):
-                    cost, reasons = self._weighed(resolved, after, knob, value, clues, data)
+                    cost, reasons = self._weighed(Change(knob, value, resolved, after, clues))
                     edit = Edit("node", index, resolved.node.name, knob.name, knob.value, value)
                     if cost < evidence.ABSURD:
                         yield Candidate(cost, edit, reasons, _outcome(after))
         yield from self._retypings(resolved)
 
     def _knobs(self, resolved: Resolved) -> list[Knob]:
-        """Those that can bear on a shape: the operator's own, and constants that go into a computed shape."""
-        if resolved.op is None or "sub_graph_index" in resolved.op.fields:
+        """Those that can bear on a shape or on the error: the operator's own, and constants that count or index."""
+        definition = OPERATORS.get(resolved.node.kind)
+        if definition is None or "sub_graph_index" in definition.fields:
             return []
         folded = any(spec.value is not None for spec in resolved.outputs)
-        declared = {*resolved.op.fields, *(slot.name for slot in resolved.op.homes.values() if slot)}
-        knobs = self.model.knobs(resolved.node.index).values()
-        return [k for k in knobs if k.used and k.home != "computed" and (folded or k.name in declared)]
+        declared = {*definition.fields, *(slot.name for slot in definition.homes.values() if slot)}
+        return [
+            knob
+            for knob in self.model.knobs(resolved.node.index).values()
+            if knob.used and knob.home != "computed"
+            if folded or knob.name in declared or (resolved is self.failing and knob.type in ("int32", "int64"))
+        ]
 
     def _support(self, index: int, knob: Knob) -> Counter[Any]:
         if index not in self._votes:
@@ -97,7 +105,7 @@ class Case:
         return self._votes[index].get(knob.name, Counter())
 
     def _oddness(self, index: int, knob: Knob) -> float:
-        if self.context.passing:
+        if self.context.blames_size:
             return evidence.NOT_A_SIZE * (knob.role == "shape")
         votes = self._support(index, knob)
         outvoted = evidence.rarity(votes, knob.value) - min((evidence.rarity(votes, v) for v in votes), default=0)
@@ -135,42 +143,18 @@ class Case:
         hidden = after.status == "deferred" and resolved.status == "fine"
         return None if after.status == "wrong" or empty or hidden or _outcome(after) == _outcome(resolved) else after
 
-    def _weighed(
-        self, before: Resolved, after: Resolved, knob: Knob, value: Any, clues: Clues, data: Spec | None
-    ) -> tuple[float, tuple[str, ...]]:
-        index, reasons = before.node.index, []
-        old, new = (resolved.outputs[0].dims if resolved.outputs else None for resolved in (before, after))
-        cost = evidence.distance(knob, value) + self._remoteness(index)
-
-        votes = self._support(index, knob)
-        lopsided = evidence.lopsidedness(knob.role, value) - evidence.lopsidedness(knob.role, knob.value)
-        cost += lopsided
-        if lopsided < 0:
-            reasons.append("the order now moves an axis" if knob.role == "permutation" else "it is more symmetric")
-        if self.context.passing:
-            holds_size = knob.role in _HOLDING_SIZES or knob.role == "plain" and knob.home == "constant"
-            cost += evidence.NOT_A_SIZE * (not holds_size)
-            if knob.role == "shape" and flat(value) in list(refitted(flat(knob.value), clues)):
-                cost -= 2
-                reasons.append("the old input size was written into it")
-        else:
-            cost += evidence.rarity(votes, value) - evidence.rarity(votes, knob.value)
-            if votes[value] >= 1 and votes[value] > votes[knob.value]:
-                reasons.append(f"similar {before.node.kind} nodes have this {knob.name}")
-        if new is not None and data and data.dims:
-            cost += evidence.untidiness(data.dims, new) - evidence.untidiness(data.dims, old or new)
-        if new is not None and old is not None:
-            cost += evidence.upheaval(old, new)
-
-        stored = clues.expected if self.trusts_stored and not self.context.passing else None
-        if stored and new == stored != old:
-            cost += evidence.RESTORES_STORED
-            reasons.append(f"{before.node.name} gives its stored shape {phrase(stored)} again")
-        elif stored and new != stored:
-            cost += evidence.LEAVES_STORED
-        unheard_of = knob.role == "spatial" and len(set(flat(value))) > 1 and not votes[value] and new != stored
-        fitted = data and data.dims and flat(value) == data.dims[1:3]  # a window over the whole map
-        return evidence.ABSURD if unheard_of and not fitted else cost, tuple(reasons)
+    def _weighed(self, change: Change) -> tuple[float, tuple[str, ...]]:
+        index, context = change.before.node.index, self.context
+        votes = self._support(index, change.knob)
+        weights = [
+            *evidence.of_the_value(change, votes),
+            *evidence.of_the_result(change),
+            *(evidence.of_a_new_size(change) if context.blames_size else evidence.of_siblings(change, votes)),
+            *(evidence.of_refitting(change) if context.passing else ()),
+            *(evidence.of_the_stored_shape(change) if self.trusts_stored and not context.passing else ()),
+        ]
+        cost = self._remoteness(index) + sum(weight.cost for weight in weights)
+        return cost, tuple(weight.reason for weight in weights if weight.reason)
 
     def _retypings(self, resolved: Resolved) -> Iterator[Candidate]:
         node = resolved.node
@@ -183,7 +167,9 @@ class Case:
 
 
 def _first_input(resolved: Resolved) -> Spec | None:
-    return resolved.op.inputs[0] if resolved.op and resolved.op.inputs else None
+    """The first that holds no parameter. A node can fail before it has an operator to ask."""
+    operands = OPERATORS[resolved.node.kind].operand_positions(len(resolved.inputs)).values()
+    return next((spec for position, spec in enumerate(resolved.inputs) if position not in operands), None)
 
 
 def _outcome(resolved: Resolved) -> tuple[Any, ...]:

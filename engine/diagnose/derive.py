@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,7 +51,11 @@ class Deriver:
         if resolved is None or resolved.op is None:
             return Derivation(value, resolved.node.index if resolved else None, phrase(value), {})
         output = resolved.node.outputs.index(source.owner)
-        formula, sources = (self._size if source.kind == "size" else _value)(resolved, output, place)
+        if source.kind == "size":
+            formula, sources = self._size(resolved, output, place)
+        else:
+            names = {knob.position: knob.name for knob in self.model.knobs(resolved.node.index).values()}
+            formula, sources = _value(resolved, output, place, names)
         return Derivation(value, resolved.node.index, formula or phrase(value), sources)
 
     def _size(self, resolved: Resolved, output: int, axis: int) -> tuple[str, dict[Source, Any]]:
@@ -87,7 +92,9 @@ def _probed(resolved: Resolved, output: int, axis: int, folded: bool) -> dict[So
     return found
 
 
-def _value(resolved: Resolved, output: int, place: int) -> tuple[str, dict[Source, Any]]:
+def _value(
+    resolved: Resolved, output: int, place: int, names: Mapping[int | None, str]
+) -> tuple[str, dict[Source, Any]]:
     """One cell of a folded result: from the cells behind it, and from the sizes of inputs whose values are ignored."""
     op = resolved.op
     assert op
@@ -96,7 +103,7 @@ def _value(resolved: Resolved, output: int, place: int) -> tuple[str, dict[Sourc
     where = np.unravel_index(place, results[output].shape) if results[output].ndim else ()
     provenance = Provenance(op, [spec.shape for spec in resolved.inputs], data, results)
     masks = provenance.behind([int(index) for index in where], output).masks
-    value, names = results[output].item(place), op.input_names(len(resolved.inputs))
+    value = results[output].item(place)
 
     sources: dict[Source, Any] = {}
     numerals = []
@@ -104,8 +111,10 @@ def _value(resolved: Resolved, output: int, place: int) -> tuple[str, dict[Sourc
         places = np.flatnonzero(masks[position])[:_MOST_CELLS].tolist()
         numerals.append([phrase(array.item(at)) for at in places])
         for at in places:
-            own = setting(op.node.index, names[position], at if array.size > 1 else None)
-            sources[own if spec.constant else cell(spec.tensor, at)] = array.item(at)
+            if spec.constant and position in names:
+                sources[setting(op.node.index, names[position], at if array.size > 1 else None)] = array.item(at)
+            else:
+                sources[cell(spec.tensor, at)] = array.item(at)
     sizes = _sizes_read(resolved, data, output, place)
     sources |= sizes
     if [value] == list(sources.values()):

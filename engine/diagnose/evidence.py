@@ -1,53 +1,110 @@
 """How likely a value is to be what the model's author meant. Costs add up, and the lowest is offered first."""
 
 import math
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping
+from itertools import accumulate
+from operator import mul
+from typing import Any, NamedTuple
 
-from engine.diagnose.values import flat
+from engine.diagnose.values import Clues, flat, refitted
+from engine.errors import phrase
 from engine.graph import Shape
 from engine.knobs import Knob
-from engine.model import Model
+from engine.stages import Resolved
 
 LAST_EDIT, EARLIER_EDIT = -12.0, -9.0
 RESTORES_STORED, LEAVES_STORED = -4.0, 3.0
+REFITS = -2.0  # a target shape follows the new input size
 OFF_TRAIL = 0.7
 NOT_A_SIZE = 3.0  # on a parameter that holds no size, in a model that passes at another input size
 SHRINKS_AWAY = 4.0  # a size dwindles to 1 on its way to the error, and then passes by broadcasting
 ABSURD = 9.0  # nothing dearer is offered
 
-_MOST_SIBLINGS = 200
 _SCALES = (2, 3, 4, 8, 16)
 
 
-class Siblings:
-    """What the other nodes of the same operator have. Networks repeat their blocks, so a lone value is suspect."""
+class Change(NamedTuple):
+    """A node before and after one parameter is given another value."""
 
-    def __init__(self, model: Model) -> None:
-        self._model = model
-        self._kinds: dict[str, list[int]] = {}
-        for node in model.nodes:
-            self._kinds.setdefault(node.kind, []).append(node.index)
-        self._settings: dict[int, dict[str, Any]] = {}
+    knob: Knob
+    value: Any
+    before: Resolved
+    after: Resolved
+    clues: Clues
 
-    def _of(self, node: int) -> dict[str, Any]:
-        if node not in self._settings:
-            knobs = self._model.knobs(node).values()
-            self._settings[node] = {k.name: k.value for k in knobs if k.used and len(flat(k.value)) <= 8}
-        return self._settings[node]
+    @property
+    def old(self) -> Shape | None:
+        return self.before.outputs[0].dims if self.before.outputs else None
 
-    def support(self, node: int) -> dict[str, Counter[Any]]:
-        """Per field, each value's votes. A sibling's vote counts for less with each other field that differs."""
-        own = self._of(node)
-        alike = sorted(self._kinds[self._model.nodes[node].kind], key=lambda other: abs(other - node))
-        votes: dict[str, Counter[Any]] = {field: Counter() for field in own}
-        for other in alike[1:_MOST_SIBLINGS]:
-            theirs = self._of(other)
-            differing = [field for field, value in own.items() if theirs.get(field) != value]
-            for field in own.keys() & theirs.keys():
-                votes[field][theirs[field]] += 0.2 ** (len(differing) - (field in differing))
-        return votes
+    @property
+    def new(self) -> Shape | None:
+        return self.after.outputs[0].dims if self.after.outputs else None
+
+    @property
+    def spans_the_map(self) -> bool:
+        """Whether it makes a window as large as the picture, as a pooling over all of it has."""
+        return flat(self.value) == self.clues.given[1:3] and self.knob.role == "spatial"
+
+
+class Weight(NamedTuple):
+    cost: float
+    reason: str = ""  # for the user, where it is worth saying
+
+
+_NEVER = Weight(math.inf)
+
+
+def of_the_value(change: Change, votes: Mapping[Any, float]) -> Iterator[Weight]:
+    knob, value = change.knob, change.value
+    yield Weight(_distance(knob, value))
+    lopsided = lopsidedness(knob.role, value) - lopsidedness(knob.role, knob.value)
+    reason = "the order now moves an axis" if knob.role == "permutation" else "it is more symmetric"
+    yield Weight(lopsided, reason * (lopsided < 0))
+    vouched_for = votes.get(value) or change.spans_the_map or change.new == change.clues.expected
+    if knob.role == "spatial" and len(set(flat(value))) > 1 and not vouched_for:
+        yield _NEVER
+
+
+def of_the_result(change: Change) -> Iterator[Weight]:
+    given, old, new = change.clues.given, change.old, change.new
+    if new is not None and given:
+        measure = _scrambling if change.knob.role == "shape" else _untidiness
+        yield Weight(measure(given, new) - (measure(given, old) if old else 0))
+    if new is not None and old is not None:
+        yield Weight(_upheaval(old, new))
+
+
+def of_siblings(change: Change, votes: Mapping[Any, float]) -> Iterator[Weight]:
+    knob, count = change.knob, votes.get(change.value, 0)
+    usual = count >= 1 and count > votes.get(knob.value, 0)
+    reason = f"similar {change.before.node.kind} nodes have this {knob.name}"
+    yield Weight(rarity(votes, change.value) - rarity(votes, knob.value), reason * usual)
+
+
+def of_the_stored_shape(change: Change) -> Iterator[Weight]:
+    stored = change.clues.expected
+    if stored and change.new == stored != change.old:
+        yield Weight(RESTORES_STORED, f"{change.before.node.name} gives its stored shape {phrase(stored)} again")
+    elif stored and change.new != stored:
+        yield Weight(LEAVES_STORED)
+
+
+def of_refitting(change: Change) -> Iterator[Weight]:
+    if change.knob.role == "shape" and flat(change.value) in refitted(flat(change.knob.value), change.clues):
+        yield Weight(REFITS, "another input size was written into it")
+
+
+def of_a_new_size(change: Change) -> Iterator[Weight]:
+    """The parameters are as their author meant them, so only those that hold a size should have to follow it."""
+    knob, clues, new = change.knob, change.clues, change.new
+    if clues.earlier_given and clues.expected and new and clues.given:
+        kept_batch = clues.earlier_given[0] == clues.expected[0]
+        if len(new) != len(clues.expected) or (kept_batch and new[0] != clues.given[0]):
+            yield _NEVER
+    if knob.role in ("shape", "count") or (knob.role, knob.home) == ("plain", "constant") or change.spans_the_map:
+        return
+    at_the_edges = knob.role in ("plain", "sides", "per-axis", "per-axis-sides")
+    yield Weight(NOT_A_SIZE, "it changes what the node computes, so compare the results") if at_the_edges else _NEVER
 
 
 def rarity(votes: Mapping[Any, float], value: Any) -> float:
@@ -67,16 +124,12 @@ def lopsidedness(role: str, value: Any) -> float:
         return min(lopsidedness("sides", entries[2:6]) + 2 * any(entries[6:]), lopsidedness("sides", entries[4:]) + 2)
     if role == "sides" and len(entries) == 4:
         top, bottom, left, right = entries
-        return (
-            2.0 * ((top, bottom) != (left, right))
-            + 0.4 * (top != bottom)
-            + 0.4 * (left != right)
-            + 0.3 * (top > bottom or left > right)
-        )
+        uneven = 0.4 * (top != bottom) + 0.4 * (left != right)
+        return 2.0 * ((top, bottom) != (left, right)) + uneven + 0.3 * (top > bottom or left > right)
     return 0.0
 
 
-def distance(knob: Knob, after: Any) -> float:
+def _distance(knob: Knob, after: Any) -> float:
     """The size of an edit."""
     old, new = flat(knob.value), flat(after)
     if knob.choices or knob.type == "bool":
@@ -85,14 +138,15 @@ def distance(knob: Knob, after: Any) -> float:
         return 1.5 + 0.3 * len(set(new) - set(old))
     changed = [(a, b) for a, b in zip(old, new) if a != b]
     if knob.role in ("axis", "axes", "permutation", "mask", "type"):
-        return 1.0 + 0.15 * len(changed) + 0.05 * sum((a < 0) != (b < 0) for a, b in changed)
+        steps = sum(abs(a - b) for a, b in changed) if knob.role in ("axis", "axes") else 0
+        return 0.5 + 0.1 * len(changed) + 0.05 * min(steps, 4)
     if knob.role == "shape":
         return 1.0 + 0.3 * len(changed) + 0.2 * sum(b <= 0 or a <= 0 for a, b in changed)
     relative = max((abs(a - b) / max(1, min(abs(a), abs(b)) / 4) for a, b in changed), default=0)
     return 0.6 + 0.5 * math.log2(1 + relative) + 0.1 * len(set(changed))
 
 
-def untidiness(given: Shape, made: Shape) -> float:
+def _untidiness(given: Shape, made: Shape) -> float:
     """Most nodes keep a size, or scale it by a small whole number."""
     if len(given) != len(made) or math.prod(given) == math.prod(made):
         return 0.0
@@ -103,7 +157,16 @@ def untidiness(given: Shape, made: Shape) -> float:
     return sum(0.25 if scaled(old, new) else 0.7 for old, new in zip(given, made) if old != new)
 
 
-def upheaval(before: Sequence[int], after: Sequence[int]) -> float:
+def _scrambling(given: Shape, made: Shape) -> float:
+    """A new shape for the same cells mostly merges or splits whole axes, and leaves the batch in front."""
+    if not made or not 0 < math.prod(given) == math.prod(made):
+        return 0.0
+    old, new = set(accumulate(given, mul)), set(accumulate(made, mul))
+    cut_across = sum(a % b != 0 and b % a != 0 for a in old for b in new)
+    return 0.6 * cut_across + 0.15 * min(len(old - new), len(new - old)) + 0.4 * (given[0] != made[0])
+
+
+def _upheaval(before: Shape, after: Shape) -> float:
     """How far a result moves. One that shrinks to a single cell passes by broadcasting, whatever is wrong."""
     cells = abs(math.log2(max(math.prod(after), 1) / max(math.prod(before), 1)))
     return 0.15 * cells + 1.0 * max(0, after.count(1) - before.count(1)) * (cells > 0)

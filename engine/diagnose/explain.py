@@ -8,7 +8,7 @@ import numpy as np
 from engine.diagnose.derive import Deriver
 from engine.diagnose.formulas import origins, parts, written
 from engine.diagnose.layouts import mixups
-from engine.diagnose.stored import Departure, at_stored_size, departures
+from engine.diagnose.stored import Departure, at_stored_size, departures, stored_shape
 from engine.diagnose.tracing import Source, size, traced
 from engine.diagnose.trail import Step, Trail, follow, last_change, parameters_among, size_title
 from engine.diagnose.values import flat
@@ -60,7 +60,7 @@ def explain(model: Model, diagnostic: Diagnostic) -> Explanation:
 
     facts = _traced_facts(resolved, diagnostic) if wrong else {}
     numbers = _conflicting(facts)
-    trails = [_trail(derive, resolved, name, number, notable) for name, number in numbers.items()]
+    trails = [trail for name, n in numbers.items() for trail in _trails(derive, resolved, name, n, notable)]
     named = [fact for fact in facts.values() if isinstance(fact, Spec) and fact.dims is not None]
     marks = {source for number in numbers.values() for source in origins(number)}
     if any(isinstance(fact, np.dtype) for fact in facts.values()):
@@ -113,21 +113,27 @@ def _conflicting(facts: Mapping[str, Any]) -> dict[str, Dim]:
     return {name: numbers[name] for name in distinct.values()}
 
 
-def _trail(derive: Deriver, resolved: Resolved, name: str, number: Dim, notable: set[int]) -> Trail:
+def _trails(derive: Deriver, resolved: Resolved, name: str, number: Dim, notable: set[int]) -> list[Trail]:
     node, sources, formula = resolved.node, origins(number), written(number)
-    only = next(iter(sources)) if len(sources) == 1 and formula == str(number) else None
-    if only and only.kind == "size" and (spec := derive.report.specs[only.owner]):
-        return follow(derive, size_title(spec, only.place or 0), sources, None, notable)
+    sized = {s: spec for s in sources if s.kind == "size" and (spec := derive.report.specs[s.owner])}
     parameters = parameters_among(sources)
     text = f"{number} = {formula}" if formula != str(number) else f"{number}"
     if parameters and formula == str(number):
         text += f", written in {parameters[0].field}"
-    givers = [
-        f"{node.name}.{source.field}" if source.kind == "setting" else str(derive.report.specs[source.owner])
-        for source in sources
-    ]
+    last = (
+        None
+        if len(sources) == 1 and formula == str(number) and sized
+        else Step(node.index, None, node.name, text, parameters, name)
+    )
+    if len(sized) == len(sources) > 0:
+        # Of the sizes in a product, those that have left the stored shape matter, or else all but the ones.
+        stored = {s: stored_shape(derive.model, s.owner) or spec.shape for s, spec in sized.items()}
+        moved = [s for s, shape in stored.items() if len(shape) == sized[s].rank and shape[s.place or 0] != sources[s]]
+        chosen = moved or [source for source in sized if sources[source] != 1] or list(sized)[:1]
+        return [follow(derive, size_title(sized[s], s.place or 0), [s], last, notable) for s in chosen[:_MOST_ROWS]]
+    givers = [f"{node.name}.{s.field}" if s.kind == "setting" else str(derive.report.specs[s.owner]) for s in sources]
     title = f"{number} from {' and '.join(list(dict.fromkeys(givers))[:3])}"
-    return follow(derive, title, sources, Step(node.index, None, node.name, text, parameters, name), notable)
+    return [follow(derive, title, sources, last, notable)]
 
 
 def _rows(

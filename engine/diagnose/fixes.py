@@ -1,22 +1,25 @@
 """Ranked, distinct changes after which the shapes pass. Whether the values are then right, only a comparison can say."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from engine.diagnose.candidates import Context
-from engine.diagnose.evidence import ABSURD, Siblings
+from engine.diagnose.evidence import ABSURD
 from engine.diagnose.patterns import Pattern, sentences
 from engine.diagnose.repairs import repairs, undoings
+from engine.diagnose.siblings import Siblings
 from engine.diagnose.sizes import Sizes
 from engine.diagnose.trials import Attempt, Interrupted, Trials, warnings_of
 from engine.errors import phrase
 from engine.graph import Shape
 from engine.infer import check
+from engine.knobs import DTYPE_SUFFIX
 from engine.model import Edit, Model
 
-SECONDS = 2.0
+SECONDS = 1.9
 MOST_FIXES = 5
-_SPREAD = 4.5  # of cost, between the likeliest change of parameters and the last that is offered
+_SPREAD = 4.0  # of cost, between the likeliest change of parameters and the last that is offered
 _RIVALRY = 1.9  # the same, among changes to one node
 _MOST_NAMED = 3  # edits in a description
 
@@ -51,23 +54,23 @@ def search(model: Model, seconds: float = SECONDS, stop: Callable[[], bool] = la
             found.append(attempt)  # one at a time, so that an interruption loses none
     except Interrupted:
         trials.exhausted = True
-    fixes = [_fix(attempt, sizes) for attempt in _ranked(found)]
+    fixes = [_fix(attempt, sizes) for attempt in _ranked(found, floor=-math.inf if sizes.to_blame else 0)]
     return Search(fixes, trials.count, trials.exhausted, sizes.patterns)
 
 
 def _attempts(start: Attempt, sizes: Sizes, trials: Trials) -> Iterator[Attempt]:
     """The quickest and likeliest kinds first."""
-    context = Context(trials, Siblings(start.model), sizes.passing)
+    context = Context(trials, Siblings(start.model), sizes.passing, blames_size=False)
     yield from undoings(start, context)
     if sizes.resized:
         yield from sizes.fixes()
     sizes.find_patterns()
-    yield from repairs(start, context)
+    yield from repairs(start, context._replace(blames_size=sizes.to_blame))
     if sizes.passing is None:
         yield from sizes.unasked()
 
 
-def _ranked(found: Sequence[Attempt]) -> list[Attempt]:
+def _ranked(found: Sequence[Attempt], floor: float) -> list[Attempt]:
     # A warning behind the error could not be seen before. It is the model's own only if no fix is without it.
     own = set.intersection(*(warnings_of(attempt.report) for attempt in found)) if found else set()
     fewest = [attempt for attempt in found if warnings_of(attempt.report) <= own] or found
@@ -80,7 +83,7 @@ def _ranked(found: Sequence[Attempt]) -> list[Attempt]:
             continue
         if attempt.edits[0].on == "node":
             likeliest = min((other.cost for other in kept if other.edits[0].on == "node"), default=ABSURD)
-            if attempt.cost > max(likeliest, 0) + _SPREAD or (rivals and attempt.cost > rivals[0].cost + _RIVALRY):
+            if attempt.cost > max(likeliest, floor) + _SPREAD or (rivals and attempt.cost > rivals[0].cost + _RIVALRY):
                 continue
             # A second way to change the same node tells the reader less than a first way to change another.
             attempt = attempt._replace(cost=attempt.cost + _RIVALRY * len(rivals))
@@ -98,18 +101,24 @@ def _places(edits: Iterable[Edit]) -> frozenset[tuple[str, int]]:
 
 def _fix(attempt: Attempt, sizes: Sizes) -> Fix:
     edits, reasons = attempt.edits, attempt.evidence
-    named = "; ".join(map(_in_words, edits[:_MOST_NAMED]))
-    if more := edits[_MOST_NAMED:]:
-        named += f"; and {len(more)} more edit{'s' * (len(more) > 1)}"
     if edits[0].on == "input":
         reasons = (*reasons, *sentences(sizes.patterns))
     elif sizes.passing:
         reasons = ("it keeps the input size that you asked for", *reasons)
     reasons = reasons or ("it is a small change on the way to the error",)
-    return Fix(edits[0].name, f"{named[0].upper()}{named[1:]}. The shapes then pass.", attempt.model, edits, reasons)
+    return Fix(edits[0].name, _description(edits), attempt.model, edits, reasons)
 
 
-def _in_words(edit: Edit) -> str:
-    what = f"change {'the ' * (edit.on == 'input')}{edit.field} of {edit.name}"
-    before = "" if edit.before is None else f" from {phrase(edit.before)}"
-    return f"{what}{before} to {phrase(edit.after)}"
+def _description(edits: Sequence[Edit]) -> str:
+    alike: dict[tuple[str, str], list[str]] = {}
+    for edit in edits:
+        before = "" if edit.before is None else f" from {phrase(edit.before)}"
+        alike.setdefault((edit.field, f"{before} to {phrase(edit.after)}"), []).append(edit.name)
+    clauses, named = [], 0
+    for (field, values), names in list(alike.items())[:_MOST_NAMED]:
+        names = names[:_MOST_NAMED]
+        listed = f"{', '.join(names[:-1])} and {names[-1]}" if names[1:] else names[0]
+        clauses.append(f"the {field.replace(DTYPE_SUFFIX, ' dtype')} of {listed}{values}")
+        named += len(names)
+    more = f"; and make {len(edits) - named} more edit{'s' * (len(edits) - named > 1)}" * (named < len(edits))
+    return f"Change {'; '.join(clauses)}{more}. The shapes then pass."

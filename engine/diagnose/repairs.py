@@ -11,6 +11,7 @@ from engine.diagnose.trials import Attempt, empties, merged, warnings_of
 from engine.errors import UsageError
 from engine.model import Edit
 from engine.spec import Spec
+from engine.stages import Resolved
 
 _WAVES = (1, 8, 24, 64)  # how many suspects have been examined after each
 _ENOUGH = 5  # fixes
@@ -56,16 +57,23 @@ def repairs(start: Attempt, context: Context) -> Iterator[Attempt]:
 
 def _completed(attempt: Attempt, context: Context) -> Attempt | None:
     """Go on from error to error, each time with the likely edit that gets furthest."""
-    costs = [attempt.cost]
-    while attempt.report.errors and len(costs) < _LONGEST_CHAIN:
+    dearest = {_kind_of(attempt): attempt.cost}  # the same kind of edit at many nodes counts once
+    for _ in range(_LONGEST_CHAIN):
         options = list(_advances(attempt, context, hurried=True))
         if not options:
-            return None
+            break
         attempt = min(options, key=lambda option: option.cost - _reach(option))
-        costs.append(attempt.cost)
-    kinds = {(attempt.model.nodes[edit.target].kind, edit.field) for edit in attempt.edits}
-    cost = (max(costs) + sum(costs) / len(costs)) / 2 + _FURTHER_EDIT * (len(kinds) - 0.5)
-    return None if attempt.report.errors or not attempt.edits else attempt._replace(cost=cost)
+        if attempt.edits:
+            dearest[_kind_of(attempt)] = max(attempt.cost, dearest.get(_kind_of(attempt), -math.inf))
+            if not attempt.report.errors:
+                costs = list(dearest.values())
+                mixed = (max(costs) + sum(costs) / len(costs)) / 2
+                return attempt._replace(cost=mixed + _FURTHER_EDIT * math.log2(len(costs) + 0.5))
+    return None
+
+
+def _kind_of(attempt: Attempt) -> tuple[str, str]:
+    return attempt.model.nodes[attempt.edits[-1].target].kind, attempt.edits[-1].field
 
 
 def _reach(attempt: Attempt) -> float:
@@ -75,8 +83,8 @@ def _reach(attempt: Attempt) -> float:
 
 def _advances(start: Attempt, context: Context, hurried: bool = False) -> Iterator[Attempt]:
     """Single edits that get past the first error, each with its own cost."""
-    error = start.report.errors[0]
-    if error.node_index is None:
+    error = next(iter(start.report.errors), None)
+    if error is None or error.node_index is None:
         return
     case = Case(start.model, error, context)
     suspects, settled = case.suspects(), set()
@@ -99,9 +107,10 @@ def _advances(start: Attempt, context: Context, hurried: bool = False) -> Iterat
                 continue  # a warning came with this edit, and may not with another that gives the same shape
             settled.add(candidate.outcome)
             if _gets_past(attempt, start, error.node_index):
-                if hurried or not attempt.report.errors:
-                    costs.append(candidate.cost)
-                yield _witnessed(attempt, case, candidate)
+                attempt = _witnessed(attempt, case, candidate)
+                if attempt.cost < evidence.ABSURD:
+                    costs += [max(candidate.cost, attempt.cost)] if hurried or not attempt.report.errors else []
+                    yield attempt
         if hurried and costs and min(costs) < 1:
             return
     context.trials.exhausted |= not costs and len(suspects) > _WAVES[-1]
@@ -141,22 +150,34 @@ def _gets_past(attempt: Attempt, start: Attempt, failing: int) -> bool:
     return all(index not in before or before[index].status in ("wrong", "blocked") for index in wrong)
 
 
-def _gains_ones(before: Sequence[Spec], after: Sequence[Spec]) -> bool:
-    pairs = [(old.dims, new.dims) for old, new in zip(before, after) if old.dims and new.dims]
-    return any(len(old) == len(new) and new.count(1) > old.count(1) for old, new in pairs)
-
-
 def _witnessed(attempt: Attempt, case: Case, candidate: Candidate) -> Attempt:
     """Weigh in what only the whole graph shows."""
     before, after, edited = case.report.nodes, attempt.report.nodes, candidate.edit.target
-    if _gains_ones(case.failing.inputs, after[case.failing.node.index].inputs) and not _gains_ones(
-        before[edited].outputs, after[edited].outputs
-    ):
-        candidate = candidate._replace(cost=candidate.cost + evidence.SHRINKS_AWAY)
-        attempt = attempt._replace(cost=candidate.cost)
+    failing, passing, cost = case.failing.node.index, case.context.passing, candidate.cost
+    if case.context.blames_size and passing and failing in passing.nodes:
+        # One that was stretched at the size that passes may be stretched now, and no other.
+        if edited != failing and _stretched(after[failing]) - _stretched(passing.nodes[failing]):
+            cost = math.inf
+    elif _ones(after[failing].inputs) > _ones(before[failing].inputs):
+        cost += evidence.SHRINKS_AWAY * (_ones(after[edited].outputs) <= _ones(before[edited].outputs))
     if not case.trusts_stored or attempt.report.errors:
-        return attempt
+        return attempt._replace(cost=cost)
     if left := sum(1 for _ in departures(attempt.model, attempt.report)):
-        return attempt._replace(cost=candidate.cost + 1 + math.log(left) / 2)
+        return attempt._replace(cost=cost + 1 + math.log(left) / 2)
     reasons = (*attempt.evidence, "every shape then agrees with those stored in the file")
-    return attempt._replace(cost=candidate.cost + evidence.RESTORES_STORED / 2, evidence=reasons)
+    return attempt._replace(cost=cost + evidence.RESTORES_STORED / 2, evidence=reasons)
+
+
+def _ones(specs: Sequence[Spec]) -> int:
+    return sum(spec.dims.count(1) for spec in specs if spec.dims)
+
+
+def _stretched(node: Resolved) -> set[tuple[int, int]]:
+    """The inputs and axes, counted from the right, that have one cell where the result has more; the batch aside."""
+    made = (node.outputs[0].dims or ())[:0:-1] if node.outputs else ()
+    return {
+        (place, axis)
+        for place, spec in enumerate(node.inputs)
+        for axis, (given, size) in enumerate(zip((spec.dims or ())[::-1], made))
+        if given == 1 < size and not spec.constant
+    }

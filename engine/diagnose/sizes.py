@@ -1,8 +1,9 @@
 """Input sizes at which the shapes pass, near those that were asked for."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import pairwise
 
 from engine.diagnose.layouts import mixups
 from engine.diagnose.patterns import Pattern
@@ -17,7 +18,7 @@ Shapes = Mapping[int, Shape]  # by input tensor
 Axes = tuple[tuple[int, int], ...]  # input tensor and axis, of sizes that change together
 
 _REACH = 64  # how far from the wanted size every size is tried
-_VISITS = 30_000  # trials times nodes, for the patterns
+_VISITS = 70_000  # trials times nodes, for the patterns
 _OTHER_LAYOUT, _FOLLOWING, _NEAREST, _EXPORTED = -14.0, -13.0, -8.0, 2.5
 _LONE_SIZE = 4.0  # a dynamic input that passes at one size alone says little
 _UNASKED = 5.0  # the input is as it was exported
@@ -32,6 +33,7 @@ class Sizes:
         self._base: Shapes = self._stored  # sizes that pass, if `passing` is set
         self._nearest: Shapes | None = None
         self.resized = self._wanted != self._stored
+        self.to_blame = False  # set by `fixes`: the shapes pass at the exported size, or at several others
         self.patterns: list[Pattern] = []
 
     @cached_property
@@ -52,12 +54,14 @@ class Sizes:
             yield from self._attempt(shapes, _OTHER_LAYOUT, reason)
             if self._passes(shapes):
                 return
-        yield from self._followers()
+        followers = list(self._followers())
+        yield from followers
         if self.passing is None:
             return
         dynamic = self._base != self._stored
-        if all(len(self._base[index]) == len(shape) for index, shape in self._wanted.items()):
-            yield from self._near(dynamic)
+        self.to_blame = not dynamic
+        if not followers and all(len(self._base[index]) == len(shape) for index, shape in self._wanted.items()):
+            yield from self._near()
         if not dynamic:
             yield from self._attempt(self._base, _EXPORTED, "it is the size that the model was exported for")
 
@@ -84,8 +88,7 @@ class Sizes:
         for axes in groups:
             centre = low = high = _get(nearest, axes)
             passing, reach = [centre], min(max(tries // len(groups) // 2, 4), _REACH, max(2 * centre, 8))
-            # Widen until a repeat would have shown several times, or the allowance is spent.
-            while high - centre < reach and not (len(passing) >= 5 and high - centre >= 8):
+            while high - centre < reach and not _is_regular(passing, low, high):
                 low, high = max(low - 1, 1), high + 1
                 passing = [size for size in range(low, high + 1) if self._passes(_set(nearest, axes, size))]
             self.patterns.append(Pattern(axes, self._label(axes), low, high, tuple(passing)))
@@ -121,7 +124,7 @@ class Sizes:
                     yield from self._attempt(followed, _FOLLOWING + 6 * bool(place), reason)
                     break
 
-    def _near(self, dynamic: bool) -> Iterator[Attempt]:
+    def _near(self) -> Iterator[Attempt]:
         """From sizes that pass, move one axis after another as close to the wanted size as passes."""
         changed = [axes for axes in self._groups if _get(self._base, axes) != _get(self._wanted, axes)]
         found = []
@@ -136,7 +139,8 @@ class Sizes:
 
         found.sort(key=gap)
         self._nearest = found[0]
-        lone = dynamic and found[0] == found[1] == self._base
+        self.to_blame |= any(shapes != self._base for shapes in found)
+        lone = not self.to_blame
         yield from self._attempt(found[0], _LONE_SIZE if lone else _NEAREST, "it is the nearest size that passes")
         if found[1] not in (found[0], None if gap(found[1]) <= _REACH * len(changed) else self._base):
             yield from self._attempt(found[1], _LONE_SIZE if lone else 2.0, "it is the nearest on the other side")
@@ -188,6 +192,15 @@ class Sizes:
         word = self._word(*axes[0])
         names = ", ".join(self._model.tensors[index].name for index, _ in axes)
         return word if len(self._wanted) == 1 else f"{word} of {names}" + " together" * (len(axes) > 1)
+
+
+def _is_regular(passing: Sequence[int], low: int, high: int) -> bool:
+    """Whether evenly spaced sizes have come often enough, up to an end of the range, to stop widening it."""
+    gaps = {after - before for before, after in pairwise(passing)}
+    if len(gaps) != 1 or high - low < 16:
+        return False
+    step = gaps.pop()
+    return len(passing) >= (3 if step >= 16 else 5) and (passing[-1] + step > high or 1 < low > passing[0] - step)
 
 
 def _get(shapes: Shapes, axes: Axes) -> int:

@@ -60,7 +60,7 @@ def why(model: Model, tensor: Key, axis: int) -> Trail:
 
 
 def arithmetic(model: Model, node: Key, output: int = 0) -> list[Step]:
-    """One step per axis of a node's output, with the live numbers put in. None while that shape is unknown."""
+    """One step per axis of a node's output, with the live numbers put in. There are none while that shape is unknown."""
     derive = Deriver(model)
     resolved = derive.report.nodes.get(model.node(node).index)
     spec = resolved.outputs[output] if resolved and output < len(resolved.outputs) else None
@@ -197,9 +197,11 @@ def _whole(knobs: Iterable[Knob]) -> tuple[Parameter, ...]:
 
 
 def _shortened(steps: list[Step], notable: Collection[int]) -> list[Step]:
-    """Keep the start, what is notable, and as much as fits of the end."""
-    wanted = sorted(
-        range(len(steps)), key=lambda at: (at not in (0, len(steps) - 1), steps[at].node not in notable, -at)
-    )
+    """Keep both ends, what is notable, and as much of the latest arithmetic as fits."""
+
+    def dullness(at: int) -> tuple[bool, bool, bool, int]:
+        return at not in (0, len(steps) - 1), steps[at].node not in notable, " = " not in steps[at].text, -at
+
+    wanted = sorted(range(len(steps)), key=dullness)
     kept = sorted(wanted[:MOST_STEPS])
     return [steps[at]._replace(skipped=at - before - 1) for before, at in zip([-1, *kept], kept)]

@@ -101,7 +101,8 @@ def _moved(entries: tuple[Any, ...], group: Sequence[int], clues: Clues) -> Iter
     for below, above in dict.fromkeys([(1, 2), (2, 1), *clues.clashes]):
         if below and (real or all(entries[at] * above % below == 0 for at in group)):
             yield tuple(_scaled(entry, below, above) if at in group else entry for at, entry in enumerate(entries))
-    for value in dict.fromkeys([0, 1, 2, 3, *entries] if len(entries) <= 8 else [0, 1]):
+    limits = [size - 1 for size, _ in clues.clashes] if len(entries) == 1 else []  # the last index that there is
+    for value in dict.fromkeys([0, 1, 2, 3, *entries, *limits] if len(entries) <= 8 else [0, 1]):
         yield _with(entries, group, float(value) if real else value)
 
 
@@ -120,6 +121,8 @@ def _targets(entries: tuple[Any, ...], clues: Clues) -> Iterator[tuple[Any, ...]
     for shape in (clues.expected, *(new for _, new in clues.shape_clashes)):
         if shape:
             yield from (shape, shape[1:-1])
+    if len(entries) <= _MOST_AXES:
+        yield from permutations(entries)
     cells = math.prod(clues.given)
     for at in range(len(entries)):
         others = math.prod(entry for place, entry in enumerate(entries) if place != at)
