@@ -1,6 +1,7 @@
 """The base of operators whose every output cell is a formula of the matching input cells."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
@@ -24,9 +25,9 @@ class Cellwise(Operator):
         """A template with one `{}` per data input. It is a plain string unless parameters have a part in it."""
         raise NotImplementedError
 
-    def links(self, *arrays: np.ndarray) -> list[Links | None]:
+    def links(self, *arrays: Any, **_: Any) -> list[Links | None]:
         shape = np.broadcast_shapes(*(array.shape for array in arrays))
         return [broadcast(array.shape, shape) for array in arrays]
 
-    def spell(self, *numbers: list[str]) -> str:
+    def spell(self, *numbers: Any, **_: Any) -> str:
         return filled(self.formula, (cell for (cell,) in numbers))

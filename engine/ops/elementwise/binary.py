@@ -1,8 +1,10 @@
 from collections.abc import Callable
+from functools import reduce
 from typing import Any, ClassVar
 
 import numpy as np
 
+from engine import limits
 from engine.errors import require
 from engine.fields import attribute
 from engine.graph import Shape
@@ -67,6 +69,17 @@ def _floor_divide(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.floor(a / b) if a.dtype.kind == "f" else a // b
 
 
+def _floor_mod(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Float64 holds the product of a float32 and a modest quotient exactly, and is faster than numpy's own way."""
+    if a.dtype == np.float32 and np.isfinite(b).all():
+        limits.reserve(np.broadcast_shapes(a.shape, b.shape), 8)
+        whole = np.asarray(np.divide(a, b, dtype=np.float64))
+        if whole.min(initial=0) > -(2**24) and whole.max(initial=0) < 2**24:
+            np.multiply(np.floor(whole, out=whole), b, out=whole)
+            return np.subtract(a, whole, out=whole).astype(a.dtype)
+    return np.mod(a, b)
+
+
 class AddFusion(Fused):
     """Adds two tensors cell by cell. It carries a residual network's skip connections, and adds biases and masks."""
 
@@ -112,7 +125,7 @@ class FloorDiv(Binary):
 class FloorMod(Binary):
     """The remainder that goes with FloorDiv, as Python's `%`. It has the sign of `b`, so -7 % 3 is 2."""
 
-    function, formula, numpy, divides = np.mod, "{} % {}", "y = a - np.floor(a / b) * b", True
+    function, formula, numpy, divides = _floor_mod, "{} % {}", "y = a - np.floor(a / b) * b", True
     aliases, example = "ONNX Mod, PyTorch remainder, TensorFlow math.floormod", _REMAINDERS
 
 
@@ -166,8 +179,8 @@ class PowFusion(Broadcasting):
 
     def compute(self, x: np.ndarray, exponent: np.ndarray) -> np.ndarray:
         x = stretch(x, self.scale, self.shift)
-        if exponent.size == 1 and exponent.ndim <= x.ndim and exponent.item() == 3:  # spelled-out GELU has it
-            return x * x * x
+        if exponent.size == 1 and exponent.ndim <= x.ndim and exponent.item() in range(2, 9):
+            return reduce(np.multiply, [x] * int(exponent.item()))  # numpy's power is slow on negative cells
         return np.power(x, exponent.astype(x.dtype, copy=False))
 
 

@@ -20,7 +20,7 @@ _SQUARES = {"x": listed([0.25, 1, 4, 16, 25, 100])}
 
 class Unary(Cellwise):
     accepts = "f"
-    function: ClassVar[Callable[[np.ndarray], Any]]
+    function: ClassVar[Callable[..., Any]]
 
     def compute(self, x: np.ndarray) -> np.ndarray:
         return type(self).function(x)

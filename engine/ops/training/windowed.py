@@ -160,7 +160,7 @@ for n, i, j, c in np.ndindex(dy.shape):
             limits.reserve((*dy.shape, *self.kernel_size), 8)
             under = np.moveaxis(patches(x, self._windows, -np.inf), 5, 3)
             taps = np.divmod(under.reshape(*dy.shape, -1).argmax(4), self.kernel_size[1])
-            image, *places, channel = np.indices(dy.shape, sparse=True)
+            image, *places, channel = np.ix_(*map(range, dy.shape))
             # Where a window holds nothing but -inf, the padding before it comes first.
             rows, columns = (s.cell(place, tap).clip(0) for s, place, tap in zip(self._windows, places, taps))
             np.add.at(
