@@ -7,6 +7,8 @@ import pytest
 
 import engine
 from engine.build import Builder
+from engine.running import carry_out
+from engine.schedule import schedule
 from engine.weights import stored_values
 
 PUBLIC = Path(__file__).parents[2] / "shared" / "public"
@@ -167,3 +169,21 @@ def test_public_graphs_step_to_the_end_and_stay_as_loaded(graph):
         np.testing.assert_array_equal(debugger.values(node.index)[2][0], y)
     assert np.isfinite(debugger.values(graph.nodes[-1].index)[2][0]).all()
     np.testing.assert_equal([stored_values(tensor) for tensor in constants], before)
+
+
+@pytest.mark.parametrize("graph", ["lenet_train"], indirect=True)
+def test_one_training_step_gives_the_published_logits(graph):
+    inputs = [
+        np.fromfile(PUBLIC / f"lenet_train_{i}.input", "<f4").reshape(t.shape) for i, t in enumerate(graph.inputs)
+    ]
+    report, values = engine.check(graph), dict(zip((tensor.index for tensor in graph.inputs), inputs))
+
+    def value_of(index):
+        return values[index] if index in values else stored_values(graph.tensors[index])
+
+    for _ in range(2):  # the second forward pass reads the weights that the first pass updated
+        for visit in schedule(graph, value_of):
+            values.update(zip(visit.writes, carry_out(graph, report, visit, [value_of(i) for i in visit.reads])))
+    logits = next(node.inputs[0] for node in graph.nodes if node.kind == "SubFusion")
+    published = np.fromfile(PUBLIC / "lenet_train_infer0.output", "<f4")[3:]
+    np.testing.assert_allclose(values[logits].ravel(), published, atol=1e-3 * np.abs(published).max())

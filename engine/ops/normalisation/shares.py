@@ -1,0 +1,142 @@
+import numpy as np
+
+from engine import limits
+from engine.definition import Operator
+from engine.errors import require
+from engine.fields import attribute
+from engine.graph import Shape
+from engine.links import Link, Links, across
+from engine.primitives.activations import Activated
+from engine.primitives.axes import axes_of, axis_of
+from engine.primitives.channels import channel_axis
+from engine.primitives.moments import log_softmax, softmax, total
+from engine.samples import listed
+from engine.spec import Spec
+
+_SCORES = listed([[1, 2, 3], [0, 0, 0], [-1, 4, 1]])
+_SIDES = listed([[3, 4], [-6, 8], [5, 12]])
+
+
+class AlongAxes(Operator):
+    """Each output cell reads all the cells that lie along `_axes` from it."""
+
+    shape_rule = "The output has the input's shape."
+    accepts = "f"
+    _axes: Shape
+
+    def links(self, x: np.ndarray) -> list[Links]:
+        return [across(x.ndim, self._axes)]
+
+
+class Softmax(AlongAxes):
+    """Turns scores into shares that are positive and add up to 1 along an axis.
+
+    Each share is the exponential of its score over the sum of all those exponentials. It ends a classifier, and gives
+    attention its weights.
+    """
+
+    axis: Shape = attribute("The axis along which the shares add up to 1.", "axes")
+
+    numpy = "y = np.exp(x) / np.exp(x).sum(axis, keepdims=True)"
+    aliases = "ONNX Softmax, PyTorch softmax, TensorFlow nn.softmax"
+    example = {"x": _SCORES, "axis": (-1,)}
+
+    def populate(self, x: Spec) -> None:
+        require(self.axis, "parameter-length", "{node} needs an axis, but its list of them is empty")
+        self.axis = self._axes = axes_of(self.axis, x)
+
+    def compute(self, x: np.ndarray) -> np.ndarray:
+        return softmax(x, self.axis)
+
+
+class LogSoftmax(AlongAxes):
+    """The logarithm of Softmax, found in one go so that tiny shares do not round to 0 first. NLLLoss takes it."""
+
+    axis: int = attribute("The axis along which the shares add up to 1.", "axis")
+
+    numpy = "y = x - np.log(np.exp(x).sum(axis, keepdims=True))"
+    aliases = "ONNX LogSoftmax, PyTorch log_softmax, TensorFlow nn.log_softmax"
+    example = {"x": _SCORES, "axis": -1}
+
+    def populate(self, x: Spec) -> None:
+        self.axis = axis_of(self.axis, x)
+        self._axes = (self.axis,)
+
+    def compute(self, x: np.ndarray) -> np.ndarray:
+        return log_softmax(x, self._axes)
+
+
+class L2NormalizeFusion(AlongAxes, Activated):
+    """Scales each vector to a length of 1. Embeddings end with it, so that their dot product is a cosine."""
+
+    axis: Shape = attribute("The axes that make up a vector. None means all.", "axes", default=())
+    epsilon: float = attribute("The least that a sum of squares counts as, so that nothing is divided by 0.")
+
+    numpy = "y = x / np.sqrt(np.maximum((x**2).sum(axis, keepdims=True), epsilon))"
+    aliases = "ONNX LpNormalization, PyTorch nn.functional.normalize, TensorFlow math.l2_normalize"
+    example = {"x": _SIDES, "axis": (1,), "epsilon": 1e-6}
+
+    def populate(self, x: Spec) -> None:
+        self.axis = self._axes = axes_of(self.axis or range(x.rank), x)
+
+    def compute(self, x: np.ndarray) -> np.ndarray:
+        return self.activated(x / np.sqrt(np.maximum(total(np.asarray(x * x), self.axis), self.epsilon)))
+
+
+class LpNormalization(AlongAxes):
+    """Divides each vector by its length: the sum of its magnitudes if `p` is 1, the usual length if it is 2.
+
+    A vector of zeros stays as it is.
+    """
+
+    axis: int = attribute("The axis that makes up a vector.", "axis")
+    p: int = attribute("The power in which the length is measured.", least=1)
+
+    numpy = "length = (abs(x) ** p).sum(axis, keepdims=True) ** (1 / p)\ny = x / np.where(length == 0, 1, length)"
+    aliases = "ONNX LpNormalization, PyTorch nn.functional.normalize, TensorFlow linalg.normalize"
+    example = {"x": _SIDES, "axis": 1, "p": 2}
+
+    def populate(self, x: Spec) -> None:
+        self.axis = axis_of(self.axis, x)
+        self._axes = (self.axis,)
+
+    def compute(self, x: np.ndarray) -> np.ndarray:
+        length = total(abs(x) ** float(self.p), self._axes) ** (1 / self.p)
+        return x / np.where(length == 0, 1, length)
+
+
+class LRN(Operator):
+    """Local response normalisation: damps each cell by the strength of the channels beside it, as AlexNet does."""
+
+    depth_radius: int = attribute("How many channels on each side count.", least=0)
+    bias: float = attribute("Is added to the scaled sum of squares.")
+    alpha: float = attribute("Multiplies the sum of squares. It is not divided by the number of channels.")
+    beta: float = attribute("The power of the divisor.")
+
+    shape_rule = "The output has the input's shape. The channels are the last axis."
+    numpy = (
+        "y = np.empty_like(x)\n"
+        "for c in range(x.shape[-1]):\n"
+        "    near = x[..., max(c - depth_radius, 0) : c + depth_radius + 1]\n"
+        "    y[..., c] = x[..., c] / (bias + alpha * (near**2).sum(-1)) ** beta"
+    )
+    aliases = "ONNX LRN, PyTorch nn.LocalResponseNorm, TensorFlow nn.local_response_normalization"
+    example = {"x": listed([[[[3, 4, 1, 1, 1, 8]]]]), "depth_radius": 1, "bias": 0.0, "alpha": 1.0, "beta": 0.5}
+    accepts = "f"
+
+    def populate(self, x: Spec) -> None:
+        self.channel_axis = channel_axis(x)
+
+    def compute(self, x: np.ndarray) -> np.ndarray:
+        reach = min(self.depth_radius, x.shape[-1] - 1)
+        limits.reserve((x.size, max(reach, 1)), 1, "windows")
+        squares = x * x
+        sums = squares.copy()
+        for step in range(1, reach + 1 if x.size else 0):
+            sums[..., step:] += squares[..., :-step]
+            sums[..., :-step] += squares[..., step:]
+        return x / (self.bias + self.alpha * sums) ** self.beta
+
+    def links(self, x: np.ndarray) -> list[Links]:
+        near = Link(self.channel_axis, lambda output, place: abs(output - place) <= self.depth_radius)
+        return [across(x.ndim, ()) | {self.channel_axis: near}]
