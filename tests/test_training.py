@@ -185,5 +185,5 @@ def test_one_training_step_gives_the_published_logits(graph):
         for visit in schedule(graph, value_of):
             values.update(zip(visit.writes, carry_out(graph, report, visit, [value_of(i) for i in visit.reads])))
     logits = next(node.inputs[0] for node in graph.nodes if node.kind == "SubFusion")
-    published = np.fromfile(PUBLIC / "lenet_train_infer0.output", "<f4")[3:]
+    published = np.fromfile(PUBLIC / "lenet_train_infer0.output", "<f4")[2:]  # after the rank, 1, and the size
     np.testing.assert_allclose(values[logits].ravel(), published, atol=1e-3 * np.abs(published).max())

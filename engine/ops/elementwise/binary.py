@@ -165,7 +165,7 @@ class PowFusion(Broadcasting):
 
     numpy = "y = (scale * x + shift) ** exponent"
     aliases = "ONNX Pow, PyTorch pow, TensorFlow pow, Caffe Power"
-    example = {"x": listed([[2, 2, 2], [3, 9, 10]]), "exponent": listed([[0, 1, 3], [2, 0.5, 2]])}
+    example = {"x": listed([[2, 2, 2], [3, 9, 10]]), "exponent": listed([[1, 2, 3], [2, 0.5, 2]])}
     accepts = "f"
 
     @property
