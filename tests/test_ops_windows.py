@@ -239,6 +239,19 @@ def test_a_prepared_form_belongs_to_one_unchanging_array():
         assert doubled(w)[0] == doubled(view, constant=False)[0] == 2 * value
 
 
+def test_a_gru_stops_each_sequence_at_its_length():
+    weights = {"w": noise(2, 6, 3), "r": noise(2, 6, 2), "bias": noise(2, 12), "bidirectional": True, "outputs": 2}
+    model, (x, *shared, h) = engine.example(
+        "GRU", {"x": noise(4, 2, 3), "h": noise(2, 2, 2), "lengths": (4, 2)} | weights
+    )
+    y, last = engine.run(model, [x, *shared, h])
+    alone, _ = engine.example("GRU", {"x": noise(2, 1, 3), "h": noise(2, 1, 2)} | weights)
+    short_y, short_last = engine.run(alone, [x[:2, 1:], *shared, h[:, 1:]])
+    np.testing.assert_allclose(y[:2, :, 1:], short_y, atol=1e-6)
+    np.testing.assert_allclose(last[:, 1:], short_last, atol=1e-6)
+    assert not y[2:, :, 1].any()
+
+
 def test_sizes_keep_their_arithmetic():
     def written(size):
         return size.formula.format(*map(written, size.terms)) if getattr(size, "terms", ()) else str(int(size))

@@ -7,7 +7,7 @@ import numpy as np
 from engine import limits
 from engine.definition import Operator
 from engine.errors import require
-from engine.fields import attribute
+from engine.fields import attribute, operand
 from engine.graph import Shape
 from engine.samples import Sample, constant, digits, listed
 from engine.spec import Spec
@@ -49,7 +49,7 @@ class _Recurrent(Operator):
         require(r.size, "empty-weights", "{node} has no weights: {w} has the shape {shape}", w=r, shape=r.shape)
         rows = self._gates * self.hidden_size
         self._state = (directions, self.batch, self.hidden_size)
-        wanted = [(r, (directions, rows, self.hidden_size)), (w, (directions, rows, self.input_size))]
+        wanted: list[tuple[Spec, Shape]] = [(spec, (directions, rows, spec.shape[2])) for spec in (r, w)]
         wanted += [(bias, (directions, 2 * rows)), *((state, self._state) for state in states)]
         template = (
             "{node} runs {directions} direction(s) with batch {batch} and hidden size {hidden},"
@@ -67,7 +67,15 @@ class _Recurrent(Operator):
         """One step's output, then the new states."""
         raise NotImplementedError
 
-    def _unrolled(self, x: np.ndarray, w: np.ndarray, r: np.ndarray, bias: np.ndarray, *states: np.ndarray) -> State:
+    def _unrolled(
+        self,
+        x: np.ndarray,
+        w: np.ndarray,
+        r: np.ndarray,
+        bias: np.ndarray,
+        *states: np.ndarray,
+        lengths: Shape | None = None,
+    ) -> State:
         """Every step's output, and then each state after the last step."""
         limits.reserve((self.seq_len, self.batch, w.shape[1]), x.itemsize)
         y = np.empty((self.seq_len, *self._state), x.dtype)
@@ -76,7 +84,13 @@ class _Recurrent(Operator):
             from_x = np.tensordot(x, w[direction].T, 1) + biases.sum(axis=0)
             state, weights = [final[direction] for final in finals], np.ascontiguousarray(r[direction].T)
             for step in range(self.seq_len)[:: -1 if direction else 1]:
-                y[step, direction], *state = self._step(from_x[step], weights, *state)
+                results = self._step(from_x[step], weights, *state)
+                if lengths:  # past its end a sequence gives zeros, and its state stands still
+                    going = np.greater(lengths, step)[:, None]
+                    results = tuple(
+                        np.where(going, new, old) for new, old in zip(results, [np.zeros_like(state[0]), *state])
+                    )
+                y[step, direction], *state = results
             for final, last in zip(finals, state):
                 final[direction] = last
         return y, *finals
@@ -145,6 +159,8 @@ class GRU(_Recurrent):
     quarters of the weights.
     """
 
+    lengths: Shape = operand(5, "How many steps of each sequence are real. The rest give zeros.", default=None, least=0)
+
     shape_rule = (
         "[steps, batch, features] gives every state, [steps, directions, batch, hidden], and the last one,"
         " [directions, batch, hidden]."
@@ -168,7 +184,10 @@ class GRU(_Recurrent):
     _gates = 3
 
     def compute(self, x: np.ndarray, w: np.ndarray, r: np.ndarray, bias: np.ndarray, h: np.ndarray) -> State:
-        return self._unrolled(x, w, r, bias, h)
+        template = "{node} needs one length for each of its {batch} sequences, but has {value}"
+        fits = self.lengths is None or len(self.lengths) in (1, self.batch)
+        require(fits, "parameter-length", template, batch=self.batch, value=self.lengths)
+        return self._unrolled(x, w, r, bias, h, lengths=self.lengths)
 
     def _step(self, from_x: np.ndarray, r: np.ndarray, *state: np.ndarray) -> State:
         h, split = state[0], 2 * self.hidden_size

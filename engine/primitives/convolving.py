@@ -29,7 +29,7 @@ def bands(shape: tuple[int, ...], cells_per_pixel: int) -> Iterator[tuple[slice,
     images = max(rows // max(height, 1), 1)
     rows = math.ceil(height / max(round(height / rows), 1)) or 1
     limits.reserve((min(images, batch), rows, width, cells_per_pixel), 4)
-    for image in range(0, batch, images):
+    for image in range(0, batch if width else 0, images):
         for row in range(0, height, rows):
             yield slice(image, image + images), slice(row, row + rows)
 

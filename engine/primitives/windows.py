@@ -108,6 +108,9 @@ def slide_over(
             require(room >= 0, "window-fits", template, x=x, along="NHWC"[axis], **facts)
             places = (ceil_div(room, step) if round_up else room // step) + 1
         slides.append(Slide(size, taps, step, gap, before, after, places))
+    if any(slide.before or slide.after or round_up for slide in slides):
+        sizes = (slide.before + slide.size + max(slide.after, slide.overhang) for slide in slides)
+        limits.reserve((x.shape[0], *sizes, x.shape[3]), x.dtype.itemsize, "a padded input")
     return Windows(*slides)
 
 

@@ -13,4 +13,15 @@ QUIRKS = [
         "has a batch above 1 and a hidden size that is no multiple of 16", "gives wrong values",
         way_round="Run one sequence at a time, or pad the hidden size to a multiple of 16 with zero weights",
     ),
+    Quirk(
+        "GRU", "gru-lengths",
+        lambda s: "lengths" in s.op.operands and s.op.batch > 1,
+        "has sequence lengths and a batch above 1", way_round="Run one sequence at a time",
+    ),
+    Quirk(
+        "GRU", "gru-short-backwards",
+        lambda s: s.op.bidirectional and s.op.lengths and min(s.op.lengths) < s.op.seq_len,
+        "reads a shortened sequence backwards", "gives other values in that direction",
+        "it starts at the last real step", "Cut the input to its real length",
+    ),
 ]  # fmt: skip
