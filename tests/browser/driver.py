@@ -1,0 +1,140 @@
+"""Serves the app on loopback, and works it as a user would."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+ROOT = Path(__file__).parents[2]
+PATIENCE = 30_000  # milliseconds
+expect.set_options(timeout=PATIENCE)
+
+
+def launch(playwright):
+    names = ("chromium", "chromium-browser", "google-chrome", "chrome", "msedge", playwright.chromium.executable_path)
+    path = next(filter(None, map(shutil.which, names)), None)
+    if path is None and not os.environ.get("CI"):
+        pytest.skip("no browser: install Chromium, or run `playwright install chromium`")
+    return playwright.chromium.launch(executable_path=path, args=["--disable-background-networking"])
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def listening(command, port):
+    """Runs a server, and gives its address once it answers."""
+    with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.DEVNULL) as process:
+        try:
+            while process.poll() is None:
+                with socket.socket() as probe:
+                    if probe.connect_ex(("127.0.0.1", port)) == 0:
+                        break
+                time.sleep(0.05)
+            assert process.poll() is None, "the server did not start"
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            process.kill()
+
+
+def serving(*paths):
+    port = free_port()
+    flags = ["--server.headless=true", f"--server.port={port}", "--browser.serverAddress=127.0.0.1"]
+    return listening([sys.executable, "-m", "streamlit", "run", "app.py", *flags, "--", *map(str, paths)], port)
+
+
+@contextmanager
+def visit(browser, address, width=1440, height=900, scheme="light"):
+    """A visitor of their own. The page may throw nothing, show no traceback and ask no other server for anything."""
+    size, faults = {"width": width, "height": height}, []
+
+    def note_stranger(route):
+        faults.append(f"a request to {route.request.url}")
+        route.abort()
+
+    with browser.new_context(base_url=address, viewport=size, color_scheme=scheme) as context:
+        context.set_default_timeout(PATIENCE)
+        context.route(lambda url: not url.startswith(address), note_stranger)
+        page = context.new_page()
+        page.on("pageerror", lambda error: faults.append(str(error)))
+        yield page
+        assert not faults + page.get_by_test_id("stException").all_inner_texts()
+
+
+def part(page, key):
+    return page.locator(f".st-key-{key}")
+
+
+def press(page, key):
+    part(page, key).locator("button:visible").click()
+
+
+def settle(page):
+    expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
+
+
+def open_workbench(page, sample=None):
+    page.goto("/")
+    page.wait_for_selector("canvas[data-drawn]")
+    settle(page)
+    if sample:
+        press(page, "opening")
+        part(page, "catalogue").get_by_role("button", name=sample, exact=True).click()
+        expect(part(page, "title")).to_contain_text(f"{sample}.ms")
+        settle(page)
+
+
+def upload(page, name, content):
+    page.locator("input[type=file]").first.set_input_files({"name": name, "mimeType": "application/octet-stream", "buffer": content})
+
+
+def type_into(page, key, value):
+    field = part(page, key).locator("input")
+    field.fill(str(value))
+    field.press("Enter")
+    field.blur()
+
+
+def box(page, name):
+    """What the graph knows of a node: its place on the screen, its marks and whether it is lit."""
+    return page.locator("canvas[data-drawn]").first.evaluate("(canvas, name) => canvas.graph.box(name)", name)
+
+
+def click_node(page, name):
+    found = box(page, name)
+    page.mouse.click(found["x"], found["y"])
+
+
+def card(page, place, key="tensors"):
+    return part(page, key).locator(f'.card[data-card="{place}"]')
+
+
+def plotted(page, place, key="tensors"):
+    """The numbers in a card's grid, by cell."""
+    return {tuple(cell): float(text) for cell, text in card(page, place, key).evaluate("card => card.tensor.numbers()")}
+
+
+def lit(page, place, key="tensors"):
+    return {tuple(cell) for cell in card(page, place, key).evaluate("card => card.tensor.lit()")}
+
+
+def click_cell(page, place, cell, key="tensors"):
+    page.mouse.click(**card(page, place, key).evaluate("(card, cell) => card.tensor.position(cell)", list(cell)))
+
+
+def eventually(look, expected):
+    """For what is drawn on a canvas, which Playwright cannot wait for itself."""
+    deadline = time.monotonic() + PATIENCE / 1000
+    while look() != expected and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert look() == expected
