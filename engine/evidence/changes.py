@@ -50,7 +50,7 @@ def _tensor_changes(pairing: Pairing, node: int | None, name: str, field: str, i
 
 
 def _parameter_changes(ours: Model, theirs: Model, node: Node, twin: Node) -> Iterator[Change]:
-    mine, others = ours.knobs(node.index), theirs.knobs(twin.index)
+    mine, others = _parameters(ours, node), _parameters(theirs, twin)
     for field in mine | others:
         pair = mine.get(field), others.get(field)
         before, after = map(_in_effect, pair)
@@ -62,6 +62,12 @@ def _parameter_changes(ours: Model, theirs: Model, node: Node, twin: Node) -> It
         if position not in listed and a.data and b.data and a is not b and not _same_weights(a, b):
             words = (f"{tensor.name}: {tensor.dtype} {list(tensor.shape or ())}" for tensor in (a, b))
             yield Change(node.index, node.name, "weights", f"input {position}", *words)
+
+
+def _parameters(model: Model, node: Node) -> dict[str, Knob]:
+    """A bias can be edited like a parameter, but is told of as weights."""
+    knobs = model.knobs(node.index).items()
+    return {name: k for name, k in knobs if k.doc or k.home != "constant" or np.size(k.value) <= 1}
 
 
 def _in_effect(knob: Knob | None) -> Any:

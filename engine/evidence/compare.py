@@ -8,7 +8,7 @@ import numpy as np
 from engine.debugger import Debugger
 from engine.errors import ModelError, UsageError
 from engine.evidence.changes import Change, changes
-from engine.evidence.metrics import Difference, Precision, Tolerance, Values, measure
+from engine.evidence.metrics import Difference, Precision, Tolerance, Values, coarsest, measure
 from engine.evidence.other_run import RunReference, on_same_inputs
 from engine.evidence.references import DumpReference, ExpectedReference, Reference, Unmatched, values_of
 from engine.evidence.walk import Progress, Walk
@@ -119,6 +119,8 @@ class Comparison:
 
     def _compare_node(self, step: Step, outputs: dict[int, np.ndarray]) -> None:
         node, found = step.visit.node, {}
+        if not outputs:
+            self.unmatched.append(Unmatched(node.name, "It steers the run, and gives no numbers.", node.index))
         for index, array in outputs.items():
             try:
                 found[index] = self.reference.values(index, array)
@@ -127,8 +129,7 @@ class Comparison:
         alone, precision = self._on_their_inputs(step, outputs) if found else ({}, "float32")
         for index, theirs in found.items():
             ours = values_of(self.model, index, outputs[index])
-            if self._coarsest == "float32" and (ours.half or theirs.half or precision == "float16"):
-                self._coarsest = "float16"
+            self._coarsest = coarsest(self._coarsest, precision, ours.precision, theirs.precision)
             total, own = self._judge(ours, theirs, self._coarsest, own=False), None
             if index in alone:
                 own = self._judge(values_of(self.model, index, alone[index]), theirs, precision, own=True)
@@ -144,14 +145,14 @@ class Comparison:
         if ours.real.shape != theirs.real.shape:
             return Judged(ours.real.shape, theirs.real.shape)
         difference, step = measure(ours.real, theirs.real), max(ours.step or 0, theirs.step or 0) or None
-        precision = "float16" if precision == "float32" and (ours.half or theirs.half) else precision
+        precision = coarsest(precision, ours.precision, theirs.precision)
         limit = self.tolerance.limit(difference, step, precision, own) if ours.real.dtype.kind == "f" else 0.0
         return Judged(ours.real.shape, theirs.real.shape, difference, limit, step)
 
     def _on_their_inputs(self, step: Step, outputs: dict[int, np.ndarray]) -> tuple[dict[int, np.ndarray], Precision]:
         """The node's outputs for the reference's inputs and our weights, and how coarse those inputs are."""
         timeline, visit = self._walk.timeline, step.visit
-        precision: Precision = "float32"
+        precision = self.reference.weights_precision(visit.node)
         arrays, unchanged = [], True
         try:
             for index, key in zip(visit.reads, step.reads):
@@ -164,8 +165,7 @@ class Comparison:
                 theirs = self.reference.values(index, ours, visit.node)
                 arrays.append(self._stored_like(index, ours, theirs.real))
                 unchanged = unchanged and np.array_equal(arrays[-1], ours)
-                if precision != "int8" and (theirs.half or ours.dtype == np.float16):
-                    precision = "float16"
+                precision = coarsest(precision, theirs.precision, "float16" if ours.dtype == np.float16 else "float32")
                 if bool(theirs.step) != bool(grid_of(self.model, index, ours)):
                     precision = "int8"  # one side rounds these values, and the other does not
             if unchanged:

@@ -22,7 +22,7 @@ class Values(NamedTuple):
 
     real: np.ndarray
     step: float | None = None  # of its quantisation
-    half: bool = False
+    precision: Precision = "float32"  # of its floats
 
 
 class Difference(NamedTuple):
@@ -49,8 +49,12 @@ class Tolerance(NamedTuple):
             return ((_STEPS[not own] if self.steps is None else self.steps) + 0.01) * step  # steps are inexact floats
         if self.relative is not None:
             return self.relative * difference.peak
-        precision = "float16" if self.float16 and precision == "float32" else precision
+        precision = coarsest(precision, "float16" if self.float16 else "float32")
         return _SHARES[precision][not own] * difference.peak + _NOISE
+
+
+def coarsest(*precisions: Precision) -> Precision:
+    return max(precisions, key=list(_SHARES).index)
 
 
 def measure(ours: np.ndarray, reference: np.ndarray) -> Difference:

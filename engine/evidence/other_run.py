@@ -4,7 +4,7 @@ import numpy as np
 
 from engine.debugger import Debugger
 from engine.errors import UsageError
-from engine.evidence.metrics import Values, measure
+from engine.evidence.metrics import Precision, Values, measure
 from engine.evidence.pairing import Pairing, paired_inputs
 from engine.evidence.references import Reference, Unmatched, rearranged, values_of
 from engine.evidence.walk import Walk
@@ -67,6 +67,13 @@ class RunReference(Reference):
         if index not in pairing.tensors and (real.shape != ours.shape or measure(ours, real).cosine < 0.9):
             raise UsageError(f"{self.name} has its values in another order.")
         return values._replace(real=real)
+
+    def weights_precision(self, node: Node) -> Precision:
+        pairing = self.pairing
+        twin = pairing.theirs.nodes[pairing.nodes[node.index]].inputs if node.index in pairing.nodes else ()
+        pairs = ((pairing.ours.tensors[a], pairing.theirs.tensors[b]) for a, b in zip(node.inputs, twin))
+        kinds = {(a.dtype.kind + b.dtype.kind) for a, b in pairs if a.data and b.data and a.dtype != b.dtype}
+        return "int8" if kinds & {"fi", "if", "fu", "uf"} else "float16" if "ff" in kinds else "float32"
 
     def leftovers(self) -> list[Unmatched]:
         return [Unmatched(node.name, f"Only {self.name} has this node.") for node in self.pairing.spare()]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.errors import UsageError
-from engine.evidence.metrics import Values, measure
+from engine.evidence.metrics import Precision, Values, measure
 from engine.files.benchmark import Expected
 from engine.files.dumps import Dump, Dumped, dumped_name
 from engine.graph import Node, Shape
@@ -38,11 +38,17 @@ class Reference(ABC):
     def leftovers(self) -> list[Unmatched]:
         """What it holds that belongs to nothing in our model."""
 
+    def weights_precision(self, node: Node) -> Precision:
+        """How coarsely one side has rounded the weights that the other has in full."""
+        return "float32"
+
 
 def values_of(model: Model, index: int, array: np.ndarray) -> Values:
     grid = grid_of(model, index, array)
     step = float(grid.scales.max()) if grid else None
-    return Values(np.asarray(real_values(model, index, array)), step, array.dtype == np.float16)
+    return Values(
+        np.asarray(real_values(model, index, array)), step, "float16" if array.dtype == np.float16 else "float32"
+    )
 
 
 def _without_ones(shape: Shape) -> Shape:

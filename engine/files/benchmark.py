@@ -1,16 +1,21 @@
 """The input and expected-output files of MindSpore Lite's `benchmark`."""
 
 import math
+import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from engine.errors import UsageError
+from engine.files import limits
 from engine.files.file import File
 from engine.files.notation import numbers, plain, shown
 from engine.graph import Shape
 from engine.limits import RANK
+
+_BATCH = 100_000  # words are turned into numbers this many at a time, since each takes far more room as a word
+_PIECE = re.compile(rf".{{1,{_BATCH}}}\S*")
 
 
 class Expected(NamedTuple):
@@ -20,11 +25,11 @@ class Expected(NamedTuple):
 
 def read_expected(file: File) -> list[Expected]:
     """Per output, a line with its name, rank and sizes, and then its values on one line or several."""
-    numbered = enumerate(file.text().replace("\ufeff", "").replace("\u200b", "").rstrip("\x1a").splitlines(), 1)
-    lines = ((number, line) for number, line in numbered if line.strip())
-    outputs = []
-    for number, line in lines:
-        name, shape = _heading(f"Line {number} of {file.name}", line)
+    text = file.text(limits.EXPECTED_BYTES).replace("\ufeff", "").replace("\u200b", "").rstrip("\x1a")
+    lines = (found[0] for found in re.finditer(r"\S[^\r\n]*", text))
+    outputs: list[Expected] = []
+    for line in lines:
+        name, shape = _heading(f"The heading of output {len(outputs) + 1} in {file.name}", line)
         outputs.append(Expected(name, _values(file.name, name, shape, lines)))
     if not outputs:
         raise UsageError(f"{file.name} is empty.")
@@ -42,17 +47,28 @@ def _heading(where: str, line: str) -> tuple[str, Shape]:
     return name, tuple(shape)
 
 
-def _values(origin: str, name: str, shape: Shape, lines: Iterator[tuple[int, str]]) -> np.ndarray:
-    parts, count, needed = [], 0, math.prod(shape)
-    wanted = f"{name:.80} {list(shape)} takes {needed:,}"
-    for number, line in lines:
-        try:
-            parts.append(numbers(plain(line).split()))
-        except UsageError as error:
-            raise UsageError(f"Line {number} of {origin}, after {count:,} values where {wanted}: {error}") from error
-        count += parts[-1].size
-        if count >= needed:
+def _batches(lines: Iterator[str], needed: int) -> Iterator[list[str]]:
+    """The words of as many whole lines as it takes."""
+    words: list[str] = []
+    for line in lines:
+        for piece in _PIECE.findall(line):
+            words += (piece if piece.isascii() else plain(piece)).split()
+            if len(words) >= _BATCH:
+                yield words
+                needed, words = needed - len(words), []
+        if len(words) >= needed:
             break
+    yield words
+
+
+def _values(origin: str, name: str, shape: Shape, lines: Iterator[str]) -> np.ndarray:
+    needed = math.prod(shape)
+    wanted = f"{name:.80} {list(shape)} takes {needed:,}"
+    try:
+        parts = [numbers(words) for words in _batches(lines, needed)]
+    except UsageError as error:
+        raise UsageError(f"In {origin}, {wanted} values, but {error}") from error
+    count = sum(part.size for part in parts)
     if count != needed:
         cause = "the file was cut short" if count < needed else "the sizes are wrong"
         raise UsageError(f"{origin} has {count:,} values where {wanted}: most likely {cause}.")

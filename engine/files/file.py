@@ -34,7 +34,7 @@ class File(NamedTuple):
     def suffix(self) -> str:
         return PurePosixPath(self.name).suffix.lower()
 
-    def text(self, limit: int = limits.TEXT_BYTES) -> str:
+    def text(self, limit: int) -> str:
         limits.require_within(self.name, len(self.content), limit)
         try:
             text = self.content.decode(json.detect_encoding(self.content))

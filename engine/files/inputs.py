@@ -52,7 +52,9 @@ def read_input(
         picture = read_picture(file, model, tensor.index, preprocessing)
         return Loaded({tensor.index: picture.array}, picture.note, picture.preview)
     elif file.suffix in TEXT_SUFFIXES:
-        return read_typed(file.text(), model, tensor.index, channels_first=channels_first, origin=file.name)
+        return read_typed(
+            file.text(limits.VALUES_BYTES), model, tensor.index, channels_first=channels_first, origin=file.name
+        )
     else:
         array = from_bytes(file.name, file.content, tensor)
     return _loaded(file.name, array, tensor, channels_first)

@@ -58,7 +58,7 @@ def top_results(scores: np.ndarray, labels: Labels | None = None, count: int = 5
 def read_labels(file: File) -> Labels:
     """One name to a line, with or without its number or synset id; a JSON list or dict; or a table."""
     text = file.text(limits.LABELS_BYTES).replace("\u00a0", " ").strip("\ufeff\u200b\x1a \t\r\n")
-    lines = [line.strip() for line in text.splitlines() if line.strip() and not line.startswith("# ")]
+    lines = [line.strip() for line in text.splitlines() if line.strip() and not line.startswith(("# ", "```"))]
     if file.suffix == ".json" or re.match(r'\[\s*["{\[]|\{\s*"', text):
         labels = _from_json(file.name, text)
     elif file.suffix in (".csv", ".tsv"):
@@ -99,7 +99,7 @@ def _from_json(origin: str, text: str) -> Labels:
     try:
         held = json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise UsageError(f"{origin} is not valid JSON: {error}.") from error
+        raise UsageError(f"{origin} is not valid JSON ({error}).") from error
     if isinstance(held, dict):
         held = next(
             (held[key] for key in ("id2label", "labels", "names") if isinstance(held.get(key), dict | list)), held
@@ -123,7 +123,7 @@ def _from_table(origin: str, lines: list[str]) -> Labels:
 
     separator = max("\t;,|", key=lambda mark: sum(mark in line for line in lines))
     try:
-        cells = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        cells = csv.reader((f"{line} " for line in lines), delimiter=separator, skipinitialspace=True)
         rows = [row for row in ([cell.strip() for cell in row if cell.strip()] for row in cells) if row]
     except csv.Error as error:
         raise UsageError(f"{origin} is not a valid table, most likely for a stray quote: {error}.") from error
@@ -133,6 +133,8 @@ def _from_table(origin: str, lines: list[str]) -> Labels:
     titled = [place for place, row in enumerate(rows[:10]) if any(map(_HEADING.fullmatch, row))]
     start = numbered[0] if 2 * len(numbered) >= len(rows) > 0 else titled[0] + 1 if titled else 0
     heading, rows = rows[start - 1] if start else [], rows[start:]
+    if rows and len(heading) > len(rows[0]):
+        raise UsageError(f"{origin} has {len(heading)} headings over {len(rows[0])} cell(s): a column may be empty.")
     for row in rows:
         if len(row) != len(rows[0]):
             raise UsageError(f"{origin} has {len(row)} cell(s) in the row of {row[0]!r:.40}, and {len(rows[0])} above.")

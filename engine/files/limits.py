@@ -6,8 +6,9 @@ from engine.limits import in_units
 FILE_BYTES = 2**31  # an archive too
 UNPACKED_BYTES = 2**31  # what is unpacked at once: one file of a dump, or all inputs in an .npz
 ARCHIVE_FILES = 500_000  # a dump folder too
-TEXT_BYTES = 2**27
-LABELS_BYTES = 2**24
+EXPECTED_BYTES = 2**27
+VALUES_BYTES = 2**24  # a tensor as text
+LABELS_BYTES = 2**22
 TYPED_CHARACTERS = 20_000  # a shape or a parameter
 PICTURE_PIXELS = 80_000_000
 

@@ -43,8 +43,8 @@ def nested_words(text: str) -> list[Any]:
     for piece in _BRACKET.split(text):
         if piece in _CLOSERS:
             closers.append(_CLOSERS[piece])
-            lists[-1].append(inner := [])
-            lists.append(inner)
+            lists.append([])
+            lists[-2].append(lists[-1])
             if len(closers) > RANK:
                 raise UsageError(f"{shown(text)} has lists more than {RANK} deep, which is the limit.")
         elif piece not in _CLOSERS.values():

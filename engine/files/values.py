@@ -9,7 +9,8 @@ import numpy as np
 
 from engine.errors import UsageError
 from engine.files import limits
-from engine.files.notation import nested_words, numbers, plain, shown, unquoted
+from engine.files.fitting import fits
+from engine.files.notation import nested_words, number, numbers, plain, shown, unquoted
 from engine.graph import Shape
 
 _SCALAR_REPR = re.compile(r"\bnp\.(?:float|u?int)\d+\(([^()]*)\)")
@@ -19,13 +20,14 @@ _KEYWORD = re.compile(
 _CALL = re.compile(r"(?:\w+\.)?(?:array|tensor)\((.*)\)", re.IGNORECASE | re.DOTALL)
 _WHOLE_OR_COMMA = re.compile(r"[-+]?\d+(?:,\d+(?:[eE][-+]?\d+)?)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
-_VALUE = re.compile(r"[-+]?(?:\.?\d[\d.,e+-]*|nan|inf|infinity|true|false)", re.IGNORECASE)
+# A spreadsheet's errors are here so that a row of them is refused, and not skipped as a title.
+_VALUE = re.compile(r"[-+]?(?:\.?\d[\d.,e+-]*|nan|inf|infinity|true|false|n/?a|#[a-z/0]+[!?]?)", re.IGNORECASE)
 
 
 def parse_tensor(text: str, wanted: Shape = ()) -> np.ndarray:
-    """Bracketed values keep their shape. Bare rows come flat, unless they are a table as wide as `wanted`."""
-    limits.require_within("The text", len(text), limits.TEXT_BYTES)
-    text = plain(re.sub(r"(?m)^#.*", "", text.replace("\r\n", "\n").replace("\r", "\n")))
+    """Bracketed values keep their shape. Bare rows come flat, unless they are a table and `wanted` is one too."""
+    limits.require_within("The text", len(text), limits.VALUES_BYTES)
+    text = plain(re.sub(r"(?m)^(?:# |```).*", "", text.replace("\r\n", "\n").replace("\r", "\n")))
     if call := _CALL.fullmatch(text):
         text = _KEYWORD.sub("", call[1]).strip(", \n")
     if text.startswith(("[", "(", "{")):
@@ -34,11 +36,13 @@ def parse_tensor(text: str, wanted: Shape = ()) -> np.ndarray:
     if not rows:
         raise UsageError("There are no numbers in the text.")
     array = numbers([cell for row in rows for cell in row])
-    if len(rows) > 1 and wanted[-1:] == (len(rows),) and len(rows[0]) not in (1, len(rows)):
-        sizes = f"{len(rows)} rows of {len(rows[0])} values"
-        raise UsageError(f"The text has {sizes}, but {list(wanted)} needs rows of {len(rows)}: it may be transposed.")
-    is_table = len(rows) > 1 and len(wanted) == 2 and {len(row) for row in rows} == {wanted[1]}
-    return array.reshape(len(rows), -1) if is_table else array
+    table, sizes = (len(rows), len(rows[0])), tuple(size for size in wanted if size != 1)
+    if len(sizes) != 2 or min(table) == 1 or (array.size != math.prod(table) and -1 not in sizes):
+        return array
+    if array.size == math.prod(table) and fits(table, sizes):
+        return array.reshape(table)
+    cause = "it may be transposed" if fits(table[::-1], sizes) else "a row or a column may be missing, or be a heading"
+    raise UsageError(f"The text has {table[0]} rows of up to {table[1]} values, which is not {list(wanted)}: {cause}.")
 
 
 def format_tensor(array: np.ndarray) -> str:
@@ -79,13 +83,18 @@ def _rows(text: str, wanted: Shape) -> list[list[str]]:
     separator = next((mark for mark in "\t;|" if mark in body), "")
     if not separator and re.search(r'"[^",]*,[^"]*"', body) and body.count('"') > 1:
         separator = ","
+    if not lines:
+        return []
     if not separator:
         return _loose_rows(lines, wanted)
     if separator == ";" and len(lines) == 1 and (pair := re.search(r"\d{1,20},\d+", body)):
         raise _ambiguous(pair[0])
     rows = _table(lines, separator)
     commas = [cell for row in rows for cell in row if "," in cell]
-    if commas and "." not in body and all(map(_WHOLE_OR_COMMA.fullmatch, commas)):
+    for cell in commas:
+        if not _WHOLE_OR_COMMA.fullmatch(cell):
+            number(cell)  # refuses it by name
+    if commas and "." not in body:
         if all(map(_THOUSANDS.fullmatch, commas)):
             raise _ambiguous(commas[0])
         return [[cell.replace(",", ".") for cell in row] for row in rows]
@@ -97,12 +106,17 @@ def _has_values(line: str) -> bool:
     return any(words and _VALUE.fullmatch(words[0]) for words in cells)
 
 
+def _trimmed(lines: list[str], separator: str) -> list[str]:
+    """Without the columns on the left that are empty throughout, and the empty cells at the end of each row."""
+    margin = min(len(line) - len(line.lstrip(separator)) for line in lines)
+    return [line[margin:].rstrip(separator + " ") for line in lines]
+
+
 def _table(lines: list[str], separator: str) -> list[list[str]]:
-    """Cells, without the empty columns on either side."""
     import csv
 
     try:
-        reader = csv.reader((line.strip(separator + " ") for line in lines), delimiter=separator, skipinitialspace=True)
+        reader = csv.reader(_trimmed(lines, separator), delimiter=separator, skipinitialspace=True)
         rows = [[unquoted(cell) for cell in row] for row in reader]
     except csv.Error as error:
         raise UsageError(f"The rows cannot be read, most likely for a stray quote: {error}.") from error
@@ -118,7 +132,7 @@ def _loose_rows(lines: list[str], wanted: Shape) -> list[list[str]]:
         settled = wanted[-1:] == (2,) or (wanted and math.prod(wanted) == 2 * len(lines) and min(wanted) > 0)
         if pair and not (one_to_a_line and settled and len(pairs) == len(lines)):
             raise _ambiguous(pair[0])
-    return _even([nested_words(line.replace('"', "").strip(", ")) for line in lines])
+    return _even([nested_words(line.replace('"', "")) for line in _trimmed(lines, ",")])
 
 
 def _even(rows: list[list[Any]]) -> list[list[str]]:
