@@ -232,6 +232,10 @@ class Operator:
         """The sum behind one output cell, from the cells that it reads: a list of numerals per input, in C order."""
         return None
 
+    def spell_at(self, cell: Shape, *numbers: Sequence[str]) -> str | None:
+        """For an operator whose sum depends on where the output cell lies."""
+        return self.spell(*numbers)
+
     def padding(self) -> Sequence[tuple[int, int]] | None:
         """The cells added before and after each axis of the first input."""
         return None

@@ -13,7 +13,7 @@ from engine.model import Model
 from engine.report import Report
 from engine.schedule import is_jump
 from engine.spec import Spec
-from engine.stages import Resolved, diagnosed, halted, is_small, resolve
+from engine.stages import Resolved, diagnosed, halted, is_small, resolve, updated_positions
 from engine.weights import check_storage, stored_values
 
 _reports: WeakKeyDictionary[Model, Report] = WeakKeyDictionary()
@@ -135,6 +135,9 @@ class _Inference:
         self.nodes[node.index] = resolved
         for index, spec in zip(node.outputs, resolved.outputs):
             known[index] = spec
+        if resolved.op and resolved.op.updates:  # from here on, the file no longer has the values of its variables
+            for position in updated_positions(node):
+                known[node.inputs[position]] = specs[position]._replace(value=None, constant=False)
 
     def _earlier(self, node: Node, specs: Sequence[Spec]) -> Resolved | None:
         earlier = self.like.nodes.get(node.index) if self.like else None

@@ -61,6 +61,16 @@ def knobs(node: Node, tensors: Sequence[Tensor]) -> dict[str, Knob]:
     return found
 
 
+def repeating_attribute(node: Node, knob: Knob) -> Knob | None:
+    """An attribute that says the same as this constant input, and so has to follow its edits."""
+    slot = slots(node.kind).get(knob.name)
+    stored = node.attributes.get(knob.name)
+    if slot is None or not isinstance(stored, tuple) or None in stored:
+        return None
+    flat = tuple(entry for row in stored for entry in row) if slot.type == "Vec2D" else stored
+    return _attribute_knob(node, slot) if flat and flat == knob.value else None
+
+
 def _is_small_constant(tensor: Tensor) -> bool:
     plain = tensor.data is not None and tensor.dtype.kind != "O" and tensor.compression == "NONE"
     return plain and math.prod(tensor.shape or ()) <= MOST_VALUES

@@ -2,13 +2,17 @@
 
 import os
 import threading
+import weakref
 from collections.abc import Callable, Hashable
+from functools import cache
 
 import numpy as np
 from cachetools import LRUCache
 
 _ENTRY_BYTES = 400  # the key, the array's header and the cache's own books
 _lock = threading.Lock()
+_owned: dict[int, set[Hashable]] = {}  # keys, by the id of the object without which they are of no use
+_orphans: list[set[Hashable]] = []
 
 
 def _weigh(array: np.ndarray) -> int:
@@ -38,15 +42,41 @@ def recall(key: Hashable) -> np.ndarray | None:
         return _kept.get(key)
 
 
-def keep(key: Hashable, array: np.ndarray) -> np.ndarray:
-    """Kept arrays are shared, so they become read-only."""
+def keep(key: Hashable, array: np.ndarray, owner: object = None) -> np.ndarray:
+    """Kept arrays are shared, so they become read-only. One with an `owner` is dropped as soon as that is gone."""
     array.flags.writeable = False
     with _lock:
         if _weigh(array) <= _kept.maxsize:
             _kept[key] = array
+        if owner is not None:
+            if id(owner) not in _owned:
+                weakref.finalize(owner, _disown, id(owner)).atexit = False
+            _owned.setdefault(id(owner), set()).add(key)
+    _drop_orphans()
     return array
 
 
-def remember(key: Hashable, make: Callable[[], np.ndarray]) -> np.ndarray:
+def remember(key: Hashable, make: Callable[[], np.ndarray], owner: object = None) -> np.ndarray:
     array = recall(key)
-    return keep(key, make()) if array is None else array
+    return keep(key, make(), owner) if array is None else array
+
+
+def _disown(owner: int) -> None:
+    _orphans.append(_owned.pop(owner, set()))
+    _drop_orphans()
+
+
+def _drop_orphans() -> None:
+    # An owner can go at any moment, also while this very thread holds the lock. The next `keep` then catches up.
+    while _orphans and _lock.acquire(blocking=False):
+        try:
+            for key in _orphans.pop() if _orphans else ():
+                _kept.pop(key, None)
+        finally:
+            _lock.release()
+
+
+@cache
+def reuse_freed_memory() -> None:
+    """Once glibc has freed a block this large, it keeps freed memory instead of faulting it in again for each layer."""
+    np.empty(31 * 2**20, np.uint8)

@@ -11,7 +11,7 @@ import numpy as np
 from engine.errors import UsageError, require
 from engine.format.source import Source
 from engine.graph import Node, Shape, Subgraph, Tensor
-from engine.knobs import DTYPE_SUFFIX, Knob, as_attribute, as_constant, as_dtype, as_numbers, knobs
+from engine.knobs import DTYPE_SUFFIX, Knob, as_attribute, as_constant, as_dtype, as_numbers, knobs, repeating_attribute
 
 Key = str | int  # a name, or an index where names repeat
 Part = TypeVar("Part", Node, Tensor)
@@ -167,6 +167,9 @@ class Model:
             if retyping and old:
                 value, old = knob.value, old._replace(dtype=as_dtype(field, value))
             model = self._holding(node, knob.position, knob.name, as_constant(knob, value, old))
+            if not retyping and (twin := repeating_attribute(node, knob)):
+                attributes = {**node.attributes, twin.name: as_attribute(twin, value)}
+                model = model._replacing(model.nodes[node.index]._replace(attributes=attributes))
         edited = model.knobs(node.index).get(knob.name)
         if edited is None or edited.home == "computed":
             raise UsageError(f"{field} is given too many values to be a parameter.")

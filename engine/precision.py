@@ -138,7 +138,7 @@ def _once(tensor: Tensor, array: np.ndarray, folded: object, axis: int | None) -
     if tensor.data is None or not (array is folded or array is memory.recall(memory_key(tensor))):
         return real()
     built = repr(tensor.quantisation) if isinstance(tensor.quantisation, tuple) else None  # a file's cannot vary
-    return memory.remember((memory_key(tensor), axis, built), real)
+    return memory.remember((memory_key(tensor), axis, built), real, tensor.data.source)
 
 
 def to_stored(

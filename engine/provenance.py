@@ -124,7 +124,7 @@ class Provenance:
         counts = [int(np.count_nonzero(mask)) for mask in lit]
         if output == 0 and max(counts, default=0) <= _MOST_SPELLED:
             numerals = [[numeral(number) for number in array[mask].tolist()] for array, mask in zip(self._data, lit)]
-            if spelled := self._op.spell(*numerals):
+            if spelled := self._op.spell_at(cell, *numerals):
                 return f"{result} = {spelled} = {value}"
         parts = [f"{count:,} cell{'s' * (count > 1)} of {name}" for count, name in zip(counts, self._names) if count]
         return f"{result} = {value}, from {' and '.join(parts) or 'shapes and parameters alone'}"

@@ -15,24 +15,27 @@ def refreshed(model: Model) -> list[Tensor]:
 
     A shape that an edit may have changed and that cannot be inferred is dropped, so that nothing goes by a stale one.
     A broken model keeps the shapes of its last working state: they are evidence of what went wrong, and the runtime
-    infers its own. A shape that the file left out stays out, unless it lies behind an edit.
+    infers its own. But beside a resized input they would be false evidence, and go.
+    A shape that the file left out stays out, unless it lies behind an edit.
     """
     report, original = check(model), model.original
     built = model.source is None
     tensors, touched = list(model.tensors), _behind_edits(model)
+    resized = any(edit.on == "input" for edit in model.edits)
     stored = refreshed(original) if built and model is not original else original.tensors
     results = {*model.producers, *(index for subgraph in model.subgraphs[1:] for index in subgraph.inputs)}
     for index in results.difference(model.input_indices):
         tensors[index] = tensor = stored[index]
         spec = report.specs[index]
         if spec is None or spec.trust == "blocked":
+            tensors[index] = tensor._replace(shape=None) if resized and index in touched else tensor
             continue
         if spec.dtype == OPAQUE and spec.trust == "inferred":
             if built and not _is_handle(model, spec):
                 tensors[index] = tensor._replace(shape=None, dtype=OPAQUE)
         elif spec.dims is None and index in touched:
             tensors[index] = tensor._replace(shape=None, dtype=spec.dtype)
-        elif not report.errors or (built and model is original):
+        elif not report.errors or resized or (built and model is original):
             shape = spec.dims if spec.dims is not None and (built or tensor.shape or index in touched) else tensor.shape
             dtype = tensor.dtype if tensor.dtype == OPAQUE else spec.dtype
             tensors[index] = tensor._replace(shape=shape, dtype=dtype, format=spec.format if built else tensor.format)

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from engine import limits
+from engine import limits, memory
 from engine.errors import Diagnostic, ModelError, ModelFileError, UsageError, Violation
-from engine.graph import Node
+from engine.graph import Node, Shape
 from engine.infer import check
 from engine.knobs import as_numbers
 from engine.model import Model
@@ -19,6 +20,8 @@ from engine.weights import stored_values
 
 Inputs = Sequence[Any] | Mapping[Any, Any]
 
+_latest_sizes: WeakKeyDictionary[Model, tuple[dict[int, Shape], Report]] = WeakKeyDictionary()
+
 
 def run(model: Model, inputs: Inputs) -> list[np.ndarray]:
     """The outputs, in order, for inputs given as a list or by name. The model is resized to fit them."""
@@ -29,8 +32,7 @@ def run(model: Model, inputs: Inputs) -> list[np.ndarray]:
                 raise UsageError(f"No values are given for the input {tensor.name}.")
     except UsageError as error:
         raise ModelError([Diagnostic("error", "bad-input", None, str(error))]) from None
-    model = model.assume({index: array.shape for index, array in values.items()})
-    report = check(model)
+    model, report = _sized(model, {index: array.shape for index, array in values.items()})
     if report.errors:
         raise ModelError(report.errors)
 
@@ -51,6 +53,14 @@ def run(model: Model, inputs: Inputs) -> list[np.ndarray]:
                     alive -= values.pop(index).nbytes
     # Results can be views of weights or of the caller's inputs.
     return [np.array(value_of(index), order="C") for index in model.output_indices]
+
+
+def _sized(model: Model, shapes: dict[int, Shape]) -> tuple[Model, Report]:
+    """A dynamic model is mostly run at one size again and again, and then checked only once."""
+    sized, latest = model.assume(shapes), _latest_sizes.get(model)
+    if latest is None or latest[0] != shapes:
+        latest = _latest_sizes[model] = shapes, check(sized)
+    return sized, latest[1]
 
 
 def as_inputs(model: Model, inputs: Inputs) -> dict[int, np.ndarray]:
@@ -95,6 +105,7 @@ def carry_out(model: Model, report: Report, visit: Visit, arrays: list[np.ndarra
     """The values that one visit writes."""
     if visit.returning:
         return arrays
+    memory.reuse_freed_memory()
     resolved = resolve_for(model, report, visit.node, arrays)
     try:
         return compute(model, resolved, arrays)

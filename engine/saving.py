@@ -2,7 +2,6 @@
 
 import filecmp
 import os
-import shutil
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from engine import limits
+from engine.atomic import replacing
 from engine.errors import UsageError
 from engine.format.layout import OPAQUE, OPERATOR_NUMBERS, TYPE_NUMBERS, slots
 from engine.format.read import Row
@@ -32,40 +32,16 @@ def to_bytes(model: Model) -> bytes:
 
 def save(model: Model, path: str | os.PathLike[str]) -> None:
     """Write the model's file whole or not at all. It may be the one that the model was loaded from."""
-    if "\0" in os.fspath(path):
-        raise UsageError(f"{os.fspath(path)!r} is not a possible path.")
     content = _content(model)
-    try:
-        target = Path(os.path.realpath(path))
-        if target.exists() and not target.is_file():
-            raise UsageError(f"{path} is a folder, a pipe or a device: give the path of a file.")
+    source, target = content.source, Path(path).absolute()
+    with replacing(path) as file:
         if model.source:
-            _require_external_weights(model, Path(path).absolute())
-        source = content.source
-        own = source.path is not None and Path(os.path.realpath(source.path)) == target
+            _require_external_weights(model, target)
+        own = source.path is not None and source.path.resolve() == target.resolve()
         displaced = content.displaced() if own else []
-        status = _replace(target, content.chunks())
-    except OSError as error:
-        raise UsageError(f"{path} cannot be written: {error.strerror}.") from error
+        file.writelines(content.chunks())
     if own:
-        source.follow_save(status, len(content.header) - content.start, displaced)
-
-
-def _replace(target: Path, chunks: Iterable[bytes | memoryview]) -> os.stat_result:
-    temporary = target.with_name(f".{os.urandom(8).hex()}.saving")
-    try:
-        with temporary.open("xb") as file:
-            if target.exists():
-                target.open("r+b").close()  # replacing would pass over a file's write protection
-                shutil.copymode(target, temporary)
-            file.writelines(chunks)
-            file.flush()
-            os.fsync(file.fileno())
-        status = temporary.stat()
-        temporary.replace(target)
-    finally:
-        temporary.unlink(missing_ok=True)
-    return status
+        source.follow_save(target.stat(), len(content.header) - content.start, displaced)
 
 
 def _require_external_weights(model: Model, target: Path) -> None:

@@ -70,7 +70,7 @@ def stored_values(tensor: Tensor) -> np.ndarray:
     plain = tensor.compression == "NONE" and not tensor.quantisation and tensor.dtype.char != "e"
     if plain and tensor.data.at_hand is not None:
         return _decode(tensor)
-    return memory.remember(memory_key(tensor), lambda: _decode(tensor))
+    return memory.remember(memory_key(tensor), lambda: _decode(tensor), tensor.data.source)
 
 
 def _decode(tensor: Tensor) -> np.ndarray:

@@ -96,9 +96,13 @@ def test_a_dynamic_model_stays_dynamic_and_loses_its_stale_shapes():
 
 @pytest.mark.parametrize("model", [built, lambda: reloaded(built())])
 def test_a_broken_model_keeps_the_shapes_of_its_last_working_state(model):
-    saved = reloaded(model().edit("b", shape=[4, 4]).resize([(1, 2, 2, 1)]))
+    broken = model().edit("b", shape=[4, 4])
+    saved = reloaded(broken)
     assert engine.check(saved).errors
-    assert (saved.inputs[0].shape, saved.tensor("b").shape) == ((1, 2, 2, 1), (2, 3))
+    assert saved.tensor("b").shape == (2, 3)
+    # Beside another input size, they would point the search for a cause at the wrong node.
+    resized = reloaded(broken.resize([(1, 2, 2, 1)]))
+    assert (resized.inputs[0].shape, resized.tensor("b").shape) == ((1, 2, 2, 1), None)
 
 
 def newer(monkeypatch, table, kind):

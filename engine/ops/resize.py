@@ -13,6 +13,7 @@ from engine.errors import require
 from engine.fields import attribute, operand
 from engine.graph import Shape
 from engine.links import Link, Links
+from engine.primitives.products import signed
 from engine.primitives.windows import require_image
 from engine.samples import listed
 from engine.spec import Spec
@@ -179,8 +180,13 @@ y = np.einsum("ih,jw,nhwc->nijc", weights(x.shape[1], new_height), weights(x.sha
         cells, weights = self.taps(axis)
         return Link(axis, lambda new, old: (weights[new] * (cells[new] == np.expand_dims(old, -1))).sum(axis=-1) != 0)
 
-    def spell(self, x: Sequence[str]) -> str:
-        return f"{self.method.lower()}({', '.join(x)})"
+    def spell_at(self, cell: Shape, *numbers: Sequence[str]) -> str:
+        shares = []
+        for axis in (1, 2):
+            cells, weights = (taps[cell[axis]] for taps in self.taps(axis))
+            summed = np.bincount(cells - cells.min(), weights)
+            shares.append(summed[summed != 0])
+        return " + ".join(f"{share:.3g}×{signed(x)}" for share, x in zip(np.outer(*shares).flat, numbers[0]))
 
 
 def _scaled(size: int, scale: float) -> int:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from functools import cache
 
 import numpy as np
 
@@ -13,12 +12,6 @@ from engine.primitives.winograd import convolve_tiles, tile_for
 _BAND_CELLS = 2**17  # what stays in the processor's cache between being copied and being multiplied
 _BAND_PIXELS = 256  # a product with fewer rows spends its time on reading the filters
 _FEW_ROWS = 64  # up to here, a product is faster with the filters on the left
-
-
-@cache
-def _keep_heap() -> None:
-    """Once glibc has freed a block this large, it reuses memory instead of faulting it in again for each layer."""
-    np.empty(31 * 2**20, np.uint8)
 
 
 def bands(shape: tuple[int, ...], cells_per_pixel: int) -> Iterator[tuple[slice, slice]]:
@@ -39,12 +32,10 @@ def convolve(x: np.ndarray, w: np.ndarray, windows: Windows, group: int, constan
     shape = (len(x), *windows.places, len(w))
     if 0 in shape or not x.size:
         return np.zeros(shape, x.dtype)
-    _keep_heap()
     if group == 1 and x.dtype == np.float32 and (tile := tile_for(w, windows)):
         y = convolve_tiles(x, w, windows, tile, constant)
-        if np.isfinite(
-            np.vdot(y, y)
-        ):  # otherwise one NaN or infinity has spoilt a whole tile, and not just its windows
+        # One NaN or infinity would spoil a whole tile, and not just its own windows.
+        if np.isfinite(np.vdot(y, y)):
             return y
     y = np.empty(shape, x.dtype)
     if group == x.shape[3] == len(w):

@@ -23,4 +23,4 @@ def prepared(weight: np.ndarray, constant: bool, form: Hashable, make: Callable[
     if token is fresh:
         weakref.finalize(weight, _tokens.pop, id(weight))
         return make()  # most models run once, and fresh memory to keep it in costs more than making it
-    return memory.remember((token, form), make)
+    return memory.remember((token, form), make, weight)

@@ -27,4 +27,9 @@ QUIRKS = [
         lambda s: s.x.shape[0] > 1,
         "has a batch above 1", way_round="Run one sequence at a time",
     ),
+    Quirk(
+        "Affine", "affine-last",
+        lambda s: s.y.tensor in s.model_outputs,
+        "gives an output of the model", way_round="Put another node after it, such as a Reshape",
+    ),
 ]  # fmt: skip

@@ -19,6 +19,7 @@ class Site(NamedTuple):
     inputs: Sequence[Spec]  # all inputs, in their stored dtypes
     outputs: Sequence[Spec]
     tensors: Sequence[Tensor]
+    model_outputs: Sequence[int]
 
     @property
     def x(self) -> Spec:
