@@ -7,6 +7,7 @@ import numpy as np
 
 from engine.errors import ModelFileError, Violation
 from engine.evidence.pairing import Pairing
+from engine.files.typed import format_value
 from engine.graph import Node, Tensor
 from engine.infer import check
 from engine.knobs import Knob
@@ -54,7 +55,8 @@ def _parameter_changes(ours: Model, theirs: Model, node: Node, twin: Node) -> It
     for field in mine | others:
         pair = mine.get(field), others.get(field)
         before, after = map(_in_effect, pair)
-        if repr(before) != repr(after) and all(knob is None or knob.used for knob in pair):
+        # As text, a default of 1e-05 equals the float32 that another file stores for it.
+        if format_value(before) != format_value(after) and all(knob is None or knob.used for knob in pair):
             yield Change(node.index, node.name, "parameter", field, before, after)
     listed = {knob.position for knob in (*mine.values(), *others.values()) if knob.home == "constant"}
     for position, (index, other) in enumerate(zip(node.inputs, twin.inputs)):
