@@ -116,7 +116,7 @@ def _resized(rng: Random, model: Model) -> Fault:
 
 def faults(models: Sequence[Model], count: int, seed: int) -> Iterator[Fault]:
     """Distinct faults, the kinds in turn. Within a kind, each network is as likely as any other."""
-    rng, seen = Random(seed), set()
+    rng, seen = Random(seed), set[object]()
     knobs = [
         [
             (node, knob)

@@ -26,17 +26,6 @@ class Dim(int):
         return Dim(-int(self), "-{}", (self,))
 
 
-class Factor(float):
-    """A real parameter, such as a scale. It is recorded only where it is a term of `derived`."""
-
-    origin: Any
-
-    def __new__(cls, value: float, origin: Any = None) -> "Factor":
-        self = super().__new__(cls, value)
-        self.origin = origin
-        return self
-
-
 def _recording(symbol: str, apply: Callable[[int, int], int], reflected: bool) -> Callable[[Dim, Any], Any]:
     def method(self: Dim, other: Any) -> Any:
         if not isinstance(other, int):
@@ -54,7 +43,7 @@ for _name, _symbol in {"add": "+", "sub": "-", "mul": "*", "floordiv": "//", "mo
 
 def derived(value: int, formula: str, *terms: Any) -> int:
     """`value`, recorded as the result of `formula` if any term is being traced."""
-    return Dim(value, formula, terms) if any(isinstance(term, Dim | Factor) for term in terms) else value
+    return Dim(value, formula, terms) if any(isinstance(term, Dim) for term in terms) else value
 
 
 def ceil_div(size: int, step: int) -> int:

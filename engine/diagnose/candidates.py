@@ -1,7 +1,7 @@
 """The single edits that might cure an error, each tried on its own node and weighed."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
+from heapq import nlargest
 from itertools import combinations, islice, permutations
 from typing import Any, NamedTuple
 
@@ -9,19 +9,20 @@ import numpy as np
 
 from engine.diagnose import evidence
 from engine.diagnose.derive import Deriver
-from engine.diagnose.evidence import Change
+from engine.diagnose.evidence import Change, Weight
 from engine.diagnose.explain import explain, upstream
 from engine.diagnose.siblings import Siblings
 from engine.diagnose.stored import at_stored_size, stored_shape
 from engine.diagnose.trials import Trials
 from engine.diagnose.values import Clues, alternatives
 from engine.errors import Diagnostic, UsageError
-from engine.knobs import DTYPE_SUFFIX, Knob, as_constant
+from engine.knobs import DTYPE_SUFFIX, Knob
 from engine.model import Edit, Model
 from engine.ops import OPERATORS
 from engine.report import Report
 from engine.spec import Spec
 from engine.stages import Resolved, resolve
+from engine.weights import stored_values
 
 _MOST_ANCESTORS = 400
 _USUAL_DTYPES = [np.dtype("int32"), np.dtype("float32")]
@@ -52,9 +53,10 @@ class Case:
         self.model, self.report, self.context = model, derive.report, context
         self.failing = self.report.nodes[error.node_index]
         self._on_trail, self._departure = explanation.nodes, explanation.departure
+        self._in_the_rule = {(row.node, row.field) for row in explanation.rows if row.field and row.marked}
         self._distances = dict(islice(upstream(derive, error.node_index).items(), _MOST_ANCESTORS))
         self._clues = _clues(self.failing, error, context.passing)
-        self._votes: dict[int, dict[str, Counter[Any]]] = {}
+        self._votes: dict[int, dict[str, dict[Any, float]]] = {}
         # A file that was saved with this error in it stores the faulty shapes up to here, and none after.
         beyond = any(stored_shape(model, tensor) for tensor in self.failing.node.outputs)
         self.trusts_stored = at_stored_size(model) and (beyond or self._departure is not None)
@@ -76,11 +78,11 @@ class Case:
         for knob in self._knobs(resolved):
             self.context.trials.go_on()
             votes = self._support(index, knob)
-            usual = [value for value, _ in votes.most_common(4) if value is not None]
+            usual = [value for value in nlargest(4, votes, key=votes.__getitem__) if value is not None]
             for value in dict.fromkeys([*usual, *alternatives(knob, clues)]):
-                if value != knob.value and (after := self._alone(resolved, knob, value)):
+                edit = Edit("node", index, resolved.node.name, knob.name, knob.value, value)
+                if value != knob.value and (after := self._alone(resolved, knob, edit)):
                     cost, reasons = self._weighed(Change(knob, value, resolved, after, clues))
-                    edit = Edit("node", index, resolved.node.name, knob.name, knob.value, value)
                     if cost < evidence.ABSURD:
                         yield Candidate(cost, edit, reasons, _outcome(after))
         yield from self._retypings(resolved)
@@ -99,10 +101,10 @@ class Case:
             if folded or knob.name in declared or (resolved is self.failing and knob.type in ("int32", "int64"))
         ]
 
-    def _support(self, index: int, knob: Knob) -> Counter[Any]:
+    def _support(self, index: int, knob: Knob) -> dict[Any, float]:
         if index not in self._votes:
             self._votes[index] = self.context.siblings.support(index)
-        return self._votes[index].get(knob.name, Counter())
+        return self._votes[index].get(knob.name, {})
 
     def _oddness(self, index: int, knob: Knob) -> float:
         if self.context.blames_size:
@@ -123,22 +125,22 @@ class Case:
             return clues._replace(expected=earlier.outputs[0].dims, earlier_given=before.dims if before else None)
         return clues._replace(expected=stored_shape(self.model, node.outputs[0]) if node.outputs else None)
 
-    def _alone(self, resolved: Resolved, knob: Knob, value: Any, dtype: np.dtype | None = None) -> Resolved | None:
-        """The node with this value, if it is then valid and gives something else."""
-        node, specs = resolved.node, list(resolved.inputs)
+    def _alone(self, resolved: Resolved, knob: Knob, edit: Edit) -> Resolved | None:
+        """The node after the edit, if it is then valid and gives something else."""
+        model, node, specs = self.model, resolved.node, list(resolved.inputs)
         if knob.position is None:
-            node = node._replace(attributes={**node.attributes, knob.name: value})
+            node = node._replace(attributes={**node.attributes, edit.field: edit.after})
         else:
-            old = self.model.tensors[node.inputs[knob.position]] if knob.home == "constant" else None
             try:
-                array = as_constant(knob, value, old._replace(dtype=dtype) if old and dtype else old)
+                model = model.apply([edit])
             except UsageError:
                 return None
-            held = Spec(array.shape, array.dtype, value=array, tensor=old.index if old else -1, constant=True)
-            specs[knob.position : knob.position + 1] = [held]
-            node = node._replace(inputs=node.inputs if old else (*node.inputs, -1))
+            node = model.nodes[node.index]
+            held = model.tensors[node.inputs[knob.position]]
+            spec = Spec(held.shape, held.dtype, held.format, stored_values(held), held.index, held.name, constant=True)
+            specs[knob.position : knob.position + 1] = [spec]
         folds = resolved is self.failing or any(spec.value is not None for spec in resolved.outputs)
-        after = resolve(self.model, node, specs, inferring=folds)
+        after = resolve(model, node, specs, inferring=folds)
         empty = any(spec.dims and 0 in spec.dims for spec in after.outputs)
         hidden = after.status == "deferred" and resolved.status == "fine"
         return None if after.status == "wrong" or empty or hidden or _outcome(after) == _outcome(resolved) else after
@@ -153,6 +155,8 @@ class Case:
             *(evidence.of_refitting(change) if context.passing else ()),
             *(evidence.of_the_stored_shape(change) if self.trusts_stored and not context.passing else ()),
         ]
+        if (index, change.knob.name) in self._in_the_rule:
+            weights.append(Weight(evidence.IN_THE_RULE, "it is part of the rule that is broken"))
         cost = self._remoteness(index) + sum(weight.cost for weight in weights)
         return cost, tuple(weight.reason for weight in weights if weight.reason)
 
@@ -160,8 +164,8 @@ class Case:
         node = resolved.node
         for knob in self.model.knobs(node.index).values() if resolved is self.failing or resolved.diagnostics else ():
             for dtype in dict.fromkeys(self._clues.dtypes) if knob.home == "constant" else ():
-                if dtype.name != knob.type and (after := self._alone(resolved, knob, knob.value, dtype)):
-                    edit = Edit("node", node.index, node.name, knob.name + DTYPE_SUFFIX, knob.type, dtype.name)
+                edit = Edit("node", node.index, node.name, knob.name + DTYPE_SUFFIX, knob.type, dtype.name)
+                if dtype.name != knob.type and (after := self._alone(resolved, knob, edit)):
                     cost = self._remoteness(node.index) + (dtype.kind != np.dtype(knob.type).kind) / 2
                     yield Candidate(cost, edit, ("its values stay the same",), _outcome(after))
 

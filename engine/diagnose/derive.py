@@ -2,11 +2,13 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from engine.closures import Closure
+from engine.definition import Operator
 from engine.diagnose.formulas import origins, written
 from engine.diagnose.tracing import Source, cell, seen_by, setting, shapes_with, size, traced
 from engine.dim import Dim
@@ -14,9 +16,12 @@ from engine.errors import Violation, phrase
 from engine.infer import check
 from engine.model import Model
 from engine.provenance import Provenance
+from engine.spec import Spec
 from engine.stages import Resolved
 
 _MOST_CELLS = 16  # of one input, in a formula
+
+Nudge = tuple[Source, Any, list[Spec]]
 
 
 class Derivation(NamedTuple):
@@ -43,6 +48,13 @@ class Deriver:
         """Whether it comes down the graph, rather than from a parameter or a constant."""
         return source.kind != "setting" and self.model.tensors[source.owner].data is None
 
+    def returned(self, call: Resolved) -> list[Spec | None]:
+        """What lies behind each output of a Call: the outputs of the first subgraph that it might enter."""
+        for closure in Closure.candidates(call.inputs[0]) if call.node.kind == "Call" and call.inputs else ():
+            for subgraph in self.model.subgraphs[closure.subgraph : closure.subgraph + 1]:
+                return [self.report.specs[index] for index in subgraph.outputs]
+        return []
+
     def _derive(self, source: Source) -> Derivation:
         spec, place = self.report.specs[source.owner], source.place or 0
         assert spec
@@ -51,7 +63,10 @@ class Deriver:
         if resolved is None or resolved.op is None:
             return Derivation(value, resolved.node.index if resolved else None, phrase(value), {})
         output = resolved.node.outputs.index(source.owner)
-        if source.kind == "size":
+        inner = next(iter(self.returned(resolved)[output:]), None)
+        if inner and inner.dims == spec.dims and (source.kind == "size" or inner.value is not None):
+            formula, sources = "", {source._replace(owner=inner.tensor): value}
+        elif source.kind == "size":
             formula, sources = self._size(resolved, output, place)
         else:
             names = {knob.position: knob.name for knob in self.model.knobs(resolved.node.index).values()}
@@ -59,36 +74,47 @@ class Deriver:
         return Derivation(value, resolved.node.index, formula or phrase(value), sources)
 
     def _size(self, resolved: Resolved, output: int, axis: int) -> tuple[str, dict[Source, Any]]:
+        op = resolved.op
+        assert op
         if resolved.node.index not in self._shapes:
             self._shapes[resolved.node.index] = traced(resolved)
         shapes = self._shapes[resolved.node.index]
         number = None if isinstance(shapes, Violation) or not shapes[output] else shapes[output][axis]
-        if isinstance(number, Dim):
-            return written(number), origins(number)
-        return "", _probed(resolved, output, axis, folded=number is None)
+        if isinstance(number, Dim):  # real numbers, such as scales, keep no record
+            reals = [at for at, spec in enumerate(resolved.inputs) if spec.dtype.kind == "f" and at not in op.positions]
+            return written(number), origins(number) | _probed(resolved, output, axis, _nudges(op, reals))
+        nudges = _nudges(op, op.positions)
+        # A shape that only folding gave cannot be probed: any of the node's inputs may be behind it.
+        return "", {s: value for s, value, _ in nudges} if number is None else _probed(resolved, output, axis, nudges)
 
 
-def _probed(resolved: Resolved, output: int, axis: int, folded: bool) -> dict[Source, Any]:
-    """The sources of a size that kept no record: whatever changes it."""
-    op = resolved.op
-    assert op
-    specs, found = seen_by(op), {}
-    for position in op.positions:
-        spec = specs[position]
-        changes = {
-            size(spec.tensor, a): (n, spec._replace(dims=(*spec.shape[:a], 2 * n + 8, *spec.shape[a + 1 :])))
-            for a, n in enumerate(spec.dims or ())
-        }
+def _nudges(op: Operator, positions: Iterable[int]) -> Iterator[Nudge]:
+    """Each size and small known value of these inputs, with all the inputs as they are when it alone is changed."""
+    specs = seen_by(op)
+    fields = {position: name for name, position in op.operand_positions(len(specs)).items()}
+    for position in positions:
+        spec, before, after = specs[position], specs[:position], specs[position + 1 :]
+        for axis, n in enumerate(spec.dims or () if position not in fields else ()):
+            longer = spec._replace(dims=(*spec.shape[:axis], 2 * n + 8, *spec.shape[axis + 1 :]))
+            yield size(spec.tensor, axis), n, [*before, longer, *after]
         if spec.value is not None and spec.value.size <= _MOST_CELLS and spec.dtype.kind in "iuf":
             for place, value in enumerate(spec.value.ravel().tolist()):
                 other = spec.value.copy()
                 other.flat[place] = value / 2 if abs(value) > 2 else value + 8
-                changes[cell(spec.tensor, place)] = value, spec._replace(value=other)
-        for source, (value, changed) in changes.items():
-            shapes = shapes_with(op, op.node, [*specs[:position], changed, *specs[position + 1 :]])
-            shape = shapes[output] if shapes else None
-            if folded or (shape and shape[axis : axis + 1] != (resolved.outputs[output].shape[axis],)):
-                found[source] = value
+                own = spec.constant and position in fields
+                source = setting(op.node.index, fields[position], place) if own else cell(spec.tensor, place)
+                yield source, value, [*before, spec._replace(value=other), *after]
+
+
+def _probed(resolved: Resolved, output: int, axis: int, nudges: Iterable[Nudge]) -> dict[Source, Any]:
+    """The sources of a size that kept no record of them: whatever changes it."""
+    assert resolved.op
+    found = {}
+    for source, value, specs in nudges:
+        shapes = shapes_with(resolved.op, resolved.node, specs)
+        shape = shapes[output] if shapes else None
+        if shape and shape[axis : axis + 1] != (resolved.outputs[output].shape[axis],):
+            found[source] = value
     return found
 
 
@@ -124,7 +150,7 @@ def _value(
     whole = all(np.count_nonzero(mask) <= _MOST_CELLS for mask in masks)
     spelled = op.spell(*numerals) if whole and not sizes else None
     listed = ", ".join(map(phrase, sources.values()))
-    return re.sub("[×·]", "*", spelled) if spelled else listed and f"{op.kind}({listed})", sources
+    return re.sub(" ?[×·] ?", " * ", spelled) if spelled else listed and f"{op.kind}({listed})", sources
 
 
 def _sizes_read(resolved: Resolved, data: list[np.ndarray], output: int, place: int) -> dict[Source, Any]:

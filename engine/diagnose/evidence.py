@@ -15,6 +15,7 @@ from engine.stages import Resolved
 LAST_EDIT, EARLIER_EDIT = -12.0, -9.0
 RESTORES_STORED, LEAVES_STORED = -4.0, 3.0
 REFITS = -2.0  # a target shape follows the new input size
+IN_THE_RULE = -0.8  # the parameter is a term of the rule that is broken
 OFF_TRAIL = 0.7
 NOT_A_SIZE = 3.0  # on a parameter that holds no size, in a model that passes at another input size
 SHRINKS_AWAY = 4.0  # a size dwindles to 1 on its way to the error, and then passes by broadcasting
@@ -61,7 +62,7 @@ def of_the_value(change: Change, votes: Mapping[Any, float]) -> Iterator[Weight]
     reason = "the order now moves an axis" if knob.role == "permutation" else "it is more symmetric"
     yield Weight(lopsided, reason * (lopsided < 0))
     vouched_for = votes.get(value) or change.spans_the_map or change.new == change.clues.expected
-    if knob.role == "spatial" and len(set(flat(value))) > 1 and not vouched_for:
+    if knob.role == "spatial" and len(set(flat(value))) > 1 and not (vouched_for or _is_a_margin(knob)):
         yield _NEVER
 
 
@@ -103,8 +104,16 @@ def of_a_new_size(change: Change) -> Iterator[Weight]:
             yield _NEVER
     if knob.role in ("shape", "count") or (knob.role, knob.home) == ("plain", "constant") or change.spans_the_map:
         return
-    at_the_edges = knob.role in ("plain", "sides", "per-axis", "per-axis-sides")
-    yield Weight(NOT_A_SIZE, "it changes what the node computes, so compare the results") if at_the_edges else _NEVER
+    # What adds or drops cells at the edges may be changed, on a node that does not simply keep its size.
+    at_the_edges = knob.role in ("plain", "sides", "per-axis", "per-axis-sides") or _is_a_margin(knob)
+    keeps_size = change.old is not None and change.old[1:-1] == clues.given[1:-1]
+    caution = Weight(NOT_A_SIZE, "it changes what the node computes, so compare the results")
+    yield caution if at_the_edges and not keeps_size else _NEVER
+
+
+def _is_a_margin(knob: Knob) -> bool:
+    """A height and width that can be 0 are added on, where a stride, kernel or dilation scales."""
+    return knob.role == "spatial" and not all(flat(knob.value or knob.default))
 
 
 def rarity(votes: Mapping[Any, float], value: Any) -> float:
@@ -133,11 +142,13 @@ def _distance(knob: Knob, after: Any) -> float:
     """The size of an edit."""
     old, new = flat(knob.value), flat(after)
     if knob.choices or knob.type == "bool":
-        return 0.8
+        return 0.5 if after is False else 0.8 + 0.02 * len(knob.choices[2:])
+    if knob.role == "mask":
+        return 1.5
     if len(old) != len(new):
         return 1.5 + 0.3 * len(set(new) - set(old))
     changed = [(a, b) for a, b in zip(old, new) if a != b]
-    if knob.role in ("axis", "axes", "permutation", "mask", "type"):
+    if knob.role in ("axis", "axes", "permutation", "type"):
         steps = sum(abs(a - b) for a, b in changed) if knob.role in ("axis", "axes") else 0
         return 0.5 + 0.1 * len(changed) + 0.05 * min(steps, 4)
     if knob.role == "shape":

@@ -79,7 +79,8 @@ def upstream(derive: Deriver, node: int) -> dict[int, int]:
     """The node and all that feed it, nearest first, with their distance from it."""
     distances, queue = {node: 0}, [node]
     for index in queue:
-        for spec in derive.report.nodes[index].inputs:
+        resolved = derive.report.nodes[index]
+        for spec in (*resolved.inputs, *filter(None, derive.returned(resolved))):
             maker = derive.model.producers.get(spec.tensor)
             if maker is not None and maker not in distances and maker in derive.report.nodes:
                 distances[maker] = distances[index] + 1

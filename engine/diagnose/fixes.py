@@ -1,4 +1,4 @@
-"""Ranked, distinct changes after which the shapes pass. Whether the values are then right, only a comparison can say."""
+"""Ranked, distinct changes after which the shapes pass. Only a comparison can vouch for the values."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -48,14 +48,16 @@ def search(model: Model, seconds: float = SECONDS, stop: Callable[[], bool] = la
     """It shares nothing with other threads, asks `stop` before each trial, and gives what it has found by then."""
     trials = Trials(seconds, stop)
     start = Attempt(model, check(model), (), 0.0, ())
-    sizes, found = Sizes(start, trials), []
+    sizes, interrupted = Sizes(start, trials), False
+    found: list[Attempt] = []
     try:
         for attempt in _attempts(start, sizes, trials) if start.report.errors else ():
             found.append(attempt)  # one at a time, so that an interruption loses none
     except Interrupted:
-        trials.exhausted = True
-    fixes = [_fix(attempt, sizes) for attempt in _ranked(found, floor=-math.inf if sizes.to_blame else 0)]
-    return Search(fixes, trials.count, trials.exhausted, sizes.patterns)
+        interrupted = True
+    ranked = _ranked(found, floor=-math.inf if sizes.to_blame else 0)
+    gave_up = trials.capped and all(attempt.edits[0].on == "input" for attempt in ranked)
+    return Search([_fix(attempt, sizes) for attempt in ranked], trials.count, interrupted or gave_up, sizes.patterns)
 
 
 def _attempts(start: Attempt, sizes: Sizes, trials: Trials) -> Iterator[Attempt]:

@@ -44,7 +44,7 @@ def origins(number: Any) -> dict[Any, Any]:
 
 
 def plain(number: Any) -> Any:
-    return int(number) if isinstance(number, Dim) else float(number) if isinstance(number, float) else number
+    return int(number) if isinstance(number, Dim) else number
 
 
 def written(number: Any) -> str:
@@ -77,6 +77,7 @@ def _held(term: _Written, before: str, after: str) -> str:
     needed = max(
         {"+": _SUM, "-": _PRODUCT, "*": _ATOM, "/": _ATOM, "%": _ATOM}.get(left, 0),
         _PRODUCT if right in ("*", "/", "%") else 0,
+        _ATOM if before == "-" else 0,
     )
     after_sign = term.text.startswith("-") and left not in ("", "(", ",")
     return f"({term.text})" if term.binding < needed or after_sign else term.text

@@ -47,12 +47,14 @@ def locate(model: Model, text: str) -> Located:
     by_name: dict[str, list[int]] = {}
     for node in model.nodes:
         by_name.setdefault(node.name, []).append(node.index)
-    named = {_as_known(m.name, by_name): m.kind for m in reversed(mentions) if m.name}
-    names = [name for name in reversed(named) if name in by_name or not _PARTITION.fullmatch(name)]
-    if known := [
-        name for name in dict.fromkeys(_as_known(m.name, by_name) for m in mentions if m.name) if name in by_name
-    ]:
-        return _by_name(model, {name: by_name[name] for name in known}, named)
+    named: dict[str, str | None] = {}  # with the type that the log gives it
+    for mention in mentions:
+        if mention.name:
+            name = _as_known(mention.name, by_name)
+            named[name] = named.get(name) or mention.kind
+    if known := {name: by_name[name] for name in named if name in by_name}:
+        return _by_name(model, known, named)
+    names = [name for name in named if not _PARTITION.fullmatch(name)]
     if names:
         sentence = f"The log names {_listed(names)}, but this model has no such node. Is the log from another file?"
         return Located([], sentence, False)

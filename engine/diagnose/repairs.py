@@ -28,10 +28,10 @@ def undoings(start: Attempt, context: Context) -> Iterator[Attempt]:
     """Each of the user's own edits taken back, the latest first; then more and more of them together."""
     history = [edit for edit in reversed(start.model.edits) if edit.on == "node"]
     undone = [edit._replace(before=edit.after, after=edit.before) for edit in history]
-    cured = False
+    cured, partial = False, None
     for edits in [[edit] for edit in undone] + [undone[:count] for count in range(2, len(undone) + 1)]:
         if cured and len(edits) > 1:
-            return
+            break
         last = edits == undone[:1] and history[0] == start.model.edits[-1]
         cost = evidence.LAST_EDIT if last else evidence.EARLIER_EDIT
         reason = "it takes back your last edit" if last else "it takes back what you edited"
@@ -39,6 +39,10 @@ def undoings(start: Attempt, context: Context) -> Iterator[Attempt]:
         if attempt and not attempt.report.errors:
             cured = True
             yield attempt
+        elif attempt and last and _gets_past(attempt, start, start.report.errors[0].node_index):
+            partial = attempt
+    if partial and not cured and (whole := _completed(partial, context)):
+        yield whole
 
 
 def repairs(start: Attempt, context: Context) -> Iterator[Attempt]:
@@ -88,7 +92,7 @@ def _advances(start: Attempt, context: Context, hurried: bool = False) -> Iterat
         return
     case = Case(start.model, error, context)
     suspects, settled = case.suspects(), set()
-    allowance = max(_VISITS // len(start.model.nodes), _FEWEST_TRIALS)
+    allowance = max(_VISITS // len(start.model.nodes) // (4 if hurried else 1), _FEWEST_TRIALS)
     costs: list[float] = []  # of those that are good enough to stop for
     for begin, end in zip((0, *_WAVES), _WAVES):
         candidates = [candidate for index in suspects[begin:end] for candidate in case.candidates(index)]
@@ -99,7 +103,7 @@ def _advances(start: Attempt, context: Context, hurried: bool = False) -> Iterat
             if candidate.outcome in settled:
                 continue
             if not share:
-                context.trials.exhausted |= not costs
+                context.trials.capped |= not costs
                 break
             share, allowance = share - 1, allowance - 1
             attempt = _tried(start, [candidate.edit], candidate.cost, candidate.evidence, context)
@@ -113,7 +117,7 @@ def _advances(start: Attempt, context: Context, hurried: bool = False) -> Iterat
                     yield attempt
         if hurried and costs and min(costs) < 1:
             return
-    context.trials.exhausted |= not costs and len(suspects) > _WAVES[-1]
+    context.trials.capped |= not costs and len(suspects) > _WAVES[-1]
 
 
 def _bar(costs: Sequence[float], hurried: bool) -> float:
@@ -141,10 +145,10 @@ def _tried(
     return None
 
 
-def _gets_past(attempt: Attempt, start: Attempt, failing: int) -> bool:
+def _gets_past(attempt: Attempt, start: Attempt, failing: int | None) -> bool:
     """Whether the error is gone, and any that remain were there before or were hidden behind it."""
     before, after = start.report.nodes, attempt.report.nodes
-    if failing not in after or after[failing].status in ("wrong", "blocked"):
+    if failing is None or failing not in after or after[failing].status in ("wrong", "blocked"):
         return False
     wrong = [error.node_index for error in attempt.report.errors]
     return all(index not in before or before[index].status in ("wrong", "blocked") for index in wrong)

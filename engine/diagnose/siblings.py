@@ -1,6 +1,6 @@
 """What the other nodes of the same operator have. Networks repeat their blocks, so a lone value is suspect."""
 
-from collections import Counter
+from collections import defaultdict
 from typing import Any
 
 from engine.diagnose.values import flat
@@ -23,11 +23,11 @@ class Siblings:
             self._settings[node] = {k.name: k.value for k in knobs if k.used and len(flat(k.value)) <= 8}
         return self._settings[node]
 
-    def support(self, node: int) -> dict[str, Counter[Any]]:
+    def support(self, node: int) -> dict[str, dict[Any, float]]:
         """Per field, each value's votes. A sibling's vote counts for less with each other field that differs."""
         own = self._of(node)
         alike = sorted(self._kinds[self._model.nodes[node].kind], key=lambda other: abs(other - node))
-        votes: dict[str, Counter[Any]] = {field: Counter() for field in own}
+        votes: dict[str, dict[Any, float]] = {field: defaultdict(float) for field in own}
         for other in alike[1:_MOST_SIBLINGS]:
             theirs = self._of(other)
             differing = [field for field, value in own.items() if theirs.get(field) != value]

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, product
 
 from engine.diagnose.layouts import mixups
 from engine.diagnose.patterns import Pattern
+from engine.diagnose.stored import departures
 from engine.diagnose.trail import axis_word
 from engine.diagnose.trials import Attempt, Trials, empties, warnings_of
 from engine.graph import Shape
@@ -19,9 +20,9 @@ Axes = tuple[tuple[int, int], ...]  # input tensor and axis, of sizes that chang
 
 _REACH = 64  # how far from the wanted size every size is tried
 _VISITS = 70_000  # trials times nodes, for the patterns
-_OTHER_LAYOUT, _FOLLOWING, _NEAREST, _EXPORTED = -14.0, -13.0, -8.0, 2.5
+_OTHER_LAYOUT, _FOLLOWING, _NEAREST, _NEXT_NEAREST, _EXPORTED = -14.0, -13.0, -8.0, 2.0, 2.5
 _LONE_SIZE = 4.0  # a dynamic input that passes at one size alone says little
-_UNASKED = 5.0  # the input is as it was exported
+_IMPLIED, _UNASKED = -4.5, 5.0  # the input is as the file has it
 
 
 class Sizes:
@@ -66,15 +67,42 @@ class Sizes:
             yield from self._attempt(self._base, _EXPORTED, "it is the size that the model was exported for")
 
     def unasked(self) -> Iterator[Attempt]:
-        """For a model that passes at no size so far: the height and width of its pictures, a little way off."""
-        axes = [(t.index, axis) for t in self._model.inputs for axis in (1, 2) if self._word(t.index, axis)[0] in "hw"]
-        for step in (sign * far for far in range(1, 5) for sign in (-1, 1)) if axes else ():
+        """For a model that passes at no size so far: the one that its stored shapes imply, or one a little way off."""
+        if (implied := self._implied()) and self._passes(implied):
+            reason = "every shape then agrees with those stored in the file"
+            for attempt in self._attempt(implied, _IMPLIED, reason):
+                if not any(departures(attempt.model, attempt.report)):
+                    yield attempt
+                    return
+        sides = [(i, axis) for i, shape in self._wanted.items() for axis in range(len(shape)) if self._is_side(i, axis)]
+        options = []
+        # Networks that halve a map want a multiple of a power of two, or one more.
+        for step, extra, up in product((2, 4, 8, 16, 32, 64), (0, 1), (False, True)) if sides else ():
             shapes: Shapes = self._wanted
-            for index, axis in axes:
-                shapes = _set(shapes, ((index, axis),), max(self._wanted[index][axis] + step, 1))
+            for index, axis in sides:
+                size = self._wanted[index][axis]
+                rounded = size + (extra - size) % step if up else size - (size - extra) % step
+                shapes = _set(shapes, ((index, axis),), max(rounded, step + extra))
+            options.append((sum(abs(shapes[i][axis] - self._wanted[i][axis]) for i, axis in sides), shapes))
+        for _, shapes in sorted(options, key=lambda option: option[0]):
             if self._passes(shapes):
-                yield from self._attempt(shapes, _UNASKED, "it is the nearest size that passes")
+                yield from self._attempt(shapes, _UNASKED, "it is a size close by that passes")
                 return
+
+    def _implied(self) -> Shapes | None:
+        """If the shapes leave the stored ones at a node that reads an input: that input, scaled to make up for it."""
+        left = next(departures(self._model, self._start.report), None)
+        for index in self._model.nodes[left.node].inputs if left else ():
+            shape = self._wanted.get(index)
+            if (
+                left
+                and shape
+                and len(shape) == len(left.stored) == len(left.inferred)
+                and min(*shape, *left.inferred) > 0
+            ):
+                scaled = zip(shape, left.stored, left.inferred)
+                return {**self._wanted, index: tuple(n if a == b else -(-n // b) * a for n, a, b in scaled)}
+        return None
 
     def find_patterns(self) -> None:
         """Try every size in a range round each axis that had to change, and round a picture's other side."""
@@ -82,8 +110,8 @@ class Sizes:
             return
         nearest, tries = self._nearest, max(_VISITS // len(self._model.nodes), 8)
         moved = [axes for axes in self._groups if _get(nearest, axes) != _get(self._wanted, axes)]
-        pictures = {axes[0][0] for axes in moved if self._word(*axes[0]) in ("height", "width")}
-        sides = [a for a in self._groups if a[0][0] in pictures and self._word(*a[0]) in ("height", "width")]
+        pictures = {axes[0][0] for axes in moved if self._is_side(*axes[0])}
+        sides = [a for a in self._groups if a[0][0] in pictures and self._is_side(*a[0])]
         groups = sorted({*moved, *sides})
         for axes in groups:
             centre = low = high = _get(nearest, axes)
@@ -127,23 +155,24 @@ class Sizes:
     def _near(self) -> Iterator[Attempt]:
         """From sizes that pass, move one axis after another as close to the wanted size as passes."""
         changed = [axes for axes in self._groups if _get(self._base, axes) != _get(self._wanted, axes)]
-        found = []
-        for direction in (-1, 1):
+
+        def approached(*directions: int) -> Shapes:
             shapes = self._base
             for axes in changed:
-                shapes = _set(shapes, axes, self._closest(shapes, axes, direction))
-            found.append(shapes)
+                options = [_set(shapes, axes, self._closest(shapes, axes, way)) for way in directions]
+                shapes = min(options, key=gap)
+            return shapes
 
-        def gap(shapes: Shapes) -> float:
+        def gap(shapes: Shapes) -> int:
             return sum(abs(_get(shapes, axes) - _get(self._wanted, axes)) for axes in changed)
 
-        found.sort(key=gap)
-        self._nearest = found[0]
-        self.to_blame |= any(shapes != self._base for shapes in found)
-        lone = not self.to_blame
-        yield from self._attempt(found[0], _LONE_SIZE if lone else _NEAREST, "it is the nearest size that passes")
-        if found[1] not in (found[0], None if gap(found[1]) <= _REACH * len(changed) else self._base):
-            yield from self._attempt(found[1], _LONE_SIZE if lone else 2.0, "it is the nearest on the other side")
+        self._nearest = nearest = approached(-1, 1)
+        others = [shapes for shapes in (approached(1), approached(-1)) if shapes != nearest]
+        self.to_blame |= any(shapes != self._base for shapes in (nearest, *others))
+        doubt = 0 if self.to_blame else _LONE_SIZE
+        yield from self._attempt(nearest, doubt or _NEAREST, "it is the nearest size that passes")
+        for shapes in sorted(others, key=gap)[:1]:
+            yield from self._attempt(shapes, doubt + _NEXT_NEAREST, "it is another size close by that passes")
 
     def _closest(self, shapes: Shapes, axes: Axes, direction: int) -> int:
         """The first size that passes from the wanted one on, in this direction; else the nearest in the other."""
@@ -187,6 +216,9 @@ class Sizes:
     def _word(self, index: int, axis: int) -> str:
         spec = self._start.report.specs[index]
         return axis_word(spec, axis) if spec else f"axis {axis}"
+
+    def _is_side(self, index: int, axis: int) -> bool:
+        return self._word(index, axis) in ("height", "width")
 
     def _label(self, axes: Axes) -> str:
         word = self._word(*axes[0])

@@ -6,7 +6,7 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from engine.definition import Operator
-from engine.dim import Dim, Factor
+from engine.dim import Dim
 from engine.errors import Violation
 from engine.graph import Node, Shape
 from engine.spec import Spec
@@ -75,6 +75,5 @@ def traced(resolved: Resolved) -> list[Shape | None] | Violation:
 def _labelled(value: Any, sources: Iterator[Source]) -> Any:
     if isinstance(value, tuple):
         return tuple(_labelled(entry, sources) for entry in value)
-    if type(value) is int:
-        return Dim(value, origin=next(sources))
-    return Factor(value, next(sources)) if type(value) is float else value
+    source = next(sources, None)
+    return Dim(value, origin=source) if type(value) is int else value

@@ -60,7 +60,7 @@ def why(model: Model, tensor: Key, axis: int) -> Trail:
 
 
 def arithmetic(model: Model, node: Key, output: int = 0) -> list[Step]:
-    """One step per axis of a node's output, with the live numbers put in. There are none while that shape is unknown."""
+    """One step per axis of a node's output, with the live numbers put in; none while that shape is unknown."""
     derive = Deriver(model)
     resolved = derive.report.nodes.get(model.node(node).index)
     spec = resolved.outputs[output] if resolved and output < len(resolved.outputs) else None
@@ -181,7 +181,8 @@ def _choices(derive: Deriver, source: Source) -> tuple[Parameter, ...]:
     def decides(knob: Knob) -> bool:
         if knob.role in _CHOOSING:
             return knob.role != "mask" or bool(knob.value)
-        for other in knob.choices or ([False] if knob.value is True and knob.position is None else []):
+        others: Iterable[Any] = knob.choices or [False] * (knob.value is True and knob.position is None)
+        for other in others:
             shapes = shapes_with(op, node._replace(attributes={**node.attributes, knob.name: other}), specs)
             shape = shapes[node.outputs.index(source.owner)] if shapes else None
             if shape is not None and shape[axis : axis + 1] != (found.value,):

@@ -26,7 +26,7 @@ class Interrupted(Exception):
 class Trials:
     def __init__(self, seconds: float, stop: Callable[[], bool]) -> None:
         self.count = 0
-        self.exhausted = False  # some part of the search reached its own limit with likely candidates left
+        self.capped = False  # an error was given up on with candidates left
         self._deadline, self._stop = time.monotonic() + seconds, stop
 
     def go_on(self) -> None:

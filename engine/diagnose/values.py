@@ -137,8 +137,8 @@ def refitted(entries: Shape, clues: Clues) -> Iterator[Shape]:
     """A target with the sizes that were written into it replaced by those that now arrive."""
     old, new, made = clues.earlier_given, clues.given, clues.expected
     if old and made and len(old) == len(new) and len(made) == len(entries) and math.prod(old) == math.prod(made) > 0:
-        if target := _regrouped(old, new, made):
-            yield tuple(entry if entry <= 0 else size for entry, size in zip(entries, target))
+        if sizes := _regrouped(old, new, made):
+            yield tuple(entry if entry <= 0 else size for entry, size in zip(entries, sizes))
         return
     for before, after in clues.shape_clashes:
         target, start = list(entries), 0
