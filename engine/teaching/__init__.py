@@ -1,0 +1,1 @@
+"""What the Learn page teaches with: the catalogue, the playground and its links, presets and exercises."""

@@ -1,0 +1,59 @@
+"""The playground's own limits. A link comes from anybody, so they are checked on shapes, before a run."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from engine.errors import UsageError, phrase
+from engine.graph import Shape
+from engine.report import Report
+from engine.stages import Resolved
+
+MOST_CELLS = 10_000  # per tensor, with its padding
+MOST_AXES = 8
+MOST_OUTPUTS = 12
+MOST_WORK = 1_000_000  # multiplications, or cells that values could ask for
+MOST_LINK_CHARACTERS = 8_000
+
+
+def require_small(what: str, shape: Shape) -> None:
+    if len(shape) > MOST_AXES:
+        raise UsageError(f"{what} would have {len(shape):,} axes, and the playground takes {MOST_AXES}.")
+    cells = math.prod(max(size, 1) for size in shape)  # an empty axis does not excuse the others
+    if cells > MOST_CELLS:
+        raise UsageError(f"{what} would be {phrase(shape)}: {cells:,} cells, and the playground takes {MOST_CELLS:,}.")
+
+
+def require_quick(report: Report, inputs: Sequence[np.ndarray]) -> None:
+    for error in report.errors:
+        if error.rule == "too-large" and "shape" in error.facts:
+            require_small(f"In {error.node}, {error.facts['what']}", error.facts["shape"])
+    for resolved in report.nodes.values():
+        op, name = resolved.op, resolved.node.name
+        if op is None or resolved.status == "wrong":
+            continue
+        for spec in resolved.outputs:
+            require_small(f"The output of {name}", spec.dims or ())
+        if any(spec.dims is None for spec in resolved.outputs):
+            _require_little(f"{name} could make", _reach(resolved, inputs), "cells")
+        elif not op.waiting:
+            if padding := op.padding():
+                padded = tuple(size + sum(sides) for size, sides in zip(op.inputs[0].shape, padding))
+                require_small(f"The padded input of {name}", padded)
+            _require_little(f"{name} would take", op.multiply_adds(resolved.outputs[0].shape), "multiplications")
+
+
+def _require_little(start: str, amount: int, unit: str) -> None:
+    if amount > MOST_WORK:
+        raise UsageError(f"{start} {amount:,} {unit}, and the playground takes {MOST_WORK:,}.")
+
+
+def _reach(resolved: Resolved, inputs: Sequence[np.ndarray]) -> int:
+    """Where only a run gives the size: the cells that come in, times the whole numbers that could multiply them."""
+    assert resolved.op
+    arrays = [*inputs, *(x.value for x in resolved.op.inputs if x.constant and x.value is not None)]
+    largest = max((abs(n) for x in arrays if x.dtype.kind in "iu" for n in x.ravel().tolist()), default=1)
+    values = [resolved.op.populated.get(name) for name, field in resolved.op.fields.items() if field.role != "type"]
+    factors = [n for value in values for n in (value if isinstance(value, tuple) else [value]) if isinstance(n, int)]
+    return math.prod(max(abs(n), 1) for n in (*factors, largest, max((x.size for x in arrays), default=1)))

@@ -1,0 +1,37 @@
+"""Judges a student's repair of a broken model."""
+
+from typing import Literal
+
+import numpy as np
+
+from engine.errors import ModelError
+from engine.infer import check
+from engine.model import Model
+from engine.running import run
+from engine.samples import Sample
+from engine.teaching.bounds import MOST_WORK
+
+Verdict = Literal["broken", "too large", "different", "cured"]
+
+
+def judge(repaired: Model, healthy: Model) -> Verdict:
+    """A cure does more than silence the error: the model computes what the healthy one does, at the same input size."""
+    report = check(repaired)
+    if report.errors or any(min(tensor.shape or (1,)) < 1 for tensor in repaired.inputs):
+        return "broken"
+    if sum(spec.size for spec in report.specs if spec and spec.dims) > 10 * MOST_WORK:
+        return "too large"
+    inputs = [Sample(tensor.shape or (), tensor.dtype.name, "random").array() for tensor in repaired.inputs]
+    results = _results(repaired, inputs)
+    if results is None:
+        return "broken"
+    wanted = _results(healthy, inputs)
+    alike = wanted and all(a.shape == b.shape and np.allclose(a, b, atol=1e-6) for a, b in zip(results, wanted))
+    return "cured" if alike else "different"
+
+
+def _results(model: Model, inputs: list[np.ndarray]) -> list[np.ndarray] | None:
+    try:
+        return run(model, inputs)
+    except ModelError:
+        return None

@@ -1,0 +1,105 @@
+"""Runs a setup, and keeps the rest of it in step with an edit."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from itertools import combinations, islice, product
+
+from engine.debugger import Debugger
+from engine.errors import Diagnostic, ModelError, UsageError
+from engine.graph import Shape
+from engine.infer import check
+from engine.ops import OPERATORS
+from engine.stages import Resolved
+from engine.teaching.bounds import require_quick
+from engine.teaching.setup import Setup
+
+_MOST_TRIES = 150
+
+
+class Playground:
+    """A setup that has been run. A wrong one has `errors`; one that cannot be built or is too large is a UsageError."""
+
+    def __init__(self, setup: Setup) -> None:
+        setup = _with_fitting_outputs(setup)
+        edited, self.inputs = setup.build()
+        self.setup = replace(setup, parameters={edit.field: edit.after for edit in edited.edits})
+        self.model = replace(edited, edits=(), edited_from=None)  # to the workbench, it is a model of its own
+        self.node = self.model.node(setup.kind).index
+        require_quick(check(self.model), self.inputs)
+        self.debugger = Debugger(self.model, self.inputs)
+        self.errors: list[Diagnostic] = self.debugger.report.errors
+        try:
+            self.debugger.run()
+        except ModelError as error:
+            self.errors = self.errors or error.diagnostics
+
+    @property
+    def resolved(self) -> Resolved:
+        return self.debugger.report.nodes[self.node]
+
+    @cached_property
+    def output_counts(self) -> list[int]:
+        """The numbers of outputs that the user may choose between, such as ArgMax's indices with or without values."""
+        if "stage" in OPERATORS[self.setup.kind].example:
+            return [self.setup.outputs]
+        counts = sorted({1, 2, 3, self.setup.outputs})
+        return [count for count in counts if not _miscount(self.setup.with_outputs(count))]
+
+    def resized(self, label: str, shape: Shape) -> Setup:
+        """The setup with a new shape, and with the fewest other tensors changed that keep a working example working.
+
+        Any tensor follows the first, and weights follow weights. So a second input can still be made wrong.
+        """
+        tensors, setup = self.setup.tensors, self.setup.with_shape(label, shape)
+        if self.errors or _passes(setup):
+            return setup
+        leads = label == next(iter(tensors))
+        options = {
+            other: shapes
+            for other, sample in tensors.items()
+            if other != label and (leads or (sample.constant and tensors[label].constant))
+            if (shapes := _in_step(sample.shape, tensors[label].shape, tuple(shape)))
+        }
+        for shapes in islice(_fewest_first(options), _MOST_TRIES):
+            with suppress(UsageError):
+                trial = setup
+                for other, new in shapes.items():
+                    trial = trial.with_shape(other, new)
+                if _passes(trial):
+                    return trial
+        return setup
+
+
+def _miscount(setup: Setup) -> Diagnostic | None:
+    return next((error for error in check(setup.build()[0]).errors if error.rule == "output-count"), None)
+
+
+def _with_fitting_outputs(setup: Setup) -> Setup:
+    """Split and Unstack say in their error how many outputs they would make."""
+    error = _miscount(setup)
+    wanted = [n for n in error.facts.values() if isinstance(n, int) and 0 < n != setup.outputs] if error else []
+    return setup.with_outputs(int(wanted[0])) if wanted else setup
+
+
+def _passes(setup: Setup) -> bool:
+    return not check(_with_fitting_outputs(setup).build()[0]).errors
+
+
+def _in_step(shape: Shape, old: Shape, new: Shape) -> list[Shape]:
+    """What `shape` might become when another tensor goes from `old` to `new`."""
+    found = [new] if shape == old else []
+    if len(old) != len(new):  # the other tensor has gained or lost its last axis
+        return [*found, shape + new[len(old) :] if len(new) > len(old) else shape[: len(new)]]
+    for before, after in zip(old, new):
+        axes = [axis for axis, size in enumerate(shape) if before and before != after and size % before == 0]
+        for chosen in [*([axis] for axis in reversed(axes)), axes]:
+            found.append(tuple(size // before * after if axis in chosen else size for axis, size in enumerate(shape)))
+    return [option for option in dict.fromkeys(found) if option != shape]
+
+
+def _fewest_first(options: dict[str, list[Shape]]) -> Iterator[dict[str, Shape]]:
+    for count in range(1, len(options) + 1):
+        for labels in combinations(options, count):
+            yield from (dict(zip(labels, shapes)) for shapes in product(*(options[label] for label in labels)))
