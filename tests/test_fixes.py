@@ -119,6 +119,12 @@ def test_a_new_batch_and_size_are_written_into_every_reshape():
     np.testing.assert_allclose(together, [engine.run(healthy, [x[None]])[0][0] for x in batch], atol=1e-4)
 
 
+def test_a_fix_for_an_assumed_size_still_works_when_saved():
+    model = mystery("keyword_spotter").original
+    saved = reloaded(keeping_the_size(model.assume({model.input_indices[0]: (3, 8, 6, 1)}))[0].model)
+    assert engine.check(saved).outputs[0].shape == (3, 3)
+
+
 def test_a_larger_picture_never_spills_into_the_batch():
     assert all(engine.check(fix.model).outputs[0].shape == (1, 10) for fix in fixes(mystery("digit_classifier")))
     larger = mystery("digit_classifier").resize([(1, 24, 24, 1)])

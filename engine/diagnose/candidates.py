@@ -123,7 +123,11 @@ class Case:
         if earlier and earlier.outputs:
             before = _first_input(earlier)
             return clues._replace(expected=earlier.outputs[0].dims, earlier_given=before.dims if before else None)
-        return clues._replace(expected=stored_shape(self.model, node.outputs[0]) if node.outputs else None)
+        stored = stored_shape(self.model, node.outputs[0]) if node.outputs else None
+        gaps = (
+            [(now, then) for now, then in zip(resolved.outputs[0].dims or (), stored) if now != then] if stored else []
+        )
+        return clues._replace(expected=stored, clashes=[*clues.clashes, *gaps, *((b, a) for a, b in gaps)])
 
     def _alone(self, resolved: Resolved, knob: Knob, edit: Edit) -> Resolved | None:
         """The node after the edit, if it is then valid and gives something else."""
@@ -163,7 +167,9 @@ class Case:
     def _retypings(self, resolved: Resolved) -> Iterator[Candidate]:
         node = resolved.node
         for knob in self.model.knobs(node.index).values() if resolved is self.failing or resolved.diagnostics else ():
-            for dtype in dict.fromkeys(self._clues.dtypes) if knob.home == "constant" else ():
+            # Bytes stand for other numbers, by a scale that retyping would not apply.
+            retypable = knob.home == "constant" and knob.type not in ("int8", "uint8")
+            for dtype in dict.fromkeys(self._clues.dtypes) if retypable else ():
                 edit = Edit("node", node.index, node.name, knob.name + DTYPE_SUFFIX, knob.type, dtype.name)
                 if dtype.name != knob.type and (after := self._alone(resolved, knob, edit)):
                     cost = self._remoteness(node.index) + (dtype.kind != np.dtype(knob.type).kind) / 2

@@ -8,7 +8,7 @@ import numpy as np
 from engine.diagnose.derive import Deriver
 from engine.diagnose.formulas import origins, parts, written
 from engine.diagnose.layouts import mixups
-from engine.diagnose.stored import Departure, at_stored_size, departures, stored_shape
+from engine.diagnose.stored import Departure, at_stored_size, departures, fits, stored_shape
 from engine.diagnose.tracing import Source, size, traced
 from engine.diagnose.trail import Step, Trail, follow, last_change, parameters_among, size_title
 from engine.diagnose.values import flat
@@ -176,7 +176,7 @@ def _hints(model: Model) -> list[str]:
     sentences = {mixup.tensor: mixup.sentence for mixup in mixups(model)}
     for tensor in model.inputs:
         stored, given = model.original.tensors[tensor.index].shape or (), tensor.shape or ()
-        if len(stored) != len(given) or any(0 <= old != new for old, new in zip(stored, given)):
+        if not fits(stored, given):
             sentence = f"{tensor.name} is given as {phrase(given)}, but the model was exported for {phrase(stored)}."
             sentences.setdefault(tensor.index, sentence)
     return list(sentences.values())

@@ -10,6 +10,7 @@ from engine.diagnose.patterns import Pattern, sentences
 from engine.diagnose.repairs import repairs, undoings
 from engine.diagnose.siblings import Siblings
 from engine.diagnose.sizes import Sizes
+from engine.diagnose.stored import fits
 from engine.diagnose.trials import Attempt, Interrupted, Trials, warnings_of
 from engine.errors import phrase
 from engine.graph import Shape
@@ -66,6 +67,8 @@ def _attempts(start: Attempt, sizes: Sizes, trials: Trials) -> Iterator[Attempt]
     yield from undoings(start, context)
     if sizes.resized:
         yield from sizes.fixes()
+    if sizes.settled:
+        return
     sizes.find_patterns()
     yield from repairs(start, context._replace(blames_size=sizes.to_blame))
     if sizes.passing is None:
@@ -108,7 +111,16 @@ def _fix(attempt: Attempt, sizes: Sizes) -> Fix:
     elif sizes.passing:
         reasons = ("it keeps the input size that you asked for", *reasons)
     reasons = reasons or ("it is a small change on the way to the error",)
-    return Fix(edits[0].name, _description(edits), attempt.model, edits, reasons)
+    return Fix(edits[0].name, _description(edits), _sized_for_good(attempt.model), edits, reasons)
+
+
+def _sized_for_good(model: Model) -> Model:
+    """Sizes that were only assumed become edits where the file fixes others, so that the saved fix works too."""
+    for tensor in model.inputs:
+        stored, given = model.original.tensors[tensor.index].shape or (), tensor.shape or ()
+        if not fits(stored, given) and all(edit[:2] != ("input", tensor.index) for edit in model.edits):
+            model = model.assume({tensor.index: stored}).resize({tensor.index: given})
+    return model
 
 
 def _description(edits: Sequence[Edit]) -> str:

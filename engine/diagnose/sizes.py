@@ -35,6 +35,7 @@ class Sizes:
         self._nearest: Shapes | None = None
         self.resized = self._wanted != self._stored
         self.to_blame = False  # set by `fixes`: the shapes pass at the exported size, or at several others
+        self.settled = False  # set by `fixes`: the inputs only have to be transposed, or to agree with each other
         self.patterns: list[Pattern] = []
 
     @cached_property
@@ -53,15 +54,17 @@ class Sizes:
             shapes = {**self._wanted, **{mixup.tensor: mixup.shape for mixup in found}}
             reason = "the data has its channels at the other end, and has to be transposed to match"
             yield from self._attempt(shapes, _OTHER_LAYOUT, reason)
-            if self._passes(shapes):
+            self.settled = self._passes(shapes)
+            if self.settled:
                 return
-        followers = list(self._followers())
-        yield from followers
+        for attempt in self._followers():
+            self.settled = True
+            yield attempt
         if self.passing is None:
             return
         dynamic = self._base != self._stored
         self.to_blame = not dynamic
-        if not followers and all(len(self._base[index]) == len(shape) for index, shape in self._wanted.items()):
+        if not self.settled and all(len(self._base[index]) == len(shape) for index, shape in self._wanted.items()):
             yield from self._near()
         if not dynamic:
             yield from self._attempt(self._base, _EXPORTED, "it is the size that the model was exported for")

@@ -120,8 +120,8 @@ def _targets(entries: tuple[Any, ...], clues: Clues) -> Iterator[tuple[Any, ...]
     yield from refitted(entries, clues)
     for shape in (clues.expected, *(new for _, new in clues.shape_clashes)):
         if shape:
-            yield from (shape, shape[1:-1])
-    if len(entries) <= _MOST_AXES:
+            yield from filter(None, (shape, shape[1:-1]))
+    if 0 < len(entries) <= _MOST_AXES:
         yield from permutations(entries)
     cells = math.prod(clues.given)
     for at in range(len(entries)):
@@ -129,8 +129,8 @@ def _targets(entries: tuple[Any, ...], clues: Clues) -> Iterator[tuple[Any, ...]
         if others > 0 and cells % others == 0:
             yield _with(entries, [at], cells // others)
         yield from (_with(entries, [at], size) for size in (-1, *clues.given))
-        yield entries[:at] + entries[at + 1 :]
-    yield from ((*entries[:at], 1, *entries[at:]) for at in range(len(entries) + 1))
+        yield from [entries[:at] + entries[at + 1 :]] * (len(entries) > 1)
+    yield from ((*entries[:at], 1, *entries[at:]) for at in range(len(entries) + 1) if entries)
 
 
 def refitted(entries: Shape, clues: Clues) -> Iterator[Shape]:
