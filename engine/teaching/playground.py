@@ -45,7 +45,7 @@ class Playground:
         if "stage" in OPERATORS[self.setup.kind].example:
             return [self.setup.outputs]
         counts = sorted({1, 2, 3, self.setup.outputs})
-        return [count for count in counts if not _miscount(self.setup.with_outputs(count))]
+        return [count for count in counts if not check(self.setup.with_outputs(count).build()[0]).errors]
 
     def resized(self, label: str, shape: Shape) -> Setup:
         """The setup with a new shape, and with the fewest other tensors changed that keep a working example working.

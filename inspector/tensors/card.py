@@ -50,6 +50,8 @@ class Card:
     tint: np.ndarray | None = None
     """An identity below `tint_count` per cell, or -1, that colours it in place of its value."""
     tint_count: int = 0
+    across: int | None = None
+    """How many panels of numbers stand side by side, where their arrangement means something."""
 
     def __post_init__(self) -> None:
         if self.array is None:

@@ -69,7 +69,7 @@ def _cells(card: Card, selection: Selection, statistics: Statistics) -> Drawing:
         "boolean": values.dtype == bool,
         "dims": card.lit is not None,
         "scale": scale,
-        "wraps": _wraps(selection),
+        "wraps": [card.across] if card.across and selection.view == "grid" else _wraps(selection),
         "steppers": _steppers(card, selection),
         "note": _note(card, selection),
     }

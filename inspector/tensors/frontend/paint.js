@@ -117,7 +117,7 @@ function paintOutlines(pen, drawing, layout, look, roomy) {
   if (!roomy) outlines.unshift([MARK.nonfinite, css(look.nan), 2]);
   for (const [mark, colour, width] of outlines) {
     const path = roomy ? borderPath(drawing, layout, mark) : boxPath(drawing, layout, mark);
-    Object.assign(pen, { lineCap: "round", lineJoin: "round", strokeStyle: css(look.paper), lineWidth: width + weight }).stroke(path);
+    Object.assign(pen, { lineCap: "round", lineJoin: "round", strokeStyle: css(look.paper), lineWidth: width + weight * (mark === MARK.picked ? 2 : 1) }).stroke(path);
     Object.assign(pen, { strokeStyle: colour, lineWidth: width }).stroke(path);
   }
 }

@@ -4,7 +4,8 @@ class TensorRow {
   constructor(parent) {
     this.cards = [];
     this.strip = element("div", { className: "cards" });
-    this.caption = element("div", { className: "caption" });
+    this.words = element("span");
+    this.caption = element("div", { className: "caption" }, this.words);
     this.tip = element("div", { className: "tip", hidden: true });
     this.element = element("div", { className: "tensors" }, this.strip, this.caption, this.tip);
     parent.append(this.element);
@@ -19,7 +20,8 @@ class TensorRow {
     Object.assign(this, { send, large, clickable });
     this.element.style.height = height;
     this.element.classList.toggle("large", large);
-    Object.assign(this.caption, { hidden: caption === null, textContent: caption, title: caption ?? "" });
+    Object.assign(this.caption, { hidden: caption === null, title: caption ?? "" });
+    this.words.textContent = caption;
     const focused = this.element.getRootNode().activeElement;
     const [focusedCard, scroll] = [focused?.closest(".card")?.dataset.card, this.strip.scrollLeft];
     this.cards = cards.map((drawing, index) =>
@@ -67,6 +69,14 @@ class TensorRow {
     const fitting = this.cards.filter((card) => card.drawing.texts).map((card) => card.arrange(look, look.cell).cellHeight);
     const shared = Math.min(look.cell, Math.max(Math.min(...fitting), look.cell * 0.6));
     for (const card of this.cards) card.paint(look, shared);
+    this.fitCaption();
+  }
+
+  // A long sum shrinks, up to a point, so that its result stays in sight.
+  fitCaption() {
+    this.words.style.fontSize = "";
+    const share = (this.caption.clientWidth - 24) / this.words.offsetWidth;
+    if (share < 1) this.words.style.fontSize = `max(${share}em, 10px)`;
   }
 
   shareWidth(look) {

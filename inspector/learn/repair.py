@@ -1,0 +1,87 @@
+"""The exercise of repairing a broken model, with the workbench's graph and widgets but none of its fixes."""
+
+from functools import cache, partial
+from typing import Any
+
+import streamlit as st
+
+from engine.diagnose.explain import explain
+from engine.model import Model
+from engine.teaching.cures import judge
+from inspector.learn.state import Desk, Repair
+from inspector.learn.workbench import open_button
+from inspector.markup.diagnosis import drawn_error
+from inspector.markup.tags import Html, joined, table, tag
+from inspector.state.bench import Bench
+from inspector.state.workspace import workspace
+from inspector.views.controls import bound
+from inspector.views.model_graph import show_model_graph
+from inspector.views.pane import show_pane
+from inspector.wording import edit_words
+from inspector.workbench import node_panel
+from inspector.workbench.actions import act, attempt
+from inspector.workbench.toolbar import notices
+from sample_models.broken import BROKEN, Broken
+
+_VERDICTS = {
+    "broken": ("warning", "Not cured yet: the model does not run."),
+    "too large": ("warning", "The shapes pass, but the input is too large to check here. Make it smaller."),
+    "different": ("warning", "The error is gone, but the model does not compute what it was made to. Keep looking."),
+    "cured": ("fine", "Cured: the model runs, and computes what it was made to."),
+}
+
+
+@cache
+def _healthy(broken: Broken) -> Model:
+    return broken.healthy()
+
+
+def show(desk: Desk, bar: Any) -> None:
+    repair, bench = desk.repair, desk.repair.bench
+
+    def choose(place: int) -> None:
+        desk.broken, desk.problem = BROKEN[place], ""
+
+    with bar:
+        options = {"options": range(len(BROKEN)), "label_visibility": "collapsed", "required": True}
+        bound(st.pills, "Model", BROKEN.index(desk.broken), choose, "broken", format_func=lambda n: str(n + 1), **options)
+        st.space("stretch")
+        debugger = bench.debugger
+        st.button("Undo", "undo", None, attempt, (bench, debugger.undo), disabled=not debugger.can_undo)
+        st.button("Start again", "again", on_click=desk.repairs.pop, args=(desk.broken.name,))
+        open_button(f"{bench.title} {bench.model.edits}", lambda: Bench(bench.title, debugger.fork()))
+    graph, node, task = st.columns([27, 37, 36], gap="xsmall")
+    with graph:
+        show_model_graph(bench, "graph", "calc(var(--body) + 4px)", bench.select)
+    with node.container(key="box-learn-node", gap="xxsmall"):
+        node_panel.show(bench)
+    with task.container(key="box-learn-task"):
+        show_pane(_task(desk, repair), key="task", on_act=partial(_act, repair), large=True)
+    notices(workspace())
+
+
+def _act(repair: Repair, what: str, *numbers: int) -> None:
+    if what == "hint":
+        repair.hints += 1
+    elif what == "node":
+        act(repair.bench, what, *numbers)
+
+
+def _task(desk: Desk, repair: Repair) -> Html:
+    bench, broken = repair.bench, repair.broken
+    verdict = judge(bench.model, _healthy(broken))
+    tone, words = _VERDICTS[verdict]
+    edits = [(edit.name, tag("span.value", edit_words(edit))) for edit in bench.model.edits]
+    more = verdict != "cured" and repair.hints < len(broken.hints)
+    offer = "Show the answer" if repair.hints == len(broken.hints) - 1 else "Show a hint"
+    return joined(
+        desk.problem and tag("div.note.error", desk.problem),
+        tag("header", tag("h2", f"Model {BROKEN.index(broken) + 1} of {len(BROKEN)}")),
+        tag("p", "It has one mistake. Click a node or an input in the graph, and edit it."),
+        tag(f"div.note.{tone}", words, role="status"),
+        verdict == "cured" and tag("p", broken.story),
+        (drawn_error(explain(bench.debugger.sized, error)) for error in bench.report.errors[:1]),
+        edits and (tag("h3", "Your edits"), table("table.ruled", (), edits)),
+        (joined(tag("h3", f"Hint {n}"), tag("p", hint)) for n, hint in enumerate(broken.hints[: repair.hints], 1)),
+        more and tag("p", tag("button.action", offer, act=("hint",))),
+    )
