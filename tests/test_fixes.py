@@ -44,6 +44,14 @@ def test_the_true_cause_comes_first_and_every_fix_runs(name):
         assert all(len(set(edit.after)) == 1 for edit in fix.edits if edit.field.startswith("stride"))
 
 
+def test_no_fix_brings_a_runtime_warning():
+    net = engine.Builder("crop")
+    x, like = net.input("x", (1, 6, 6, 6)), net.input("like", (1, 4, 4, 4))
+    model = net.model(net.add("Crop", "trim", x, like, axis=1, offsets=[3]))
+    assert engine.check(model.edit("trim", offsets=[2])).warnings  # the smallest change would
+    assert fixes(model) and not any(engine.check(fix.model).warnings for fix in fixes(model))
+
+
 def test_a_healthy_model_needs_no_fix():
     assert engine.suggest(network("002")) == []
 

@@ -13,7 +13,7 @@ from engine.diagnose.evidence import Change, Weight
 from engine.diagnose.explain import explain, upstream
 from engine.diagnose.siblings import Siblings
 from engine.diagnose.stored import at_stored_size, stored_shape
-from engine.diagnose.trials import Trials
+from engine.diagnose.trials import Trials, Warnings
 from engine.diagnose.values import Clues, alternatives
 from engine.errors import Diagnostic, UsageError
 from engine.knobs import DTYPE_SUFFIX, Knob
@@ -40,6 +40,7 @@ class Context(NamedTuple):
 
     trials: Trials
     siblings: Siblings
+    known: Warnings  # that the model has now, had before it was edited, or has at a size that passes
     passing: Report | None  # on the same parameters at another input size, if there is one that passes
     blames_size: bool  # that is no coincidence, so the parameters are as their author meant them
 

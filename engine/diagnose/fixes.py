@@ -11,7 +11,7 @@ from engine.diagnose.repairs import repairs, undoings
 from engine.diagnose.siblings import Siblings
 from engine.diagnose.sizes import Sizes
 from engine.diagnose.stored import fits
-from engine.diagnose.trials import Attempt, Interrupted, Trials, warnings_of
+from engine.diagnose.trials import Attempt, Interrupted, Trials, Warnings, warnings_of
 from engine.errors import phrase
 from engine.graph import Shape
 from engine.infer import check
@@ -50,20 +50,23 @@ def search(model: Model, seconds: float = SECONDS, stop: Callable[[], bool] = la
     trials = Trials(seconds, stop)
     start = Attempt(model, check(model), (), 0.0, ())
     sizes, interrupted = Sizes(start, trials), False
+    if not start.report.errors:
+        return Search([], 0, False, [])
     found: list[Attempt] = []
+    known = warnings_of(start.report) | warnings_of(check(model.original))
     try:
-        for attempt in _attempts(start, sizes, trials) if start.report.errors else ():
+        known |= warnings_of(sizes.passing or start.report)
+        for attempt in _attempts(start, sizes, Context(trials, Siblings(model), known, sizes.passing, False)):
             found.append(attempt)  # one at a time, so that an interruption loses none
     except Interrupted:
         interrupted = True
-    ranked = _ranked(found, floor=-math.inf if sizes.to_blame else 0)
+    ranked = _ranked(_without_new_warnings(found, known), floor=-math.inf if sizes.to_blame else 0)
     gave_up = trials.capped and all(attempt.edits[0].on == "input" for attempt in ranked)
     return Search([_fix(attempt, sizes) for attempt in ranked], trials.count, interrupted or gave_up, sizes.patterns)
 
 
-def _attempts(start: Attempt, sizes: Sizes, trials: Trials) -> Iterator[Attempt]:
+def _attempts(start: Attempt, sizes: Sizes, context: Context) -> Iterator[Attempt]:
     """The quickest and likeliest kinds first."""
-    context = Context(trials, Siblings(start.model), sizes.passing, blames_size=False)
     yield from undoings(start, context)
     if sizes.resized:
         yield from sizes.fixes()
@@ -75,12 +78,17 @@ def _attempts(start: Attempt, sizes: Sizes, trials: Trials) -> Iterator[Attempt]
         yield from sizes.unasked()
 
 
-def _ranked(found: Sequence[Attempt], floor: float) -> list[Attempt]:
-    # A warning behind the error could not be seen before. It is the model's own only if no fix is without it.
-    own = set.intersection(*(warnings_of(attempt.report) for attempt in found)) if found else set()
-    fewest = [attempt for attempt in found if warnings_of(attempt.report) <= own] or found
-    ranked = sorted((attempt for attempt in fewest if attempt.cost < ABSURD), key=lambda attempt: attempt.cost)
+def _without_new_warnings(found: Sequence[Attempt], known: Warnings) -> list[Attempt]:
+    """A warning behind the error could not be seen before. It is the model's own only if no fix is without it."""
+    fresh = [warnings_of(attempt.report) - known for attempt in found]
+    own = set.intersection(*fresh) if fresh else set()
+    remark = ("a runtime warning that the error was hiding then shows",) * bool(own)
+    return [a._replace(evidence=(*a.evidence, *remark)) for a, warnings in zip(found, fresh) if warnings == own]
 
+
+def _ranked(found: Sequence[Attempt], floor: float) -> list[Attempt]:
+    """The distinct ones that are not far behind the likeliest, which counts as costing at least `floor`."""
+    ranked = sorted((attempt for attempt in found if attempt.cost < ABSURD), key=lambda attempt: attempt.cost)
     kept: list[Attempt] = []
     for attempt in ranked:
         rivals = [other for other in kept if _places(other.edits) == _places(attempt.edits)]

@@ -133,9 +133,8 @@ def _tried(
     with suppress(UsageError):
         model = start.model.apply(edits)
         report = context.trials.check(model, start.report)
-        known = warnings_of(start.report) | (warnings_of(context.passing) if context.passing else set())
         edited = {edit.target for edit in edits}
-        for index, _ in warnings_of(report) - known:
+        for index, _ in warnings_of(report) - warnings_of(start.report) - context.known:
             before = None if index is None else start.report.nodes.get(index)
             if context.passing or index in edited or (before and before.status not in ("wrong", "blocked")):
                 return None

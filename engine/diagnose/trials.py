@@ -8,6 +8,8 @@ from engine.infer import check
 from engine.model import Edit, Model
 from engine.report import Report
 
+Warnings = set[tuple[int | None, str]]  # node and rule
+
 
 class Attempt(NamedTuple):
     """A model with some edits tried on it."""
@@ -39,7 +41,7 @@ class Trials:
         return check(model, like)
 
 
-def warnings_of(report: Report) -> set[tuple[int | None, str]]:
+def warnings_of(report: Report) -> Warnings:
     return {(warning.node_index, warning.rule) for warning in report.warnings}
 
 
