@@ -20,7 +20,7 @@ from engine.running import Inputs, as_inputs, resolve_for
 from engine.samples import Pattern, Sample
 from engine.sizing import assumed_shapes
 from engine.stages import Resolved, real_inputs
-from engine.timeline import Feed, Step, Timeline
+from engine.timeline import Feed, Lineage, Step, Timeline
 
 _serials = itertools.count()
 
@@ -37,7 +37,7 @@ class Debugger:
         self.pattern, self.seed = pattern, seed
         self._history, self._place = [model], 0
         self._arrays: dict[int, tuple[int, np.ndarray]] = {}
-        self._serial = next(_serials)
+        self._lineage = Lineage()
         self._seconds: dict[Hashable, float] = {}
         self.timeline: Timeline
         self.feed({} if inputs is None else inputs)
@@ -135,23 +135,14 @@ class Debugger:
                 feeds[tensor.index] = Feed(("given", self._arrays[tensor.index][0]), given[tensor.index].view)
             else:
                 sample = Sample(tensor.shape or (), tensor.dtype.name, self.pattern)
-                key = (sample, self.seed + place)
-                feeds[tensor.index] = Feed(key, partial(memory.remember, key, partial(sample.array, self.seed + place)))
+                key, make = (self._lineage.serial, sample, self.seed + place), partial(sample.array, self.seed + place)
+                feeds[tensor.index] = Feed(key, partial(memory.remember, key, make, self._lineage))
         if len(self._seconds) > 4 * len(sized.nodes) + 1000:
             self._seconds.clear()
-        self.timeline = Timeline(sized, feeds, self._serial, self._seconds)
-        self.cursor = sum(1 for _ in itertools.islice(self._sound_steps(), self.cursor))
-
-    def _sound_steps(self) -> Iterator[Step]:
-        """The steps up to the first that is known to fail."""
-        try:
-            for step in self._steps_from(0):
-                resolved = self.report.nodes.get(step.visit.node.index)
-                if resolved and resolved.status in ("wrong", "blocked", "unverified"):
-                    return
-                yield step
-        except ModelError:
-            return
+        timeline = Timeline(sized, feeds, self._lineage, self._seconds)
+        with memory.without_collection():
+            self.cursor = _sound_steps(timeline, self.cursor)
+        self.timeline = timeline
 
     # The cursor
 
@@ -181,7 +172,7 @@ class Debugger:
         step = next(self._steps_from(self.cursor), None)
         if step:
             self.timeline.results(step)
-            self.cursor += 1
+            self.cursor = step.number + 1
         return step
 
     def back(self) -> None:
@@ -272,6 +263,19 @@ class Debugger:
     def sources(self, node: Key, cell: Sequence[int]) -> list[np.ndarray]:
         """One boolean mask per input of the node: the cells behind that cell of its first output."""
         return self.provenance(node).behind(cell).masks
+
+
+def _sound_steps(timeline: Timeline, most: int) -> int:
+    """How many steps come before the first that is known to fail."""
+    for number in range(most):
+        try:
+            step = timeline.step(number)
+        except ModelError:
+            return number
+        resolved = step and timeline.report.nodes.get(step.visit.node.index)
+        if step is None or (resolved and resolved.status in ("wrong", "blocked", "unverified")):
+            return number
+    return most
 
 
 def _fits(shape: Shape, declared: Shape) -> bool:

@@ -2,9 +2,10 @@
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from operator import is_
 from weakref import WeakKeyDictionary
 
-from engine import limits
+from engine import limits, memory
 from engine.errors import Diagnostic, ModelFileError, Violation, require
 from engine.flow import Flow, vague
 from engine.format.layout import OPAQUE
@@ -27,7 +28,8 @@ def check(model: Model, like: Report | None = None) -> Report:
     report = _reports.get(model)
     if report is None:
         like = like or (_reports.get(model.edited_from) if model.edited_from else None)
-        report = _reports[model] = _Inference(model, like).report()
+        with memory.without_collection():
+            report = _reports[model] = _Inference(model, like).report()
     return report
 
 
@@ -141,5 +143,7 @@ class _Inference:
 
     def _earlier(self, node: Node, specs: Sequence[Spec]) -> Resolved | None:
         earlier = self.like.nodes.get(node.index) if self.like else None
-        reusable = earlier and earlier.node is node and node.kind != "Call" and len(earlier.inputs) == len(specs)
-        return earlier if earlier and reusable and all(map(Spec.same, earlier.inputs, specs)) else None
+        if earlier is None or earlier.node is not node or node.kind == "Call" or len(earlier.inputs) != len(specs):
+            return None
+        untouched = all(map(is_, earlier.inputs, specs))
+        return earlier if untouched or all(map(Spec.same, earlier.inputs, specs)) else None

@@ -1,16 +1,14 @@
 """Turns a file's tables into a Model, refusing those whose parts do not fit together."""
 
-import gc
 import heapq
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from engine import limits
+from engine import limits, memory
 from engine.errors import ModelFileError
 from engine.format.external import ExternalFiles
 from engine.format.identify import require_msl2
@@ -25,20 +23,8 @@ def load(file: str | os.PathLike[str] | bytes | bytearray | memoryview, name: st
     """Open a model from a path, or from bytes with the `name` of their file. Weights are read when they are needed."""
     source = Source(bytes(file) if isinstance(file, bytes | bytearray | memoryview) else Path(file), name)
     require_msl2(source)
-    with _without_collection(), reading(source) as reader:
+    with memory.without_collection(), reading(source) as reader:
         return _assemble(reader, reader.table(ROOT, reader.follow(0)))
-
-
-@contextmanager
-def _without_collection() -> Iterator[None]:
-    """Tables hold no cycles, yet making so many would set the garbage collector off again and again."""
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if collecting:
-            gc.enable()
 
 
 def _assemble(reader: Reader, root: Row) -> Model:

@@ -1,9 +1,11 @@
 """The one memory budget that weights and kept tensors share, across all models and users of this process."""
 
+import gc
 import os
 import threading
 import weakref
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from functools import cache
 
 import numpy as np
@@ -51,7 +53,10 @@ def keep(key: Hashable, array: np.ndarray, owner: object = None) -> np.ndarray:
         if owner is not None:
             if id(owner) not in _owned:
                 weakref.finalize(owner, _disown, id(owner)).atexit = False
-            _owned.setdefault(id(owner), set()).add(key)
+            keys = _owned.setdefault(id(owner), set())
+            keys.add(key)
+            if len(keys) > 2 * len(_kept):  # most have been evicted
+                keys.intersection_update(_kept)
     _drop_orphans()
     return array
 
@@ -74,6 +79,18 @@ def _drop_orphans() -> None:
                 _kept.pop(key, None)
         finally:
             _lock.release()
+
+
+@contextmanager
+def without_collection() -> Iterator[None]:
+    """The parts of a large graph hold no cycles, yet making so many would set the garbage collector off again and again."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
 
 
 @cache

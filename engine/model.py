@@ -61,34 +61,49 @@ class Model:
 
     @cached_property
     def producers(self) -> dict[int, int]:
-        """The node that writes each tensor."""
+        """The node that writes each tensor, which no edit changes."""
+        if self.edited_from:
+            return self.edited_from.producers
         return {tensor: node.index for node in self.nodes for tensor in node.outputs}
 
     @cached_property
     def consumers(self) -> dict[int, list[int]]:
         """The nodes that read each tensor, once per use."""
+        if self.edited_from and all(new.inputs == old.inputs for new, old in zip(self.nodes, self.edited_from.nodes)):
+            return self.edited_from.consumers
         found: dict[int, list[int]] = {}
         for node in self.nodes:
             for tensor in node.inputs:
                 found.setdefault(tensor, []).append(node.index)
         return found
 
+    @cached_property
+    def _node_places(self) -> dict[str, list[int]]:
+        return self.edited_from._node_places if self.edited_from else _places(self.nodes)
+
+    @cached_property
+    def _tensor_places(self) -> dict[str, list[int]]:
+        same_names = self.edited_from and len(self.edited_from.tensors) == len(self.tensors)
+        return self.original._tensor_places if same_names else _places(self.tensors)
+
     def node(self, key: Key) -> Node:
-        return _find("node", self.nodes, key)
+        return _find("node", self.nodes, key, self._node_places.get(key, ()) if isinstance(key, str) else ())
 
     def tensor(self, key: Key) -> Tensor:
         """By name or index. `NODE:k` also names a node's k-th output, and `NODE` its first."""
-        if isinstance(key, str) and all(tensor.name != key for tensor in self.tensors):
-            for node in self.nodes:
+        places = self._tensor_places.get(key, ()) if isinstance(key, str) else ()
+        if isinstance(key, str) and not places:
+            makers = [*self._node_places.get(key, ()), *self._node_places.get(key.rpartition(":")[0], ())]
+            for node in (self.nodes[maker] for maker in sorted(makers)):
                 for place, index in enumerate(node.outputs):
                     if key == f"{node.name}:{place}" or key == node.name:
                         self.node(node.name)  # refuses a name that repeats
                         return self.tensors[index]
-        return _find("tensor", self.tensors, key)
+        return _find("tensor", self.tensors, key, places)
 
     def input(self, key: Key) -> Tensor:
         """By name, or by the index of its tensor."""
-        return _find("input", self.inputs, key)
+        return _find("input", self.inputs, key, [at for at, t in enumerate(self.inputs) if t.name == key])
 
     def by_input(self, given: Sequence[Any] | Mapping[Any, Any], what: str) -> dict[int, Any]:
         """Values given as a list in input order or a dict by name, keyed by the index of their tensor."""
@@ -207,13 +222,21 @@ def _as_shape(name: str, shape: Iterable[int]) -> Shape:
     return tuple(sizes.tolist())
 
 
-def _find(what: str, parts: Sequence[Part], key: Key) -> Part:
+def _places(parts: Sequence[Part]) -> dict[str, list[int]]:
+    found: dict[str, list[int]] = {}
+    for place, part in enumerate(parts):
+        found.setdefault(part.name, []).append(place)
+    return found
+
+
+def _find(what: str, parts: Sequence[Part], key: Key, named: Sequence[int] = ()) -> Part:
+    """`named` has the places of the parts whose name is `key`."""
     if not isinstance(key, str):
         if 0 <= key < len(parts) and parts[key].index == key:
             return parts[key]
         found = [part for part in parts if part.index == key]
     else:
-        found = [part for part in parts if part.name == key]
+        found = [parts[place] for place in named]
         if not found and key.isdecimal() and len(key) < 12:
             return _find(what, parts, int(key))
     if len(found) > 1:

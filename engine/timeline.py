@@ -4,7 +4,10 @@ A value's key is a digest of the node that makes it and of its inputs' keys. So 
 of it, an undo finds the old values again, and nothing ever has to be invalidated.
 """
 
+import itertools
+import threading
 import time
+import weakref
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping
 from hashlib import blake2b
@@ -13,11 +16,13 @@ from typing import NamedTuple
 import numpy as np
 
 from engine import memory
-from engine.errors import ModelError
+from engine.errors import Diagnostic, ModelError
 from engine.infer import check
 from engine.model import Model
 from engine.running import carry_out, constant_value, require_room
 from engine.schedule import Visit, schedule
+
+_serials = itertools.count()
 
 
 class Step(NamedTuple):
@@ -34,47 +39,58 @@ class Feed(NamedTuple):
     make: Callable[[], np.ndarray]
 
 
+class Lineage:
+    """Shared by the timelines of one model's edits. Their values are kept for no longer than it lives."""
+
+    def __init__(self) -> None:
+        self.serial = next(_serials)  # tells models apart by what edits cannot change, such as their scales
+
+
 class Timeline:
     def __init__(
-        self, model: Model, feeds: Mapping[int, Feed], lineage: Hashable, seconds: dict[Hashable, float]
+        self, model: Model, feeds: Mapping[int, Feed], lineage: Lineage, seconds: dict[Hashable, float]
     ) -> None:
         self.model, self.report = model, check(model)
         self.steps: list[Step] = []
         self.seconds = seconds  # what each step took, by the key of its first result
-        self._lineage = lineage  # tells models apart by what edits cannot change, such as their scales
+        self._lineage = lineage
         self._given = {feed.key: feed.make for feed in feeds.values()}
         self._start = {index: feed.key for index, feed in feeds.items()}
         self._latest = dict(self._start)
         self._makers: dict[Hashable, Step] = {}
         self._constants: dict[Hashable, int] = {}
         self._writers: dict[int, list[tuple[int, Hashable]]] = {}
-        self._visits = schedule(model, lambda index: self.value(self._key(index)))
-        self._failure: ModelError | None = None
+        weak = weakref.proxy(self)  # a cycle would hold the model and its weights until a full garbage collection
+        self._visits = schedule(model, lambda index: weak.value(weak._key(index)))
+        self._failure: list[Diagnostic] = []
+        self._finding = threading.Lock()
 
     def step(self, number: int) -> Step | None:
         """That step, or None past the end. Finding it computes nothing but the conditions of branches."""
-        while number >= len(self.steps):
-            if self._failure:
-                raise self._failure
-            try:
-                visit = next(self._visits, None)
-            except ModelError as error:
-                self._failure = error
-                raise
-            if visit is None:
-                return None
-            self._record(visit)
-        return self.steps[number]
+        if number >= len(self.steps):
+            with self._finding:
+                self._find(number + 1)
+        return self.steps[number] if number < len(self.steps) else None
+
+    def _find(self, count: int) -> None:
+        if self._failure and count > len(self.steps):
+            raise ModelError(self._failure)
+        try:
+            for visit in itertools.islice(self._visits, max(count - len(self.steps), 0)):
+                self._record(visit)
+        except ModelError as error:
+            self._failure = error.diagnostics
+            raise
 
     def _record(self, visit: Visit) -> None:
         node, reads = visit.node, tuple(map(self._key, visit.reads))
-        recipe = (self._lineage, node.index, node.attributes, visit.returning, reads)
+        recipe = (self._lineage.serial, node.index, node.attributes, visit.returning, reads)
         digest = blake2b(repr(recipe).encode(), digest_size=16).hexdigest()
         step = Step(len(self.steps), visit, reads, tuple(f"{digest}:{place}" for place in range(len(visit.writes))))
-        self.steps.append(step)
         for index, key in zip(visit.writes, step.writes):
             self._latest[index], self._makers[key] = key, step
             self._writers.setdefault(index, []).append((step.number, key))
+        self.steps.append(step)  # last, since other threads read the steps without the lock
 
     def _key(self, index: int) -> Hashable:
         return self._latest.get(index) or self._first_key(index)
@@ -144,4 +160,4 @@ class Timeline:
             results = carry_out(self.model, self.report, step.visit, arrays)
         if step.writes:
             self.seconds[step.writes[0]] = time.perf_counter() - start
-        return {key: memory.keep(key, array) for key, array in zip(step.writes, results)}
+        return {key: memory.keep(key, array, self._lineage) for key, array in zip(step.writes, results)}
