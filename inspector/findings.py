@@ -1,5 +1,6 @@
 """Everything that a check has to say, gathered once for the terminal, for JSON and for the HTML report."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from engine.infer import check
@@ -8,7 +9,7 @@ from engine.report import Report
 
 if TYPE_CHECKING:
     from engine.diagnose.explain import Explanation
-    from engine.diagnose.fixes import Search
+    from engine.diagnose.fixes import Fix, Search
 
 MOST_EXPLAINED = 20
 
@@ -29,3 +30,10 @@ def examine(model: Model) -> Findings:
     from engine.diagnose.fixes import search
 
     return Findings(model, report, [explain(model, error) for error in report.errors[:MOST_EXPLAINED]], search(model))
+
+
+def fix_arguments(model: Model, fix: "Fix") -> list[str]:
+    """What to add to the command line to apply the fix."""
+    from engine.files.export import edit_arguments
+
+    return edit_arguments(replace(model.apply(fix.edits), edits=fix.edits))

@@ -51,11 +51,8 @@ def counted(count: int, noun: str) -> str:
 
 def rounded(count: float) -> str:
     """11.7 M"""
-    for suffix in ("", " k", " M", " G", " T"):
-        if abs(count) < 999.5:
-            break
-        count /= 1000
-    return f"{count:.3g}{suffix}"
+    power = sum(abs(count) >= 999.5 * 1000**place for place in range(4))
+    return f"{count / 1000**power:.3g}{('', ' k', ' M', ' G', ' T')[power]}"
 
 
 def grid_words(grid: Grid) -> str:
@@ -73,7 +70,8 @@ def others(group: Sequence[Diagnostic]) -> str:
 
 def departure_words(departure: "Departure") -> str:
     """Goes on from the node's name."""
-    return f"is the first node to leave its stored shape: {sizes(departure.stored)} is stored, {sizes(departure.inferred)} inferred."
+    stored, inferred = sizes(departure.stored), sizes(departure.inferred)
+    return f"is the first node to leave its stored shape: {stored} is stored, {inferred} inferred."
 
 
 def search_words(search: "Search") -> list[str]:
@@ -86,12 +84,16 @@ def search_words(search: "Search") -> list[str]:
 
 
 def trouble_words(trouble: "Trouble") -> str:
-    dead = f"{len(trouble.dead_channels)} of {trouble.channels} channels are all zero: {value_words(trouble.dead_channels[:12])}"
+    dead = f"{len(trouble.dead_channels)} of {trouble.channels} channels are all zero"
     parts = {
         f"{trouble.nans:,} NaN": trouble.nans,
         f"{trouble.infinities:,} infinite": trouble.infinities,
-        dead: trouble.dead_channels,
+        f"{dead}: {some_of(list(map(str, trouble.dead_channels)), 8)}": trouble.dead_channels,
         f"{trouble.saturated / (trouble.size or 1):.2%} of the quantised values are saturated": trouble.saturated,
         f"{counted(trouble.overflows, 'value')} would overflow float16": trouble.overflows,
     }
     return ", ".join(words for words, present in parts.items() if present)
+
+
+def some_of(names: Sequence[str], most: int = 4) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)

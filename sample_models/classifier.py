@@ -1,6 +1,7 @@
 """A small convolutional network, trained here on pictures that are drawn here."""
 
 import colorsys
+from itertools import pairwise
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -42,7 +43,7 @@ def draw(label: int, random: np.random.Generator, side: int = SIDE) -> Image.Ima
 def pictures(count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Pixels from 0 to 1, and their labels."""
     random, labels = np.random.default_rng(seed), np.arange(count) % len(LABELS)
-    return np.stack([np.asarray(draw(label, random), "float32") / 255 for label in labels]), labels
+    return np.stack([np.asarray(draw(label, random), "float32") / 255 for label in labels.tolist()]), labels
 
 
 def _patches(x: np.ndarray) -> np.ndarray:
@@ -76,7 +77,7 @@ def _gradients(parameters: list[np.ndarray], x: np.ndarray, labels: np.ndarray) 
 
 def _train() -> list[np.ndarray]:
     """Adam, with a rate that falls to zero."""
-    shapes = [(out, 3, 3, depth) for depth, out in zip(_WIDTHS, _WIDTHS[1:])] + [(len(LABELS), _WIDTHS[-1])]
+    shapes = [(out, 3, 3, depth) for depth, out in pairwise(_WIDTHS)] + [(len(LABELS), _WIDTHS[-1])]
     parameters = [p for shape in shapes for p in (weights(str(shape), *shape), np.zeros(shape[0], "float32"))]
     means, squares = ([np.zeros_like(p) for p in parameters] for _ in range(2))
     (images, labels), random = pictures(16000, seed=0), np.random.default_rng(0)

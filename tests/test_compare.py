@@ -259,3 +259,12 @@ def test_a_damaged_dump_gives_a_usage_error_or_a_comparison(changes, data):
         assert "dump.zip" in str(error)
     else:
         assert result.verdict in ("diverges", "nothing compared")
+
+
+def test_an_export_that_swaps_height_and_width_diverges():
+    def export(perm):
+        net = engine.Builder("export")
+        return net.model(net.add("Transpose", "turn", net.input("x", (1, 4, 4, 1)), perm=perm))
+
+    comparison = compare(engine.Debugger(export((0, 1, 2, 3))), export((0, 2, 1, 3)))
+    assert comparison.first_divergence.name == "turn"

@@ -40,6 +40,7 @@ class RunReference(Reference):
     def __init__(self, ours: Debugger, theirs: Debugger, name: str | None = None) -> None:
         self.name, self.quantised = name or theirs.model.name, is_simulated(theirs.model)
         self._ours, self._theirs = Walk(ours.timeline), Walk(theirs.timeline)
+        self._specs = ours.report.specs, theirs.report.specs
         self.pairing = Pairing(ours.sized, theirs.sized, self._likeness)
 
     def _likeness(self, index: int, twin: int) -> float:
@@ -61,7 +62,9 @@ class RunReference(Reference):
                 f"The run of {self.name} {'stops before' if self._theirs.failure else 'never reaches'} it."
             )
         values = values_of(pairing.theirs, twin, array)
-        if pairing.same_origin:
+        # Where shape and layout agree, values in another order are a fault to be found, and not to be put right.
+        layouts = {spec.format for spec in (self._specs[0][index], self._specs[1][twin]) if spec}
+        if pairing.same_origin or (index in pairing.tensors and array.shape == ours.shape and len(layouts) == 1):
             return values
         real = rearranged(values.real, ours)
         if index not in pairing.tensors and (real.shape != ours.shape or measure(ours, real).cosine < 0.9):

@@ -73,6 +73,15 @@ def read_dump(file: File, run: str | None = None) -> Dump:
     return _indexed(file.name, members(file), run)
 
 
+def gather_dump(files: Iterable[File]) -> Dump:
+    """The files of a dump folder, as a browser uploads them."""
+
+    def member(file: File) -> Member:
+        return Member(file.name, len(file.content), lambda size: file.content[:size])
+
+    return _indexed("the dump", map(member, files), None)
+
+
 def open_dump(path: str | os.PathLike[str], run: str | None = None) -> Dump:
     """A dump folder, any folder above it, or a zip of either."""
     root = Path(path)

@@ -46,6 +46,8 @@ def parse(words: Sequence[str]) -> Namespace:
         reference("--expected", type=Path, metavar="FILE", help="benchmark's expected outputs")
         reference("--other", type=Path, metavar="MODEL", help="another model, run on the same inputs")
         add("--tolerance", type=float, help="the error allowed, as a share of a tensor's largest value")
+        add("--steps", type=float, help="the same for quantised tensors, in quantisation steps")
+        add("--float16", action="store_true", help="the device computed in float16")
         add("--csv", type=Path, metavar="FILE", help="also write the table")
     return parser.parse_args(words[1:])
 

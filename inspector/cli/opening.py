@@ -1,9 +1,9 @@
 """The model that a command's arguments describe, and the files that it writes."""
 
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import BinaryIO
 
 from engine.errors import UsageError
 from engine.loading import load
@@ -18,6 +18,17 @@ def edited_model(options: Namespace) -> Model:
         for text in options.shape:
             model = model.resize(parse_named_shapes(model, text))
         for text in options.set:
-            node, field, value = parse_setting(model, text)
-            model = model.edit(node, **{field: value})
+            model = parse_setting(model, text).applied_to(model)
     return model
+
+
+def write(options: Namespace, path: Path) -> AbstractContextManager[BinaryIO]:
+    """A result may replace an earlier result, but never a file that the command reads."""
+    from engine.atomic import replacing
+
+    given = vars(options)
+    read = [given.get(name) for name in ("model", "other", "expected", "dump", "log", "labels")]
+    read += [Path(word) for text in given.get("input", ()) for word in (text, text.partition("=")[2])]
+    if path.is_file() and any(other and other.is_file() and other.samefile(path) for other in read):
+        raise UsageError(f"{path} is one of the files that this command reads: write to another.")
+    return replacing(path)

@@ -65,19 +65,13 @@ def _step(step: Step, selected: int | None) -> Html:
 
 def fix_list(search: Search | None, buttons: bool = True) -> Html:
     if search is None:
-        return tag("div.best-fix.fix.muted", "Trying fixes…")
-    fixes = [
-        tag(
-            "div.fix",
-            tag("span", fix.description, tag("small", "; ".join(fix.evidence))),
-            buttons and tag("button.action", "Apply", act=("fix", place)),
-        )
-        for place, fix in enumerate(search.fixes)
-    ]
-    best = fixes and tag(
-        "div.best-fix", tag("h3", f"The likeliest of {len(fixes)} fixes" if fixes[1:] else "Fix"), fixes[0]
-    )
-    return joined(best, fixes[1:], (tag("p.muted", sentence) for sentence in search_words(search)))
+        return tag("div.fix.best.muted", "Trying fixes…")
+    parts = [tag("h3", "Fixes, the likeliest first" if search.fixes[1:] else "Fix")]
+    for place, fix in enumerate(search.fixes):
+        button = buttons and tag("button.action", "Apply", act=("fix", place))
+        parts.append(tag("div.fix" if place else "div.fix.best", tag("span", fix.description), button))
+        parts.append(tag("p.because", f"Because {'; '.join(fix.evidence)}."))
+    return joined(parts, (tag("p.muted", sentence) for sentence in search_words(search)))
 
 
 def remarks(diagnostics: Sequence[Diagnostic]) -> Html:

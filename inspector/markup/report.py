@@ -8,7 +8,9 @@ from inspector.wording import dtype_of, edit_words, sizes
 _PAGE_STYLE = """
 :root { color-scheme: light dark; }
 body.pane { max-width: 62em; margin: 2em auto; padding: 0 1em; font-size: 15px; }
-.pane button.link, .pane button.link:hover { color: inherit; font-weight: 600; text-decoration: none; cursor: text; user-select: text; }
+.pane button.link, .pane button.link:hover {
+  color: inherit; font-weight: 600; text-decoration: none; cursor: text; user-select: text;
+}
 """
 
 

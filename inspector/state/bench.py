@@ -1,5 +1,6 @@
 """One open model, and what its user is looking at. Nothing here imports Streamlit."""
 
+import math
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -67,7 +68,7 @@ class Bench:
         model = load_shared(path)
         picture, labels = path.with_suffix(".png"), path.with_suffix(".labels.txt")
         inputs = read_input(File.at(picture), model).arrays if picture.exists() else None
-        pattern: Any = "random" if name.startswith(("arg_", "unet")) else "count"
+        pattern: Any = "random" if name.startswith("arg_") or math.prod(model.inputs[0].shape or ()) > 100 else "count"
         bench = cls(path.name, Debugger(model, inputs, pattern), sample_models.stories()[name])
         bench.labels = read_labels(File.at(labels)) if labels.exists() else None
         return bench
@@ -84,11 +85,16 @@ class Bench:
     def errors(self) -> list[Diagnostic]:
         return self.report.errors or self.failure
 
+    @property
+    def stale(self) -> bool:
+        """Whether the file has changed on disk since it was opened."""
+        return self.model.source is not None and self.model.source.changed()
+
     def look_at_start(self) -> None:
         """The first error, or else the first node that has something to show."""
         nodes = [resolved.node for resolved in self.report.nodes.values()]
         self.selected = next(
-            (node.index for node in nodes if node.attributes), nodes[0].index if nodes else self.selected
+            (node.index for node in nodes[:4] if node.attributes), nodes[0].index if nodes else self.selected
         )
         if self.errors:
             self.show_error(0)

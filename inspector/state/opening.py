@@ -6,6 +6,8 @@ import weakref
 from pathlib import Path
 
 import engine
+from engine.format.identify import require_msl2
+from engine.format.source import Source
 from engine.model import Model
 
 _open_files: weakref.WeakValueDictionary[Path, Model] = weakref.WeakValueDictionary()
@@ -21,11 +23,12 @@ def load_shared(path: Path) -> Model:
 
 def load_upload(name: str, content: bytes) -> Model:
     """Moves an upload to a private folder, so that its weights count against the memory budget only while in use."""
+    require_msl2(Source(content, name))  # so that a converter command names the visitor's file, and not our copy
     folder = tempfile.TemporaryDirectory(prefix="sporescope-")
     path = Path(folder.name, re.sub(r"[^\w.+-]", "_", name).strip(".")[-60:] or "model.ms")
     try:
         path.write_bytes(content)
-        model = engine.load(path)
+        model = engine.load(path, name)
     except (engine.ModelFileError, OSError):
         folder.cleanup()
         raise

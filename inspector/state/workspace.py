@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 import streamlit as st
 from cachetools import TTLCache
 
+import sample_models
 from engine.errors import ModelFileError
 from inspector.launch import launched_models, named_path
 from inspector.state.bench import Bench
@@ -67,7 +68,10 @@ def _first() -> Workspace:
     space, launched = Workspace(), launched_models()
     if named_path() and not launched:
         space.notices.append("The folder named at launch holds no .ms file, so a sample is open.")
-    if not (launched and space.open_launched(next(iter(launched)))):
+    linked = st.query_params.get("model", "")
+    if linked in sample_models.stories() and linked not in launched:
+        space.open_sample(linked)
+    elif not (launched and space.open_launched(linked if linked in launched else next(iter(launched)))):
         space.open_sample(FIRST_SAMPLE)
     return space
 

@@ -1,4 +1,4 @@
-"""A fitting widget for every parameter. Any value that the file can hold is allowed: the check explains what is wrong."""
+"""A fitting widget for every parameter. Any value that the file can hold is allowed, and the check explains it."""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial

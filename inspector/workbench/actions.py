@@ -9,14 +9,12 @@ from inspector.state.places import pill
 from inspector.state.workspace import workspace
 
 
-def attempt(bench: Bench, action: Callable[[], Any]) -> bool:
+def attempt(bench: Bench, action: Callable[[], Any]) -> None:
     """A change that cannot be made becomes a notice, and costs nothing."""
     try:
         bench.change(action)
     except UsageError as error:
         workspace().notices.append(str(error))
-        return False
-    return True
 
 
 def act(bench: Bench, what: str, *numbers: int) -> None:

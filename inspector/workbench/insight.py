@@ -90,7 +90,7 @@ def _edits(bench: Bench) -> Html:
 
 
 def _changes(bench: Bench) -> Html | None:
-    return bench.before and shape_changes(bench.before, bench.report)
+    return shape_changes(bench.before, bench.report) if bench.before else None
 
 
 def _lit(bench: Bench, nodes: frozenset[int], tensors: frozenset[int]) -> Trail:

@@ -1,6 +1,5 @@
 """The model's name and verdict, what can be done with the model as a whole, and notices."""
 
-from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 from pathlib import PurePath
@@ -9,12 +8,8 @@ from typing import Any
 import streamlit as st
 
 import engine
-from inspector.markup.tags import tag
-from inspector.state.bench import Bench
 from inspector.state.workspace import Workspace
-from inspector.text import code_span
-from inspector.views.pane import show_pane
-from inspector.wording import counted
+from inspector.views.title import notices, title
 from inspector.workbench.actions import act, attempt
 
 
@@ -23,26 +18,9 @@ def dialog_button(label: str, module: str, space: Workspace, **options: Any) -> 
         import_module(f"inspector.workbench.dialogs.{module}").show(space)
 
 
-def title(bench: Bench, on_act: Callable[..., Any] | None = None) -> None:
-    report = bench.report
-    tone = "wrong" if bench.errors else "warning" if report.warnings else "fine"
-    verdict = (
-        f"run stopped at {bench.failure[0].node or 'the graph'}"
-        if bench.failure and not report.errors
-        else report.verdict
-    )
-    parts = (
-        tag("h2", bench.title, title=bench.title),
-        tag(f"button.chip.{tone}", verdict, act=("error", 0) if bench.errors else ("why",), role="status"),
-        bool(bench.model.edits) and tag("button.chip", counted(len(bench.model.edits), "edit"), act=("edits",)),
-        tag("span.muted", bench.story, title=bench.story),
-    )
-    show_pane(tag("div.title", parts), key="title", on_act=on_act)
-
-
 def show(space: Workspace) -> None:
     bench = space.bench
-    debugger, stale = bench.debugger, bool(bench.model.source and bench.model.source.changed())
+    debugger, stale = bench.debugger, bench.stale
     with st.container(key="toolbar", horizontal=True, gap="xsmall", vertical_alignment="center", wrap=False):
         dialog_button("Open", "opening", space, icon=":material/folder_open:")
         title(bench, partial(act, bench))
@@ -68,20 +46,4 @@ def show(space: Workspace) -> None:
         st.download_button(
             "Download .ms", save, name, key="download", on_click="ignore", icon=":material/download:", disabled=stale
         )
-    notices(space, stale)
-
-
-def notices(space: Workspace, stale: bool = False) -> None:
-    with st.container(key="notices", gap="xxsmall"):
-        if stale:
-            edits = len(space.bench.model.edits)
-            with st.container(horizontal=True, vertical_alignment="center"):
-                st.warning(f"{code_span(space.bench.title)} has changed on disk. What is shown is the old model.")
-                st.button(
-                    f"Reload and reapply {counted(edits, 'edit')}" if edits else "Reload",
-                    "reload",
-                    on_click=space.reload,
-                    type="primary",
-                )
-        while space.notices:
-            st.error(code_span(space.notices.pop(0)))
+    notices(space)

@@ -11,13 +11,15 @@ def show() -> None:
     bench = space.bench
     stepper.carry_out_pending(bench)
     toolbar.show(space)
-    left, right = st.columns([9, 11] if graph_pane.shows_table() else [28, 72], gap="xsmall")
+    tabulating, lit = graph_pane.shows_table(), None
+    left, right = st.columns([1, 1] if tabulating else [28, 72], gap="xsmall")
     with right.container(gap="xsmall"):
-        node, about = st.columns([47, 53], gap="xsmall")
+        node, *about = st.columns(1 if tabulating else [47, 53], gap="xsmall")
         with node.container(key="box-node", gap="xxsmall"):
             node_panel.show(bench)
-        with about.container(key="box-insight", gap="xsmall"):
-            lit = insight.show(bench)
+        for column in about:
+            with column.container(key="box-insight", gap="xsmall"):
+                lit = insight.show(bench)
         stepper.show(bench)
         tensors = st.container()
     with left.container(gap="xsmall"):

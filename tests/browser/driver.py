@@ -1,56 +1,12 @@
-"""Serves the app on loopback, and works it as a user would."""
+"""Works the app as a user would."""
 
-import os
-import shutil
-import socket
-import subprocess
-import sys
 import time
 from contextlib import contextmanager
-from pathlib import Path
 
-import pytest
 from playwright.sync_api import expect
 
-ROOT = Path(__file__).parents[2]
 PATIENCE = 30_000  # milliseconds
 expect.set_options(timeout=PATIENCE)
-
-
-def launch(playwright):
-    names = ("chromium", "chromium-browser", "google-chrome", "chrome", "msedge", playwright.chromium.executable_path)
-    path = next(filter(None, map(shutil.which, names)), None)
-    if path is None and not os.environ.get("CI"):
-        pytest.skip("no browser: install Chromium, or run `playwright install chromium`")
-    return playwright.chromium.launch(executable_path=path, args=["--disable-background-networking"])
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
-@contextmanager
-def listening(command, port):
-    """Runs a server, and gives its address once it answers."""
-    with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.DEVNULL) as process:
-        try:
-            while process.poll() is None:
-                with socket.socket() as probe:
-                    if probe.connect_ex(("127.0.0.1", port)) == 0:
-                        break
-                time.sleep(0.05)
-            assert process.poll() is None, "the server did not start"
-            yield f"http://127.0.0.1:{port}"
-        finally:
-            process.kill()
-
-
-def serving(*paths):
-    port = free_port()
-    flags = ["--server.headless=true", f"--server.port={port}", "--browser.serverAddress=127.0.0.1"]
-    return listening([sys.executable, "-m", "streamlit", "run", "app.py", *flags, "--", *map(str, paths)], port)
 
 
 @contextmanager
@@ -95,7 +51,9 @@ def open_workbench(page, sample=None):
 
 
 def upload(page, name, content):
-    page.locator("input[type=file]").first.set_input_files({"name": name, "mimeType": "application/octet-stream", "buffer": content})
+    page.locator("input[type=file]").first.set_input_files(
+        {"name": name, "mimeType": "application/octet-stream", "buffer": content}
+    )
 
 
 def type_into(page, key, value):

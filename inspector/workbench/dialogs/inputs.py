@@ -4,7 +4,6 @@ from collections.abc import Callable
 from pathlib import PurePosixPath
 from typing import Any
 
-import numpy as np
 import streamlit as st
 
 from engine.errors import UsageError
@@ -13,12 +12,11 @@ from engine.files.inputs import PICTURE_SUFFIXES, Loaded, read_input, read_typed
 from engine.files.labels import read_labels
 from engine.files.pictures import usual_preprocessing
 from engine.files.preprocessing import PRESETS, Preprocessing
-from engine.files.typed import parse_value
 from engine.graph import Tensor
-from engine.knobs import as_numbers
 from inspector.state.bench import Bench
 from inspector.state.workspace import Workspace
 from inspector.text import code_span
+from inspector.typing_in import parse_numbers
 from inspector.views.uploads import release, upload
 from inspector.wording import sizes
 
@@ -63,7 +61,7 @@ def _from_file(bench: Bench) -> None:
     if file and file.suffix in PICTURE_SUFFIXES:
         settings, preview = st.columns([2, 1])
         with settings:
-            preprocessing = _preprocessing(tensor)
+            preprocessing = _preprocessing(usual_preprocessing(bench.debugger.sized, tensor.index))
         loaded = read_input(file, bench.debugger.sized, tensor.index, preprocessing=preprocessing)
         assert loaded.preview is not None
         preview.image(loaded.preview, "What the model gets", width="stretch", output_format="PNG")
@@ -85,9 +83,9 @@ def _named(file: File, bench: Bench, tensor: Tensor) -> int | None:
     )
 
 
-def _preprocessing(tensor: Tensor) -> Preprocessing:
+def _preprocessing(usual: Preprocessing) -> Preprocessing:
     names = list(PRESETS)
-    name = st.selectbox("Preset", names, names.index(str(usual_preprocessing(tensor))))
+    name = st.selectbox("Preset", names, names.index(str(usual)))
     preset = PRESETS[name]
     with st.container(horizontal=True):
         order: Any = st.segmented_control(
@@ -96,14 +94,12 @@ def _preprocessing(tensor: Tensor) -> Preprocessing:
         resize: Any = st.segmented_control("To fit", ["stretch", "crop"], default=preset.resize, required=True)
     st.caption("(pixel × scale − mean) / deviation, for pixels from 0 to 255")
     numbers = {}
-    for column, (field, usual) in zip(
+    for column, (field, values) in zip(
         st.columns(3), {"scale": (preset.scale,), "mean": preset.mean, "deviation": preset.deviation}.items()
     ):
-        text = ", ".join(f"{value:.8g}" for value in usual)
+        text = ", ".join(f"{value:.8g}" for value in values)
         typed = column.text_input(field, text, key=f"{field}-{name}")
-        numbers[field] = (
-            usual if typed == text else tuple(as_numbers(field, parse_value(typed), np.dtype("f8")).ravel().tolist())
-        )
+        numbers[field] = values if typed == text else parse_numbers(field, typed)
     if len(numbers["scale"]) != 1:
         raise UsageError("The scale is one number.")
     return Preprocessing(numbers["scale"][0], numbers["mean"], numbers["deviation"], order, resize)

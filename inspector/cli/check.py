@@ -1,0 +1,134 @@
+"""`sporescope check`"""
+
+import shlex
+import sys
+from argparse import Namespace
+from typing import TYPE_CHECKING
+
+from engine.report import grouped
+from engine.sizing import assumed_shapes
+from inspector.cli.opening import edited_model, write
+from inspector.cli.terminal import Piece, Terminal
+from inspector.findings import Findings, examine, fix_arguments
+from inspector.wording import counted, departure_words, dtype_of, others, search_words, sizes, some_of, value_words
+
+if TYPE_CHECKING:
+    from engine.diagnose.explain import Explanation, Row
+
+_LISTED_UNASKED = 40  # nodes
+
+
+def main(options: Namespace) -> bool:
+    model = edited_model(options)
+    assumed = assumed_shapes(model)
+    findings, located = examine(model.assume(assumed)), None
+    if options.log:
+        from engine.diagnose.logs import locate
+        from engine.files import limits
+        from engine.files.file import File
+
+        located = locate(findings.model, File.at(options.log).text(limits.VALUES_BYTES))
+    if options.html:
+        from inspector.markup.report import html_report
+
+        with write(options, options.html) as file:
+            file.write(html_report(options.model.name, findings).encode(errors="replace"))
+    if options.json:
+        from inspector.cli.as_json import check_json, print_json
+
+        print_json(check_json(findings, list(assumed), located))
+        return bool(findings.report.errors)
+
+    out = Terminal(sys.stdout, options.colour)
+    _shapes(out, findings, list(assumed), options.shapes or len(model.nodes) <= _LISTED_UNASKED)
+    if located:
+        out.line()
+        out.line(("info", "log"), f": {located.sentence}")
+    print_findings(out, findings)
+    out.line()
+    verdict = "error" if findings.report.errors else "fine", findings.report.verdict
+    out.line(f"{options.model.name}: ", verdict, f" ({counted(len(model.nodes), 'node')})")
+    return bool(findings.report.errors)
+
+
+def _shapes(out: Terminal, findings: Findings, assumed: list[int], every_node: bool) -> None:
+    model, report = findings.model, findings.report
+    note = "assumed, since the file leaves it open: choose with --shape"
+    rows: list[list[Piece]] = [
+        [
+            tensor.name,
+            ("faint", "input"),
+            f"{tensor.dtype} {sizes(tensor.shape)}",
+            ("warning", note * (tensor.index in assumed)),
+        ]
+        for tensor in model.inputs
+    ]
+    for resolved in report.nodes.values() if every_node else ():
+        made = ", ".join(f"{dtype_of(y)} {sizes(y.dims)}" for y in resolved.outputs if y.trust != "blocked")
+        state = "error" if resolved.status == "wrong" else "faint", resolved.status * (resolved.status != "fine")
+        rows.append([resolved.node.name, ("faint", resolved.node.kind), made, state])
+    for output in report.outputs:
+        state = "faint", "blocked" if output.dtype is None else "unverified" * (not output.verified)
+        rows.append(
+            [
+                output.name,
+                ("faint", "output"),
+                "" if output.dtype is None else f"{output.dtype} {sizes(output.shape)}",
+                state,
+            ]
+        )
+    out.table(rows, indent=0)
+
+
+def print_findings(out: Terminal, findings: Findings) -> None:
+    report, search = findings.report, findings.search
+    for group in grouped(found for found in report.diagnostics if found.severity != "error"):
+        out.line()
+        out.diagnostic(group[0])
+        if group[1:]:
+            out.line(f"  {others(group)}: {some_of([found.node or '' for found in group[1:]])}")
+    for place, error in enumerate(report.errors):
+        out.line()
+        out.diagnostic(error)
+        for explanation in findings.explanations[place : place + 1]:
+            _explanation(out, explanation)
+    if search:
+        out.line()
+        for rank, fix in enumerate(search.fixes, 1):
+            out.line(("fine", f"fix {rank}"), f": {fix.description}")
+            out.line(("faint", f"  because {'; '.join(fix.evidence)}"))
+            out.line("  ", ("strong", shlex.join(fix_arguments(findings.model, fix))))
+        for sentence in search_words(search):
+            out.line(("info", "note"), f": {sentence}")
+
+
+def _explanation(out: Terminal, explanation: "Explanation") -> None:
+    if explanation.rows:
+        out.line()
+        out.table(_lined_up(explanation.rows), indent=4, right_from=1)
+    for trail in explanation.trails:
+        out.line()
+        out.line("  ", ("strong", trail.title))
+        for step in trail.steps:
+            if step.skipped:
+                out.line(("faint", f"    … {counted(step.skipped, 'more step')}"))
+            out.line(f"    {step.name}: {step.text}")
+    departure = explanation.departure
+    notes = [*([f"{departure.name} {departure_words(departure)}"] if departure else []), *explanation.hints]
+    for place, note in enumerate(notes):
+        if not place:
+            out.line()
+        out.line("  ", ("info", "note"), f": {note}")
+
+
+def _lined_up(rows: "list[Row]") -> list[list[Piece]]:
+    lines: list[list[Piece]] = []
+    for row in rows:
+        blanks: list[Piece] = [""] * row.offset
+        if not lines and any(row.axis_names):
+            lines.append(["", *blanks, *(("faint", f"{name} ") for name in row.axis_names)])
+        words = map(value_words, row.sizes)
+        lines.append(
+            [row.label, *blanks, *(("error", f"[{n}]") if at in row.marked else f"{n} " for at, n in enumerate(words))]
+        )
+    return lines

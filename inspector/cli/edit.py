@@ -1,0 +1,25 @@
+"""`sporescope edit`"""
+
+import os
+import sys
+from argparse import Namespace
+
+import engine
+from engine.sizing import assumed_shapes
+from inspector.cli.opening import edited_model
+from inspector.cli.terminal import Terminal
+from inspector.wording import edit_words
+
+
+def main(options: Namespace) -> bool:
+    """A model that still has errors is saved too, since a repair may take several commands."""
+    model, out = edited_model(options), Terminal(sys.stdout, options.colour)
+    if os.path.lexists(options.out) and not options.force:
+        raise engine.UsageError(f"{options.out} exists already: choose another name, or overwrite it with --force.")
+    engine.save(model, options.out)
+    report = engine.check(model.assume(assumed_shapes(model)))
+    out.table([edit.name, edit_words(edit)] for edit in model.edits)
+    for error in report.errors:
+        out.diagnostic(error)
+    out.line(f"Wrote {options.out}: ", ("error" if report.errors else "fine", report.verdict))
+    return bool(report.errors)

@@ -1,0 +1,69 @@
+"""The inputs that a command's arguments describe."""
+
+from argparse import Namespace
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from engine.debugger import Debugger
+from engine.errors import UsageError
+from engine.files.file import File
+from engine.files.inputs import read_input, read_typed
+from engine.files.preprocessing import PRESETS, Preprocessing
+from engine.model import Model
+from inspector.cli.terminal import Terminal
+from inspector.typing_in import parse_numbers
+
+
+def given_inputs(options: Namespace, model: Model, notes: Terminal) -> dict[int, np.ndarray]:
+    """By the index of the input's tensor."""
+    arrays: dict[int, np.ndarray] = {}
+    first, preprocessing = options.channels_first, _preprocessing(options)
+    loaded = [
+        read_input(File.at(path), model, name, channels_first=first, preprocessing=preprocessing)
+        for name, path in _named(model, options.input)
+    ]
+    loaded += [read_typed(text, model, name, channels_first=first) for name, text in _named(model, options.values)]
+    for part in loaded:
+        for index in arrays.keys() & part.arrays.keys():
+            raise UsageError(f"{model.tensors[index].name} is given values twice.")
+        arrays |= part.arrays
+        notes.line(("info", "input"), f": {part.note}")
+    return arrays
+
+
+def completed(options: Namespace, model: Model, arrays: dict[int, np.ndarray]) -> dict[int, np.ndarray]:
+    """Random values have to be asked for, so that a forgotten --input never passes for a result."""
+    missing = [tensor for tensor in model.inputs if tensor.index not in arrays]
+    if not missing:
+        return arrays
+    if options.random is None:
+        raise UsageError(f"The input {missing[0].name} has no values: give --input FILE, --values LIST or --random.")
+    if options.random < 0:
+        raise UsageError(f"A seed is 0 or more, not {options.random}.")
+    debugger = Debugger(model, arrays, seed=options.random)
+    return {index: debugger.tensor(index) for index in model.input_indices}
+
+
+def _named(model: Model, texts: Sequence[str]) -> list[tuple[str | int | None, str]]:
+    """Split off NAME=. One unnamed argument per input goes to the inputs in order, unless each is named after one."""
+    names = [tensor.name for tensor in model.inputs]
+    found: list[tuple[str | int | None, str]] = []
+    for text in texts:
+        known = (*sorted(names, key=len, reverse=True), *map(str, model.input_indices))
+        name = next((name for name in known if text.startswith(f"{name}=")), None)
+        found.append((name, text if name is None else text[len(name) + 1 :]))
+    telling = any(name or Path(text).suffix == ".npz" or Path(text).stem in names for name, text in found)
+    return list(zip(model.input_indices, texts)) if len(texts) == len(names) and not telling else found
+
+
+def _preprocessing(options: Namespace) -> Preprocessing | None:
+    changes = {field: value for field in Preprocessing._fields if (value := getattr(options, field)) is not None}
+    changes |= {field: parse_numbers(field, changes[field]) for field in ("mean", "deviation") if field in changes}
+    if options.preset is None:
+        return Preprocessing(**changes) if changes else None
+    for name, preset in PRESETS.items():
+        if name.lower() == options.preset.lower():
+            return preset._replace(**changes)
+    raise UsageError(f"The presets are {', '.join(map(repr, PRESETS))}, not {options.preset!r}.")

@@ -1,0 +1,75 @@
+"""`sporescope run`"""
+
+import sys
+from argparse import Namespace
+from collections.abc import Iterable
+
+import numpy as np
+
+import engine
+from engine.files.export import write_npz
+from engine.files.file import File
+from engine.files.labels import read_labels, top_results
+from engine.model import Model
+from engine.precision import real_values
+from engine.provenance import numeral
+from engine.report import grouped
+from engine.statistics import summarize
+from inspector.cli.feeding import completed, given_inputs
+from inspector.cli.opening import edited_model, write
+from inspector.cli.terminal import Terminal
+from inspector.wording import counted, sizes
+
+_SHOWN_WHOLE = 12  # values
+
+
+def main(options: Namespace) -> bool:
+    out, notes = Terminal(sys.stdout, options.colour), Terminal(sys.stderr, options.colour)
+    if options.all and not options.out:
+        raise engine.UsageError("--all writes every tensor to a file: name one with --out.")
+    model, labels = edited_model(options), options.labels and read_labels(File.at(options.labels))
+    inputs = completed(options, model, given_inputs(options, model, notes))
+    model = model.assume({index: array.shape for index, array in inputs.items()})
+    for group in grouped(engine.check(model).warnings):
+        notes.diagnostic(group[0])
+    if options.all:
+        # On a broken model, the tensors up to the failure are what is wanted.
+        debugger = engine.Debugger(model, inputs)
+        _write(options, out, debugger.all_tensors())
+        debugger.run()
+        outputs = [debugger.tensor(index) for index in model.output_indices]
+    else:
+        outputs = engine.run(model, inputs)
+        if options.out:
+            _write(options, out, zip((tensor.name for tensor in model.outputs), outputs))
+    out.table(
+        [tensor.name, f"{y.dtype} {sizes(y.shape)}", _in_brief(model, tensor.index, y)]
+        for tensor, y in zip(model.outputs, outputs)
+    )
+    if labels:
+        best = top_results(real_values(model, model.output_indices[0], outputs[0]), labels)
+        out.table([numeral(result.score), ("strong", result.label or str(result.number))] for result in best)
+    return False
+
+
+def _write(options: Namespace, out: Terminal, tensors: Iterable[tuple[str, np.ndarray]]) -> None:
+    with write(options, options.out) as file:
+        keys = write_npz(file, tensors)
+    out.line(f"Wrote {counted(len(keys), 'tensor')} to {options.out}")
+
+
+def _in_brief(model: Model, index: int, array: np.ndarray) -> str:
+    if array.dtype == object:
+        return ""
+    array = real_values(model, index, array)
+    if array.size <= _SHOWN_WHOLE:
+        return f"[{', '.join(map(numeral, array.ravel().tolist()))}]"
+    found = summarize(array)
+    figures = {
+        "min": found.minimum,
+        "max": found.maximum,
+        "mean": found.mean,
+        "NaN": found.nans or None,
+        "infinite": found.infinities or None,
+    }
+    return ", ".join(f"{name} {numeral(value)}" for name, value in figures.items() if value is not None)

@@ -1,0 +1,66 @@
+"""Prints as a compiler does. Colour only ever repeats what the words and marks say."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import Any, TextIO
+
+from engine.errors import Diagnostic, ModelError
+
+_STYLES = {"error": "1;31", "warning": "1;33", "info": "1;36", "fine": "1;36", "strong": "1", "faint": "2"}
+# A name from a model must not move the cursor, forge a line or turn the text round.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+_PLAIN = str.maketrans({"×": "x", "→": "->", "…": "...", "≥": ">=", "·": "-", "–": "-"})
+
+Piece = str | tuple[str, str]  # text, or a style and text
+
+
+def safe(text: Any) -> str:
+    return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), str(text))
+
+
+def width(text: str) -> int:
+    return len(text) if text.isascii() else sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
+
+
+class Terminal:
+    def __init__(self, stream: TextIO, colour: str) -> None:
+        self._stream = stream
+        self._coloured = colour == "always" or (colour == "auto" and stream.isatty() and not os.environ.get("NO_COLOR"))
+        self._marks = {} if (stream.encoding or "utf").lower().startswith("utf") else _PLAIN
+
+    def line(self, *pieces: Piece) -> None:
+        parts = []
+        for style, text in (piece if isinstance(piece, tuple) else ("", piece) for piece in pieces):
+            text = safe(text).translate(self._marks)
+            parts.append(f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if style and self._coloured else text)
+        self._stream.write("".join(parts).rstrip() + "\n")
+
+    def table(self, rows: Iterable[Sequence[Piece]], indent: int = 2, right_from: int = 99) -> None:
+        """Columns from `right_from` on are set flush right."""
+        cells = [[cell if isinstance(cell, tuple) else ("", cell) for cell in row] for row in rows]
+        widths: dict[int, int] = {}
+        for row in cells:
+            for column, (_, text) in enumerate(row):
+                widths[column] = min(max(widths.get(column, 0), width(safe(text))), 60)
+        for row in cells:
+            pieces: list[Piece] = [" " * indent]
+            for column, cell in enumerate(row):
+                gap = " " * (widths[column] - width(safe(cell[1])))
+                pieces += [gap, cell, "  "] if column >= right_from else [cell, gap, "  "]
+            self.line(*pieces)
+
+    def diagnostic(self, found: Diagnostic) -> None:
+        self.line(
+            (found.severity, f"{found.severity}[{found.rule}]"),
+            ": ",
+            ("strong" if found.severity == "error" else "", found.message),
+        )
+
+    def failure(self, error: Exception) -> None:
+        if isinstance(error, ModelError):
+            for found in error.diagnostics:
+                self.diagnostic(found)
+        else:
+            self.line(("error", "error"), f": {error}")

@@ -1,0 +1,52 @@
+"""Error along the graph."""
+
+import plotly.graph_objects as go
+
+from engine.evidence.compare import Comparison, Judged
+from inspector.text import plotly_text
+
+_FLOOR = 1e-9  # where an exact match is drawn, since the axis is logarithmic
+
+
+def _share(judged: Judged | None) -> float | None:
+    """A shape that differs or a NaN counts as wholly wrong."""
+    if judged is None:
+        return None
+    found = judged.difference
+    return 1.0 if found is None or found.nonfinite else max(found.largest / (found.peak or 1), _FLOOR)
+
+
+def error_chart(comparison: Comparison) -> go.Figure:
+    rows = comparison.rows
+    names = [plotly_text(row.name) for row in rows]
+    shared = {"x": list(range(len(rows))), "text": names, "hovertemplate": "%{text}: %{y:.2e}"}
+    marks = {
+        "symbol": ["x" if row.status == "diverges" else "diamond" for row in rows],
+        "color": ["#e8483f" if row.status == "diverges" else "#e09a00" for row in rows],
+        "size": [13 if row.status == "diverges" else 7 for row in rows],
+    }
+    figure = go.Figure(
+        [
+            go.Scatter(
+                y=[_share(row.total) for row in rows],
+                name="in all",
+                mode="lines+markers",
+                line={"color": "#3577e6"},
+                **shared,
+            ),
+            go.Scatter(
+                y=[_share(row.own) for row in rows], name="the node's own", mode="markers", marker=marks, **shared
+            ),
+        ]
+    )
+    ticks = (
+        {"tickvals": shared["x"], "ticktext": [plotly_text(row.name[-16:]) for row in rows]}
+        if len(rows) <= 40
+        else {"title": "nodes, in running order"}
+    )
+    return figure.update_layout(
+        margin={"l": 0, "r": 0, "t": 0, "b": 0},
+        legend={"orientation": "h", "x": 1, "xanchor": "right", "y": 1, "yanchor": "bottom"},
+        xaxis=ticks,
+        yaxis={"type": "log", "title": "largest error / largest value", "exponentformat": "power"},
+    )

@@ -1,0 +1,45 @@
+import io
+import zipfile
+
+import numpy as np
+from playwright.sync_api import expect
+
+from tests.browser.driver import card, eventually, open_workbench, part, plotted, press, type_into, upload
+
+
+def go_to_compare(page):
+    page.get_by_role("link", name="Compare").click()
+    expect(part(page, "reference-kind")).to_be_visible()
+
+
+def test_a_dump_names_the_spoiled_node_and_shows_the_difference(page):
+    x = np.arange(36, 0, -1, "float32").reshape(1, 6, 6, 1)
+    trimmed = x[:, 1:5, 1:5]
+    framed = np.pad(trimmed, ((0, 0), (0, 0), (1, 1), (0, 0)))
+    framed[0, 2, 3, 0] += 5
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as dump:
+        for name, array in {"trim_input_0": x, "trim_output_0": trimmed, "frame_output_0": framed}.items():
+            dump.writestr(f"net/0/{name}_shape_{'_'.join(map(str, array.shape))}_Float32_NHWC.bin", array.tobytes())
+    open_workbench(page, "chain")
+    go_to_compare(page)
+    upload(page, "dump.zip", packed.getvalue())
+    press(page, "compare")
+    expect(part(page, "verdict")).to_contain_text("frame is the first node to diverge")
+    expect(page.get_by_test_id("stPlotlyChart")).to_be_visible()
+    expect(card(page, 2, "compared-tensors")).to_be_visible()
+    eventually(lambda: {cell: n for cell, n in plotted(page, 2, "compared-tensors").items() if n}, {(0, 2, 3, 0): -5})
+    page.get_by_text("Not compared (5)").click()
+    expect(part(page, "listed")).to_contain_text("to_batch")
+
+
+def test_before_against_after_the_edits(page):
+    open_workbench(page, "chain")
+    type_into(page, "knob-offsets-0", 0)
+    expect(part(page, "title")).to_contain_text("1 edit")
+    go_to_compare(page)
+    page.get_by_text("Before the edits").click()
+    press(page, "compare")
+    expect(part(page, "verdict")).to_contain_text("trim is the first node to diverge")
+    page.get_by_text("Differences (1)").click()
+    expect(part(page, "listed")).to_contain_text("[0, 1, 0]")
