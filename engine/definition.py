@@ -63,8 +63,11 @@ class Operator:
     fields: ClassVar[dict[str, Field]] = {}
     homes: ClassVar[dict[str, Slot | None]]  # the attribute that can hold each field
     signature: ClassVar[Signature]
+    _operand_fields: ClassVar[dict[str, Field]]
 
     compute: Callable[..., Any]
+    calibrate: Any = None  # a method that takes the model's tensors, for an operator that needs their scales
+    foresee: Any = None  # a method that takes the specs, and gives what inference knows of a list or a function
 
     def __init_subclass__(cls) -> None:
         declared = {name: value for name, value in vars(cls).items() if isinstance(value, Field)}
@@ -76,6 +79,7 @@ class Operator:
             return
         cls.kind, cls.family = cls.__name__, cls.__module__.split(".")[2]
         stored = slots(cls.kind)
+        cls._operand_fields = {name: field for name, field in cls.fields.items() if field.positions is not None}
         cls.homes = {name: stored.get(name if f.stored_as is None else f.stored_as) for name, f in cls.fields.items()}
         code = cls.compute.__code__
         repeats, optional = bool(code.co_flags & CO_VARARGS), len(cls.compute.__defaults__ or ())
@@ -85,9 +89,7 @@ class Operator:
 
     @classmethod
     def operand_positions(cls, input_count: int) -> dict[str, int]:
-        found = (
-            (name, field.position(input_count)) for name, field in cls.fields.items() if field.positions is not None
-        )
+        found = ((name, field.position(input_count)) for name, field in cls._operand_fields.items())
         return {name: position for name, position in found if position is not None and position < input_count}
 
     @classmethod
@@ -102,12 +104,15 @@ class Operator:
     def __init__(self, node: Node, specs: Sequence[Spec]) -> None:
         """Find each parameter's value. Nothing is checked yet, but for the types of those that come as tensors."""
         self._node, self._waiting = node, False
-        operands = self.operand_positions(len(specs)) if self.fields else {}
-        self._operands = {name: specs[position] for name, position in operands.items()}
-        self._positions = [position for position in range(len(specs)) if position not in operands.values()]
-        self._inputs = [specs[position] for position in self._positions]
+        self._operands: dict[str, Spec] = {}
+        self._positions, self._inputs = list(range(len(specs))), list(specs)
+        if self._operand_fields:
+            operands = self.operand_positions(len(specs))
+            self._operands = {name: specs[position] for name, position in operands.items()}
+            self._positions = [position for position in self._positions if position not in operands.values()]
+            self._inputs = [specs[position] for position in self._positions]
         for name, field in self.fields.items():
-            if name not in operands:
+            if name not in self._operands:
                 setattr(self, name, field.from_attribute(self.homes[name], node.attributes))
                 continue
             try:
@@ -174,7 +179,7 @@ class Operator:
         if given < required or (given > len(names) and not repeats):
             template = "{node} has {count} input(s), but {kind} takes {names}"
             wanted = [name if place < required else f"optionally {name}" for place, name in enumerate(names)]
-            wanted += [f"{name} (a parameter)" for name, field in self.fields.items() if field.positions is not None]
+            wanted += [f"{name} (a parameter)" for name in self._operand_fields]
             facts = {"count": len(self._node.inputs), "kind": self.kind, "names": ", ".join(wanted) or "none"}
             raise Violation("input-count", template, facts)
         if self.output_counts and outputs not in self.output_counts:
@@ -187,7 +192,7 @@ class Operator:
             raise Violation(
                 "input-type", "{node} works on {kinds}, but {x} is {dtype}", {"kinds": kinds, "x": x, "dtype": x.dtype}
             )
-        if self.same_dtype:
+        if self.same_dtype and len({spec.dtype for spec in self._inputs}) > 1:
             alike = [spec for place, spec in enumerate(self._inputs) if self.signature.name(place) in self.same_dtype]
             for other in alike[1:]:
                 if other.dtype != alike[0].dtype:

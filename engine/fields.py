@@ -58,11 +58,9 @@ class Field(NamedTuple):
         return values[0] if self.scalar else values
 
     def check(self, name: str, slot: Slot | None, value: Any) -> None:
-        if slot and slot.type in ENUMS:
+        if slot and slot.type in ENUMS and not isinstance(value, str):
             template = "{node} has {field} {value}, which is none of {names}"
-            require(
-                isinstance(value, str), "unknown-enum", template, field=name, value=value, names=[*ENUMS[slot.type]]
-            )
+            require(False, "unknown-enum", template, field=name, value=value, names=[*ENUMS[slot.type]])
         if value is None:
             return
         length = None if self.free_length else _LENGTHS.get(self.role)

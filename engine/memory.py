@@ -83,7 +83,7 @@ def _drop_orphans() -> None:
 
 @contextmanager
 def without_collection() -> Iterator[None]:
-    """The parts of a large graph hold no cycles, yet making so many would set the garbage collector off again and again."""
+    """A graph's parts hold no cycles, yet making so many would set the garbage collector off again and again."""
     collecting = gc.isenabled()
     gc.disable()
     try:

@@ -9,7 +9,7 @@ import numpy as np
 from engine import limits, precision
 from engine.closures import boxed
 from engine.definition import Operator, as_list
-from engine.errors import Diagnostic, ModelFileError, Violation, require
+from engine.errors import Diagnostic, ModelFileError, Violation
 from engine.format.layout import OPAQUE
 from engine.graph import Node, Shape
 from engine.model import Model
@@ -58,8 +58,8 @@ def resolve(model: Model, node: Node, specs: Sequence[Spec], inferring: bool = T
         dtypes = as_list(op.dtypes(*op.inputs), len(shapes))
         if real is not specs:
             dtypes = precision.stored_dtypes(model.tensors, node, specs, dtypes)
-        if calibrate := getattr(definition, "calibrate", None):
-            calibrate(op, model.tensors)
+        if op.calibrate:
+            op.calibrate(model.tensors)
         layout = op.output_format()
         outputs = [
             Spec(_possible(shape, dtype), dtype, layout, None, index, node.name, False, trust)
@@ -92,7 +92,8 @@ def halted(node: Node, specs: Sequence[Spec], error: Diagnostic | None = None, o
 
 def _possible(shape: Shape | None, dtype: np.dtype) -> Shape | None:
     if shape:
-        require(min(shape) >= 0, "negative-size", "{node} would give the impossible shape {shape}", shape=shape)
+        if min(shape) < 0:
+            raise Violation("negative-size", "{node} would give the impossible shape {shape}", {"shape": shape})
         limits.reserve(shape, dtype.itemsize, "an output")
     return shape
 
@@ -117,10 +118,11 @@ def _unverified(model: Model, node: Node, specs: Sequence[Spec]) -> Resolved:
 
 def _folded(model: Model, resolved: Resolved, op: Operator) -> Resolved:
     """Evaluate the node if its inputs are known and its outputs small, so that computed shapes resolve."""
-    if foresee := getattr(type(op), "foresee", None):
-        value = boxed(foresee(op, *op.inputs))
+    if op.foresee:
+        value = boxed(op.foresee(*op.inputs))
         return resolved._replace(outputs=[spec._replace(value=value) for spec in resolved.outputs])
-    if op.waiting or not op.folds or op.updates:
+    unknown_first = op.positions and resolved.inputs[0].value is None and not op.shape_only  # most nodes, told quickly
+    if unknown_first or op.waiting or not op.folds or op.updates:
         return resolved
     arrays = [spec.value for spec in resolved.inputs]
     for place, position in enumerate(op.positions):

@@ -9,6 +9,8 @@ from engine.errors import Violation, require
 from engine.graph import Shape
 from engine.spec import Spec
 
+_LONG_ROW = 512  # from here on, adding row by row is faster than numbering every cell
+
 
 def require_indices(indices: Spec) -> None:
     template = "{node} takes positions from {indices}, which must hold integers but is {dtype}"
@@ -61,9 +63,13 @@ def as_rows(x: np.ndarray, depth: int) -> np.ndarray:
 
 def add_to_rows(rows: np.ndarray, numbers: np.ndarray, updates: np.ndarray) -> None:
     """`rows[numbers] += updates`, with repeats adding up. `rows` must be contiguous."""
-    if updates.size:
+    width = math.prod(rows.shape[1:])
+    if width >= _LONG_ROW:
+        for number, update in zip(numbers.ravel().tolist(), updates.reshape(-1, *rows.shape[1:])):
+            row = rows[number]
+            row += update
+    elif updates.size:
         limits.reserve(updates.shape, 8)
-        width = math.prod(rows.shape[1:])
         cells = numbers.reshape(-1, 1) * width + np.arange(width)  # numpy's fast path is for vectors alone
         np.add.at(rows.reshape(-1), cells.ravel(), updates.ravel())
 

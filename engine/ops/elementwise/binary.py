@@ -42,7 +42,7 @@ class Binary(Broadcasting):
 
     def infer(self, a: Spec, b: Spec) -> Shape:
         shape, other = a.shape, b.shape
-        return shape if shape == other or not other else broadcast_shapes((a, b))
+        return shape if not other or shape[-len(other) :] == other else broadcast_shapes((a, b))
 
     def compute(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         function = type(self).function
