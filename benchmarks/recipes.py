@@ -1,0 +1,48 @@
+"""Operators' examples at other sizes."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+import engine
+from engine.graph import Shape, Tensor
+from engine.model import Model
+from engine.ops import OPERATORS
+from engine.samples import Sample
+
+Recipe = Mapping[str, Any]
+
+
+def built(kind: str, recipe: Recipe) -> tuple[Model, list[np.ndarray]]:
+    """The runtime refuses a model with no input, so such a one gets an input that nothing reads."""
+    model, inputs = engine.example(kind, recipe)
+    if inputs:
+        return model, inputs
+    spare, (main, *others) = Tensor(len(model.tensors), "spare", (1,), np.dtype("f4")), model.subgraphs
+    subgraphs = (main._replace(inputs=(spare.index,)), *others)
+    model = replace(model, tensors=(*model.tensors, spare), subgraphs=subgraphs, input_indices=(spare.index,))
+    return model, [np.zeros(1, "f4")]
+
+
+def samples(recipe: Recipe) -> list[Sample]:
+    values = (each for value in recipe.values() for each in (value if isinstance(value, list) else [value]))
+    return [value for value in values if isinstance(value, Sample)]
+
+
+def mapped(recipe: Recipe, change: Callable[[Sample], Sample]) -> dict[str, Any]:
+    def changed(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(changed, value))
+        return change(value) if isinstance(value, Sample) else value
+
+    return {name: changed(value) for name, value in recipe.items()}
+
+
+def reshaped(kind: str, change: Callable[[Shape], Shape]) -> dict[str, Any]:
+    """The example with other shapes on its inputs, and in any parameter that is a shape."""
+    definition = OPERATORS[kind]
+    recipe = mapped(definition.example, lambda sample: sample._replace(shape=change(sample.shape)))
+    shapes = [name for name, field in definition.fields.items() if field.role == "shape" and name in recipe]
+    return recipe | {name: change(recipe[name]) for name in shapes}

@@ -1,0 +1,117 @@
+"""Whole networks beside the real runtime and onnx.reference: how fast, and how close."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from itertools import count
+from pathlib import Path
+from statistics import geometric_mean
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import onnx
+from onnx.reference import ReferenceEvaluator
+
+import engine
+from benchmarks import runtime
+from benchmarks.networks import RECIPES, network, onnx_feed
+from benchmarks.rows import Row, fastest, milliseconds
+
+TIMED = ("resnet18", "resnet50", "mobilenet_v2", "minilm", "densenet121")
+CONVOLUTIONAL = ("resnet18", "resnet50", "mobilenet_v2", "densenet121")
+_OTHER_SIZES = {2: (2, 48), 4: (2, 160, 192, 3)}  # by rank
+
+
+def _warm(path: Path, inputs: list[np.ndarray]) -> float:
+    """Each run has new inputs, so that no kept result can answer."""
+    model, feeds = engine.load(path), iter([[np.roll(x, shift) for x in inputs] for shift in range(10)])
+    return fastest(lambda: engine.run(model, next(feeds)), 10)
+
+
+def _three_ways(path: Path, inputs: list[np.ndarray]) -> list[Row]:
+    real, shapes = runtime.timed((path, inputs)), [x.shape for x in inputs]
+    checked = fastest(lambda: engine.check(engine.load(path).resize(shapes)))
+    first = fastest(lambda: engine.run(engine.load(path), inputs))
+    return [
+        Row("File to all shapes checked", checked, "the runtime's load", real.load_ms, 1 / 5),
+        Row("File to first result", first, "its load and run", real.load_ms + real.run_ms, 1 / 2),
+        Row("Warm run", _warm(path, inputs), "its run", real.run_ms, 1.6),
+    ]
+
+
+def _with_mean(rows: dict[str, Row]) -> Iterator[Row]:
+    """The target is set for the geometric mean, which comes first."""
+    each = list(rows.values())
+    ours, theirs = geometric_mean(row.ours for row in each), geometric_mean(row.theirs or 0 for row in each)
+    yield each[0]._replace(what=f"**{each[0].what}**", ours=ours, theirs=theirs)
+    yield from (row._replace(what=f"… {name}", most=None) for name, row in rows.items())
+
+
+def beside_runtime(folder: Path) -> Iterator[Row]:
+    for rows in zip(*(_three_ways(*network(folder, name)) for name in TIMED)):
+        yield from _with_mean(dict(zip(TIMED, rows)))
+
+
+def beside_onnx(folder: Path) -> Iterator[Row]:
+    def row(path: Path, inputs: list[np.ndarray]) -> Row:
+        model = onnx.load(path.with_suffix(".onnx"))
+        peer, feed = ReferenceEvaluator(model), onnx_feed(model, inputs)
+        theirs = fastest(lambda: peer.run(None, feed), 2)
+        return Row("Warm run", _warm(path, inputs), "`onnx.reference`", theirs, 1 / 10)
+
+    return _with_mean({name: row(*network(folder, name)) for name in CONVOLUTIONAL})
+
+
+def _edit(path: Path, inputs: list[np.ndarray]) -> Row:
+    debugger, sides = engine.Debugger(engine.load(path), inputs), count()
+    debugger.run()
+    windowed = [node for node in debugger.model.nodes if node.attributes.get("pad_list") == (1, 1, 1, 1)]
+    node = windowed[len(windowed) // 2]
+    paddings = [(top, 2 - top, left, 2 - left) for top in (0, 2) for left in (0, 1, 2)]  # each gives a new tensor
+
+    def edit() -> None:
+        debugger.edit(node.index, pad_list=paddings[next(sides)])
+        debugger.tensor(node.outputs[0])
+
+    ours, real = fastest(edit, len(paddings)), runtime.timed((path, inputs))
+    what = "Edit a 3×3 convolution in the middle of resnet50, to its new tensor"
+    return Row(what, ours, "the runtime's reload and run", real.load_ms + real.run_ms, 1 / 20)
+
+
+def _many_nodes(path: Path, inputs: list[np.ndarray]) -> Row:
+    ours = fastest(lambda: engine.check(engine.load(path)))
+    return Row("Load and check 10,000 nodes", ours, "the runtime's load", runtime.timed((path, inputs)).load_ms, 2)
+
+
+def _command(path: Path) -> Row:
+    """Both sides have their bytecode cached, as installed packages do."""
+    with TemporaryDirectory() as bytecode:
+        settings = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": bytecode}
+
+        def timed(code: str, *words: str | Path) -> float:
+            command = [sys.executable, "-c", code, *words]
+            return milliseconds(lambda: subprocess.check_output(command, env=settings, cwd=Path(__file__).parents[1]))
+
+        check = "import sys; from inspector.cli import main; sys.exit(main())"
+        ours, theirs = map(min, zip(*((timed(check, "check", path), timed("import numpy")) for _ in range(15))))
+    return Row("`sporescope check` on resnet50, whole process", ours, '`python -c "import numpy"`', theirs, 2.5)
+
+
+def everyday(folder: Path) -> Iterator[Row]:
+    yield _edit(*network(folder, "resnet50"))
+    yield _many_nodes(*network(folder, "branching"))
+    yield _command(network(folder, "resnet50")[0])
+
+
+def agreement(folder: Path) -> Iterator[Row]:
+    """The largest difference from the runtime's outputs, in millionths of their largest value."""
+    for name in RECIPES:
+        path, inputs = network(folder, name)
+        model, other = engine.load(path), [np.resize(x, _OTHER_SIZES[x.ndim]) for x in inputs]
+        if engine.check(model.resize([x.shape for x in other])).errors:
+            other = [np.concatenate([x, -x]) for x in inputs]  # only the batch, where the other sizes are fixed
+        for arrays, real in zip((inputs, other), runtime.ask([(path, inputs), (path, other)])):
+            if real.verdict == "ok" or not engine.check(model.resize([x.shape for x in arrays])).errors:
+                share = runtime.departure(engine.run(model, arrays), real.outputs)
+                yield Row(f"{name} at {list(arrays[0].shape)}", share * 1e6, "the runtime", most=100, unit="ppm")

@@ -1,0 +1,55 @@
+"""Holds the engine to the real runtime on freshly generated models. The runtime is installed on first use.
+
+    SPORESCOPE_RUNTIME=1 pytest tests/test_against_runtime.py
+
+SPORESCOPE_SEED chooses other models, and SPORESCOPE_CASES how many there are per operator and per sample.
+SPORESCOPE_RECORD=tests/data/NAME.zip writes them to a new archive, which the ordinary tests then hold the engine to.
+Record without `-n`, since workers would all write to the one file.
+"""
+
+import os
+
+import pytest
+
+import engine
+import sample_models
+from benchmarks import runtime
+from tests.recorded import assert_conforms
+from tests.reference import fresh
+
+pytestmark = pytest.mark.skipif(os.environ.get("SPORESCOPE_RUNTIME") != "1", reason="set SPORESCOPE_RUNTIME=1")
+
+SEED, COUNT = int(os.environ.get("SPORESCOPE_SEED", 0)), int(os.environ.get("SPORESCOPE_CASES", 8))
+
+
+def assert_same_or_flagged(models):
+    assert models
+    faults, recordable = [], []
+    for case in fresh.cases(models):
+        found = engine.check(engine.load(case.content)).diagnostics
+        severities = {d.severity for d in found if case.row.get("node", d.node) == d.node}
+        if case.row["expect"] == "flag" and not severities:
+            faults.append(f"{case.label}: {case.row['note']}")
+        # An archive cannot say that a departure only has a note, or that these inputs escaped one with a warning.
+        elif ("warning" in severities) == (case.row["expect"] == "flag"):
+            assert_conforms(case)
+            recordable.append(case)
+    assert not faults, "\n".join(["The runtime differs, and the engine says nothing:", *faults])
+    if recordable and (archive := os.environ.get("SPORESCOPE_RECORD")):
+        fresh.record(archive, recordable)
+
+
+@pytest.mark.parametrize("kind", engine.operators())
+def test_operator(kind):
+    assert_same_or_flagged(fresh.from_example(kind, COUNT, SEED))
+
+
+@pytest.mark.parametrize("name", sample_models.stories())
+def test_sample(name):
+    models = fresh.from_sample(name, COUNT, SEED)
+    if not models:
+        model = engine.load(sample_models.path(name))
+        (answer,) = runtime.ask([(model, fresh.inputs_for(model, SEED))])
+        assert answer.verdict != "ok", "The engine refuses a sample that the runtime runs."
+        return
+    assert_same_or_flagged(models)
