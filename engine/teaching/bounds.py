@@ -7,6 +7,7 @@ import numpy as np
 
 from engine.errors import UsageError, phrase
 from engine.graph import Shape
+from engine.primitives.slicing import pairs
 from engine.report import Report
 from engine.stages import Resolved
 
@@ -27,7 +28,7 @@ def require_small(what: str, shape: Shape) -> None:
 
 def require_quick(report: Report, inputs: Sequence[np.ndarray]) -> None:
     for error in report.errors:
-        if error.rule == "too-large" and "shape" in error.facts:
+        if error.rule == "too-large" and {"what", "shape"} <= error.facts.keys():
             require_small(f"In {error.node}, {error.facts['what']}", error.facts["shape"])
     for resolved in report.nodes.values():
         op, name = resolved.op, resolved.node.name
@@ -41,6 +42,10 @@ def require_quick(report: Report, inputs: Sequence[np.ndarray]) -> None:
             if padding := op.padding():
                 padded = tuple(size + sum(sides) for size, sides in zip(op.inputs[0].shape, padding))
                 require_small(f"The padded input of {name}", padded)
+            for field, value in op.populated.items():  # gradients pad a tensor other than their first
+                if field in op.fields and op.fields[field].role == "sides":
+                    require_small(f"The border of {name}", tuple(map(sum, pairs(value))))
+            require_small(f"The window of {name}", op.populated.get("kernel_size") or ())
             _require_little(f"{name} would take", op.multiply_adds(resolved.outputs[0].shape), "multiplications")
 
 

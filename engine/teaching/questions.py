@@ -141,7 +141,7 @@ class Question:
         self.answer = self.playground.resolved.outputs[0].dims  # None if the node fails
 
     def mark(self, guess: str | None) -> tuple[bool, str]:
-        """Whether a typed shape, or None for "it fails", is right, and a sentence that does not give the answer away."""
+        """Whether a typed shape, or None for "it fails", is right, and a remark that gives nothing away."""
         shape = None if guess is None else parse_shape(guess)
         if shape == self.answer:
             return True, "Right."

@@ -69,6 +69,8 @@ def show_parameters(desk: Desk) -> None:
     if len(playground.output_counts) > 1:
         with parameter_row("outputs", "How many outputs the node has.", "outputs"):
             options = {"options": playground.output_counts, "label_visibility": "collapsed", "size": "small"}
-            bound(st.segmented_control, "outputs", playground.setup.outputs, recount, "outputs", required=True, **options)
+            bound(
+                st.segmented_control, "outputs", playground.setup.outputs, recount, "outputs", required=True, **options
+            )
     elif not knobs:
         st.html(tag("span.remark", f"{kind} has no parameters."))

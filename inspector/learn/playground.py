@@ -7,10 +7,11 @@ from typing import Any
 
 import streamlit as st
 
-import engine
+from engine.debugger import Debugger
 from engine.diagnose.explain import explain
 from engine.ops import OPERATORS
 from engine.teaching.catalogue import families, search
+from engine.teaching.download import as_file
 from engine.teaching.presets import Preset, preset_of, presets
 from engine.teaching.setup import Setup
 from inspector.learn import editors, player
@@ -32,7 +33,7 @@ def show(desk: Desk, bar: Any) -> None:
     preset = preset_of(playground.setup, desk.view)
     with bar:
         _choose_operator(desk)
-        save = partial(engine.to_bytes, playground.model)
+        save = partial(as_file, playground.model)
         st.download_button(".ms", save, f"{kind}.ms", key="download", on_click="ignore", icon=":material/download:")
         open_button(str(desk.link()), lambda: _bench(desk))
     with st.container(key="cases"):
@@ -62,7 +63,7 @@ def show(desk: Desk, bar: Any) -> None:
 
 def _bench(desk: Desk) -> Bench:
     playground = desk.playground
-    bench = Bench(f"{playground.setup.kind}.ms", engine.Debugger(playground.model, playground.inputs))
+    bench = Bench(f"{playground.setup.kind}.ms", Debugger(playground.model, playground.inputs))
     bench.select(playground.node)
     return bench
 

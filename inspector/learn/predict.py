@@ -34,7 +34,9 @@ def show(desk: Desk, bar: Any) -> None:
     over = quiz.right or quiz.revealed
     asking, answering = st.columns(2, gap="xsmall")
     with asking.container(key="box-learn-question"):
-        show_pane(joined(desk.problem and tag("div.note.error", desk.problem), _question(quiz)), key="question", large=True)
+        show_pane(
+            joined(desk.problem and tag("div.note.error", desk.problem), _question(quiz)), key="question", large=True
+        )
         _answer_form(quiz, over)
         if quiz.remark:
             note = tag("div.note.fine" if quiz.right else "div.note.warning", quiz.remark, role="status")

@@ -44,7 +44,9 @@ def show(desk: Desk, bar: Any) -> None:
 
     with bar:
         options = {"options": range(len(BROKEN)), "label_visibility": "collapsed", "required": True}
-        bound(st.pills, "Model", BROKEN.index(desk.broken), choose, "broken", format_func=lambda n: str(n + 1), **options)
+        bound(
+            st.pills, "Model", BROKEN.index(desk.broken), choose, "broken", format_func=lambda n: str(n + 1), **options
+        )
         st.space("stretch")
         debugger = bench.debugger
         st.button("Undo", "undo", None, attempt, (bench, debugger.undo), disabled=not debugger.can_undo)

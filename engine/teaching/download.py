@@ -1,0 +1,25 @@
+"""An example as a file for the real runtime."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from engine.graph import Node, Tensor
+from engine.model import Model
+from engine.saving import to_bytes
+
+
+def as_file(model: Model) -> bytes:
+    return to_bytes(model if model.inputs else _with_spare_input(model))
+
+
+def _with_spare_input(model: Model) -> Model:
+    """The runtime refuses a model with no input, and hangs on an input that nothing reads."""
+    x, y = (
+        Tensor(i, name, (1,), np.dtype("float32")) for i, name in enumerate(("spare", "spare:0"), len(model.tensors))
+    )
+    reader = Node(len(model.nodes), "read_spare", "Abs", {}, (x.index,), (y.index,))
+    (main,), inputs, outputs = model.subgraphs, (x.index,), (*model.output_indices, y.index)
+    main = main._replace(inputs=inputs, outputs=outputs, nodes=(*main.nodes, reader.index))
+    nodes, tensors = (*model.nodes, reader), (*model.tensors, x, y)
+    return replace(model, nodes=nodes, tensors=tensors, subgraphs=(main,), input_indices=inputs, output_indices=outputs)
