@@ -62,10 +62,10 @@ class Playground:
             if other != label and (leads or (sample.constant and tensors[label].constant))
             if (shapes := _in_step(sample.shape, tensors[label].shape, tuple(shape)))
         }
-        for shapes in islice(_fewest_first(options), _MOST_TRIES):
+        for changes in islice(_fewest_first(options), _MOST_TRIES):
             with suppress(UsageError):
                 trial = setup
-                for other, new in shapes.items():
+                for other, new in changes.items():
                     trial = trial.with_shape(other, new)
                 if _passes(trial):
                     return trial

@@ -65,7 +65,8 @@ def show_parameters(desk: Desk) -> None:
         desk.change(lambda: desk.playground.setup.with_outputs(count))
 
     knobs = parameters_of(playground.model, kind)
-    edit_parameters(knobs.values(), playground.resolved, "knob", edit)
+    telling_first = sorted(knobs.values(), key=lambda knob: knob.role == "mask" or knob.value is knob.default is None)
+    edit_parameters(telling_first, playground.resolved, "knob", edit)
     if len(playground.output_counts) > 1:
         with parameter_row("outputs", "How many outputs the node has.", "outputs"):
             options = {"options": playground.output_counts, "label_visibility": "collapsed", "size": "small"}

@@ -27,7 +27,9 @@ def show_buttons(desk: Desk) -> None:
         move(1)
         desk.due = time.monotonic() + _SECONDS_PER_CELL / 2
 
-    idle = bool(desk.playground.errors) or _scene(desk).beside(None, 1) is None
+    scene = _scene(desk)
+    first = scene.beside(None, 1)
+    idle = first is None or scene.meant(first) is None
     label, action = ("Play", play) if desk.due is None else ("Pause", partial(setattr, desk, "due", None))
     icon = ":material/play_arrow:" if desk.due is None else ":material/pause:"
     st.button("", "previous", "Previous cell", move, (-1,), icon=":material/skip_previous:", disabled=idle)

@@ -19,7 +19,7 @@ from inspector.learn.scene import views_of
 from inspector.learn.state import VIEWS, Desk
 from inspector.learn.workbench import open_button
 from inspector.markup.diagnosis import drawn_error, remarks
-from inspector.markup.lesson import lesson
+from inspector.markup.lesson import in_numpy, parameter_meanings, runtime_differences, shape_rule, summary
 from inspector.markup.tags import Html, inline, joined, tag
 from inspector.state.bench import Bench
 from inspector.views.controls import bound
@@ -51,14 +51,30 @@ def show(desk: Desk, bar: Any) -> None:
         if playground.errors:
             drawn = joined(drawn_error(explain(playground.debugger.sized, error)) for error in playground.errors)
             show_pane(drawn, key="error", height="var(--stage)", large=True)
-    tensors, parameters, words = st.columns([28, 32, 40], gap="xsmall")
+    tensors, parameters, words = st.columns([28, 35, 37], gap="xsmall")
     with tensors.container(key="box-learn-tensors", gap="xxsmall"):
         editors.show_tensors(desk)
     with parameters.container(key="box-learn-parameters", gap="xxsmall"):
         editors.show_parameters(desk)
-    with words.container(key="box-learn-lesson"):
-        markup = joined(remarks(playground.resolved.diagnostics), lesson(playground.debugger.sized, playground.node))
-        show_pane(markup, key="lesson", height="calc((var(--desk) - 18px) / var(--lesson-zoom))", subject=kind)
+    with words.container(key="box-learn-lesson", gap="xsmall"):
+        _lesson(desk)
+
+
+def _lesson(desk: Desk) -> None:
+    playground, kind = desk.playground, desk.playground.setup.kind
+    chapters: dict[str, Callable[[], Html]] = {
+        "In words": partial(summary, kind),
+        "Shape rule": partial(shape_rule, playground.debugger.sized, playground.node),
+        "Parameters": lambda: parameter_meanings(kind) or tag("p.muted", f"{kind} has no parameters."),
+        "numpy": partial(in_numpy, kind),
+        "Runtime": partial(runtime_differences, kind),
+    }
+    chosen = st.segmented_control(
+        "Lesson", list(chapters), default="In words", required=True, key="chapter",
+        label_visibility="collapsed", size="small", width="stretch",
+    )  # fmt: skip
+    markup = joined(remarks(playground.resolved.diagnostics), chapters[chosen]())
+    show_pane(markup, key="lesson", height="calc((var(--desk) - 52px) / var(--lesson-zoom))", subject=kind + chosen)
 
 
 def _bench(desk: Desk) -> Bench:

@@ -1,16 +1,19 @@
 """The exercise of repairing a broken model, with the workbench's graph and widgets but none of its fixes."""
 
+from contextlib import suppress
 from functools import cache, partial
 from typing import Any
 
 import streamlit as st
 
 from engine.diagnose.explain import explain
+from engine.diagnose.trail import why
+from engine.errors import UsageError
 from engine.model import Model
 from engine.teaching.cures import judge
 from inspector.learn.state import Desk, Repair
 from inspector.learn.workbench import open_button
-from inspector.markup.diagnosis import drawn_error
+from inspector.markup.diagnosis import drawn_error, trail_markup
 from inspector.markup.tags import Html, joined, table, tag
 from inspector.state.bench import Bench
 from inspector.state.workspace import workspace
@@ -42,6 +45,9 @@ def show(desk: Desk, bar: Any) -> None:
     def choose(place: int) -> None:
         desk.broken, desk.problem = BROKEN[place], ""
 
+    def start_again() -> None:
+        desk.repairs[desk.broken.name] = Repair(desk.broken)
+
     with bar:
         options = {"options": range(len(BROKEN)), "label_visibility": "collapsed", "required": True}
         bound(
@@ -50,7 +56,7 @@ def show(desk: Desk, bar: Any) -> None:
         st.space("stretch")
         debugger = bench.debugger
         st.button("Undo", "undo", None, attempt, (bench, debugger.undo), disabled=not debugger.can_undo)
-        st.button("Start again", "again", on_click=desk.repairs.pop, args=(desk.broken.name,))
+        st.button("Start again", "again", on_click=start_again)
         open_button(f"{bench.title} {bench.model.edits}", lambda: Bench(bench.title, debugger.fork()))
     graph, node, task = st.columns([27, 37, 36], gap="xsmall")
     with graph:
@@ -65,8 +71,15 @@ def show(desk: Desk, bar: Any) -> None:
 def _act(repair: Repair, what: str, *numbers: int) -> None:
     if what == "hint":
         repair.hints += 1
-    elif what == "node":
+    elif what in ("node", "input"):
         act(repair.bench, what, *numbers)
+
+
+def _asked(bench: Bench) -> Html | None:
+    with suppress(UsageError):  # the size may be gone by now
+        if bench.asked:
+            return joined(tag("h3", "Why this size?"), trail_markup(why(bench.debugger.sized, *bench.asked)))
+    return None
 
 
 def _task(desk: Desk, repair: Repair) -> Html:
@@ -79,10 +92,14 @@ def _task(desk: Desk, repair: Repair) -> Html:
     return joined(
         desk.problem and tag("div.note.error", desk.problem),
         tag("header", tag("h2", f"Model {BROKEN.index(broken) + 1} of {len(BROKEN)}")),
-        tag("p", "It has one mistake. Click a node or an input in the graph, and edit it."),
+        tag(
+            "p",
+            "It has one mistake. Click a node or an input to edit it, and an inferred size to trace it.",
+        ),
         tag(f"div.note.{tone}", words, role="status"),
         verdict == "cured" and tag("p", broken.story),
         (drawn_error(explain(bench.debugger.sized, error)) for error in bench.report.errors[:1]),
+        _asked(bench),
         edits and (tag("h3", "Your edits"), table("table.ruled", (), edits)),
         (joined(tag("h3", f"Hint {n}"), tag("p", hint)) for n, hint in enumerate(broken.hints[: repair.hints], 1)),
         more and tag("p", tag("button.action", offer, act=("hint",))),

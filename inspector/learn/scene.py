@@ -96,13 +96,13 @@ def _stages(playground: Playground, result: Scene) -> Scene:
     colours[0] = -1
 
     cards, shown = {_X: x}, {_X: numbers, _Y: numbered[-1]}
-    for place, (stage, cells) in enumerate(zip(stages[:-1], numbered), 1):
-        if place > 1 or isinstance(op, ToBatch):  # a batch that is split looks just as it did
+    for step, (stage, cells) in enumerate(zip(stages[:-1], numbered), 1):
+        if step > 1 or isinstance(op, ToBatch):  # a batch that is split looks just as it did
             split = cells.ndim > x.values.ndim
             axes = ("N", "i", "H", "j", "W", "C") if split else x.axes
             across = cells.shape[2 * op.m - 1] if split and cells.ndim == 6 and cells.shape[-1] == 1 else None
             card = Card(stage.title, stage.array, sizes(cells.shape), axes, before="→", across=across)
-            cards[False, place], shown[False, place] = card, cells
+            cards[False, step], shown[False, step] = card, cells
     cards[_Y], y.title, x.padding = y, f"y: {stages[-1].title.lower()}", None
     if batch.shape[-1] == 1 and op.m == 2 and len(batch) == np.prod(op.block_sizes):
         (y if isinstance(op, ToBatch) else x).across = op.block_sizes[1]
@@ -136,7 +136,7 @@ def _dilation(playground: Playground, pick: Pick | None) -> Scene:
         (False, 3): Card("Dilated conv.", dilated, f"of x, dilation {block}", "NHWC", before=same),
     }
     weaving = debugger.provenance("weave")
-    cell = (0,) * 4
+    cell: tuple[int, ...] = (0,) * 4
     with suppress(UsageError):  # the pick may be from another view
         if pick and pick[:2] == _Y and weaving.behind(pick.cell):
             cell = pick.cell

@@ -3,7 +3,6 @@
 import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -83,20 +82,20 @@ class Card:
             return f"Values of type {self.array.dtype.name} are not plotted."
         return None if self.array.size else f"Empty: shape {list(self.shape)} holds no values."
 
-    @cached_property
+    @property
     def names(self) -> tuple[str, ...]:
         return tuple(self.axes) if self.axes is not None and len(self.axes) == len(self.shape) else ()
 
     def axis_name(self, axis: int) -> str:
         return self.names[axis] if self.names else f"axis {axis}"
 
-    @cached_property
+    @property
     def padded(self) -> list[range]:
         """The indices of the data and its padding, per axis."""
         padding = [(0, 0)] * len(self.shape) if self.padding is None else self.padding
         return [range(-max(int(low), 0), size + max(int(high), 0)) for size, (low, high) in zip(self.shape, padding)]
 
-    @cached_property
+    @property
     def extent(self) -> list[range]:
         """The indices that can be drawn: the padded array, and enough of an overhanging window to show it."""
         if self.window is None:
@@ -114,7 +113,7 @@ class Card:
         unpadded = self.lit is None or self.lit.shape == self.shape
         return [0 if unpadded else span.start for span in self.padded]
 
-    @cached_property
+    @property
     def focus(self) -> list[int] | None:
         """The cell that the view should go to: the picked one, else the first lit, else the window's corner."""
         if self.picked is not None:

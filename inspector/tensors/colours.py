@@ -15,7 +15,7 @@ _NEGATIVE = {
     "light": ["#7f3208", "#c8621a", "#efa155", "#f8d7ae"],
     "dark": ["#fde3bd", "#f0a04e", "#b5621f", "#63391d"],
 }
-_IDENTITIES = ["#43318f", "#3268c2", "#3fb0d3", "#b4e3c4", "#f9e56e", "#f5a045", "#c9463d"]
+_IDENTITIES = ["#43318f", "#3268c2", "#3fb0d3", "#c9e6f2", "#f9e56e", "#f5a045", "#b8482a"]
 _OUTLIER_SHARE = 0.002
 
 

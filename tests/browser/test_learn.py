@@ -86,6 +86,12 @@ def test_cells_of_a_convolution_and_the_player(page):
     expect(caption(page)).to_contain_text("y[0,0,0,0]")
 
 
+def test_a_window_over_the_padding(page):
+    learn(page, "op=Conv2DFusion&w=1x3x3x1&pad_mode=SAME")
+    click_cell(page, 3, (0, 0, 0, 0))
+    eventually(lambda: lit(page, 0), {(0, row, column, 0) for row in (-1, 0, 1) for column in (-1, 0, 1)})
+
+
 def test_a_link_reproduces_edits_and_leads_to_the_workbench(page, browser, server):
     learn(page, "op=PadFusion")
     type_into(page, "shape-0-1", 2)
@@ -107,8 +113,11 @@ def test_a_link_reproduces_edits_and_leads_to_the_workbench(page, browser, serve
     eventually(lambda: plotted(page, 1), expected)
 
 
-def test_a_wrong_value_is_explained(page):
+def test_the_shape_rule_is_live_and_a_wrong_value_is_explained(page):
     learn(page)
+    part(page, "chapter").get_by_text("Shape rule").click()
+    type_into(page, "knob-paddings-3", 3)
+    expect(part(page, "lesson")).to_contain_text("4 = (5 + 3) // 2")
     type_into(page, "knob-paddings-3", 0)
     expect(part(page, "error")).to_contain_text("not a multiple of its block size 2")
 

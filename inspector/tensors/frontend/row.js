@@ -84,10 +84,11 @@ class TensorRow {
     const needs = this.cards.map((card) => card.need(look).map((need) => Math.max(need + chrome, floor)));
     const between = this.strip.children.length * 8 + (this.strip.children.length - needs.length) * look.small * 2;
     const crowded = needs.reduce((sum, [least]) => sum + least, between) > width;
+    const squeezed = this.large ? Math.max(floor / 2, Math.min(floor * 1.2, (width - between) / needs.length)) : floor * 1.2;
     needs.forEach(([least, comfortable], index) => {
       // Seeing every card matters more than its numbers, unless the user asked for them.
       const { element, drawing } = this.cards[index];
-      const minimum = Math.min(least, crowded && !drawing.chosen ? floor * 1.2 : width);
+      const minimum = Math.min(least, crowded && !drawing.chosen ? squeezed : width);
       element.style.cssText = `flex: ${comfortable} 1 0; min-width: ${minimum}px`;
     });
   }
