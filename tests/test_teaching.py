@@ -111,10 +111,22 @@ def test_a_second_input_can_still_be_made_wrong():
 
 @pytest.mark.parametrize(
     ("link", "shapes"),
-    [("op=Split&output_num=3", [(3, 2)] * 3), ("op=Unstack&axis=1", [(3,)] * 4), ("op=Unstack&x=2x5", [(5,)] * 2)],
+    [
+        ("op=Split&output_num=1&size_splits=5", [(3, 5)]),
+        ("op=Unstack&axis=1", [(3,)] * 4),
+        ("op=Unstack&x=2x5", [(5,)] * 2),
+    ],
 )
 def test_outputs_follow(link, shapes):
     assert [y.shape for y in results(opened(link))] == shapes
+
+
+def test_the_parts_of_a_split_follow_their_number():
+    assert [y.shape for y in results(Playground(opened("op=Split").edited("output_num", 3)))] == [
+        (3, 2),
+        (3, 2),
+        (3, 1),
+    ]
 
 
 def test_a_downloaded_example_always_has_an_input_that_is_read():

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from itertools import combinations, islice, product
+from typing import Any
 
 from engine.debugger import Debugger
 from engine.errors import Diagnostic, ModelError, UsageError
@@ -13,7 +14,7 @@ from engine.infer import check
 from engine.ops import OPERATORS
 from engine.stages import Resolved
 from engine.teaching.bounds import require_quick
-from engine.teaching.setup import Setup
+from engine.teaching.setup import Setup, parameters_of
 
 _MOST_TRIES = 150
 
@@ -46,6 +47,15 @@ class Playground:
             return [self.setup.outputs]
         counts = sorted({1, 2, 3, self.setup.outputs})
         return [count for count in counts if not check(self.setup.with_outputs(count).build()[0]).errors]
+
+    def edited(self, name: str, value: Any) -> Setup:
+        """The setup with a new value. If that changes the number of outputs, lists with an entry for each follow."""
+        setup = _with_fitting_outputs(self.setup.with_parameter(name, value))
+        before, after = self.setup.outputs, setup.outputs
+        for other, knob in parameters_of(self.model, setup.kind).items():
+            if before != after and other != name and isinstance(knob.value, tuple) and len(knob.value) == before:
+                setup = setup.with_parameter(other, (knob.value[:1] * after + knob.value)[-after:])
+        return setup
 
     def resized(self, label: str, shape: Shape) -> Setup:
         """The setup with a new shape, and with the fewest other tensors changed that keep a working example working.

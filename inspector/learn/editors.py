@@ -59,7 +59,7 @@ def show_parameters(desk: Desk) -> None:
     playground, kind = desk.playground, desk.playground.setup.kind
 
     def edit(name: str, value: Callable[[], Any]) -> None:
-        desk.change(lambda: desk.playground.setup.with_parameter(name, value()))
+        desk.change(lambda: desk.playground.edited(name, value()))
 
     def recount(count: int) -> None:
         desk.change(lambda: desk.playground.setup.with_outputs(count))

@@ -159,3 +159,17 @@ def test_repairing_a_model(page):
     click_node(page, "merge")
     type_into(page, "knob-axis", 3)
     expect(task).to_contain_text("Cured")
+
+
+def test_choosing_by_family_then_going_back(page):
+    learn(page)
+    for key, option, kind in (("family", "pooling", "AvgPoolFusion"), ("operator", "MaxPoolFusion", "MaxPoolFusion")):
+        part(page, key).get_by_role("combobox").click()
+        page.get_by_role("option", name=option).click()
+        eventually(lambda: query(page), {"op": kind})
+    press(page, "play")
+    expect(part(page, "play")).to_contain_text("Pause")
+    press(page, "play")
+    eventually(lambda: "cell" in query(page), True)
+    page.evaluate("history.go(-2)")
+    expect(part(page, "lesson")).to_contain_text("Takes the mean")

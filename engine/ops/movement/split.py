@@ -55,7 +55,7 @@ class Split(Splitting):
     shape_rule = "Each output has its part's size on `axis`, and those sizes add up to the input's."
     numpy = "y0, y1 = np.split(x, np.cumsum(sizes)[:-1], axis)"
     aliases = "ONNX Split, PyTorch split chunk, TensorFlow split"
-    example = {"x": cells(3, 6), "axis": 1, "output_num": 2, "outputs": 2}
+    example = {"x": cells(3, 5), "axis": 1, "output_num": 2, "size_splits": (2, -1), "outputs": 2}
 
     def populate(self, x: Spec) -> None:
         self.require_parts("output_num", self.output_num)
