@@ -18,6 +18,7 @@ from inspector.wording import counted, dtype_of, grid_words, sizes
 
 _MOST_CARDS = 12  # of inputs, and of outputs
 _MOST_TINTED = 256  # cells; more could not be told apart by colour
+_LONGEST_SUM = 130  # characters
 _INVITATION = "Click an output cell to see where it comes from, or an input cell to see what it feeds."
 
 
@@ -107,7 +108,7 @@ def _light(cards: Cards, resolved: Resolved, provenance: Provenance, pick: Pick)
     picked = cards[pick.output, pick.position]
     if pick.output:
         origins = provenance.behind(pick.cell, pick.position)
-        masks, sentence = list(origins.masks), origins.sentence
+        masks, sentence = list(origins.masks), _shortened(origins.sentence)
         if origins.padded is not None and cards[False, resolved.op.positions[0]].padding:
             masks[resolved.op.positions[0]] = origins.padded
     else:
@@ -120,6 +121,14 @@ def _light(cards: Cards, resolved: Resolved, provenance: Provenance, pick: Pick)
             card.lit = masks[position]
     picked.picked = pick.cell
     return sentence
+
+
+def _shortened(sentence: str) -> str:
+    """Leave out the middle of a long sum, so that its result stays in sight."""
+    terms = sentence.split(" + ")
+    if len(sentence) <= _LONGEST_SUM or len(terms) < 6:
+        return sentence
+    return " + ".join([*terms[:3], f"… {len(terms) - 4} more …", terms[-1]])
 
 
 def show_cards(

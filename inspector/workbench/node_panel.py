@@ -7,9 +7,10 @@ from typing import Any
 import streamlit as st
 
 from engine.files.typed import parse_shape
+from engine.ops import OPERATORS
 from engine.spec import Spec
 from inspector.markup.node import heading, input_roles, tensor_table
-from inspector.markup.tags import Html, joined, tag
+from inspector.markup.tags import Html, inline, joined, tag
 from inspector.state.bench import Bench
 from inspector.state.places import tensor_of
 from inspector.views.controls import bound
@@ -17,6 +18,8 @@ from inspector.views.pane import show_pane
 from inspector.views.parameters import edit_entries, edit_parameters, entry_labels, parameter_row
 from inspector.wording import sizes
 from inspector.workbench.actions import act, attempt
+
+_FEW_ROWS = 4  # leave room for the shape rule under them
 
 
 def show(bench: Bench) -> None:
@@ -49,6 +52,8 @@ def _show_node(bench: Bench) -> None:
         if more.open:
             with more.container(gap="xxsmall"):
                 edit_parameters(rest, resolved, "knob", edit)
+    if len(main) <= _FEW_ROWS and node.kind in OPERATORS:
+        st.html(tag("span.about", inline(OPERATORS[node.kind].shape_rule)))
 
 
 def _show_end(bench: Bench) -> None:

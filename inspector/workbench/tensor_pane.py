@@ -1,14 +1,16 @@
 """The tensors of whatever is selected."""
 
-from contextlib import suppress
 from functools import partial
 
+import numpy as np
+
 from engine.errors import ModelError, UsageError
-from engine.files.labels import top_results
+from engine.files.labels import Labels, top_results
 from engine.precision import real_values
 from engine.provenance import numeral
 from inspector.state.bench import Bench
 from inspector.state.places import tensor_of
+from inspector.tensors import Card
 from inspector.views.cells import Cards, node_cards, show_cards, tensor_card
 
 
@@ -21,18 +23,26 @@ def show(bench: Bench) -> None:
         (cards, caption), tensors = _lone_card(bench), {(False, 0): tensor_of(bench.selected)}
     for place, card in cards.items():
         index = tensors[place]
+        if len(cards) > 3 and len(card.shape) == 1 and card.shape[0] > 4:
+            card.view = "bars"  # a bias in numbers would take the room of the feature maps beside it
         if card.array is not None and bench.real_values:
             card.array = real_values(model, index, card.array)
         if card.array is not None and bench.labels and index in model.output_indices:
-            with suppress(UsageError):  # the model may have outputs that are no class scores
-                best = top_results(real_values(model, index, card.array), bench.labels, 3)
-                names = bench.labels.for_classes(
-                    card.array.shape[-1] if card.array.size == card.array.shape[-1] else card.array[0].size
-                )
-                card.labels = [names.get(number, str(number)) for number in range(max(names) + 1)]
-                top = ", ".join(f"{result.label or result.number} {numeral(result.score)}" for result in best)
-                caption = caption if bench.pick and bench.selected >= 0 else f"Top results: {top}"
+            top = _name_classes(card, real_values(model, index, card.array), bench.labels)
+            caption = caption if bench.pick else top
     show_cards(cards, caption, "tensors", "var(--lower)", partial(setattr, bench, "pick"))
+
+
+def _name_classes(card: Card, scores: np.ndarray, labels: Labels) -> str:
+    """Label the card's bars, and give the top results, or why the labels do not fit."""
+    try:
+        best = top_results(scores, labels, 3)
+    except UsageError as error:
+        return str(error)
+    count = max(scores.shape[1:] or scores.shape)
+    names = labels.for_classes(count)
+    card.labels, card.view = [names.get(number, str(number)) for number in range(count)], "bars"
+    return "Top results: " + ", ".join(f"{found.label or found.number} {numeral(found.score)}" for found in best)
 
 
 def _lone_card(bench: Bench) -> tuple[Cards, str]:

@@ -1,0 +1,70 @@
+"""Imports point one way."""
+
+import ast
+from graphlib import TopologicalSorter
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+# From the bottom up. A module belongs to the longest name that it starts with.
+LAYERS = [
+    "engine engine.format",
+    "engine.ops engine.primitives engine.definition",
+    "engine.model engine.knobs engine.loading engine.build engine.examples",
+    "engine.infer engine.flow engine.schedule engine.stages engine.precision engine.quirks engine.report engine.sizing",
+    "engine.debugger engine.timeline engine.running engine.saving engine.refreshing engine.provenance",
+    "engine.diagnose engine.files",
+    "engine.evidence engine.teaching",
+    "sample_models",
+    "inspector inspector.markup inspector.graph inspector.tensors",
+    "inspector.state",
+    "inspector.views",
+    "inspector.workbench inspector.compare inspector.learn inspector.cli inspector.page",
+]
+LEVELS = {name: level for level, names in enumerate(LAYERS) for name in names.split()}
+MODULES = {
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+    for package in ("engine", "inspector", "sample_models")
+    for path in (ROOT / package).rglob("*.py")
+}
+
+
+def imported_by(path):
+    """At any depth, but for names that only annotations use."""
+    found, tree = set(), ast.parse(path.read_bytes())
+    tree.body = [
+        part for part in tree.body if not (isinstance(part, ast.If) and ast.unparse(part.test) == "TYPE_CHECKING")
+    ]
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            found |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom):
+            names = (f"{node.module}.{alias.name}" for alias in node.names)
+            found |= {name if name in MODULES else node.module for name in names}
+    return found
+
+
+# `engine` itself only hands on the public names, for programs outside it.
+IMPORTS = {module: imported_by(path) for module, path in MODULES.items() if module != "engine"}
+
+
+def level(module):
+    return LEVELS[max((name for name in LEVELS if f"{module}.".startswith(f"{name}.")), key=len)]
+
+
+def test_no_module_imports_from_a_layer_above_its_own():
+    upward = [(a, b) for a, names in IMPORTS.items() for b in names & MODULES.keys() if level(b) > level(a)]
+    assert not upward
+    assert not [module for module, names in IMPORTS.items() if module.startswith("engine.") and "engine" in names]
+
+
+def test_imports_have_no_cycle():
+    order = TopologicalSorter({module: names & IMPORTS.keys() for module, names in IMPORTS.items()}).static_order()
+    assert set(order) == set(IMPORTS)
+
+
+def test_the_engine_needs_nothing_of_the_page_and_the_product_nothing_of_its_tests():
+    for module, names in IMPORTS.items():
+        packages = {name.split(".")[0] for name in names}
+        assert not packages & {"tests", "benchmarks", "docs"}, module
+        if not module.startswith("inspector"):
+            assert not packages & {"streamlit", "plotly", "pandas"}, module
