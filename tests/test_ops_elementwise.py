@@ -34,7 +34,7 @@ def ones(*shape, dtype="f4"):
 
 
 def each(function, *arrays):
-    return np.frompyfunc(function, len(arrays), 1)(*(x.astype(object) for x in arrays), out=...).astype("f8")
+    return np.array(np.frompyfunc(function, len(arrays), 1)(*(x.astype(object) for x in arrays)), "f8")
 
 
 def close(actual, expected, atol=2e-6):
