@@ -1,5 +1,7 @@
 """Sensible sizes for the axes that a file leaves dynamic."""
 
+from collections.abc import Mapping
+
 from engine.graph import Shape, Tensor
 from engine.infer import check
 from engine.model import Model
@@ -9,15 +11,34 @@ _LENGTHS = (16, 32, 8, 64, 128, 4, 1, 256, 512, 2, 3, 12)
 
 
 def assumed_shapes(model: Model) -> dict[int, Shape]:
-    """Per dynamic input: a batch of 1, and for the rest the first common size at which the shapes pass."""
+    """Per dynamic input, the first sizes at which the shapes pass: those that other inputs were given, or usual ones.
+
+    If none pass, the inputs still agree with each other, so that the error is that of the size that was given.
+    """
     dynamic = [tensor for tensor in model.inputs if min(tensor.shape or (0,)) < 0]
-    tries = [{t.index: _filled(t, side, length) for t in dynamic} for side, length in zip(_PICTURE_SIDES, _LENGTHS)]
-    return next((shapes for shapes in tries if not dynamic or not check(model.assume(shapes)).errors), tries[0])
+    if not dynamic:
+        return {}
+    leads = [{t.index: _given(model, t, axes) for t in dynamic} for axes in (slice(None), slice(1), slice(0))]
+    tries = dict.fromkeys(
+        tuple((t.index, _filled(t, lead[t.index], side, length)) for t in dynamic)
+        for lead in leads
+        for side, length in zip(_PICTURE_SIDES, _LENGTHS)
+    )
+    return next((dict(shapes) for shapes in tries if not check(model.assume(dict(shapes))).errors), dict([*tries][0]))
 
 
-def _filled(tensor: Tensor, side: int, length: int) -> Shape:
+def _given(model: Model, tensor: Tensor, axes: slice) -> dict[int, int]:
+    """The sizes that other inputs were given on these axes. One of the same rank has the last word."""
+    found: dict[int, int] = {}
+    for other in sorted(model.inputs, key=lambda other: len(other.shape or ()) == len(tensor.shape or ())):
+        sizes = list(enumerate(zip(model.original.tensors[other.index].shape or (), other.shape or ())))
+        found |= {axis: size for axis, (stored, size) in sizes[axes] if stored != size >= 0}
+    return found
+
+
+def _filled(tensor: Tensor, given: Mapping[int, int], side: int, length: int) -> Shape:
     shape = tensor.shape or ()
     usual = [length] if len(shape) == 1 else [1, *[length] * (len(shape) - 1)]
     if len(shape) == 4:
         usual = [1, 3, side, side] if tensor.format == "NCHW" else [1, side, side, 3]
-    return tuple(guess if size < 0 else size for size, guess in zip(shape, usual))
+    return tuple(given.get(axis, usual[axis]) if size < 0 else size for axis, size in enumerate(shape))

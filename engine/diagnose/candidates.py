@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from heapq import nlargest
-from itertools import combinations, islice, permutations
+from itertools import islice, permutations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,8 +14,9 @@ from engine.diagnose.explain import explain, upstream
 from engine.diagnose.siblings import Siblings
 from engine.diagnose.stored import at_stored_size, stored_shape
 from engine.diagnose.trials import Trials, Warnings
-from engine.diagnose.values import Clues, alternatives
+from engine.diagnose.values import Clues, alternatives, clashes_in
 from engine.errors import Diagnostic, UsageError
+from engine.graph import Node
 from engine.knobs import DTYPE_SUFFIX, Knob
 from engine.model import Edit, Model
 from engine.ops import OPERATORS
@@ -30,7 +31,7 @@ _USUAL_DTYPES = [np.dtype("int32"), np.dtype("float32")]
 
 class Candidate(NamedTuple):
     cost: float
-    edit: Edit
+    edits: tuple[Edit, ...]  # of one node
     evidence: tuple[str, ...]
     outcome: tuple[Any, ...]  # edits with the same one are alike to the rest of the graph
 
@@ -53,6 +54,7 @@ class Case:
         derive, explanation = Deriver(model), explain(model, error)
         self.model, self.report, self.context = model, derive.report, context
         self.failing = self.report.nodes[error.node_index]
+        self.broadcasts = error.rule == "broadcast"
         self._on_trail, self._departure = explanation.nodes, explanation.departure
         self._in_the_rule = {(row.node, row.field) for row in explanation.rows if row.field and row.marked}
         self._distances = dict(islice(upstream(derive, error.node_index).items(), _MOST_ANCESTORS))
@@ -85,7 +87,8 @@ class Case:
                 if value != knob.value and (after := self._alone(resolved, knob, edit)):
                     cost, reasons = self._weighed(Change(knob, value, resolved, after, clues))
                     if cost < evidence.ABSURD:
-                        yield Candidate(cost, edit, reasons, _outcome(after))
+                        yield Candidate(cost, (edit,), reasons, _outcome(after))
+        yield from self._swapped_flags(resolved, clues)
         yield from self._retypings(resolved)
 
     def _knobs(self, resolved: Resolved) -> list[Knob]:
@@ -130,9 +133,9 @@ class Case:
         )
         return clues._replace(expected=stored, clashes=[*clues.clashes, *gaps, *((b, a) for a, b in gaps)])
 
-    def _alone(self, resolved: Resolved, knob: Knob, edit: Edit) -> Resolved | None:
+    def _alone(self, resolved: Resolved, knob: Knob, edit: Edit, node: Node | None = None) -> Resolved | None:
         """The node after the edit, if it is then valid and gives something else."""
-        model, node, specs = self.model, resolved.node, list(resolved.inputs)
+        model, node, specs = self.model, node or resolved.node, list(resolved.inputs)
         if knob.position is None:
             node = node._replace(attributes={**node.attributes, edit.field: edit.after})
         else:
@@ -155,15 +158,25 @@ class Case:
         votes = self._support(index, change.knob)
         weights = [
             *evidence.of_the_value(change, votes),
-            *evidence.of_the_result(change),
+            *evidence.of_the_result(change, self.broadcasts),
             *(evidence.of_a_new_size(change) if context.blames_size else evidence.of_siblings(change, votes)),
             *(evidence.of_refitting(change) if context.passing else ()),
             *(evidence.of_the_stored_shape(change) if self.trusts_stored and not context.passing else ()),
         ]
         if (index, change.knob.name) in self._in_the_rule:
-            weights.append(Weight(evidence.IN_THE_RULE, "it is part of the rule that is broken"))
+            weights.append(Weight(evidence.IN_THE_RULE, f"the error is about {change.knob.name}"))
         cost = self._remoteness(index) + sum(weight.cost for weight in weights)
         return cost, tuple(weight.reason for weight in weights if weight.reason)
+
+    def _swapped_flags(self, resolved: Resolved, clues: Clues) -> Iterator[Candidate]:
+        node = resolved.node
+        flags = [knob for knob in self._knobs(resolved) if knob.type == "bool" and knob.position is None]
+        for pair in (pair for pair in permutations(flags, 2) if pair[0].value and not pair[1].value):
+            edits = tuple(Edit("node", node.index, node.name, knob.name, knob.value, not knob.value) for knob in pair)
+            cleared = node._replace(attributes={**node.attributes, pair[0].name: False})
+            if after := self._alone(resolved, pair[1], edits[1], cleared):
+                cost, reasons = self._weighed(Change(pair[1], True, resolved, after, clues))
+                yield Candidate(cost + evidence.SECOND_FLAG, edits, reasons, _outcome(after))
 
     def _retypings(self, resolved: Resolved) -> Iterator[Candidate]:
         node = resolved.node
@@ -174,7 +187,7 @@ class Case:
                 edit = Edit("node", node.index, node.name, knob.name + DTYPE_SUFFIX, knob.type, dtype.name)
                 if dtype.name != knob.type and (after := self._alone(resolved, knob, edit)):
                     cost = self._remoteness(node.index) + (dtype.kind != np.dtype(knob.type).kind) / 2
-                    yield Candidate(cost, edit, ("its values stay the same",), _outcome(after))
+                    yield Candidate(cost, (edit,), ("its values stay the same",), _outcome(after))
 
 
 def _first_input(resolved: Resolved) -> Spec | None:
@@ -189,7 +202,6 @@ def _outcome(resolved: Resolved) -> tuple[Any, ...]:
 
 
 def _clues(failing: Resolved, error: Diagnostic, passing: Report | None) -> Clues:
-    numbers = [fact for fact in error.facts.values() if type(fact) is int and fact > 0][:4]
     specs: Sequence[Spec] = [fact for fact in error.facts.values() if isinstance(fact, Spec)]
     shapes = [(a.dims, b.dims) for a, b in permutations(specs, 2) if a.dims and b.dims and a.rank == b.rank]
     # Where shapes are joined, they differ on an axis by design: so each pair also comes without each axis.
@@ -198,6 +210,5 @@ def _clues(failing: Resolved, error: Diagnostic, passing: Report | None) -> Clue
     for old, new in zip(earlier.inputs if earlier else (), failing.inputs):
         if old.dims and new.dims and old.dims != new.dims and old.rank == new.rank:
             shapes.append((old.dims, new.dims))
-    pairs = [pair for a, b in combinations(dict.fromkeys(numbers), 2) for pair in ((a, b), (b, a))]
     dtypes = [spec.dtype for spec in failing.inputs if spec.dtype.kind != "O"]
-    return Clues(pairs, list(dict.fromkeys(shapes)), [*dtypes, *_USUAL_DTYPES])
+    return Clues(clashes_in(error), list(dict.fromkeys(shapes)), [*dtypes, *_USUAL_DTYPES])

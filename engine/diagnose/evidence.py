@@ -16,10 +16,16 @@ LAST_EDIT, EARLIER_EDIT = -12.0, -9.0
 RESTORES_STORED, LEAVES_STORED = -4.0, 3.0
 REFITS = -2.0  # a target shape follows the new input size
 IN_THE_RULE = -0.8  # the parameter is a term of the rule that is broken
+CENTRES = -0.8
+SECOND_FLAG = 0.8  # one flag was set in the place of another
 OFF_TRAIL = 0.7
+SPILLS = 1.5  # the model gives another number of results than it is given samples
 NOT_A_SIZE = 3.0  # on a parameter that holds no size, in a model that passes at another input size
 SHRINKS_AWAY = 4.0  # a size dwindles to 1 on its way to the error, and then passes by broadcasting
+CROSSES = 4.0  # two shapes pass by each being stretched along the other
 ABSURD = 9.0  # nothing dearer is offered
+
+AS_STORED = "every shape then matches the one stored in the file"
 
 _SCALES = (2, 3, 4, 8, 16)
 
@@ -42,6 +48,11 @@ class Change(NamedTuple):
         return self.after.outputs[0].dims if self.after.outputs else None
 
     @property
+    def keeps_size(self) -> bool:
+        """Whether the node passes a map's size on as it is, and so is consistent in itself."""
+        return self.old is not None and self.old[1:-1] == self.clues.given[1:-1]
+
+    @property
     def spans_the_map(self) -> bool:
         """Whether it makes a window as large as the picture, as a pooling over all of it has."""
         return flat(self.value) == self.clues.given[1:3] and self.knob.role == "spatial"
@@ -59,40 +70,55 @@ def of_the_value(change: Change, votes: Mapping[Any, float]) -> Iterator[Weight]
     knob, value = change.knob, change.value
     yield Weight(_distance(knob, value))
     lopsided = lopsidedness(knob.role, value) - lopsidedness(knob.role, knob.value)
-    reason = "the order now moves an axis" if knob.role == "permutation" else "it is more symmetric"
+    reason = "the new values are more symmetric"
+    if knob.role == "permutation":
+        reason = f"with {phrase(knob.value)}, {change.before.node.name} transposes nothing"
     yield Weight(lopsided, reason * (lopsided < 0))
     vouched_for = votes.get(value) or change.spans_the_map or change.new == change.clues.expected
     if knob.role == "spatial" and len(set(flat(value))) > 1 and not (vouched_for or _is_a_margin(knob)):
         yield _NEVER
 
 
-def of_the_result(change: Change) -> Iterator[Weight]:
+def of_the_result(change: Change, broadcasts: bool) -> Iterator[Weight]:
+    """`broadcasts` says that the error is one which a size of 1 would silence, whatever is wrong."""
     given, old, new = change.clues.given, change.old, change.new
     if new is not None and given:
         measure = _scrambling if change.knob.role == "shape" else _untidiness
-        yield Weight(measure(given, new) - (measure(given, old) if old else 0))
+        # An axis of size 1 more or less is no tidier.
+        if old is None or change.knob.role == "shape" or _long_axes(old) != _long_axes(new) or len(old) == len(new):
+            yield Weight(measure(given, new) - (measure(given, old) if old else 0))
+        if old and _moves_the_batch(given, new) and not _moves_the_batch(given, old):
+            yield Weight(0.4)
+        if change.knob.role == "per-axis" and _centres(flat(change.value), given, new):
+            yield Weight(CENTRES, "it centres the window")
     if new is not None and old is not None:
-        yield Weight(_upheaval(old, new))
+        cells = abs(math.log2(max(math.prod(new), 1) / max(math.prod(old), 1)))
+        ones = max(0, new.count(1) - old.count(1)) * (cells > 0)
+        yield Weight(0.15 * cells + (1.0 if broadcasts else 0.3) * ones)
 
 
 def of_siblings(change: Change, votes: Mapping[Any, float]) -> Iterator[Weight]:
     knob, count = change.knob, votes.get(change.value, 0)
     usual = count >= 1 and count > votes.get(knob.value, 0)
-    reason = f"similar {change.before.node.kind} nodes have this {knob.name}"
+    reason = f"similar {change.before.node.kind} nodes in this model have that value"
     yield Weight(rarity(votes, change.value) - rarity(votes, knob.value), reason * usual)
 
 
 def of_the_stored_shape(change: Change) -> Iterator[Weight]:
     stored = change.clues.expected
     if stored and change.new == stored != change.old:
-        yield Weight(RESTORES_STORED, f"{change.before.node.name} gives its stored shape {phrase(stored)} again")
+        yield Weight(
+            RESTORES_STORED, f"{change.before.node.name} then gives {phrase(stored)}, as the file says it should"
+        )
     elif stored and change.new != stored:
         yield Weight(LEAVES_STORED)
 
 
 def of_refitting(change: Change) -> Iterator[Weight]:
     if change.knob.role == "shape" and flat(change.value) in refitted(flat(change.knob.value), change.clues):
-        yield Weight(REFITS, "another input size was written into it")
+        yield Weight(REFITS, f"{change.before.node.name} has another input size written into it")
+    elif change.keeps_size and change.new and change.new[1:-1] != change.clues.given[1:-1]:
+        yield Weight(NOT_A_SIZE)
 
 
 def of_a_new_size(change: Change) -> Iterator[Weight]:
@@ -106,9 +132,8 @@ def of_a_new_size(change: Change) -> Iterator[Weight]:
         return
     # What adds or drops cells at the edges may be changed, on a node that does not simply keep its size.
     at_the_edges = knob.role in ("plain", "sides", "per-axis", "per-axis-sides") or _is_a_margin(knob)
-    keeps_size = change.old is not None and change.old[1:-1] == clues.given[1:-1]
-    caution = Weight(NOT_A_SIZE, "it changes what the node computes, so compare the results")
-    yield caution if at_the_edges and not keeps_size else _NEVER
+    caution = Weight(NOT_A_SIZE, "it makes the sizes meet, though it changes what the node computes")
+    yield caution if at_the_edges and not change.keeps_size else _NEVER
 
 
 def _is_a_margin(knob: Knob) -> bool:
@@ -142,19 +167,21 @@ def _distance(knob: Knob, after: Any) -> float:
     """The size of an edit."""
     old, new = flat(knob.value), flat(after)
     if knob.choices or knob.type == "bool":
-        return 0.5 if after is False else 0.8 + 0.02 * len(knob.choices[2:])
+        return 0.5 if after is False else 0.6 if after is True else 0.8 + 0.02 * len(knob.choices[2:])
     if knob.role == "mask":
-        return 1.5
+        return 1.5 + 0.1 * ((knob.value ^ after) & 1)  # the first bit is the batch's
     if len(old) != len(new):
         return 1.5 + 0.3 * len(set(new) - set(old))
     changed = [(a, b) for a, b in zip(old, new) if a != b]
     if knob.role in ("axis", "axes", "permutation", "type"):
         steps = sum(abs(a - b) for a, b in changed) if knob.role in ("axis", "axes") else 0
         return 0.5 + 0.1 * len(changed) + 0.05 * min(steps, 4)
+    if sorted(old) == sorted(new):  # the right values on the wrong axes
+        return 1.0 + 0.5 * (knob.role == "shape")
     if knob.role == "shape":
-        return 1.0 + 0.3 * len(changed) + 0.2 * sum(b <= 0 or a <= 0 for a, b in changed)
+        return 0.9 + 0.4 * len(changed) + 0.4 * sum(b <= 0 or a <= 0 for a, b in changed)
     relative = max((abs(a - b) / max(1, min(abs(a), abs(b)) / 4) for a, b in changed), default=0)
-    return 0.6 + 0.5 * math.log2(1 + relative) + 0.1 * len(set(changed))
+    return 0.3 + 0.5 * math.log2(1 + relative) + 0.4 * len(set(changed))
 
 
 def _untidiness(given: Shape, made: Shape) -> float:
@@ -165,7 +192,8 @@ def _untidiness(given: Shape, made: Shape) -> float:
     def scaled(old: int, new: int) -> bool:
         return any(new in (old * scale, -(-old // scale), old // scale) for scale in _SCALES)
 
-    return sum(0.25 if scaled(old, new) else 0.7 for old, new in zip(given, made) if old != new)
+    squashed = len(given) == 4 and given[1] == given[2] and made[1] != made[2]
+    return 0.8 * squashed + sum(0.25 if scaled(old, new) else 0.7 for old, new in zip(given, made) if old != new)
 
 
 def _scrambling(given: Shape, made: Shape) -> float:
@@ -177,7 +205,15 @@ def _scrambling(given: Shape, made: Shape) -> float:
     return 0.6 * cut_across + 0.15 * min(len(old - new), len(new - old)) + 0.4 * (given[0] != made[0])
 
 
-def _upheaval(before: Shape, after: Shape) -> float:
-    """How far a result moves. One that shrinks to a single cell passes by broadcasting, whatever is wrong."""
-    cells = abs(math.log2(max(math.prod(after), 1) / max(math.prod(before), 1)))
-    return 0.15 * cells + 1.0 * max(0, after.count(1) - before.count(1)) * (cells > 0)
+def _long_axes(shape: Shape) -> list[int]:
+    return [size for size in shape if size != 1]
+
+
+def _moves_the_batch(given: Shape, made: Shape) -> bool:
+    return given[:1] != made[:1]
+
+
+def _centres(offsets: Shape, given: Shape, made: Shape) -> bool:
+    """Whether a window leaves as much before it as after it, on each of the last axes."""
+    margins = [(offset, old - new - offset) for offset, old, new in zip(offsets[::-1], given[::-1], made[::-1])]
+    return any(offsets) and all(0 <= after - before <= 1 for before, after in margins)

@@ -1,6 +1,8 @@
 """A diagnostic with its numbers lined up and traced, all read from the facts of the broken rule."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import permutations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,32 +10,20 @@ import numpy as np
 from engine.diagnose.derive import Deriver
 from engine.diagnose.formulas import origins, parts, written
 from engine.diagnose.layouts import mixups
+from engine.diagnose.rows import MOST_ROWS, rows_of
+from engine.diagnose.rows import Row as Row
 from engine.diagnose.stored import Departure, at_stored_size, departures, fits, stored_shape
-from engine.diagnose.tracing import Source, size, traced
+from engine.diagnose.tracing import Source, traced
 from engine.diagnose.trail import Step, Trail, follow, last_change, parameters_among, size_title
-from engine.diagnose.values import flat
+from engine.diagnose.values import Clues, flat, refitted
 from engine.dim import Dim
 from engine.errors import Diagnostic, Violation, phrase
-from engine.knobs import Knob
+from engine.infer import check
 from engine.model import Model
 from engine.spec import Spec
 from engine.stages import Resolved
 
-_MOST_ROWS = 6
-_ENTRY_NAMES = {"spatial": ("H", "W"), "sides": ("top", "bottom", "left", "right")}
-
-
-class Row(NamedTuple):
-    """A shape or a parameter, to be drawn under the others."""
-
-    label: str
-    node: int | None  # that makes the tensor or has the parameter; None for an input or a constant
-    tensor: int | None  # None for a parameter
-    sizes: tuple[Any, ...]
-    axis_names: tuple[str, ...]  # one per size; empty strings where they have no names
-    offset: int  # blank columns before the first size
-    marked: tuple[int, ...]  # places in `sizes`
-    field: str | None = None  # the parameter's name
+_AGREEMENTS = ("broadcast", "same-shape", "inner-size")  # rules that two sizes be equal
 
 
 class Explanation(NamedTuple):
@@ -60,7 +50,8 @@ def explain(model: Model, diagnostic: Diagnostic) -> Explanation:
 
     facts = _traced_facts(resolved, diagnostic) if wrong else {}
     numbers = _conflicting(facts)
-    trails = [trail for name, n in numbers.items() for trail in _trails(derive, resolved, name, n, notable)]
+    innocent = _innocent(model, resolved, numbers)
+    trails = [trail for name, n in numbers.items() for trail in _trails(derive, resolved, name, n, notable, innocent)]
     named = [fact for fact in facts.values() if isinstance(fact, Spec) and fact.dims is not None]
     marks = {source for number in numbers.values() for source in origins(number)}
     if any(isinstance(fact, np.dtype) for fact in facts.values()):
@@ -69,10 +60,11 @@ def explain(model: Model, diagnostic: Diagnostic) -> Explanation:
         trails += [last_change(derive, spec, "rank", lambda x: x.rank) for spec in named]
 
     listed = [source for fact in facts.values() if type(fact) in (tuple, list) for n in fact for source in origins(n)]
-    rows = _rows(derive, resolved, named, marks, listed)
+    rows = rows_of(derive, resolved, named, marks - innocent, [*listed, *innocent])
     nodes = frozenset({index}).union(*(trail.nodes for trail in trails))
     tensors = frozenset[int]().union(*(trail.tensors for trail in trails))
-    return Explanation(diagnostic, rows, trails, nodes, tensors, departure, _hints(model) if wrong else [])
+    hints = [*_hints(model), *_built_in(derive, trails if diagnostic.rule in _AGREEMENTS else [])] if wrong else []
+    return Explanation(diagnostic, rows, trails, nodes, tensors, departure, hints)
 
 
 def upstream(derive: Deriver, node: int) -> dict[int, int]:
@@ -114,7 +106,45 @@ def _conflicting(facts: Mapping[str, Any]) -> dict[str, Dim]:
     return {name: numbers[name] for name in distinct.values()}
 
 
-def _trails(derive: Deriver, resolved: Resolved, name: str, number: Dim, notable: set[int]) -> list[Trail]:
+def _factors(number: Dim) -> dict[Source, int]:
+    """The sources of a product of several sizes or settings; none for any other number."""
+    is_product = all(getattr(part, "formula", "") in ("", "{} * {}") for part in parts(number))
+    return origins(number) if is_product and len(origins(number)) > 1 else {}
+
+
+def _innocent(model: Model, resolved: Resolved, numbers: Mapping[str, Dim]) -> set[Source]:
+    """The factors of two counts of cells that are not why they differ, as far as that can be told."""
+    found: set[Source] = set()
+    for number, other in permutations(numbers.values()) if len(numbers) == 2 else ():
+        factors, spare, unmatched = _factors(number), Counter(origins(other).values()), []
+        for source, value in factors.items():
+            spare[value] -= 1
+            unmatched += [source] * (value != 1 and spare[value] < 0)
+        moved = [source for source, value in factors.items() if _meant(model, resolved, source) not in (None, value)]
+        misfits = [source for source in unmatched if factors[source] and other % factors[source]]
+        found |= factors.keys() - (moved or misfits or unmatched or [s for s in factors if factors[s] != 1] or factors)
+    return found
+
+
+def _meant(model: Model, resolved: Resolved, source: Source) -> int | None:
+    """What a size was when the model was exported, or what an entry of a target would be if it had followed."""
+    exported, place = check(model.original).nodes.get(resolved.node.index), source.place or 0
+    old = exported.inputs[0].dims if exported and exported.inputs and exported.status == "fine" else None
+    new = resolved.inputs[0].dims
+    if source.kind == "size":
+        old = stored_shape(model, source.owner) or old
+        known = source.owner == resolved.inputs[0].tensor and old and new and len(old) == len(new)
+        return old[place] if old and known else None
+    knob = model.knobs(resolved.node.index).get(source.field)
+    if not (knob and exported and old and new):
+        return None
+    clues = Clues((), (), (), new, exported.outputs[0].dims, old)
+    return next((target[place] for target in refitted(flat(knob.value), clues)), None)
+
+
+def _trails(
+    derive: Deriver, resolved: Resolved, name: str, number: Dim, notable: set[int], innocent: set[Source]
+) -> list[Trail]:
     node, sources, formula = resolved.node, origins(number), written(number)
     sized = {s: spec for s in sources if s.kind == "size" and (spec := derive.report.specs[s.owner])}
     parameters = parameters_among(sources)
@@ -127,49 +157,28 @@ def _trails(derive: Deriver, resolved: Resolved, name: str, number: Dim, notable
         else Step(node.index, None, node.name, text, parameters, name)
     )
     if len(sized) == len(sources) > 0:
-        # Of the sizes in a product, those that have left the stored shape matter, or else all but the ones.
-        stored = {s: stored_shape(derive.model, s.owner) or spec.shape for s, spec in sized.items()}
-        moved = [s for s, shape in stored.items() if len(shape) == sized[s].rank and shape[s.place or 0] != sources[s]]
-        chosen = moved or [source for source in sized if sources[source] != 1] or list(sized)[:1]
-        return [follow(derive, size_title(sized[s], s.place or 0), [s], last, notable) for s in chosen[:_MOST_ROWS]]
+        chosen = [s for s in sized if s not in innocent and sources[s] != 1] or [s for s in sized if s not in innocent]
+        return [follow(derive, size_title(sized[s], s.place or 0), [s], last, notable) for s in chosen[:MOST_ROWS]]
     givers = [f"{node.name}.{s.field}" if s.kind == "setting" else str(derive.report.specs[s.owner]) for s in sources]
     title = f"{number} from {' and '.join(list(dict.fromkeys(givers))[:3])}"
     return [follow(derive, title, sources, last, notable)]
 
 
-def _rows(
-    derive: Deriver, resolved: Resolved, named: Sequence[Spec], marks: set[Source], listed: Sequence[Source]
-) -> list[Row]:
-    model, node, sources = derive.model, resolved.node, sorted({*marks, *listed}, key=str)
-    involved = {spec.tensor for spec in named} | {source.owner for source in sources if source.kind == "size"}
-    specs = {spec.tensor: spec for spec in resolved.inputs if spec.dims is not None}
-    data = {spec.tensor for spec in resolved.op.inputs} if resolved.op else specs
-    rows = []
-    for spec in [spec for tensor, spec in specs.items() if tensor in (involved or data)][:_MOST_ROWS]:
-        marked = tuple(axis for axis in range(spec.rank) if size(spec.tensor, axis) in marks)
-        names = tuple(spec.letters or [""] * spec.rank)
-        rows.append(Row(spec.origin, model.producers.get(spec.tensor), spec.tensor, spec.shape, names, 0, marked))
-    for knob in model.knobs(node.index).values():
-        held = resolved.inputs[knob.position] if knob.home == "computed" and knob.position is not None else None
-        own = [s for s in sources if s.field == knob.name or (held and s[:2] == ("cell", held.tensor))]
-        values = tuple(held.known().ravel().tolist()) if own and held else flat(knob.value) if own else ()
-        if values:
-            marked = tuple(sorted({source.place or 0 for source in own if source in marks}))
-            label = f"{node.name}.{knob.name}"
-            rows.append(Row(label, node.index, None, values, _entry_names(knob, values, rows), 0, marked, knob.name))
-    return _lined_up(rows)
-
-
-def _entry_names(knob: Knob, values: tuple[Any, ...], rows: Sequence[Row]) -> tuple[str, ...]:
-    axes = rows[0].axis_names[-len(values) :] if rows and knob.role == "per-axis" and len(values) > 1 else ()
-    names = _ENTRY_NAMES.get(knob.role, axes)
-    return names if len(names) == len(values) else ("",) * len(values)
-
-
-def _lined_up(rows: Sequence[Row]) -> list[Row]:
-    """With the marks in one column if each row has one, else flush right, as broadcasting has it."""
-    pivots = [row.marked[0] if all(len(r.marked) == 1 for r in rows) else len(row.sizes) for row in rows]
-    return [row._replace(offset=max(pivots) - pivot) for row, pivot in zip(rows, pivots)]
+def _built_in(derive: Deriver, trails: Sequence[Trail]) -> list[str]:
+    """Where a size that follows an input meets one that a constant fixes, such as a table of positions."""
+    model, sentences = derive.model, []
+    sizes = [[source for source in trail.sources if source.kind == "size"] for trail in trails]
+    inputs = [{source.owner for source in sources} & set(model.input_indices) for sources in sizes]
+    changed = [i for i in sorted(set().union(*inputs)) if model.tensors[i].shape != model.original.tensors[i].shape]
+    for sources, own in zip(sizes, inputs) if changed else ():
+        held = [source for source in sources if not derive.flows(source)]
+        if len(held) == 1 and not own and len({derive(source).value for source in sources}) == 1:
+            table, name = model.tensors[held[0].owner], model.tensors[changed[0]].name
+            sentences.append(
+                f"The {derive(held[0]).value} is built into the model: the constant {table.name} has the shape"
+                f" {phrase(table.shape)}, whatever the size of {name}."
+            )
+    return sentences[:1]
 
 
 def _hints(model: Model) -> list[str]:

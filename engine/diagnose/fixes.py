@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from engine.diagnose.candidates import Context
-from engine.diagnose.evidence import ABSURD
+from engine.diagnose.evidence import ABSURD, AS_STORED
 from engine.diagnose.patterns import Pattern, sentences
 from engine.diagnose.repairs import repairs, undoings
 from engine.diagnose.siblings import Siblings
@@ -13,10 +13,12 @@ from engine.diagnose.sizes import Sizes
 from engine.diagnose.stored import fits
 from engine.diagnose.trials import Attempt, Interrupted, Trials, Warnings, warnings_of
 from engine.errors import phrase
+from engine.format.layout import TYPE_NUMBERS
 from engine.graph import Shape
 from engine.infer import check
 from engine.knobs import DTYPE_SUFFIX
 from engine.model import Edit, Model
+from engine.report import Report
 
 SECONDS = 1.9
 MOST_FIXES = 5
@@ -55,25 +57,27 @@ def search(model: Model, seconds: float = SECONDS, stop: Callable[[], bool] = la
     found: list[Attempt] = []
     known = warnings_of(start.report) | warnings_of(check(model.original))
     try:
-        known |= warnings_of(sizes.passing or start.report)
-        for attempt in _attempts(start, sizes, Context(trials, Siblings(model), known, sizes.passing, False)):
+        for attempt in _attempts(start, sizes, Context(trials, Siblings(model), known, None, False)):
             found.append(attempt)  # one at a time, so that an interruption loses none
     except Interrupted:
         interrupted = True
-    ranked = _ranked(_without_new_warnings(found, known), floor=-math.inf if sizes.to_blame else 0)
+    known |= warnings_of(sizes.passing or start.report)
+    ranked = _ranked(_without_new_warnings(found, known), sizes)
     gave_up = trials.capped and all(attempt.edits[0].on == "input" for attempt in ranked)
-    return Search([_fix(attempt, sizes) for attempt in ranked], trials.count, interrupted or gave_up, sizes.patterns)
+    return Search(
+        [_fix(attempt, start.report, sizes) for attempt in ranked], trials.count, interrupted or gave_up, sizes.patterns
+    )
 
 
 def _attempts(start: Attempt, sizes: Sizes, context: Context) -> Iterator[Attempt]:
     """The quickest and likeliest kinds first."""
     yield from undoings(start, context)
-    if sizes.resized:
-        yield from sizes.fixes()
+    yield from sizes.fixes()
     if sizes.settled:
         return
     sizes.find_patterns()
-    yield from repairs(start, context._replace(blames_size=sizes.to_blame))
+    known = context.known | warnings_of(sizes.passing or start.report)
+    yield from repairs(start, context._replace(known=known, passing=sizes.passing, blames_size=sizes.to_blame))
     if sizes.passing is None:
         yield from sizes.unasked()
 
@@ -86,17 +90,20 @@ def _without_new_warnings(found: Sequence[Attempt], known: Warnings) -> list[Att
     return [a._replace(evidence=(*a.evidence, *remark)) for a, warnings in zip(found, fresh) if warnings == own]
 
 
-def _ranked(found: Sequence[Attempt], floor: float) -> list[Attempt]:
-    """The distinct ones that are not far behind the likeliest, which counts as costing at least `floor`."""
+def _ranked(found: Sequence[Attempt], sizes: Sizes) -> list[Attempt]:
+    """The distinct ones that are not far behind the likeliest."""
+    floor = -math.inf if sizes.passing else 0  # the likeliest counts as costing at least this
+    spread = _RIVALRY if sizes.passing and not sizes.to_blame else _SPREAD
     ranked = sorted((attempt for attempt in found if attempt.cost < ABSURD), key=lambda attempt: attempt.cost)
     kept: list[Attempt] = []
     for attempt in ranked:
         rivals = [other for other in kept if _places(other.edits) == _places(attempt.edits)]
         if any(_outcome(other) == _outcome(attempt) for other in rivals):
             continue
-        if attempt.edits[0].on == "node":
+        if attempt.edits[0].on == "node" or not (sizes.passing or sizes.settled):
             likeliest = min((other.cost for other in kept if other.edits[0].on == "node"), default=ABSURD)
-            if attempt.cost > max(likeliest, floor) + _SPREAD or (rivals and attempt.cost > rivals[0].cost + _RIVALRY):
+            outdone = rivals and (len(rivals) > 1 or attempt.cost > rivals[0].cost + _RIVALRY)
+            if outdone or attempt.cost > max(likeliest, floor) + spread:
                 continue
             # A second way to change the same node tells the reader less than a first way to change another.
             attempt = attempt._replace(cost=attempt.cost + _RIVALRY * len(rivals))
@@ -112,14 +119,29 @@ def _places(edits: Iterable[Edit]) -> frozenset[tuple[str, int]]:
     return frozenset((edit.on, edit.target) for edit in edits)
 
 
-def _fix(attempt: Attempt, sizes: Sizes) -> Fix:
+def _fix(attempt: Attempt, before: Report, sizes: Sizes) -> Fix:
     edits, reasons = attempt.edits, attempt.evidence
     if edits[0].on == "input":
         reasons = (*reasons, *sentences(sizes.patterns))
     elif sizes.passing:
-        reasons = ("it keeps the input size that you asked for", *reasons)
-    reasons = reasons or ("it is a small change on the way to the error",)
-    return Fix(edits[0].name, _description(edits), _sized_for_good(attempt.model), edits, reasons)
+        reasons = ("it keeps the input size", *reasons)
+    if edits[0].on == "node" and AS_STORED not in reasons:
+        reasons = (*reasons, _effect(edits[0], before, attempt.report))
+    return Fix(edits[0].name, _description(attempt.model, edits), _sized_for_good(attempt.model), edits, reasons)
+
+
+def _effect(edit: Edit, before: Report, after: Report) -> str:
+    """What the edited node gives, and what it gave."""
+    old, new = (node.outputs if (node := report.nodes.get(edit.target)) else () for report in (before, after))
+    for was, now in zip(old, new):
+        if now.dims is not None and was.dims != now.dims:
+            instead = "" if was.dims is None else f" instead of {phrase(was.dims)}"
+            return f"{edit.name} then gives {phrase(now.dims)}{instead}"
+        if was.dtype != now.dtype:
+            return f"{edit.name} then gives {now.dtype} instead of {was.dtype}"
+        if was.value is not None and now.value is not None and not was.same(now):
+            return f"{edit.name} then gives the values {phrase(now.value.ravel()[:8].tolist())}"
+    return f"the error comes through {edit.name}"
 
 
 def _sized_for_good(model: Model) -> Model:
@@ -131,16 +153,33 @@ def _sized_for_good(model: Model) -> Model:
     return model
 
 
-def _description(edits: Sequence[Edit]) -> str:
+def _description(model: Model, edits: Sequence[Edit]) -> str:
     alike: dict[tuple[str, str], list[str]] = {}
     for edit in edits:
-        before = "" if edit.before is None else f" from {phrase(edit.before)}"
-        alike.setdefault((edit.field, f"{before} to {phrase(edit.after)}"), []).append(edit.name)
+        alike.setdefault(_wording(model, edit), []).append(edit.name)
     clauses, named = [], 0
-    for (field, values), names in list(alike.items())[:_MOST_NAMED]:
+    for (opening, closing), names in list(alike.items())[:_MOST_NAMED]:
         names = names[:_MOST_NAMED]
         listed = f"{', '.join(names[:-1])} and {names[-1]}" if names[1:] else names[0]
-        clauses.append(f"the {field.replace(DTYPE_SUFFIX, ' dtype')} of {listed}{values}")
+        clauses.append(f"{opening} {listed}{closing}")
         named += len(names)
     more = f"; and make {len(edits) - named} more edit{'s' * (len(edits) - named > 1)}" * (named < len(edits))
-    return f"Change {'; '.join(clauses)}{more}. The shapes then pass."
+    text = "; ".join(clauses)
+    return f"{text[0].upper()}{text[1:]}{more}. The shapes then pass."
+
+
+def _wording(model: Model, edit: Edit) -> tuple[str, str]:
+    """What goes before the name of the node or input, and what goes after it."""
+    if isinstance(edit.after, bool):
+        return f"turn {'on' if edit.after else 'off'} {edit.field} in", ""
+    knob = model.knobs(edit.target).get(edit.field) if edit.on == "node" else None
+    dtypes = {number: dtype.name for dtype, number in TYPE_NUMBERS.items()} if knob and knob.role == "type" else {}
+
+    def worded(value: Any) -> str:
+        return f"{value} ({dtypes[value]})" if value in dtypes else phrase(value)
+
+    field = (
+        edit.field if knob or edit.on == "input" else f"type of the constant {edit.field.removesuffix(DTYPE_SUFFIX)}"
+    )
+    before = "" if edit.before is None else f" from {worded(edit.before)}"
+    return f"change the {field} of", f"{before} to {worded(edit.after)}"

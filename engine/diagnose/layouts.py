@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from engine.diagnose.stored import ends_at_the_error
 from engine.errors import phrase
 from engine.graph import Shape
 from engine.infer import check
@@ -24,17 +25,18 @@ class Mixup(NamedTuple):
 
 def mixups(model: Model) -> list[Mixup]:
     """Inputs that have the model's channel count, but at the other end."""
-    found = []
+    found, report = [], check(model)
     for tensor in model.inputs:
         given, stored = tensor.shape or (), model.original.tensors[tensor.index].shape or ()
         for order, data, taken in _ORDERS.get(len(given), ()) if len(stored) == len(given) else ():
             shape, channels = tuple(given[axis] for axis in order), -1 if taken == _LAST else 1
-            if stored[channels] >= 0:
+            if stored[channels] >= 0 and stored != given:
                 spatial = stored[1:-1] if taken == _LAST else stored[2:]
                 likely = shape == stored or all(stored[channels] <= n or n < 0 for n in spatial)
                 fits = likely and given[channels] != stored[channels] == shape[channels]
             else:
                 fits = given[channels] > _MOST_CHANNELS >= shape[channels] > 0
+                fits = fits and (stored != given or ends_at_the_error(model, report))
                 fits = fits and not check(model.assume({tensor.index: shape})).errors
             if fits:
                 sentence = (

@@ -8,6 +8,7 @@ from engine.diagnose import evidence
 from engine.diagnose.candidates import Candidate, Case, Context
 from engine.diagnose.stored import departures
 from engine.diagnose.trials import Attempt, empties, merged, warnings_of
+from engine.diagnose.values import flat
 from engine.errors import UsageError
 from engine.model import Edit
 from engine.spec import Spec
@@ -106,7 +107,7 @@ def _advances(start: Attempt, context: Context, hurried: bool = False) -> Iterat
                 context.trials.capped |= not costs
                 break
             share, allowance = share - 1, allowance - 1
-            attempt = _tried(start, [candidate.edit], candidate.cost, candidate.evidence, context)
+            attempt = _tried(start, candidate.edits, candidate.cost, candidate.evidence, context)
             if attempt is None:
                 continue  # a warning came with this edit, and may not with another that gives the same shape
             settled.add(candidate.outcome)
@@ -155,7 +156,7 @@ def _gets_past(attempt: Attempt, start: Attempt, failing: int | None) -> bool:
 
 def _witnessed(attempt: Attempt, case: Case, candidate: Candidate) -> Attempt:
     """Weigh in what only the whole graph shows."""
-    before, after, edited = case.report.nodes, attempt.report.nodes, candidate.edit.target
+    before, after, edited = case.report.nodes, attempt.report.nodes, candidate.edits[0].target
     failing, passing, cost = case.failing.node.index, case.context.passing, candidate.cost
     if case.context.blames_size and passing and failing in passing.nodes:
         # One that was stretched at the size that passes may be stretched now, and no other.
@@ -163,12 +164,28 @@ def _witnessed(attempt: Attempt, case: Case, candidate: Candidate) -> Attempt:
             cost = math.inf
     elif _ones(after[failing].inputs) > _ones(before[failing].inputs):
         cost += evidence.SHRINKS_AWAY * (_ones(after[edited].outputs) <= _ones(before[edited].outputs))
+    if case.broadcasts and _outgrows(after[failing]):
+        cost += evidence.CROSSES
+    if not attempt.report.errors and _spills(attempt, case):
+        cost += evidence.SPILLS
     if not case.trusts_stored or attempt.report.errors:
         return attempt._replace(cost=cost)
     if left := sum(1 for _ in departures(attempt.model, attempt.report)):
         return attempt._replace(cost=cost + 1 + math.log(left) / 2)
-    reasons = (*attempt.evidence, "every shape then agrees with those stored in the file")
+    reasons = (*attempt.evidence, evidence.AS_STORED)
     return attempt._replace(cost=cost + evidence.RESTORES_STORED / 2, evidence=reasons)
+
+
+def _outgrows(node: Resolved) -> bool:
+    given, made = ([math.prod(spec.dims or ()) for spec in specs] for specs in (node.inputs, node.outputs))
+    return max(made, default=0) > max(given, default=0)
+
+
+def _spills(attempt: Attempt, case: Case) -> bool:
+    """Whether the results begin with neither the batch nor the size that the failing node was to put in front."""
+    targets = [knob.value for knob in case.model.knobs(case.failing.node.index).values() if knob.role == "shape"]
+    fronts = {flat(shape)[:1] for shape in (*targets, *(tensor.shape for tensor in attempt.model.inputs))}
+    return all(output.shape and output.shape[:1] not in fronts for output in attempt.report.outputs)
 
 
 def _ones(specs: Sequence[Spec]) -> int:

@@ -1,28 +1,29 @@
 """Input sizes at which the shapes pass, near those that were asked for."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import pairwise, product
+from itertools import chain, islice, pairwise
 
+from engine.diagnose.evidence import AS_STORED
+from engine.diagnose.guesses import Axes, Shapes, is_likelier, rearranged, rescaled, rounder, size_of, with_size
 from engine.diagnose.layouts import mixups
 from engine.diagnose.patterns import Pattern
-from engine.diagnose.stored import departures
+from engine.diagnose.stored import departures, ends_at_the_error, fits, stored_shape
 from engine.diagnose.trail import axis_word
 from engine.diagnose.trials import Attempt, Trials, empties, warnings_of
+from engine.diagnose.values import clashes_in
 from engine.graph import Shape
 from engine.model import Edit
 from engine.report import Report
 from engine.sizing import assumed_shapes
 
-Shapes = Mapping[int, Shape]  # by input tensor
-Axes = tuple[tuple[int, int], ...]  # input tensor and axis, of sizes that change together
-
 _REACH = 64  # how far from the wanted size every size is tried
 _VISITS = 70_000  # trials times nodes, for the patterns
-_OTHER_LAYOUT, _FOLLOWING, _NEAREST, _NEXT_NEAREST, _EXPORTED = -14.0, -13.0, -8.0, 2.0, 2.5
+_GUESSES = 15_000  # the same, for a size that the file does not give
+_OTHER_LAYOUT, _FOLLOWING, _NEAREST, _NEXT_NEAREST, _EXPORTED = -14.0, -7.0, -8.0, 2.0, 2.5
 _LONE_SIZE = 4.0  # a dynamic input that passes at one size alone says little
-_IMPLIED, _UNASKED = -4.5, 5.0  # the input is as the file has it
+_IMPLIED, _SUSPECTED, _LIKELIER, _UNASKED = -4.5, -1.5, 3.0, 5.0  # the input is as the file has it
 
 
 class Sizes:
@@ -33,64 +34,114 @@ class Sizes:
         self._verdicts: dict[tuple[Shape, ...], bool] = {}
         self._base: Shapes = self._stored  # sizes that pass, if `passing` is set
         self._nearest: Shapes | None = None
-        self.resized = self._wanted != self._stored
+        self.passing: Report | None = None  # set by `fixes`: at the exported size, a usual one or a likely one
         self.to_blame = False  # set by `fixes`: the shapes pass at the exported size, or at several others
         self.settled = False  # set by `fixes`: the inputs only have to be transposed, or to agree with each other
         self.patterns: list[Pattern] = []
 
-    @cached_property
-    def passing(self) -> Report | None:
-        """The report at the exported size or, for dynamic inputs, at a usual one, if the shapes pass there."""
-        if not self.resized:
-            return None
-        unsized = self._model.assume(self._stored)
-        self._base = {**self._stored, **assumed_shapes(unsized)}
-        report = self._trials.check(self._model.assume(self._base), self._start.report)
-        return None if report.errors else report
-
     def fixes(self) -> Iterator[Attempt]:
-        """For a model whose inputs were given other sizes."""
+        """Those of which the input size is the first suspect: it is not the file's, or the file failed at it too."""
+        resized = self._wanted != self._stored
+        if resized:
+            self._stand_on({**self._stored, **assumed_shapes(self._model.assume(self._stored))})
         if found := mixups(self._model):
             shapes = {**self._wanted, **{mixup.tensor: mixup.shape for mixup in found}}
             reason = "the data has its channels at the other end, and has to be transposed to match"
-            yield from self._attempt(shapes, _OTHER_LAYOUT, reason)
-            self.settled = self._passes(shapes)
-            if self.settled:
+            yield from self._attempt(shapes, _OTHER_LAYOUT if resized else _SUSPECTED, reason)
+            if self._passes(shapes):
+                self.settled = resized
                 return
+        if resized:
+            yield from self._resized()
+        if self.passing is None and not self.settled and ends_at_the_error(self._model, self._start.report):
+            yield from self._suspected()
+
+    def unasked(self) -> Iterator[Attempt]:
+        """For a model that passes at no size so far: the one that its stored shapes imply, or any likely one."""
+        if (implied := self._implied()) and self._passes(implied):
+            for attempt in self._attempt(implied, _IMPLIED, AS_STORED):
+                if not any(departures(attempt.model, attempt.report)):
+                    yield attempt
+                    return
+        if (guess := self._guess) is None:
+            return
+        cost = _LIKELIER if is_likelier(guess, self._wanted, self._sides) else _UNASKED
+        for attempt in self._attempt(guess, cost, "the parameters fit this size"):
+            witnessed = any(stored_shape(self._model, tensor) for tensor in self._model.output_indices)
+            agrees = witnessed and not any(departures(attempt.model, attempt.report))
+            yield attempt._replace(cost=_IMPLIED, evidence=(AS_STORED,)) if agrees else attempt
+
+    def _stand_on(self, shapes: Shapes) -> None:
+        report = self._trials.check(self._model.assume(shapes), self._start.report)
+        if not report.errors:
+            self._base, self.passing = shapes, report
+
+    def _resized(self) -> Iterator[Attempt]:
+        dynamic = all(fits(self._stored[index], shape) for index, shape in self._wanted.items())
         for attempt in self._followers():
             self.settled = True
             yield attempt
         if self.passing is None:
             return
-        dynamic = self._base != self._stored
         self.to_blame = not dynamic
-        if not self.settled and all(len(self._base[index]) == len(shape) for index, shape in self._wanted.items()):
-            yield from self._near()
+        first = self.settled or not self._has_base_ranks()
+        near = [] if first else self._near()
         if not dynamic:
-            yield from self._attempt(self._base, _EXPORTED, "it is the size that the model was exported for")
+            # A size that is nearer, but only has its extra cells dropped on the way, gains nothing.
+            first = first or self._arriving(near[0]) == self._arriving(self._base)
+            cost = _NEAREST - 0.5 if first else _EXPORTED
+            yield from self._attempt(self._base, cost, "it is the size that the model was exported for")
+        self.to_blame |= any(shapes != self._base for shapes in near)
+        doubt = 0 if self.to_blame else _LONE_SIZE
+        yield from self._nearby(near, doubt or _NEAREST, doubt + _NEXT_NEAREST)
 
-    def unasked(self) -> Iterator[Attempt]:
-        """For a model that passes at no size so far: the one that its stored shapes imply, or one a little way off."""
-        if (implied := self._implied()) and self._passes(implied):
-            reason = "every shape then agrees with those stored in the file"
-            for attempt in self._attempt(implied, _IMPLIED, reason):
-                if not any(departures(attempt.model, attempt.report)):
-                    yield attempt
-                    return
-        sides = [(i, axis) for i, shape in self._wanted.items() for axis in range(len(shape)) if self._is_side(i, axis)]
-        options = []
-        # Networks that halve a map want a multiple of a power of two, or one more.
-        for step, extra, up in product((2, 4, 8, 16, 32, 64), (0, 1), (False, True)) if sides else ():
-            shapes: Shapes = self._wanted
-            for index, axis in sides:
-                size = self._wanted[index][axis]
-                rounded = size + (extra - size) % step if up else size - (size - extra) % step
-                shapes = _set(shapes, ((index, axis),), max(rounded, step + extra))
-            options.append((sum(abs(shapes[i][axis] - self._wanted[i][axis]) for i, axis in sides), shapes))
-        for _, shapes in sorted(options, key=lambda option: option[0]):
-            if self._passes(shapes):
-                yield from self._attempt(shapes, _UNASKED, "it is a size close by that passes")
-                return
+    def _suspected(self) -> Iterator[Attempt]:
+        """A parameter may as well be wrong, unless the size that passes is a likelier one than the file's."""
+        guess = self._guess
+        if guess is None or not is_likelier(guess, self._wanted, self._sides):
+            return
+        self._stand_on(guess)
+        reason = "the parameters fit this size, and the file seems to have been saved at one that never worked"
+        yield from self._attempt(guess, _SUSPECTED, reason)
+        yield from self._nearby(self._near() if self._has_base_ranks() else [], _SUSPECTED + 2, _UNASKED)
+
+    def _nearby(self, near: Sequence[Shapes], *costs: float) -> Iterator[Attempt]:
+        reasons = "it is the nearest size that passes", "it is the nearest size on the other side that passes"
+        for shapes, cost, reason in zip(near, costs, reasons):
+            yield from self._attempt(shapes, cost, reason)
+
+    @cached_property
+    def _guess(self) -> Shapes | None:
+        """The size that the model may have been made for."""
+        wanted, error = self._wanted, self._start.report.errors[0]
+        if any(min(shape, default=1) < 1 for shape in wanted.values()):
+            return None
+        sides = self._sides
+        if found := self._first(rearranged(wanted, sides)):
+            return found
+        found = self._first(rescaled(wanted, sides, clashes_in(error)))
+        moved = tuple(side for side in sides if found and size_of(found, (side,)) != size_of(wanted, (side,)))
+        if not found or not moved:
+            return found
+        reach = max(abs(size_of(found, (side,)) - size_of(wanted, (side,))) for side in moved)
+
+        def is_as_good(shapes: Shapes) -> bool:
+            close = all(abs(size_of(shapes, (side,)) - size_of(wanted, (side,))) <= reach for side in moved)
+            return close or self._arriving(shapes) == self._arriving(found)
+
+        return self._first(filter(is_as_good, chain(rounder(found, moved), [found]))) or found
+
+    def _first(self, options: Iterable[Shapes]) -> Shapes | None:
+        return next(filter(self._passes, islice(options, max(_GUESSES // len(self._model.nodes), 24))), None)
+
+    def _has_base_ranks(self) -> bool:
+        return all(len(self._base[index]) == len(shape) for index, shape in self._wanted.items())
+
+    def _arriving(self, shapes: Shapes) -> list[Shape | None]:
+        """What the failing node is given at these sizes."""
+        report = self._trials.check(self._model.assume(shapes), self._start.report)
+        failing = self._start.report.errors[0].node_index
+        return [spec.dims for index, node in report.nodes.items() if index == failing for spec in node.inputs]
 
     def _implied(self) -> Shapes | None:
         """If the shapes leave the stored ones at a node that reads an input: that input, scaled to make up for it."""
@@ -112,17 +163,22 @@ class Sizes:
         if self._nearest is None:
             return
         nearest, tries = self._nearest, max(_VISITS // len(self._model.nodes), 8)
-        moved = [axes for axes in self._groups if _get(nearest, axes) != _get(self._wanted, axes)]
-        pictures = {axes[0][0] for axes in moved if self._is_side(*axes[0])}
-        sides = [a for a in self._groups if a[0][0] in pictures and self._is_side(*a[0])]
+        moved = [axes for axes in self._groups if size_of(nearest, axes) != size_of(self._wanted, axes)]
+        pictures = {axes[0][0] for axes in moved if axes[0] in self._sides}
+        sides = [a for a in self._groups if a[0][0] in pictures and a[0] in self._sides]
         groups = sorted({*moved, *sides})
         for axes in groups:
-            centre = low = high = _get(nearest, axes)
+            centre = low = high = size_of(nearest, axes)
             passing, reach = [centre], min(max(tries // len(groups) // 2, 4), _REACH, max(2 * centre, 8))
             while high - centre < reach and not _is_regular(passing, low, high):
                 low, high = max(low - 1, 1), high + 1
-                passing = [size for size in range(low, high + 1) if self._passes(_set(nearest, axes, size))]
+                passing = [size for size in range(low, high + 1) if self._passes(with_size(nearest, axes, size))]
             self.patterns.append(Pattern(axes, self._label(axes), low, high, tuple(passing)))
+
+    @cached_property
+    def _sides(self) -> Axes:
+        axes = ((index, axis) for index, shape in self._wanted.items() for axis in range(len(shape)))
+        return tuple(at for at in axes if self._word(*at) in ("height", "width"))
 
     @cached_property
     def _groups(self) -> list[Axes]:
@@ -149,47 +205,43 @@ class Sizes:
                         for at, size in enumerate(shape[: len(self._wanted[index])])
                         if index != leader and size == old and (at == axis or not (same_axis or old in (1, -1)))
                     ]
-                    followed = _set(followed, tuple(tied), new)
+                    followed = with_size(followed, tuple(tied), new)
                 if self._passes(followed):
                     reason = f"inputs that share a size with {self._model.tensors[leader].name} must change with it"
-                    yield from self._attempt(followed, _FOLLOWING + 6 * bool(place), reason)
+                    yield from self._attempt(followed, _FOLLOWING + bool(place), reason)
                     break
 
-    def _near(self) -> Iterator[Attempt]:
-        """From sizes that pass, move one axis after another as close to the wanted size as passes."""
-        changed = [axes for axes in self._groups if _get(self._base, axes) != _get(self._wanted, axes)]
+    def _near(self) -> list[Shapes]:
+        """The nearest sizes that pass, then the next: from those known, one axis after another is moved closer."""
+        changed = [axes for axes in self._groups if size_of(self._base, axes) != size_of(self._wanted, axes)]
 
         def approached(*directions: int) -> Shapes:
             shapes = self._base
             for axes in changed:
-                options = [_set(shapes, axes, self._closest(shapes, axes, way)) for way in directions]
+                options = [with_size(shapes, axes, self._closest(shapes, axes, way)) for way in directions]
                 shapes = min(options, key=gap)
             return shapes
 
         def gap(shapes: Shapes) -> int:
-            return sum(abs(_get(shapes, axes) - _get(self._wanted, axes)) for axes in changed)
+            return sum(abs(size_of(shapes, axes) - size_of(self._wanted, axes)) for axes in changed)
 
         self._nearest = nearest = approached(-1, 1)
         others = [shapes for shapes in (approached(1), approached(-1)) if shapes != nearest]
-        self.to_blame |= any(shapes != self._base for shapes in (nearest, *others))
-        doubt = 0 if self.to_blame else _LONE_SIZE
-        yield from self._attempt(nearest, doubt or _NEAREST, "it is the nearest size that passes")
-        for shapes in sorted(others, key=gap)[:1]:
-            yield from self._attempt(shapes, doubt + _NEXT_NEAREST, "it is another size close by that passes")
+        return [nearest, *sorted(others, key=gap)[:1]]
 
     def _closest(self, shapes: Shapes, axes: Axes, direction: int) -> int:
         """The first size that passes from the wanted one on, in this direction; else the nearest in the other."""
-        wanted, known = _get(self._wanted, axes), _get(shapes, axes)
+        wanted, known = size_of(self._wanted, axes), size_of(shapes, axes)
         reach = min(_REACH, max(wanted, 8))
         for way in (direction, -direction):
             for size in range(wanted, max(wanted + way * (reach + 1), 0), way):
-                if self._passes(_set(shapes, axes, size)):
+                if self._passes(with_size(shapes, axes, size)):
                     return size
         # Far beyond a limit: halve the gap, in steps that keep whatever the known size is a multiple of.
         beyond = wanted
         for step in (math.gcd(known, _REACH), 1):
             while half := int((beyond - known) / step / 2) * step:
-                if self._passes(_set(shapes, axes, known + half)):
+                if self._passes(with_size(shapes, axes, known + half)):
                     known += half
                 else:
                     beyond = known + half
@@ -220,9 +272,6 @@ class Sizes:
         spec = self._start.report.specs[index]
         return axis_word(spec, axis) if spec else f"axis {axis}"
 
-    def _is_side(self, index: int, axis: int) -> bool:
-        return self._word(index, axis) in ("height", "width")
-
     def _label(self, axes: Axes) -> str:
         word = self._word(*axes[0])
         names = ", ".join(self._model.tensors[index].name for index, _ in axes)
@@ -236,14 +285,3 @@ def _is_regular(passing: Sequence[int], low: int, high: int) -> bool:
         return False
     step = gaps.pop()
     return len(passing) >= (3 if step >= 16 else 5) and (passing[-1] + step > high or 1 < low > passing[0] - step)
-
-
-def _get(shapes: Shapes, axes: Axes) -> int:
-    return shapes[axes[0][0]][axes[0][1]]
-
-
-def _set(shapes: Shapes, axes: Axes, size: int) -> Shapes:
-    return {
-        index: tuple(size if (index, axis) in axes else old for axis, old in enumerate(shape))
-        for index, shape in shapes.items()
-    }

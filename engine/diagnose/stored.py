@@ -35,6 +35,15 @@ def at_stored_size(model: Model) -> bool:
     return all(stored_shape(model, tensor.index) in (None, tensor.shape) for tensor in model.inputs)
 
 
+def ends_at_the_error(model: Model, report: Report) -> bool:
+    """Whether the file was written with the error in it, so that no stored shape vouches for its input sizes."""
+    stored = [node.status for node in report.nodes.values() if any(stored_shape(model, t) for t in node.node.outputs)]
+    reached = any(node.status == "fine" for node in report.nodes.values())
+    if {"wrong", "blocked"} & set(stored) or (reached and not stored):
+        return False
+    return not any(departures(model, report))
+
+
 def departures(model: Model, report: Report) -> Iterator[Departure]:
     """In running order."""
     for resolved in report.nodes.values():

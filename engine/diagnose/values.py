@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from engine.errors import Diagnostic
 from engine.format.layout import TYPE_NUMBERS
 from engine.graph import Shape
 from engine.knobs import Knob
@@ -25,6 +26,11 @@ class Clues(NamedTuple):
     given: Shape = ()  # the node's first input
     expected: Shape | None = None  # its output, as stored or as it was at an input size that passes
     earlier_given: Shape | None = None  # its first input at that size
+
+
+def clashes_in(error: Diagnostic) -> list[tuple[int, int]]:
+    numbers = [fact for fact in error.facts.values() if type(fact) is int and fact > 0][:4]
+    return list(permutations(dict.fromkeys(numbers), 2))
 
 
 def flat(value: Any) -> tuple[Any, ...]:
@@ -75,8 +81,19 @@ def _by_role(knob: Knob, entries: tuple[Any, ...], clues: Clues) -> Iterator[tup
             yield from _other_lengths(entries, rank, 1 + (knob.role == "per-axis-sides"))
         if knob.role != "spatial":
             yield from _swaps(entries)
+        if knob.role == "count":
+            yield from _traded(entries, clues)
         for group in _groups(knob, len(entries)):
             yield from _moved(entries, group, clues)
+            if knob.role == "per-axis":  # the offset that centres one size in another
+                yield from (_with(entries, group, (b - a) // 2) for a, b in clues.clashes if a < b)
+
+
+def _traded(entries: tuple[Any, ...], clues: Clues) -> Iterator[tuple[Any, ...]]:
+    """With the same sum: what one entry gains, another loses."""
+    for gains, loses in permutations(range(len(entries)), 2) if len(entries) <= _MOST_AXES else ():
+        for step in dict.fromkeys(b - a for a, b in clues.clashes if a < b):
+            yield _with(_with(entries, [gains], entries[gains] + step), [loses], entries[loses] - step)
 
 
 def _groups(knob: Knob, count: int) -> list[Sequence[int]]:
