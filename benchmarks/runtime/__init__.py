@@ -36,7 +36,8 @@ def arrays_in(path: Path) -> list[np.ndarray]:
         return list(stored.values())
 
 
-def ask(jobs: Sequence[Job], repeat: int = 1) -> list[Answer]:
+def ask(jobs: Sequence[Job], repeat: int = 1, seconds: int = 60) -> list[Answer]:
+    """A model that takes longer than `seconds` counts as a crash."""
     with TemporaryDirectory() as scratch:
         paths: list[Path] = []
         for number, (model, inputs) in enumerate(jobs):
@@ -45,7 +46,8 @@ def ask(jobs: Sequence[Job], repeat: int = 1) -> list[Answer]:
                 engine.save(model, saved)
             np.savez(given, *inputs)
             paths += [model if isinstance(model, Path) else saved, given, results]
-        lines = subprocess.check_output([_python(), _HERE / "predictor.py", str(repeat), *paths]).splitlines()
+        command: list[str | Path] = [_python(), _HERE / "predictor.py", str(seconds), str(repeat), *paths]
+        lines = subprocess.check_output(command).splitlines()
         return [
             Answer(**row, outputs=arrays_in(results) if row["verdict"] == "ok" else [])
             for row, results in zip(map(json.loads, lines), paths[2::3], strict=True)

@@ -1,6 +1,6 @@
-"""Runs under Python 3.7: `predictor.py REPEAT MODEL.ms INPUTS.npz OUTPUTS.npz` on one thread, and prints JSON.
+"""Runs under Python 3.7: `predictor.py SECONDS REPEAT MODEL.ms INPUTS.npz OUTPUTS.npz` on one thread, and prints JSON.
 
-The three paths may be given any number of times. Each model gets a process of its own, since a bad one can crash it.
+The three paths may be given any number of times. Each model gets a process of its own, since it may crash or hang.
 """
 
 from __future__ import annotations
@@ -15,8 +15,6 @@ from typing import Any
 
 import mindspore_lite as lite
 import numpy as np
-
-SECONDS = 60
 
 
 def predict(repeat: int, path: str, inputs: str, outputs: str) -> dict[str, Any]:
@@ -39,13 +37,13 @@ def predict(repeat: int, path: str, inputs: str, outputs: str) -> dict[str, Any]
     return {"verdict": "ok", "load_ms": load * 1e3, "run_ms": min(runs) * 1e3}
 
 
-def isolated(repeat: int, *paths: str) -> dict[str, Any]:
+def isolated(seconds: int, repeat: int, *paths: str) -> dict[str, Any]:
     with tempfile.TemporaryFile() as log, tempfile.TemporaryFile("w+") as answer:
         child = os.fork()
         if child == 0:
             os.dup2(log.fileno(), 1)
             os.dup2(log.fileno(), 2)
-            signal.alarm(SECONDS)
+            signal.alarm(seconds)
             try:
                 json.dump(predict(repeat, *paths), answer)
             except (RuntimeError, TypeError, ValueError):
@@ -57,9 +55,11 @@ def isolated(repeat: int, *paths: str) -> dict[str, Any]:
         log.seek(0)
         errors = [line for line in log.read().decode(errors="replace").splitlines() if "[ERROR]" in line]
         result = json.load(answer) if status == 0 else {"verdict": "crashed"}
+        if status == signal.SIGALRM:
+            return dict(result, log=f"It hangs for {seconds} s.")
         return dict(result, log=errors[0].partition("[mindspore")[2].split("] ", 2)[-1] if errors else "")
 
 
 if __name__ == "__main__":
-    for first in range(2, len(sys.argv), 3):
-        print(json.dumps(isolated(int(sys.argv[1]), *sys.argv[first : first + 3])), flush=True)
+    for first in range(3, len(sys.argv), 3):
+        print(json.dumps(isolated(int(sys.argv[1]), int(sys.argv[2]), *sys.argv[first : first + 3])), flush=True)

@@ -4,6 +4,7 @@ That chain is serial, but a decoder that starts anywhere in any state soon falls
 such scouts decode the stream side by side, and the true decoder adopts a scout's path from wherever it meets it.
 """
 
+import math
 import struct
 from typing import NamedTuple
 
@@ -13,9 +14,9 @@ from engine.format.packing import intact
 
 _HEADER = struct.Struct("<HHI")
 _MOST_STATE_BITS = 16
-_SCOUT_SPACING, _SCOUT_STEPS = 2048, 2560  # in elements; the overlap is for falling into step
-_FEWEST_SCOUTS = 48  # below this, numpy's cost per call outweighs the gain
-_WALK = 128
+_SCOUT_REACH = 1.6  # times the way to the next scout, which needs a thousand steps or so to fall into step
+_FEWEST_SCOUTS = 80  # below this, numpy's cost per call outweighs the gain
+_WALK = 256
 
 
 class _Table(NamedTuple):
@@ -63,18 +64,18 @@ class _Decoder:
         self.stream = stream + bytes(8)
         self.moves = list(zip(table.bases.tolist(), (2**table.widths - 1).tolist(), table.widths.tolist()))
         intact(first <= self.end, "ends too soon")
-        scouts = count // _SCOUT_SPACING
+        scouts = math.isqrt(count) // 4  # more take fewer steps, but spend more of them out of step
         self.spacing = (self.end - first) // max(scouts, 1) + 1  # in bits
         self.paths = self._scouted(scouts if scouts >= _FEWEST_SCOUTS else 0)
 
     def _scouted(self, scouts: int) -> np.ndarray:
         """A column of states for each scout."""
-        paths = np.zeros((_SCOUT_STEPS, scouts), np.uint16)
+        paths = np.zeros((int(_SCOUT_REACH * self.count / scouts) if scouts else 0, scouts), np.uint16)
         windows = np.ndarray(len(self.stream) - 3, "<u4", self.stream, 0, (1,)).copy()
         _, widths, bases = self.table
         masks = 2**widths - 1
         places, states = self.first + self.spacing * np.arange(scouts), np.zeros(scouts, np.int64)
-        for row in paths[1:] if scouts else ():
+        for row in paths[1:]:
             bits = windows.take(places >> 3, mode="clip") >> (places & 7) & masks.take(states)
             places += widths.take(states)
             row[:] = states = bases.take(states) + bits

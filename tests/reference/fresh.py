@@ -121,7 +121,7 @@ def from_sample(name, count, seed):
 def cases(models):
     """Each with the runtime's verdict. Where that differs from the engine's result, the engine has to flag it."""
     loaded = [engine.load(fresh.content) for fresh in models]
-    answers = runtime.ask([(model, fresh.inputs) for model, fresh in zip(loaded, models)])
+    answers = runtime.ask([(model, fresh.inputs) for model, fresh in zip(loaded, models)], seconds=2)
     for number, (fresh, model, answer) in enumerate(zip(models, loaded, answers)):
         row = {"name": f"{number:03}", "expect": "match", "runtime": answer.verdict, "note": fresh.note}
         arrays = {f"in{place}": x for place, x in enumerate(fresh.inputs)}
