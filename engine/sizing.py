@@ -1,6 +1,7 @@
 """Sensible sizes for the axes that a file leaves dynamic."""
 
 from collections.abc import Mapping
+from itertools import product
 
 from engine.graph import Shape, Tensor
 from engine.infer import check
@@ -18,13 +19,15 @@ def assumed_shapes(model: Model) -> dict[int, Shape]:
     dynamic = [tensor for tensor in model.inputs if min(tensor.shape or (0,)) < 0]
     if not dynamic:
         return {}
+    # They follow on every axis, on the batch alone, or not at all.
     leads = [{t.index: _given(model, t, axes) for t in dynamic} for axes in (slice(None), slice(1), slice(0))]
-    tries = dict.fromkeys(
-        tuple((t.index, _filled(t, lead[t.index], side, length)) for t in dynamic)
-        for lead in leads
-        for side, length in zip(_PICTURE_SIDES, _LENGTHS)
-    )
-    return next((dict(shapes) for shapes in tries if not check(model.assume(dict(shapes))).errors), dict([*tries][0]))
+    tries: list[dict[int, Shape]] = []
+    for lead, (side, length) in product(leads, zip(_PICTURE_SIDES, _LENGTHS)):
+        shapes = {t.index: _filled(t, lead[t.index], side, length) for t in dynamic}
+        if shapes not in tries and not check(model.assume(shapes)).errors:
+            return shapes
+        tries.append(shapes)
+    return tries[0]
 
 
 def _given(model: Model, tensor: Tensor, axes: slice) -> dict[int, int]:

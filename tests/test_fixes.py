@@ -10,6 +10,10 @@ import engine
 from benchmarks.faults import as_found, faults, measure
 from engine.diagnose.fixes import search
 from engine.diagnose.patterns import Pattern, sentences
+from engine.sizing import assumed_shapes
+from sample_models import FOLDER, networks
+from sample_models.broken import BROKEN
+from sample_models.layers import random_conv, weights
 from tests.test_trails import MYSTERIES, NETWORKS, mystery, network
 
 
@@ -50,6 +54,28 @@ def test_no_fix_brings_a_runtime_warning():
     model = net.model(net.add("Crop", "trim", x, like, axis=1, offsets=[3]))
     assert engine.check(model.edit("trim", offsets=[2])).warnings  # the smallest change would
     assert fixes(model) and not any(engine.check(fix.model).warnings for fix in fixes(model))
+
+
+@pytest.mark.parametrize(
+    ("kind", "accepted", "refused"),  # by the real runtime
+    [
+        ("AvgPoolFusion", {"is_global": True, "strides": (1, 1)}, {"strides": None}),
+        (
+            "StridedSlice",
+            {"begin": (0, 0), "end": (1, 3), "strides": (1, 1), "shrink_axis_mask": 1},
+            {"strides": (0, 1)},
+        ),
+        ("Fill", {"shape": (2, 1)}, {"shape": ()}),
+        ("Fill", {"shape": (2, 1)}, {"shape": (2, 0)}),
+        ("QuantDTypeCast", {"src_t": 43, "dst_t": 32}, {"dst_t": 43}),
+    ],
+)
+def test_values_that_the_runtime_refuses_have_a_warning_to_keep_them_out_of_fixes(kind, accepted, refused):
+    net = engine.Builder("one")
+    y = net.add(kind, "node", net.input("x", (1,) if kind == "Fill" else (1, 4, 4, 2)), **accepted)
+    model = net.model(net.quantise(y, [0.2], [0]) if kind == "QuantDTypeCast" else y)
+    assert not engine.check(model).diagnostics
+    assert [found.severity for found in engine.check(model.edit("node", **refused)).diagnostics] == ["warning"]
 
 
 def test_a_healthy_model_needs_no_fix():
@@ -145,6 +171,13 @@ def test_inputs_change_together():
     assert [tensor.shape for tensor in first.model.inputs] == [(1, 20), (1, 20)]
 
 
+def test_open_inputs_follow_the_one_that_is_given():
+    model = network("006").original
+    for shape in ((3, 11), (1, 5000)):  # the second passes at no size of the other input
+        given = model.resize({model.inputs[0].name: shape})
+        assert assumed_shapes(given) == {model.inputs[1].index: shape}
+
+
 def test_a_far_limit_is_found():
     model = network("006")
     limit = next(n for n in count(16) if engine.check(model.resize([(1, n + 1)] * 2)).errors)
@@ -156,9 +189,97 @@ def test_stored_shapes_tell_the_size_that_a_file_had():
     assert fixes(patched)[0].model.inputs[0].shape == (1, 12, 12, 1)
 
 
-def test_a_file_that_was_saved_at_a_bad_size_is_offered_a_good_one():
-    saved = reloaded(encoder_decoder(5, 224).resize([(1, 250, 310, 1)]))
-    assert (1, 256, 320, 1) in [fix.model.inputs[0].shape for fix in fixes(saved)]
+def test_a_file_that_was_saved_at_a_bad_size_is_offered_a_good_one_and_the_pattern():
+    found = search(reloaded(encoder_decoder(5, 224).resize([(1, 250, 310, 1)])), math.inf)
+    assert found.fixes[0].model.inputs[0].shape == (1, 256, 320, 1)
+    assert sentences(found.patterns)[0].startswith("height and width must be multiples of 32")
+
+
+@pytest.mark.parametrize("sample", BROKEN, ids=lambda sample: sample.name)
+def test_a_broken_sample_gets_its_true_repair_first(sample):
+    healthy = reloaded(sample.healthy())
+    (mistake,) = sample.mistake(healthy).edits
+    first = fixes(engine.load(FOLDER / f"{sample.name}.ms"))[0]
+    assert changes(first) == {(mistake.name, mistake.field): mistake.before}
+
+
+@pytest.mark.parametrize("shape", [(1, 16, 16, 1), (16, 16, 3), (1, 3, 16, 16), (1, 24, 24, 3), (4, 16, 16, 3)])
+@pytest.mark.parametrize("saved", [False, True])
+def test_the_size_that_a_classifier_was_made_for_is_found(shape, saved):
+    model = networks.digit_reader().resize([shape])
+    assert fixes(reloaded(model) if saved else model)[0].model.inputs[0].shape == (1, 16, 16, 3)
+
+
+def test_a_fix_that_keeps_a_bad_size_spoils_no_sound_convolution():
+    for name in ("broken_unet", "broken_flatten"):
+        model = engine.load(FOLDER / f"{name}.ms")
+        assert all(model.node(fix.target).kind != "Conv2DFusion" for fix in keeping_the_size(model))
+
+
+def stem(net, depth=4):
+    return random_conv(net, "stem", net.input("image", (1, 6, 6, 3)), 3, depth)
+
+
+def split(net):
+    kept, worked = net.add_many("Split", "culprit", 2, stem(net, 12), axis=3, output_num=2, size_splits=(4, 8))
+    return net.add("Concat", "join", kept, random_conv(net, "branch", worked, 8, 8), axis=3)
+
+
+def tile(net):
+    x = stem(net)
+    mean = net.add("ReduceFusion", "mean", x, axes=(1, 2), mode="ReduceMean", keep_dims=True)
+    return net.add("Concat", "join", x, net.add("TileFusion", "culprit", mean, multiples=(1, 6, 6, 1)), axis=3)
+
+
+def pad(net):
+    x = stem(net)
+    padded = net.add("PadFusion", "culprit", x, paddings=((0, 0), (1, 1), (1, 1), (0, 0)))
+    return net.add("AddFusion", "join", x, random_conv(net, "conv", padded, 4, 4, pad_list=(0, 0, 0, 0)))
+
+
+def centring(net):
+    x = net.input("x", (1, 5, 8))
+    mean = net.add("ReduceFusion", "culprit", x, axes=(2,), mode="ReduceMean", keep_dims=True)
+    return net.add("SubFusion", "centre", x, mean)
+
+
+def attention(net):
+    x = net.input("x", (1, 5, 6))
+    query, key, value = (net.add("MatMulFusion", name, x, weights(name, 6, 4)) for name in "qkv")
+    return net.add("MatMulFusion", "mix", net.add("MatMulFusion", "culprit", query, key, transpose_b=True), value)
+
+
+def patches(net):
+    x = net.input("image", (1, 16, 16, 3))
+    x = random_conv(net, "culprit", x, 3, 8, 4, stride=(4, 4), pad_list=(0, 0, 0, 0))
+    return net.add("AddFusion", "place", net.add("Reshape", "tokens", x, shape=(1, -1, 8)), weights("table", 1, 16, 8))
+
+
+@pytest.mark.parametrize(
+    ("build", "mistake"),
+    [
+        (split, {"size_splits": (6, 6)}),
+        (tile, {"multiples": (1, 1, 6, 6)}),
+        (pad, {"paddings": ((0, 0), (0, 0), (1, 1), (1, 1))}),
+        (centring, {"keep_dims": False}),
+        (attention, {"transpose_a": True, "transpose_b": False}),
+        (patches, {"stride": (2, 2)}),
+    ],
+)
+def test_the_true_values_are_found_without_stored_shapes(build, mistake):
+    net = engine.Builder("net")
+    broken = net.model(build(net)).edit("culprit", **mistake)
+    first = fixes(replace(broken, edits=(), edited_from=None))[0]
+    assert changes(first) == {(edit.name, edit.field): edit.before for edit in broken.edits}
+
+
+def test_an_order_that_gives_the_same_shape_in_another_layout_is_no_stand_in():
+    broken = reloaded(network("014").edit("Conv_0_pre_0", perm=(3, 1, 2, 0)))
+    assert changes(fixes(broken)[0]) == {("Conv_0_pre_0", "perm"): (0, 2, 3, 1)}
+
+
+def test_a_flag_is_turned_on_in_words():
+    assert fixes(mystery("box_decoder"))[0].description.startswith("Turn on keep_dims in best_class.")
 
 
 def test_a_search_can_be_stopped_and_says_so():

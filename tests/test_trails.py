@@ -11,6 +11,7 @@ from engine.diagnose.trail import MOST_STEPS, arithmetic, why
 from engine.diagnose.values import flat
 from engine.dim import Dim, ceil_div
 from engine.sizing import assumed_shapes
+from sample_models import FOLDER
 from tests.recorded import groups
 
 MYSTERIES = {case.row["name"]: case for case in groups("mysteries.zip")[""]}
@@ -75,6 +76,34 @@ def test_a_parameter_is_lined_up_under_the_axes_that_it_applies_to():
     offsets = explained(mystery("cropped_skip")).rows[-1]
     assert (offsets.field, offsets.sizes, offsets.offset, offsets.marked) == ("offsets", (5, 2, 0), 1, (0,))
     assert offsets.axis_names == ("H", "W", "C")
+
+
+def test_paddings_stand_under_their_axes():
+    rows = explained(mystery("atrous_block")).rows[1:]
+    assert [row.label.split(".")[1] for row in rows] == ["block_shape", "paddings before", "paddings after"]
+    assert {(row.offset, row.axis_names, row.marked) for row in rows} == {(1, ("H", "W"), (0,))}
+
+
+@pytest.mark.parametrize(
+    ("model", "marked"),
+    [
+        (lambda: mystery("digit_classifier"), [(1, 2), (1,)]),
+        (lambda: mystery("keyword_spotter"), [(0,), (0,)]),
+        (lambda: engine.load(FOLDER / "broken_flatten.ms"), [(1, 2), (1,)]),
+    ],
+)
+def test_a_reshape_marks_only_what_differs(model, marked):
+    rows = explained(model()).rows
+    assert [row.marked for row in rows] == marked
+    assert not any(name for row in rows for name in row.axis_names)  # the target has other axes
+
+
+def test_a_table_that_limits_a_length_is_named():
+    assert "is built into the model" in explained(network("006").resize([(1, 5000)] * 2)).hints[-1]
+
+
+def test_a_file_that_was_saved_in_the_other_layout_is_recognised():
+    assert "looks channels-first" in explained(engine.load(FOLDER / "broken_layout.ms")).hints[0]
 
 
 @pytest.mark.parametrize("name", MYSTERIES)

@@ -198,7 +198,7 @@ def _first_input(resolved: Resolved) -> Spec | None:
 
 def _outcome(resolved: Resolved) -> tuple[Any, ...]:
     values = [None if spec.value is None else spec.value.tobytes() for spec in resolved.outputs]
-    return resolved.node.index, *((spec.dims, spec.dtype, value) for spec, value in zip(resolved.outputs, values))
+    return resolved.node.index, *((y.dims, y.dtype, y.format, value) for y, value in zip(resolved.outputs, values))
 
 
 def _clues(failing: Resolved, error: Diagnostic, passing: Report | None) -> Clues:

@@ -86,7 +86,7 @@ def of_the_result(change: Change, broadcasts: bool) -> Iterator[Weight]:
         measure = _scrambling if change.knob.role == "shape" else _untidiness
         # An axis of size 1 more or less is no tidier.
         if old is None or change.knob.role == "shape" or _long_axes(old) != _long_axes(new) or len(old) == len(new):
-            yield Weight(measure(given, new) - (measure(given, old) if old else 0))
+            yield Weight(measure(given, new) - (measure(given, old) if old else measure(given, new) / 2))
         if old and _moves_the_batch(given, new) and not _moves_the_batch(given, old):
             yield Weight(0.4)
         if change.knob.role == "per-axis" and _centres(flat(change.value), given, new):

@@ -23,7 +23,7 @@ _VISITS = 70_000  # trials times nodes, for the patterns
 _GUESSES = 15_000  # the same, for a size that the file does not give
 _OTHER_LAYOUT, _FOLLOWING, _NEAREST, _NEXT_NEAREST, _EXPORTED = -14.0, -7.0, -8.0, 2.0, 2.5
 _LONE_SIZE = 4.0  # a dynamic input that passes at one size alone says little
-_IMPLIED, _SUSPECTED, _LIKELIER, _UNASKED = -4.5, -1.5, 3.0, 5.0  # the input is as the file has it
+_IMPLIED, _SUSPECTED, _LIKELIER, _UNASKED = -4.5, -1.5, 2.5, 5.0  # the input is as the file has it
 
 
 class Sizes:
@@ -65,11 +65,12 @@ class Sizes:
                     return
         if (guess := self._guess) is None:
             return
-        cost = _LIKELIER if is_likelier(guess, self._wanted, self._sides) else _UNASKED
+        likelier = is_likelier(guess, self._wanted, self._sides) or ends_at_the_error(self._model, self._start.report)
+        cost = _LIKELIER if likelier else _UNASKED
         for attempt in self._attempt(guess, cost, "the parameters fit this size"):
             witnessed = any(stored_shape(self._model, tensor) for tensor in self._model.output_indices)
             agrees = witnessed and not any(departures(attempt.model, attempt.report))
-            yield attempt._replace(cost=_IMPLIED, evidence=(AS_STORED,)) if agrees else attempt
+            yield attempt._replace(cost=_SUSPECTED, evidence=(AS_STORED,)) if agrees else attempt
 
     def _stand_on(self, shapes: Shapes) -> None:
         report = self._trials.check(self._model.assume(shapes), self._start.report)
@@ -170,7 +171,7 @@ class Sizes:
         for axes in groups:
             centre = low = high = size_of(nearest, axes)
             passing, reach = [centre], min(max(tries // len(groups) // 2, 4), _REACH, max(2 * centre, 8))
-            while high - centre < reach and not _is_regular(passing, low, high):
+            while high - centre < reach and not _is_plain(passing, low, high):
                 low, high = max(low - 1, 1), high + 1
                 passing = [size for size in range(low, high + 1) if self._passes(with_size(nearest, axes, size))]
             self.patterns.append(Pattern(axes, self._label(axes), low, high, tuple(passing)))
@@ -278,8 +279,10 @@ class Sizes:
         return word if len(self._wanted) == 1 else f"{word} of {names}" + " together" * (len(axes) > 1)
 
 
-def _is_regular(passing: Sequence[int], low: int, high: int) -> bool:
-    """Whether evenly spaced sizes have come often enough, up to an end of the range, to stop widening it."""
+def _is_plain(passing: Sequence[int], low: int, high: int) -> bool:
+    """Whether to stop widening the range: nothing has passed for long, or evenly spaced sizes go on to an end."""
+    if min(passing[0] - low if low > 1 else _REACH, high - passing[-1]) >= _REACH // 2 and len(passing) > 1:
+        return True
     gaps = {after - before for before, after in pairwise(passing)}
     if len(gaps) != 1 or high - low < 16:
         return False

@@ -6,6 +6,14 @@ QUIRKS = [
         "has a shape of more than 8 entries", "holds at most 8", way_round="Merge neighbouring sizes into one",
     ),
     Quirk(
+        "Fill", "fill-empty-shape", lambda s: s.op.operands["shape"].constant and not s.op.operands["shape"].size,
+        "has a shape with no entries", "hangs", "it gives a scalar", "Give it the shape [1]",
+    ),
+    Quirk(
+        "Fill", "fill-no-cells", lambda s: not s.y.size and s.y.tensor in s.model_outputs,
+        "has a 0 in its shape and gives an output of the model", "crashes", "it gives an empty tensor",
+    ),
+    Quirk(
         "Fill", "fill-int-vector", lambda s: s.x.dtype == "int32" and s.x.rank,
         "has an int32 value that is not a scalar", "fails while running", way_round="Give the value no axes",
     ),

@@ -79,6 +79,16 @@ def _averages_images(s: Site) -> bool:
 
 QUIRKS = [
     Quirk(
+        "QuantDTypeCast", "quant-cast-types",
+        lambda s: s.y.dtype == "float16" or (s.y.dtype == s.x.dtype and s.y.dtype != "int8"),
+        "has a dst_t that is float16, or is the type that it gets", way_round="Go between float32, int8 and uint8",
+    ),
+    Quirk(
+        "Activation AddFusion AvgPoolFusion Conv2DFusion FullConnection MatMulFusion MaxPoolFusion MulFusion Softmax",
+        "uint8-kernel", lambda s: s.x.dtype == "uint8" and has_grid(s.tensors[s.x.tensor], s.x.dtype),
+        "gets quantised uint8 data", "has no kernel for it", way_round="Quantise to int8, which is dst_t 32",
+    ),
+    Quirk(
         "AddFusion MulFusion Concat MatMulFusion", "int8-mixed-types", _mixes_types,
         "gets int8 on one input and float32 on another", way_round="Put a QuantDTypeCast before one of them",
     ),

@@ -68,6 +68,14 @@ def _misplaces_ellipsis(site: Site) -> bool:
     return bool(dots) and (width == 0 or (width > 1 and dots.bit_length() < count))
 
 
+def _shifts_unnamed_axes(site: Site) -> bool:
+    """An axis that `axes` leaves out ends at its size, and a new axis moves that end on to a shorter one."""
+    op = site.op
+    shifted = ((entry, axis) for entry, axis in op.entries(site.x, len(op.begin)) if None not in (entry, axis))
+    unnamed = ((entry, axis) for entry, axis in shifted if entry not in op.axes and not op.end_mask >> entry & 1)
+    return bool(op.axes) and any(op.end[entry] > site.x.shape[axis] for entry, axis in unnamed)
+
+
 def _steps_in_ellipsis(site: Site) -> bool:
     op = site.op
     return any(op.ellipsis_mask >> entry & 1 and stride != 1 for entry, stride in enumerate(op.strides))
@@ -176,6 +184,14 @@ QUIRKS = [
     Quirk(
         "StridedSlice", "slice-ellipsis", _steps_in_ellipsis,
         "has a stride other than 1 on its ellipsis", "applies it", "an ellipsis keeps its axes whole", "Make it 1",
+    ),
+    Quirk(
+        "StridedSlice", "slice-zero-stride", lambda s: any(stride == 0 for _, stride, *_ in _sliced_axes(s)),
+        "has a stride of 0 on an axis that it drops", definition="that stride is not used", way_round="Make it 1",
+    ),
+    Quirk(
+        "StridedSlice", "slice-axes-new-axis", _shifts_unnamed_axes,
+        "has both axes and a new_axis_mask", way_round="Add the new axis with an Unsqueeze",
     ),
     Quirk(
         "StridedSlice", "slice-backwards-mask",

@@ -17,6 +17,10 @@ QUIRKS = [
         "Make the activation a node of its own",
     ),
     Quirk(
+        "AvgPoolFusion", "global-no-strides", lambda s: s.op.is_global and not s.stored("strides", ()),
+        "is global and has no strides", definition="it needs none", way_round="Set strides to [1, 1]",
+    ),
+    Quirk(
         _POOLS, "global-same",
         lambda s: s.op.is_global and s.op.pad_mode == "SAME" and any(map(lt, s.stored("strides", ()), s.x.shape[1:3])),
         "is global and SAME", "gives ceil(size / stride) rows and columns", "it gives one cell per channel",
