@@ -20,7 +20,8 @@ _NETRON = "import logging, netron, sys; logging.disable(); netron.start(sys.argv
 _PROBES = """
 window.inside = (key, selector) => [...document.querySelectorAll(`.st-key-${key} *`)]
   .map(host => host.shadowRoot?.querySelector(selector)).find(Boolean);
-window.when = condition => new Promise(done => {
+window.when = condition => new Promise((done, fail) => {
+  setTimeout(fail, 60000, `never: ${condition}`);
   const look = () => condition() ? done(performance.now()) : requestAnimationFrame(look);
   look();
 });
@@ -69,18 +70,21 @@ def _clicks(page: Page, path: Path) -> float:
 
 
 def _stepping(page: Page) -> Iterator[Row]:
+    """Ten steps lead to a 3x3 convolution, whose cells are then clicked and whose padding is edited."""
+
     def edit(turn: int) -> None:
-        page.locator(".st-key-knob-pad_list-0 input").fill(str(turn % 2 * 2))
+        page.locator(".st-key-knob-pad_list-0 input").fill(str(turn % 2 + 2))
         page.keyboard.press("Enter")
 
     def click_cell(turn: int) -> None:
         card = page.locator(".st-key-tensors .card").last
-        page.mouse.click(**card.evaluate("(card, cell) => card.tensor.position(cell)", [0, 2 + turn % 2 * 4, 2, 0]))
+        page.mouse.click(**card.evaluate("(card, cell) => card.tensor.position(cell)", [0, 4 + turn % 2 * 12, 4, 0]))
 
-    page.keyboard.press("Home")
-    yield Row(
-        "Step to plots redrawn, resnet18", _answer(page, _PLOTS, lambda _: page.keyboard.press("ArrowRight")), most=200
-    )
+    def step(_: int) -> None:
+        page.keyboard.press("ArrowRight")
+
+    step(0)
+    yield Row("Step to plots redrawn, resnet18", _answer(page, _PLOTS, step), most=200)
     yield Row("Click a cell to its sources lit, resnet18", _answer(page, _PLOTS, click_cell), most=200)
     yield Row("Edit to plots redrawn, resnet18", _answer(page, _PLOTS, edit), most=200)
 

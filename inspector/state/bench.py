@@ -141,15 +141,24 @@ class Bench:
             last.visit.node.index if last else pill(self.model.input_indices[0]) if self.model.inputs else self.selected
         )
 
-    def fixes(self) -> Future[Search]:
-        """The search for fixes to the present errors, which runs beside the page and is dropped with the next edit."""
+    @property
+    def fixes(self) -> Search | None:
+        """Those for the present errors, once the search for them has ended."""
+        searching = self._searching
+        return (
+            searching.result.result()
+            if searching and searching.report is self.report and searching.result.done()
+            else None
+        )
+
+    def search_for_fixes(self) -> None:
+        """Start the search beside the page, unless it is under way. One for an earlier edit is dropped."""
         if self._searching is None or self._searching.report is not self.report:
             if self._searching:
                 self._searching.abandoned.set()
             abandoned = threading.Event()
             result = _searches.submit(search, self.debugger.sized, stop=abandoned.is_set)
             self._searching = _Searching(self.report, result, abandoned)
-        return self._searching.result
 
     def reopened(self) -> tuple["Bench", list[str]]:
         """The file as it is now, with the edits and inputs that still fit it, and a sentence on each that does not."""

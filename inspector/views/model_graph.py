@@ -64,9 +64,7 @@ def show_model_graph(
         "edited": [edit.target if edit.on == "node" else pill(edit.target) for edit in bench.model.edits],
         "executed": list({step.visit.node.index for step in debugger.done}),
         "breakpoint": list(debugger.breakpoints),
-        "current": [debugger.last.visit.node.index]
-        if debugger.last and debugger.last.visit.node.index == bench.selected
-        else [],
+        "current": [debugger.last.visit.node.index] if debugger.last else [],
     }
     show_graph(
         drawing_of(bench.model), key=key, labels=labels, marks=marks | moving, selected=bench.selected,

@@ -28,9 +28,8 @@ def act(bench: Bench, what: str, *numbers: int) -> None:
         bench.asked, bench.tab = (number, numbers[1]) if len(numbers) == 2 else None, "Diagnosis"
     elif what == "error" and 0 <= number < len(bench.errors):
         bench.show_error(number)
-    elif what == "fix" and bench.report.errors and bench.fixes().done():
-        if 0 <= number < len(fixes := bench.fixes().result().fixes):
-            attempt(bench, lambda: debugger.adopt(model.apply(fixes[number].edits)))
+    elif what == "fix" and (search := bench.fixes) and 0 <= number < len(search.fixes):
+        attempt(bench, lambda: debugger.adopt(model.apply(search.fixes[number].edits)))
     elif what == "revert" and 0 <= number < len(model.edits):
         kept = model.edits[:number] + model.edits[number + 1 :]
         attempt(bench, lambda: debugger.adopt(model.original.apply(kept)))

@@ -1,6 +1,5 @@
 """The pane beside the node: the diagnosis, the populated parameters, the lesson and the edits."""
 
-from concurrent.futures import wait
 from contextlib import suppress
 from functools import partial
 from typing import get_args
@@ -25,7 +24,6 @@ from inspector.views.pane import show_pane
 from inspector.wording import edit_words
 from inspector.workbench.actions import act
 
-_PATIENCE = 0.05  # seconds: on a small model the fixes come with the error, and no second rerun is needed
 _MOST_ERRORS = 30
 _explanations: WeakKeyDictionary[Report, dict[str, Explanation]] = WeakKeyDictionary()
 
@@ -45,22 +43,16 @@ def show(bench: Bench) -> Trail | None:
         size="small",
         width="stretch",
     )
-    searching = bench.tab == "Diagnosis" and bench.report.errors and not _fixes_found(bench)
     markup, lit = _diagnosis(bench) if bench.tab == "Diagnosis" else (_other(bench), None)
     subject = f"{bench.tab} {bench.error} {bench.asked} {id(bench.report)} {bench.tab == 'Diagnosis' or bench.selected}"
     show_pane(markup, key="insight", on_act=partial(act, bench), height="calc(var(--upper) - 56px)", subject=subject)
-    if searching:
-        _await_fixes(bench)
     return lit
 
 
-def _fixes_found(bench: Bench) -> bool:
-    return bool(wait([bench.fixes()], _PATIENCE if len(bench.report.nodes) < 100 else 0).done)
-
-
-@st.fragment(run_every=0.2)
-def _await_fixes(bench: Bench) -> None:
-    if bench.fixes().done():
+@st.fragment(run_every=0.1)
+def await_fixes(bench: Bench) -> None:
+    bench.search_for_fixes()
+    if bench.fixes:
         st.rerun()
 
 
@@ -119,8 +111,7 @@ def _diagnosis(bench: Bench) -> tuple[Html, Trail | None]:
     if error.message not in known:
         known[error.message] = explain(model, error)
     found = known[error.message]
-    searching = bench.fixes() if report.errors else None
-    fixes = searching and fix_list(searching.result() if searching.done() else None)
+    fixes = report.errors and fix_list(bench.fixes)
     markup = joined(opening, _error_choice(bench), drawn_error(found), evidence(found, bench.selected), fixes, closing)
     return markup, _lit(bench, found.nodes, found.tensors) if found.nodes else None
 

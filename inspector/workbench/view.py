@@ -10,6 +10,7 @@ def show() -> None:
     space = workspace()
     bench = space.bench
     stepper.carry_out_pending(bench)
+    unsearched = bench.report.errors and not bench.fixes
     toolbar.show(space)
     tabulating, lit = graph_pane.shows_table(), None
     left, right = st.columns([1, 1] if tabulating else [28, 72], gap="xsmall")
@@ -26,3 +27,6 @@ def show() -> None:
         graph_pane.show(bench, lit)
     with tensors:  # last, so that nothing waits for values that have to be computed or read
         tensor_pane.show(bench)
+    if unsearched:  # only now, or the search would take its time from drawing the error
+        with st.container(key="unseen-search"):
+            insight.await_fixes(bench)

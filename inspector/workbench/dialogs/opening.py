@@ -22,7 +22,7 @@ def show(space: Workspace) -> None:
     if file := upload("A .ms file of your own", "model-upload"):
         release("model-upload")
         opened = space.open(secrets.token_hex(8), lambda: Bench(file.name, Debugger(load_upload(*file))))
-        st.session_state.opened = opened
+        st.rerun("app" if opened else "fragment")
     if st.session_state.pop("opened", False):
         st.rerun()
     while space.notices:
