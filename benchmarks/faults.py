@@ -211,7 +211,7 @@ def main() -> None:
         print(f"\n{title:36} faults   first  top three  any fix  cut short")
         for kind, tally in [*results[title]["kinds"].items(), ("all", results[title])]:
             first, three, fixed = (tally[name] / tally["faults"] for name in ("first", "top_three", "any_fix"))
-            print(f"  {kind:34} {tally['faults']:6} {first:7.0%} {three:10.0%} {fixed:8.0%} {tally['cut_short']:10}")
+            print(f"  {kind:34} {tally['faults']:6} {first:7.1%} {three:10.1%} {fixed:8.1%} {tally['cut_short']:10}")
 
 
 if __name__ == "__main__":
