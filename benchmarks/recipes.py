@@ -1,13 +1,12 @@
 """Operators' examples at other sizes."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 import engine
-from engine.graph import Shape, Tensor
+from engine.graph import Shape
 from engine.model import Model
 from engine.ops import OPERATORS
 from engine.samples import Sample
@@ -16,14 +15,20 @@ Recipe = Mapping[str, Any]
 
 
 def built(kind: str, recipe: Recipe) -> tuple[Model, list[np.ndarray]]:
-    """The runtime refuses a model with no input, so such a one gets an input that nothing reads."""
+    """The runtime refuses a model with no input, so such a one gets a spare input and output."""
     model, inputs = engine.example(kind, recipe)
     if inputs:
         return model, inputs
-    spare, (main, *others) = Tensor(len(model.tensors), "spare", (1,), np.dtype("f4")), model.subgraphs
-    subgraphs = (main._replace(inputs=(spare.index,)), *others)
-    model = replace(model, tensors=(*model.tensors, spare), subgraphs=subgraphs, input_indices=(spare.index,))
-    return model, [np.zeros(1, "f4")]
+
+    def stage(net: engine.Builder, *tensors: int, **parameters: Any) -> list[int]:
+        made = (
+            recipe["stage"](net, *tensors, **parameters)
+            if "stage" in recipe
+            else [net.add(kind, kind, *tensors, **parameters)]
+        )
+        return [*made, net.add("Neg", "spare", net.input("spare_input", (1,)))]
+
+    return engine.example(kind, {**recipe, "stage": stage})[0], [np.ones(1, "f4")]
 
 
 def samples(recipe: Recipe) -> list[Sample]:

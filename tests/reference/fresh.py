@@ -15,7 +15,6 @@ import sample_models
 from benchmarks import runtime
 from benchmarks.recipes import built, mapped, reshaped
 from engine.diagnose.values import flat
-from engine.ops import OPERATORS
 from engine.samples import Sample
 from engine.sizing import assumed_shapes
 from tests.recorded import Case, assert_agree
@@ -134,7 +133,8 @@ def cases(models):
         except AssertionError as difference:
             why = " ".join(str(difference).split())[:200] or "Shapes or types differ."
             row |= {"expect": "flag", "note": f"{fresh.note} Runtime {answer.verdict}: {why}"}
-            row |= {"node": fresh.group} if fresh.group in OPERATORS and len(model.nodes) == 1 else {}
+            if [node.name for node in model.nodes if node.name != "spare"] == [fresh.group]:
+                row["node"] = fresh.group
         np.savez(packed := io.BytesIO(), **arrays)
         yield Case(f"{fresh.group}/{row['name']}", row, fresh.content, packed.getvalue())
 
