@@ -314,3 +314,11 @@ def test_injected_faults_are_found(tmp_path):
     results = measure([tmp_path], count=30, seed=0, seconds=math.inf)
     for tally in (results["with stored shapes"], results["without stored shapes"]):
         assert tally["faults"] == 30 and tally["first"] >= 0.75 * 30 and tally["top_three"] >= 0.9 * 30
+
+
+@pytest.mark.parametrize(("shape", "target", "mended"), [((1, 4, 4, 1), (3, 5), (1, 16)), ((2, 6), (5, 2), (6, 2))])
+def test_a_target_with_nothing_to_go_by_is_mended_in_plain_sizes(shape, target, mended):
+    net = engine.Builder("fold")
+    fixes = engine.suggest(net.model(net.add("Reshape", "fold", net.input("x", shape), shape=target)))
+    offered = [fix.edits[0].after for fix in fixes if fix.target == "fold"]
+    assert mended in offered and not any(0 in sizes for sizes in offered)

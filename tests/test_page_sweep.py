@@ -33,7 +33,9 @@ def states(bench):
         bench.pick = Pick(True, 0, (0,) * len(spec.dims or ())) if spec else None
         bench.asked = (spec.tensor, 0) if spec else None
         yield
-    bench.select(pill(model.input_indices[0]) if len(model.tensors) % 2 and model.inputs else pill(model.output_indices[0], True))
+    bench.select(
+        pill(model.input_indices[0]) if len(model.tensors) % 2 and model.inputs else pill(model.output_indices[0], True)
+    )
     yield
 
 

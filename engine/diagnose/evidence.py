@@ -77,6 +77,8 @@ def of_the_value(change: Change, votes: Mapping[Any, float]) -> Iterator[Weight]
     vouched_for = votes.get(value) or change.spans_the_map or change.new == change.clues.expected
     if knob.role == "spatial" and len(set(flat(value))) > 1 and not (vouched_for or _is_a_margin(knob)):
         yield _NEVER
+    if knob.role == "shape" and flat(value).count(0) > flat(knob.value).count(0):
+        yield _NEVER  # it would copy a size that can as well be written out
 
 
 def of_the_result(change: Change, broadcasts: bool) -> Iterator[Weight]:

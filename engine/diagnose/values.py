@@ -148,6 +148,11 @@ def _targets(entries: tuple[Any, ...], clues: Clues) -> Iterator[tuple[Any, ...]
         yield from (_with(entries, [at], size) for size in (-1, *clues.given))
         yield from [entries[:at] + entries[at + 1 :]] * (len(entries) > 1)
     yield from ((*entries[:at], 1, *entries[at:]) for at in range(len(entries) + 1) if entries)
+    if cells and min(entries, default=0) > 0:  # where no one size is to blame: keep of each what divides the cells
+        kept: list[int] = []
+        for entry in entries[:-1]:
+            kept.append(math.gcd(entry, cells // math.prod(kept)))
+        yield (*kept, cells // math.prod(kept))
 
 
 def refitted(entries: Shape, clues: Clues) -> Iterator[Shape]:

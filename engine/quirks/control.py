@@ -1,4 +1,4 @@
-from engine.quirks.table import Quirk
+from engine.quirks.table import Quirk, always
 
 QUIRKS = [
     Quirk(
@@ -10,4 +10,5 @@ QUIRKS = [
         "Assert", "assert-output", lambda s: s.outputs,
         "has an output", "leaves it unwritten", "it repeats the condition", "Read the condition itself", "info",
     ),
+    Quirk("TensorArray", "runtime-no-kernel", always, "is a TensorArray", way_round="Use a tensor list"),
 ]  # fmt: skip

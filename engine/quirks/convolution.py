@@ -13,6 +13,12 @@ def _depthwise(s: Site) -> bool:
     return s.op.group == s.op.input_channel == s.op.output_channel
 
 
+def _misses_pointwise_pads(s: Site) -> bool:
+    op = s.op
+    only_after = op.stride == (1, 1) and not any(op.pad_list[::2])
+    return op.kernel_size == (1, 1) and any(op.pad_list) and (only_after or (op.group > 1 and _depthwise(s)))
+
+
 def _same_gap(s: Site) -> bool:
     sizes = zip(s.op.kernel_size, s.op.dilation, s.op.stride, s.op.output_paddings)
     return s.op.pad_mode == "SAME" and any(stride + extra >= extent_of(k, d) + 2 for k, d, stride, extra in sizes)
@@ -65,5 +71,9 @@ QUIRKS = [
         lambda s: s.op.group > 1 and not _depthwise(s) and not s.inputs[1].constant,
         "has groups, and weights that are not constant",
         way_round="Split the channels, and give each group a node of its own",
+    ),
+    Quirk(
+        "Conv2DFusion", "pointwise-pads", _misses_pointwise_pads,
+        "pads round a 1x1 window", "gives wrong values", "it reads zeros there", "Pad with a PadFusion node instead",
     ),
 ]  # fmt: skip

@@ -122,4 +122,9 @@ QUIRKS = [
         "has segment ids that do not start at 0", "computes nothing", "the rows before the first are 0",
         "Number the segments from 0",
     ),
+    Quirk(
+        "ScatterNd", "scatter-repeats", lambda s: s.x.value is None,
+        "may be given an index twice", "keeps only the last update", "the updates add up",
+        "Use TensorScatterAdd on zeros", "info",
+    ),
 ]  # fmt: skip

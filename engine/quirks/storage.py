@@ -21,4 +21,12 @@ QUIRKS = [
         "FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel", "fake-quant-kernel", always,
         "rounds as in training", "has no kernel for it", way_round="Let the converter fold it into the tensor's scale",
     ),
+    Quirk(
+        "QuantDTypeCast", "runtime-dtype", lambda s: s.y.dtype == "int16",
+        "quantises to int16", way_round="Quantise to int8",
+    ),
+    Quirk(
+        "DynamicQuant", "dynamic-channels", lambda s: s.op.channel_axes,
+        "asks for a scale per channel", "gives other values", "each channel has its own", "Turn activation_channel off",
+    ),
 ]  # fmt: skip

@@ -2,6 +2,7 @@
 
 from weakref import WeakKeyDictionary
 
+from engine import memory
 from engine.graph import Node
 from engine.model import Model
 from engine.ops import OPERATORS
@@ -16,7 +17,8 @@ def drawing_of(model: Model) -> Drawing:
     """Edits never change how nodes are joined, so a model is laid out once."""
     original = model.original
     if original not in _drawings:
-        _drawings[original] = _draw(original)
+        with memory.without_collection():
+            _drawings[original] = _draw(original)
     return _drawings[original]
 
 
