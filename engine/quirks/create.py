@@ -10,7 +10,7 @@ QUIRKS = [
         "has a shape with no entries", "hangs", "it gives a scalar", "Give it the shape [1]",
     ),
     Quirk(
-        "Fill", "fill-no-cells", lambda s: not s.y.size and s.y.tensor in s.model_outputs,
+        "Fill", "fill-no-cells", lambda s: not s.y.size and s.y.tensor in s.model.output_indices,
         "has a 0 in its shape and gives an output of the model", "crashes", "it gives an empty tensor",
     ),
     Quirk(

@@ -29,7 +29,7 @@ QUIRKS = [
     ),
     Quirk(
         "Affine", "affine-last",
-        lambda s: s.y.tensor in s.model_outputs,
+        lambda s: s.y.tensor in s.model.output_indices,
         "gives an output of the model", way_round="Put another node after it, such as a Reshape",
     ),
 ]  # fmt: skip

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from engine.errors import Severity
 from engine.graph import Tensor
+from engine.model import Model
 from engine.spec import Spec
 
 SEEN_ON = "2.0.0, x86-64 CPU"
@@ -18,8 +19,11 @@ class Site(NamedTuple):
     op: Any  # populated; `op.inputs` has the data inputs as real numbers, and `op.node.attributes` what is stored
     inputs: Sequence[Spec]  # all inputs, in their stored dtypes
     outputs: Sequence[Spec]
-    tensors: Sequence[Tensor]
-    model_outputs: Sequence[int]
+    model: Model
+
+    @property
+    def tensors(self) -> Sequence[Tensor]:
+        return self.model.tensors
 
     @property
     def x(self) -> Spec:
