@@ -97,3 +97,8 @@ def trouble_words(trouble: "Trouble") -> str:
 
 def some_of(names: Sequence[str], most: int = 4) -> str:
     return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+
+
+def tail(name: str, most: int = 16) -> str:
+    """Exporters' names differ at their ends."""
+    return name if len(name) <= most else f"…{name[1 - most :]}"

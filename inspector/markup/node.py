@@ -2,10 +2,11 @@
 
 from engine.model import Model
 from engine.ops import OPERATORS
+from engine.precision import grid_of
 from engine.spec import Spec
 from engine.stages import Resolved
-from inspector.markup.tags import Html, joined, node_link, table, tag
-from inspector.wording import dtype_of, sizes, value_words
+from inspector.markup.tags import Html, joined, table, tag
+from inspector.wording import dtype_of, grid_words, sizes, tail, value_words
 
 _MOST_TENSORS = 40
 _STATUS_WORDS = {
@@ -27,6 +28,12 @@ def input_roles(resolved: Resolved) -> list[str]:
     return definition.input_names(count) if definition else [f"input{place}" for place in range(count)]
 
 
+def read_by(resolved: Resolved) -> list[tuple[str, Spec]]:
+    """The inputs with their roles, as the tensors that the node names: an argument's spec is that of its caller."""
+    own = (spec._replace(tensor=index) for spec, index in zip(resolved.inputs, resolved.node.inputs))
+    return list(zip(input_roles(resolved), own))
+
+
 def tensor_table(model: Model, inputs: list[tuple[str, Spec]], outputs: list[Spec]) -> Html:
     """Each tensor's stored shape beside the inferred one, whose sizes can be asked why."""
     rows = [_tensor_row(model, role, spec, incoming=True) for role, spec in inputs[:_MOST_TENSORS]]
@@ -40,12 +47,9 @@ def _tensor_row(model: Model, role: str, spec: Spec, incoming: bool) -> list[Htm
     stored = model.original.tensors[spec.tensor].shape if spec.tensor < len(model.original.tensors) else None
     maker = model.producers.get(spec.tensor) if incoming else None
     name = model.tensors[spec.tensor].name
-    if maker is not None:
-        label = node_link(name, maker)
-    elif incoming and spec.tensor in model.input_indices:
-        label = tag("button.link", name, act=("input", spec.tensor), title=name)
-    else:
-        label = tag("span", name, title=name)
+    act = ("node", maker) if maker is not None else ("input", spec.tensor)
+    linked = maker is not None or (incoming and spec.tensor in model.input_indices)
+    label = tag("button.link" if linked else "span", tail(name), act=act if linked else None, title=name)
     differs = stored is not None and spec.dims is not None and stored != spec.dims and min(stored, default=0) >= 0
     return [
         tag("span.muted", role),
@@ -64,7 +68,7 @@ def _askable(spec: Spec) -> Html:
         joined("×" * bool(axis), tag("button.size", size, act=("why", spec.tensor, axis), title="Why this size?"))
         for axis, size in enumerate(spec.dims)
     ]
-    return tag("span.shape", parts, spec.trust == "unverified" and tag("span.muted", " unverified"))
+    return tag("span.shape", parts, spec.trust == "unverified" and tag("div.muted", "unverified"))
 
 
 def parameter_table(model: Model, resolved: Resolved) -> Html:
@@ -97,3 +101,11 @@ def parameter_table(model: Model, resolved: Resolved) -> Html:
     }
     note = notes.get(resolved.status, "Bold values are worked out by the populate stage, or are defaults.")
     return joined(table("table.parameters", ("parameter", "stored", "populated"), rows), tag("p.muted", note))
+
+
+def quantisation_table(model: Model, resolved: Resolved) -> Html:
+    tensors = [*read_by(resolved), *(("output", spec) for spec in resolved.outputs)][:_MOST_TENSORS]
+    rows = [(role, grid_words(grid)) for role, spec in tensors if (grid := grid_of(model, spec.tensor))]
+    return joined(
+        rows and (tag("h3", "Quantisation: real = (raw − zero point) × scale"), table("table.ruled", (), rows))
+    )

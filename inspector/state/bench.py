@@ -16,6 +16,7 @@ from engine.files.file import File
 from engine.files.inputs import read_input
 from engine.files.labels import Labels, read_labels
 from engine.model import Model
+from engine.precision import is_simulated
 from engine.report import Report
 from engine.timeline import Step
 from inspector.state.opening import load_shared
@@ -41,6 +42,7 @@ class Bench:
     def __init__(self, title: str, debugger: Debugger, story: str = "", path: Path | None = None) -> None:
         self.title, self.story, self.debugger = title, story, debugger
         self.path = path  # of a file that was named at launch, which can be opened again
+        self.simulated = is_simulated(debugger.model)
         self.labels: Labels | None = None
         self.comparison: Comparison | None = None
         self.compared: Report | None = None  # the state of the model that `comparison` is about

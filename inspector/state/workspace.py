@@ -8,14 +8,17 @@ import secrets
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import streamlit as st
 from cachetools import TTLCache
 
 import sample_models
-from engine.errors import ModelFileError
+from engine.errors import ModelError, ModelFileError, UsageError
 from inspector.launch import launched_models, named_path
 from inspector.state.bench import Bench
+
+Content = TypeVar("Content")
 
 FIRST_SAMPLE = "shape_classifier"
 _COOKIE = "sporescope"
@@ -50,6 +53,18 @@ class Workspace:
     def open_launched(self, name: str) -> bool:
         path = launched_models().get(name)
         return path is not None and self.open(f"file:{name}", lambda: Bench.of_file(name, path))
+
+    def noting_failure(self, make: Callable[[], Content]) -> Callable[[], Content]:
+        """For a download, which is made outside any run of the page, and fails there without giving the cause."""
+
+        def made() -> Content:
+            try:
+                return make()
+            except (ModelError, ModelFileError, UsageError) as error:
+                self.notices.append(f"The download failed. {error}")
+                raise
+
+        return made
 
     def reload(self) -> None:
         """Open the file again after it has changed on disk, and repeat the edits."""

@@ -10,8 +10,8 @@ from engine.errors import Deferred, ModelError, UsageError, Violation
 from engine.precision import grid_of
 from engine.provenance import Provenance, numeral, subscript
 from engine.spec import Spec
-from engine.stages import Resolved
-from inspector.markup.node import input_roles
+from engine.stages import Resolved, updated_positions
+from inspector.markup.node import input_roles, read_by
 from inspector.state.places import Pick
 from inspector.tensors import Card, show_tensors
 from inspector.wording import counted, dtype_of, grid_words, sizes
@@ -34,6 +34,12 @@ def tensor_card(debugger: Debugger, spec: Spec, role: str, array: np.ndarray | N
     return Card(name, array, subtitle, axes, placeholder=waiting)
 
 
+def written_by(resolved: Resolved) -> list[tuple[str, Spec]]:
+    """The outputs, and then the variables to which an optimiser gives new values, each with its role."""
+    roles, updated = input_roles(resolved), updated_positions(resolved.node) if resolved.inputs else ()
+    return [("output", spec) for spec in resolved.outputs] + [(f"new {roles[p]}", resolved.inputs[p]) for p in updated]
+
+
 def node_cards(debugger: Debugger, node: int, pick: Pick | None) -> tuple[Cards, str]:
     """The cards as they stand at the debugger's cursor, and the line that goes under them."""
     resolved = debugger.report.nodes.get(node)
@@ -51,11 +57,11 @@ def node_cards(debugger: Debugger, node: int, pick: Pick | None) -> tuple[Cards,
 def _cards(
     debugger: Debugger, resolved: Resolved, inputs: Sequence[np.ndarray | None], outputs: Sequence[np.ndarray] | None
 ) -> Cards:
-    op, roles = resolved.op, input_roles(resolved)
+    op, read = resolved.op, read_by(resolved)
     # Parameters that are stored as constants are in the widgets above.
     shown = [p for p, spec in enumerate(resolved.inputs) if not op or p in op.positions or not spec.constant]
     cards = {
-        (False, p): tensor_card(debugger, resolved.inputs[p], roles[p], inputs[p], "Not computed yet.")
+        (False, p): tensor_card(debugger, read[p][1], read[p][0], inputs[p], "Not computed yet.")
         for p in shown[:_MOST_CARDS]
     }
     waiting = {
@@ -63,8 +69,8 @@ def _cards(
         "blocked": "No output: an earlier node is wrong.",
         "unverified": "The engine does not compute this operator.",
     }.get(resolved.status, "Not run yet: step, or run to this node.")
-    for place, spec in enumerate(resolved.outputs[:_MOST_CARDS]):
-        cards[True, place] = tensor_card(debugger, spec, "output", None if outputs is None else outputs[place], waiting)
+    for place, (role, spec) in enumerate(written_by(resolved)[:_MOST_CARDS]):
+        cards[True, place] = tensor_card(debugger, spec, role, None if outputs is None else outputs[place], waiting)
         cards[True, place].before = "" if place else "→"
     first = cards.get((False, op.positions[0])) if op and op.positions else None
     if op and first and first.array is not None:

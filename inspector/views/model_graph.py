@@ -24,7 +24,7 @@ def _from_check(report: Report) -> tuple[dict[int, str], dict[Mark, list[int]]]:
     if report not in _checked:
         words = {dims: sizes(dims) for dims in {spec.dims for spec in report.specs if spec}}
         labels = {
-            index: words[spec.dims] + " (unverified)" * (spec.trust == "unverified")
+            index: words[spec.dims] + " ?" * (spec.trust == "unverified")
             for index, spec in enumerate(report.specs)
             if spec
             and spec.trust != "blocked"

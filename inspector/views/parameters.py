@@ -120,8 +120,9 @@ def edit_entries(
         _number(label, name, entry, partial(replace, place), f"{key}-{place}", "content")
     if not fixed:
         options: dict[str, Any] = {"type": "tertiary", "size": "small", "on_click": put}
-        st.button("−", f"{key}-fewer", "Drop the last entry", args=([*entries[:-1]],), disabled=not entries, **options)
-        st.button("＋", f"{key}-more", "Add an entry", args=([*entries, entries[-1] if entries else 1],), **options)
+        fewer, more = [*entries[:-1]], [*entries, entries[-1] if entries else 1]
+        st.button("", f"{key}-fewer", "Drop the last entry", args=(fewer,), icon=":material/backspace:", **options)
+        st.button("", f"{key}-more", "Add an entry", args=(more,), icon=":material/playlist_add:", **options)
 
 
 def _number(label: str, name: str, value: float, put: Callable[[Any], Any], key: str, width: Any) -> None:

@@ -10,7 +10,7 @@ from inspector.state.bench import Bench
 from inspector.state.workspace import Workspace
 from inspector.text import code_span
 from inspector.views.pane import show_pane
-from inspector.wording import counted
+from inspector.wording import counted, sizes
 
 
 def title(bench: Bench, on_act: Callable[..., Any] | None = None) -> None:
@@ -21,10 +21,16 @@ def title(bench: Bench, on_act: Callable[..., Any] | None = None) -> None:
         if bench.failure and not report.errors
         else report.verdict
     )
+    sized, given = bench.debugger.sized, bench.debugger.given
+    assumed = [
+        (t.index, t.shape) for t in sized.inputs if t is not bench.model.tensors[t.index] and t.index not in given
+    ]
     parts = (
         tag("h2", bench.title, title=bench.title),
         tag(f"button.chip.{tone}", verdict, act=("error", 0) if bench.errors else ("why",), role="status"),
         bool(bench.model.edits) and tag("button.chip", counted(len(bench.model.edits), "edit"), act=("edits",)),
+        (tag("button.chip.warning", f"size assumed: {sizes(shape)}", act=("input", i)) for i, shape in assumed[:1]),
+        bench.simulated and tag("button.chip", "int8 is simulated", act=("why",)),
         tag("span.muted", bench.story, title=bench.story),
     )
     show_pane(tag("div.title", parts), key="title", on_act=on_act)

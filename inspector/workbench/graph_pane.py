@@ -11,6 +11,7 @@ from inspector.markup.tags import tag
 from inspector.node_table import COST_TITLES, cost_words, node_rows, totals
 from inspector.state.bench import Bench
 from inspector.views.model_graph import error_heat, show_model_graph
+from inspector.wording import counted
 
 _HEIGHT = "calc(var(--body) - 74px)"
 _COSTED_UNASKED = 2000  # nodes; on a larger graph, a step should not wait for totals that nobody asked for
@@ -49,7 +50,7 @@ def show(bench: Bench, trail: Trail | None) -> None:
     else:
         show_model_graph(bench, "graph", _HEIGHT, bench.select, trail, _heat(bench, colouring))
     wanted = len(bench.model.nodes) <= _COSTED_UNASKED or shows_table() or colouring in COST_TITLES
-    st.html(tag("span.totals", f"{len(bench.model.nodes):,} nodes", wanted and f" · {totals(_costs_of(bench))}"))
+    st.html(tag("span.totals", counted(len(bench.model.nodes), "node"), wanted and f" · {totals(_costs_of(bench))}"))
 
 
 def _heat(bench: Bench, field: str) -> Heat | None:

@@ -10,12 +10,11 @@ import streamlit as st
 from engine.diagnose.explain import Explanation, explain
 from engine.diagnose.trail import why
 from engine.errors import UsageError
-from engine.precision import is_simulated
 from engine.report import Report
 from inspector.graph import Trail
 from inspector.markup.diagnosis import drawn_error, evidence, fix_list, remarks, shape_changes, trail_markup
 from inspector.markup.lesson import lesson
-from inspector.markup.node import parameter_table
+from inspector.markup.node import parameter_table, quantisation_table
 from inspector.markup.tags import Html, joined, node_link, table, tag
 from inspector.state.bench import Bench, Tab
 from inspector.state.places import pill
@@ -65,7 +64,9 @@ def _other(bench: Bench) -> Html:
     if bench.tab == "Lesson" or resolved is None:
         return lesson(model, bench.selected)
     errors = (tag("div.note.error", found.message) for found in resolved.diagnostics if found.severity == "error")
-    return joined(errors, remarks(resolved.diagnostics), parameter_table(model, resolved))
+    return joined(
+        errors, remarks(resolved.diagnostics), quantisation_table(model, resolved), parameter_table(model, resolved)
+    )
 
 
 def _edits(bench: Bench) -> Html:
@@ -134,5 +135,5 @@ def _all_clear(bench: Bench) -> Html:
     simulated = "Int8 is simulated in floats, so a device's results may differ by a step or two."
     return joined(
         tag("div.note.fine", verdict, tag("span.muted", " Click an inferred size to ask why it is that size.")),
-        is_simulated(bench.model) and tag("div.note", simulated),
+        bench.simulated and tag("div.note", simulated),
     )

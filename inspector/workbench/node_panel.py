@@ -9,7 +9,7 @@ import streamlit as st
 from engine.files.typed import parse_shape
 from engine.ops import OPERATORS
 from engine.spec import Spec
-from inspector.markup.node import heading, input_roles, tensor_table
+from inspector.markup.node import heading, read_by, tensor_table
 from inspector.markup.tags import Html, inline, joined, tag
 from inspector.state.bench import Bench
 from inspector.state.places import tensor_of
@@ -37,7 +37,7 @@ def _show_node(bench: Bench) -> None:
         why = tag("p.muted", "Its subgraph is not entered: no Call leads there, or an earlier error is in the way.")
         _facts(bench, heading(node.name, node.kind, "blocked", "not reached"), why)
         return
-    inputs = list(zip(input_roles(resolved), resolved.inputs))
+    inputs = read_by(resolved)
     _facts(bench, heading(node.name, node.kind, resolved.status), tensor_table(model, inputs, list(resolved.outputs)))
 
     def edit(field: str, value: Callable[[], Any]) -> None:

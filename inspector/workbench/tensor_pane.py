@@ -8,17 +8,18 @@ from engine.errors import ModelError, UsageError
 from engine.files.labels import Labels, top_results
 from engine.precision import real_values
 from engine.provenance import numeral
+from engine.stages import Resolved
 from inspector.state.bench import Bench
 from inspector.state.places import tensor_of
 from inspector.tensors import Card
-from inspector.views.cells import Cards, node_cards, show_cards, tensor_card
+from inspector.views.cells import Cards, node_cards, show_cards, tensor_card, written_by
 
 
 def show(bench: Bench) -> None:
     model = bench.debugger.sized
     if bench.selected >= 0:
-        node, (cards, caption) = model.nodes[bench.selected], node_cards(bench.debugger, bench.selected, bench.pick)
-        tensors = {(output, place): (node.outputs if output else node.inputs)[place] for output, place in cards}
+        cards, caption = node_cards(bench.debugger, bench.selected, bench.pick)
+        tensors = {place: _tensor_at(bench.report.nodes[bench.selected], *place) for place in cards}
     else:
         (cards, caption), tensors = _lone_card(bench), {(False, 0): tensor_of(bench.selected)}
     for place, card in cards.items():
@@ -31,6 +32,10 @@ def show(bench: Bench) -> None:
             top = _name_classes(card, real_values(model, index, card.array), bench.labels)
             caption = caption if bench.pick else top
     show_cards(cards, caption, "tensors", "var(--lower)", partial(setattr, bench, "pick"))
+
+
+def _tensor_at(resolved: Resolved, output: bool, position: int) -> int:
+    return written_by(resolved)[position][1].tensor if output else resolved.node.inputs[position]
 
 
 def _name_classes(card: Card, scores: np.ndarray, labels: Labels) -> str:

@@ -42,7 +42,7 @@ def show(space: Workspace) -> None:
         dialog_button("Paste a log", "log", space, icon=":material/content_paste_search:")
         dialog_button("Export", "export", space, icon=":material/ios_share:")
         name = f"{PurePath(bench.title).stem}{'-edited' * bool(bench.model.edits)}.ms"
-        save = partial(engine.to_bytes, bench.model)
+        save = space.noting_failure(partial(engine.to_bytes, bench.model))
         st.download_button(
             "Download .ms", save, name, key="download", on_click="ignore", icon=":material/download:", disabled=stale
         )

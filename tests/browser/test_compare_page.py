@@ -43,3 +43,14 @@ def test_before_against_after_the_edits(page):
     expect(part(page, "verdict")).to_contain_text("trim is the first node to diverge")
     page.get_by_text("Differences (1)").click()
     expect(part(page, "listed")).to_contain_text("[0, 1, 0]")
+
+
+def test_a_dump_folder_is_taken_as_it_is(page, tmp_path):
+    x = np.arange(36, dtype="float32").reshape(1, 6, 6, 1)
+    (run := tmp_path / "dumps" / "net" / "0").mkdir(parents=True)
+    x[:, 1:5, 1:5].tofile(run / "trim_output_0_shape_1_4_4_1_Float32_NHWC.bin")
+    open_workbench(page, "chain")
+    go_to_compare(page)
+    page.locator("input[webkitdirectory]").set_input_files(tmp_path / "dumps")
+    press(page, "compare")
+    expect(part(page, "verdict")).to_contain_text("No divergence from the dump in 1 of 7 nodes")

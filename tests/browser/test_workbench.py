@@ -198,3 +198,29 @@ def test_the_workbench_fits_the_window(page, size):
     open_workbench(page)
     expect(card(page, 0)).to_be_visible()
     assert page.get_by_test_id("stMain").evaluate("main => main.scrollHeight - main.clientHeight") == 0
+
+
+def test_an_assumed_size_says_so_and_can_be_set(page):
+    net = engine.Builder("dynamic")
+    open_upload(page, net.model(net.add("Abs", "y", net.input("tokens", (-1, -1)))))
+    part(page, "title").get_by_role("button", name="size assumed: 1×16").click()
+    type_into(page, "input-typed", "2x5")
+    expect(part(page, "facts")).to_contain_text("2×5")
+    expect(part(page, "title")).not_to_contain_text("assumed")
+
+
+def test_quantised_values_are_shown_real_or_raw(page):
+    net = engine.Builder("int8")
+    x = net.quantise(net.input("x", (2, 2), "int8"), [0.5], [1])
+    y = net.add("Reshape", "flat", x, shape=(1, 4), quant_type="QUANT_ALL")
+    open_upload(page, net.model(net.quantise(y, [0.5], [1])))
+    expect(part(page, "title")).to_contain_text("int8 is simulated")
+    expect(part(page, "insight")).to_contain_text("scale 0.5, zero point 1")
+    press(page, "inputs")
+    page.get_by_role("tab", name="Typed values").click()
+    page.locator("textarea").fill("[[3, 5], [1, -1]]")
+    page.get_by_role("button", name="Read the values").click()
+    press(page, "use-typed")
+    eventually(lambda: list(plotted(page, 1).values()), [1, 2, 0, -1])
+    part(page, "real").get_by_text("Real").click()
+    eventually(lambda: list(plotted(page, 1).values()), [3, 5, 1, -1])

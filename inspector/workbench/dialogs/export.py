@@ -3,6 +3,7 @@
 import io
 from collections.abc import Callable
 from pathlib import PurePath
+from typing import Any
 
 import streamlit as st
 
@@ -33,37 +34,21 @@ def show(space: Workspace) -> None:
         return csv_bytes(list(columns), zip(*columns.values()))
 
     runs = not bench.errors and all(resolved.status != "unverified" for resolved in bench.report.nodes.values())
-    offers: list[tuple[str, str, str, Callable[[], bytes | str], bool]] = [
-        (
-            "Report",
-            "-report.html",
-            "The errors, trails, fixes and shapes as one page, to attach to a bug.",
-            lambda: html_report(bench.title, examine(model)),
-            True,
-        ),
-        ("Node table", "-nodes.csv", "Shapes and costs of every node.", table, True),
-        ("All tensors", "-tensors.npz", "The inputs and every result, as far as the model runs.", tensors, True),
-        (
-            "For benchmark",
-            "-benchmark.zip",
-            "The inputs as .bin files, our outputs as the expected ones, and the command.",
-            benchmark,
-            runs,
-        ),
-    ]
-    for label, ending, about, make, possible in offers:
+
+    def offer(label: str, ending: str, make: Callable[[], Any], about: str, possible: bool = True) -> None:
+        options: dict[str, Any] = {"on_click": "ignore", "icon": ":material/download:", "width": 160}
         with st.container(horizontal=True, vertical_alignment="center"):
-            st.download_button(
-                label,
-                make,
-                stem + ending,
-                on_click="ignore",
-                icon=":material/download:",
-                disabled=not possible,
-                width=160,
-            )
+            st.download_button(label, space.noting_failure(make), stem + ending, disabled=not possible, **options)
             st.text(about)
+
+    def report() -> str:
+        return html_report(bench.title, examine(model))
+
+    offer("Report", "-report.html", report, "The errors, trails, fixes and shapes as one page, to attach to a bug.")
+    offer("Node table", "-nodes.csv", table, "Shapes and costs of every node.")
+    offer("All tensors", "-tensors.npz", tensors, "The inputs and every result, as far as the model runs.")
+    offer("For benchmark", "-benchmark.zip", benchmark, "The inputs as .bin, and our outputs as the expected.", runs)
     st.caption("One tensor as .npy is under Values, beside the stepper.")
     if bench.model.edits:
         st.text("This command repeats the edits:")
-        st.code(edit_command(bench.model, PurePath(bench.title).name), "bash", wrap_lines=True)
+        st.code(edit_command(bench.model, PurePath(bench.title).name), None, wrap_lines=True)

@@ -113,7 +113,7 @@ def _typed(bench: Bench) -> None:
     if text.strip():
         _use(bench, read_typed(text, bench.model, tensor.index), "use-typed")
     else:
-        st.button("Use these values", "use-nothing")  # leaving the field for it hands the text over
+        st.button("Read the values")  # leaving the field for it hands the text over
 
 
 def _generated(bench: Bench) -> None:
