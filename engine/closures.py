@@ -30,4 +30,5 @@ class Closure(NamedTuple):
     def candidates(*specs: Spec) -> list["Closure"]:
         """What any of these might hold."""
         values = (spec.value.item() for spec in specs if spec.value is not None and spec.value.shape == ())
-        return [closure for value in values if isinstance(value, list) for closure in value]
+        found = (closure for value in values if isinstance(value, list) for closure in value)
+        return list({id(closure): closure for closure in found}.values())  # or each Switch could double them

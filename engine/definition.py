@@ -252,6 +252,10 @@ class Operator:
     def multiply_adds(self, output: Shape) -> int:
         return 0
 
+    def extra_cells(self, output: Shape) -> int:
+        """For a kernel that may go over far more cells than its inputs and outputs have, about how many."""
+        return 0
+
 
 def _require_rank(name: str, spec: Spec, ranks: Mapping[str, int]) -> None:
     if name in ranks:

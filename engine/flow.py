@@ -4,7 +4,7 @@ A subgraph is inferred once for all the ways into it, from what they have in com
 inference of a loop ends, and a shape that changes from turn to turn is left to the run.
 """
 
-from collections import deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
 
 from engine.closures import Closure, boxed
@@ -25,12 +25,24 @@ class Flow:
         self.waiting: set[int] = set()  # the subgraphs with a Call that returns
         self._results: dict[int, list[Spec]] = {}
         self._jumps: dict[int, set[int]] = {}
+        self._queued = {0}
+        self.work = 0  # in tensors and subgraphs that were looked at
+
+    def take(self) -> int:
+        """The next subgraph to infer."""
+        self._queued.remove(self.queue[0])
+        return self.queue.popleft()
+
+    def looping(self) -> list[int]:
+        """The subgraphs that lie both behind a cycle of jumps and before one."""
+        forward = {(number, target) for number, targets in self._jumps.items() for target in targets}
+        return sorted(_behind_cycles(forward) & _behind_cycles({(target, number) for number, target in forward}))
 
     def call(self, number: int, resolved: Resolved) -> Resolved:
         """Queue every subgraph that this Call in subgraph `number` might enter, and give the Call its outputs."""
         node, (function, *extra) = resolved.node, resolved.inputs
         closures = Closure.candidates(function)
-        if not closures:
+        if not closures and not self.lost:
             self.lost = True
             for other, arguments in self.arguments.items():
                 self._enter(other, arguments)
@@ -51,9 +63,12 @@ class Flow:
             self._again(*self.waiting)
 
     def _again(self, *numbers: int) -> None:
-        self.queue.extend(number for number in numbers if number not in self.queue)
+        self.work += len(numbers)
+        self.queue.extend(number for number in numbers if number not in self._queued)
+        self._queued.update(numbers)
 
     def _enter(self, number: int, arguments: list[Spec]) -> None:
+        self.work += 1 + len(arguments)
         self.model.callee(number, len(arguments))
         if _absorb(self.arguments, number, list(map(vague, arguments)) if self.lost else arguments):
             self._again(number)
@@ -65,8 +80,12 @@ class Flow:
 
     def _returned(self, resolved: Resolved, targets: set[int]) -> Resolved:
         node, reached = resolved.node, sorted(targets)
+        seen = set(targets)
         for number in reached:
-            reached.extend(sorted(self._jumps.get(number, set()).difference(reached)))
+            jumps = self._jumps.get(number, set())
+            reached.extend(sorted(jumps - seen))
+            seen |= jumps
+            self.work += 1 + len(jumps) + len(node.outputs)
         ends = [number for number in reached if number in self._results]
         if not ends:  # the nodes that follow wait until a subgraph is known to return
             return resolved._replace(outputs=halted(node, ()).outputs)
@@ -78,6 +97,20 @@ class Flow:
             results = list(map(_common, results, self._results[number]))
         outputs = [spec._replace(tensor=i, origin=node.name, constant=False) for spec, i in zip(results, node.outputs)]
         return resolved._replace(status="deferred" if any(s.dims is None for s in outputs) else "fine", outputs=outputs)
+
+
+def _behind_cycles(edges: set[tuple[int, int]]) -> set[int]:
+    """What is left once all that nothing leads to is taken away, again and again."""
+    ways_in, onward = Counter(target for _, target in edges), defaultdict(list)
+    for source, target in edges:
+        onward[source].append(target)
+    free = [source for source in onward if not ways_in[source]]
+    for source in free:
+        for target in onward[source]:
+            ways_in[target] -= 1
+            if not ways_in[target]:
+                free.append(target)
+    return set(+ways_in)
 
 
 def vague(spec: Spec) -> Spec:

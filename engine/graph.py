@@ -23,6 +23,7 @@ class Tensor(NamedTuple):
     compression: str = "NONE"  # a WeightQuantCompressType, or HUFFMAN
     clusters: tuple[float, ...] = ()  # the values of clustered weights
     channel_axis: int | None = None  # where the file's version, and not the operator, settles it
+    foreign_type: int | None = None  # the file's number for a type that is neither numbers nor a list
 
     def holding(self, array: np.ndarray) -> "Tensor":
         """This tensor as a constant with these values."""

@@ -87,8 +87,8 @@ def require_grid(tensor: Tensor, dtype: np.dtype, shape: Shape | None = None, ax
     count = len(tensor.quantisation)
     template = "{node} has the {dtype} tensor {name}, which has no scale and zero point to say what its values mean"
     require(count, "quantisation-missing", template, name=tensor.name, dtype=dtype)
+    limits.reserve(shape or (), 4, "real values")
     if count > 1 and shape is not None:
-        limits.reserve(shape, 1, "a quantised tensor")
         template = "{node} has {count} scales for {name}, whose shape {shape} does not have so many on axis {axis}"
         fits = -len(shape) <= axis < len(shape) and shape[axis] == count
         require(fits, "quantisation-channels", template, count=count, name=tensor.name, shape=shape, axis=axis)

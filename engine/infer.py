@@ -2,13 +2,14 @@
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from functools import cached_property
 from operator import is_
 from weakref import WeakKeyDictionary
 
 from engine import limits, memory
 from engine.errors import Diagnostic, ModelFileError, Violation, require
 from engine.flow import Flow, vague
-from engine.format.layout import OPAQUE
+from engine.format.layout import OPAQUE, STRING_TYPE
 from engine.graph import Node, Subgraph, Tensor
 from engine.model import Model
 from engine.report import Report
@@ -17,6 +18,7 @@ from engine.spec import Spec
 from engine.stages import Resolved, diagnosed, halted, is_small, resolve, updated_positions
 from engine.weights import check_storage, stored_values
 
+_SMALL_GRAPH = 4000  # nodes and their tensors; graphs below this get more rounds
 _reports: WeakKeyDictionary[Model, Report] = WeakKeyDictionary()
 
 
@@ -42,15 +44,35 @@ class _Inference:
         self.flow = Flow(model)
 
     def report(self) -> Report:
-        model = self.model
+        model, inputs = self.model, set(self.model.input_indices)
         for tensor in model.inputs:
             self.specs[tensor.index] = self._input(tensor)
-        while self.flow.queue:
-            self._walk(self.flow.queue.popleft())
+        self._walk(self.flow.take())
+        if not self._settles():
+            message = f"The calls between subgraphs do not settle in {limits.CHECK_ROUNDS} rounds, which is the limit."
+            notes = [*self.notes, Diagnostic("error", "too-large", None, message)]
+            specs = [spec if spec and spec.tensor in inputs else None for spec in self.specs]
+            return Report(model.tensors, specs, {}, model.output_indices, notes)
         if not self.flow.lost and all(resolved.status != "wrong" for resolved in self.nodes.values()):
             for tensor in model.outputs:
                 self._require_output(tensor)
-        return Report(model.tensors, self.specs, self.nodes, model.output_indices, self.notes)
+        return Report(model.tensors, self.specs, self.nodes, model.output_indices, self.notes, self.flow.looping())
+
+    def _settles(self) -> bool:
+        """Infer the subgraphs that are called, until nothing changes."""
+        model, flow = self.model, self.flow
+        if not flow.queue:
+            return True
+        sizes = [
+            sum(len(model.nodes[i].inputs) + len(model.nodes[i].outputs) + 1 for i in subgraph.nodes)
+            + len(subgraph.inputs + subgraph.outputs)
+            for subgraph in model.subgraphs
+        ]
+        most = limits.CHECK_ROUNDS * (sum(sizes) + _SMALL_GRAPH)
+        while flow.queue and flow.work <= most:
+            flow.work += sizes[number := flow.take()]
+            self._walk(number)
+        return not flow.queue
 
     def _walk(self, number: int) -> None:
         subgraph = self.model.subgraphs[number]
@@ -69,14 +91,23 @@ class _Inference:
         model = self.model
         borrowed = {index for node in nodes for index in node.inputs if model.tensors[index].data is None}
         borrowed.difference_update(subgraph.inputs, model.subgraphs[0].inputs, *(node.outputs for node in nodes))
-        if borrowed and 0 not in self.flow.waiting:
-            borrowed.difference_update(*(model.nodes[index].outputs for index in model.subgraphs[0].nodes))
-        return borrowed
+        return borrowed - self._main_results if borrowed and 0 not in self.flow.waiting else borrowed
+
+    @cached_property
+    def _main_results(self) -> set[int]:
+        return {tensor for index in self.model.subgraphs[0].nodes for tensor in self.model.nodes[index].outputs}
 
     def _input(self, tensor: Tensor) -> Spec:
         shape = tensor.shape or ()
         spec = Spec(shape, tensor.dtype, tensor.format, None, tensor.index, tensor.name)
-        if min(shape, default=0) < 0:
+        if tensor.foreign_type == STRING_TYPE:
+            message = f"{tensor.name} takes strings, which the engine does not compute."
+            self.notes.append(Diagnostic("warning", "unsupported-type", tensor.name, message))
+        elif tensor.foreign_type is not None:
+            message = f"{tensor.name} has the unknown data type {tensor.foreign_type}: convert the model again."
+            self.notes.append(Diagnostic("error", "unknown-type", tensor.name, message))
+            return spec._replace(dims=None, trust="blocked")
+        if min(shape, default=0) < 0 and len(shape) <= limits.RANK:
             message = (
                 f"{tensor.name} has the dynamic shape {list(shape)}: what depends on it is checked once it has a size."
             )

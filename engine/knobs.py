@@ -1,6 +1,7 @@
 """The editable parameters of a node, found alike whether they are attributes or constant inputs."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -10,6 +11,7 @@ from engine.errors import ModelFileError, UsageError, Violation
 from engine.fields import REQUIRED, Field, Role
 from engine.format.layout import ENUM_NAMES, ENUMS, SCALARS, TYPE_NUMBERS, Slot, slots
 from engine.graph import Node, Tensor
+from engine.limits import RANK, TENSOR_BYTES
 from engine.ops import OPERATORS
 from engine.weights import stored_values
 
@@ -51,9 +53,10 @@ def knobs(node: Node, tensors: Sequence[Tensor]) -> dict[str, Knob]:
                 continue
             found[knob.name] = knob._replace(doc=field.doc, role=field.role, default=default)
         names = definition.input_names(len(node.inputs))
+        uses = Counter(names)
         for position, name in enumerate(names):
             if name not in operands and _is_small_constant(tensors[node.inputs[position]]):
-                unique = name if names.count(name) == 1 and name not in slots(node.kind) else f"{name}{position}"
+                unique = name if uses[name] == 1 and name not in slots(node.kind) else f"{name}{position}"
                 found[unique] = _input_knob(unique, node, position, tensors, None)
     for slot in slots(node.kind).values():
         if slot.name not in found and slot.type != "[Attribute]":
@@ -131,7 +134,8 @@ def as_constant(knob: Knob, value: Any, old: Tensor | None) -> np.ndarray:
     array, shape = as_numbers(knob.name, value, old.dtype), old.shape or ()
     if array.ndim > 1:
         return array
-    if array.size == math.prod(shape) and min(shape, default=0) >= 0:
+    possible = min(shape, default=0) >= 0 and len(shape) <= RANK and math.prod(filter(None, shape)) <= TENSOR_BYTES
+    if possible and array.size == math.prod(shape):
         return array.reshape(shape)
     in_rows = len(shape) == 2 and shape[1] > 0 and array.size % shape[1] == 0
     return array.reshape(-1, shape[1]) if in_rows else array.ravel()

@@ -11,6 +11,12 @@ RANK = 16
 TENSOR_BYTES = 2**31
 RUN_BYTES = 2**33
 LOOP_TURNS = 10_000
+RUN_STEPS = 2 * NODES
+RUN_MULTIPLY_ADDS = 10**13
+RUN_CELLS = 2 * 10**11  # read or written
+TURN_CELLS = 10**9
+PASS_CELLS = 4000  # what one call of numpy costs, however little it is given
+CHECK_ROUNDS = 64  # over the whole graph, until the shapes in its loops and calls have settled
 
 
 def in_units(size: float) -> str:

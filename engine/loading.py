@@ -50,14 +50,20 @@ def _assemble(reader: Reader, root: Row) -> Model:
     inputs, outputs = tensors_of(root, "inputIndex", "the graph"), tensors_of(root, "outputIndex", "the graph")
     if not outputs:
         raise reader.damaged("its graph has no outputs")
+    if len(set(inputs)) < len(inputs):
+        raise reader.damaged("its graph lists an input twice")
 
-    subgraphs = []
+    subgraphs, graph_inputs, placed = [], set(inputs), set[int]()
     whole: Row = {"inputIndices": inputs, "outputIndices": outputs, "nodeIndices": range(len(nodes))}
     for number, row in enumerate(root.get("subGraph") or [whole]):
         name = row.get("name") or f"subgraph_{number}"
         members = [nodes[i] for i in within(row.get("nodeIndices", ()), len(nodes), "node", name)]
+        for node in members:
+            if node.index in placed:
+                raise reader.damaged(f"its subgraphs list {node.name} more than once")
+            placed.add(node.index)
         ends = tensors_of(row, "inputIndices", name), tensors_of(row, "outputIndices", name)
-        subgraphs.append(Subgraph(name, *ends, _running_order(reader, members, inputs), row.get("tensorIndices")))
+        subgraphs.append(Subgraph(name, *ends, _running_order(reader, members, graph_inputs), row.get("tensorIndices")))
 
     given = {*inputs, *(index for subgraph in subgraphs[1:] for index in subgraph.inputs)}
     files, version = ExternalFiles(source), root.get("version", "")
@@ -75,7 +81,9 @@ def _node(index: int, row: Row) -> Node:
     kind = OPERATOR_KINDS.get(number) or f"Operator{number}"
     for field, value in attributes.items():
         if isinstance(value, (dict, list)):
-            attributes[field] = _nested(slots(kind)[field].type, value)
+            attributes = {**attributes, field: _nested(slots(kind)[field].type, value)}
+            if attributes[field] is None:
+                del attributes[field]
     inputs, outputs = row.get("inputIndex", ()), row.get("outputIndex", ())
     name = row.get("name") or f"{kind}_{index}"
     return Node(index, name, kind, attributes, inputs, outputs, row.get("quantType", "QUANT_NONE"))
@@ -98,20 +106,25 @@ def _tensor(files: ExternalFiles, index: int, row: Row, given: bool, made: bool)
         data = Blob.of(b"")
     if not shape:
         shape = () if given or data is not None else None
+    elif given and min(shape) < -1:
+        shape = tuple(max(size, -1) for size in shape)
+    type_number = row.get("dataType", 0)
     return Tensor(
         index,
         row.get("name") or f"tensor_{index}",
         shape,
-        DTYPES.get(row.get("dataType", 0), OPAQUE),
+        DTYPES.get(type_number, OPAQUE),
         row.get("format", "NCHW"),
         data,
         row.get("quantParams", ()),
         "HUFFMAN" if row.get("enableHuffmanCode") else row.get("weightQuantCompressType", "NONE"),
         row.get("quantClusters", ()),
+        None,
+        None if type_number in DTYPES else type_number,
     )
 
 
-def _running_order(reader: Reader, nodes: Sequence[Node], graph_inputs: Sequence[int]) -> tuple[int, ...]:
+def _running_order(reader: Reader, nodes: Sequence[Node], graph_inputs: set[int]) -> tuple[int, ...]:
     """The file's order where it can run, else the nearest one that can."""
     maker: dict[int, int] = {}
     for place, node in enumerate(nodes):
@@ -119,7 +132,7 @@ def _running_order(reader: Reader, nodes: Sequence[Node], graph_inputs: Sequence
             if tensor in maker:
                 raise reader.damaged(f"tensor {tensor} is written by both {nodes[maker[tensor]].name} and {node.name}")
             maker[tensor] = place
-    for tensor in maker.keys() & graph_inputs:
+    for tensor in graph_inputs.intersection(maker):
         raise reader.damaged(f"tensor {tensor} is an input of the graph, yet {nodes[maker[tensor]].name} writes it")
     if all(maker.get(tensor, -1) < place for place, node in enumerate(nodes) for tensor in node.inputs):
         return tuple(node.index for node in nodes)

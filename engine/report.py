@@ -27,7 +27,9 @@ class Report:
         nodes: dict[int, Resolved],
         output_indices: Sequence[int],
         notes: Sequence[Diagnostic],
+        looping: Sequence[int] = (),
     ) -> None:
+        self.looping = looping  # the subgraphs that are part of a loop
         self.tensors = tensors
         self.specs = specs  # by tensor; None for one that nothing reached
         self.nodes = nodes  # by index, in running order; without those of subgraphs that nothing calls

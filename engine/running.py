@@ -1,12 +1,14 @@
 """Runs a model from its inputs to its outputs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from engine import limits, memory
+from engine import memory
+from engine.effort import Effort, last_readers, require_room
 from engine.errors import Diagnostic, ModelError, ModelFileError, UsageError, Violation
 from engine.graph import Node, Shape
 from engine.infer import check
@@ -40,19 +42,32 @@ def run(model: Model, inputs: Inputs) -> list[np.ndarray]:
         array = values.get(index)
         return constant_value(model, report, index) if array is None else array
 
-    last_readers, alive = _last_readers(model), 0
+    effort, readers = Effort.planned(model, report), last_readers(model)
+    alive = sum(array.nbytes for array in values.values())
     with np.errstate(all="ignore"):
         for visit in schedule(model, value_of):
-            results = carry_out(model, report, visit, [value_of(index) for index in visit.reads])
+            results = carry_out(model, report, visit, [value_of(index) for index in visit.reads], effort)
             for index, array in zip(visit.writes, results):
                 alive += array.nbytes - (values[index].nbytes if index in values else 0)
                 values[index] = array
             require_room(visit.node, alive)
             for index in visit.reads + visit.writes:
-                if last_readers.get(index) == visit.node.index and index in values:
+                if readers.get(index) == visit.node.index and index in values:
                     alive -= values.pop(index).nbytes
-    # Results can be views of weights or of the caller's inputs.
-    return [np.array(value_of(index), order="C") for index in model.output_indices]
+    outputs = [value_of(index) for index in model.output_indices]
+    require_room(None, sum(array.nbytes for array in outputs))
+    with room_for("the outputs"):  # results can be views of weights or of the caller's inputs
+        return [np.array(array, order="C") for array in outputs]
+
+
+@contextmanager
+def room_for(what: str) -> Iterator[None]:
+    """For arrays that no node makes."""
+    try:
+        yield
+    except MemoryError:
+        message = f"This machine has too little free memory for {what}."
+        raise ModelError([Diagnostic("error", "out-of-memory", None, message)]) from None
 
 
 def _sized(model: Model, shapes: dict[int, Shape]) -> tuple[Model, Report]:
@@ -71,45 +86,32 @@ def as_inputs(model: Model, inputs: Inputs) -> dict[int, np.ndarray]:
     return {i: as_numbers(model.tensors[i].name, array, model.tensors[i].dtype) for i, array in given.items()}
 
 
-def _last_readers(model: Model) -> dict[int, int]:
-    """After which node each tensor can go. Loops read tensors again, so with subgraphs none does."""
-    if len(model.subgraphs) > 1:
-        return {}
-    nodes = (model.nodes[index] for index in model.subgraphs[0].nodes)
-    last = {tensor: node.index for node in nodes for tensor in node.outputs + node.inputs}
-    return last | dict.fromkeys(model.output_indices, -1)
-
-
-def require_room(node: Node, alive: int) -> None:
-    if alive > limits.RUN_BYTES:
-        sizes = f"{limits.in_units(alive)} of tensors at once, over the limit of {limits.in_units(limits.RUN_BYTES)}"
-        raise ModelError(
-            [Diagnostic("error", "too-large", node.name, f"At {node.name} the run holds {sizes}", node.index)]
-        )
-
-
 def constant_value(model: Model, report: Report, index: int) -> np.ndarray:
     spec, tensor = report.specs[index], model.tensors[index]
     if tensor.data is None:
         raise ModelError([Diagnostic("error", "missing-tensor", None, f"This run gives {tensor.name} no value.")])
     try:
         return spec.value if spec and spec.value is not None else stored_values(tensor)
-    except (Violation, ModelFileError) as problem:
+    except (Violation, ModelFileError, MemoryError) as problem:
         readers = model.consumers.get(index)
         reader = model.nodes[readers[0]] if readers else None
         error = diagnosed(reader, problem) if reader else Diagnostic("error", "unreadable-data", None, str(problem))
         raise ModelError([error]) from problem
 
 
-def carry_out(model: Model, report: Report, visit: Visit, arrays: list[np.ndarray]) -> list[np.ndarray]:
-    """The values that one visit writes."""
+def carry_out(
+    model: Model, report: Report, visit: Visit, arrays: list[np.ndarray], effort: Effort | None = None
+) -> list[np.ndarray]:
+    """The values that one visit writes. Its work is first added to that of its run."""
     if visit.returning:
         return arrays
-    memory.reuse_freed_memory()
     resolved = resolve_for(model, report, visit.node, arrays)
+    if effort:
+        effort.add(model, resolved)
     try:
+        memory.reuse_freed_memory()
         return compute(model, resolved, arrays)
-    except (Violation, ModelFileError) as problem:
+    except (Violation, ModelFileError, MemoryError) as problem:
         raise ModelError([diagnosed(visit.node, problem)]) from None
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from engine import limits
 from engine.closures import Closure
-from engine.errors import ModelError, Violation, require
+from engine.errors import Diagnostic, ModelError, Violation, require
 from engine.graph import Node, Subgraph
 from engine.model import Model
 from engine.stages import updated_positions
@@ -32,7 +32,7 @@ def schedule(model: Model, value_of: Callable[[int], np.ndarray]) -> Iterator[Vi
     """Each visit must be carried out before the next is asked for, since a Call looks at the value of its function."""
     turns = Counter({0: 1})
     callers: list[tuple[Visit, int]] = []
-    number, place = 0, 0
+    number, place, steps = 0, 0, 0
     while True:
         subgraph = model.subgraphs[number]
         if place == len(subgraph.nodes):
@@ -43,7 +43,10 @@ def schedule(model: Model, value_of: Callable[[int], np.ndarray]) -> Iterator[Vi
             yield call._replace(reads=subgraph.outputs, writes=call.node.outputs, returning=True)
             continue
         node = model.nodes[subgraph.nodes[place]]
-        place += 1
+        place, steps = place + 1, steps + 1
+        if steps > limits.RUN_STEPS:
+            message = f"At {node.name} the run has taken {limits.RUN_STEPS:,} steps, which is the limit"
+            raise ModelError([Diagnostic("error", "loop-limit", node.name, message, node.index)])
         if node.kind != "Call" or not node.inputs:
             variables = tuple(node.inputs[position] for position in updated_positions(node))
             yield Visit(node, node.inputs, node.outputs + variables, number, turns[number])

@@ -21,6 +21,7 @@ Status = Literal["fine", "wrong", "deferred", "blocked", "unverified"]
 
 FOLDED_CELLS = 4096  # integers, which shapes and indices are made of
 FOLDED_FLOATS = 64  # scales and limits
+_FOLDED_EXTRA = 2**20  # a small result can still take a huge padded input
 
 
 class Resolved(NamedTuple):
@@ -57,6 +58,8 @@ def resolve(model: Model, node: Node, specs: Sequence[Spec], inferring: bool = T
         shapes = op.shapes()
         dtypes = as_list(op.dtypes(*op.inputs), len(shapes))
         if real is not specs:
+            for shape, dtype in zip(shapes, dtypes):
+                _possible(shape, dtype)  # as real values, which take more room
             dtypes = precision.stored_dtypes(model.tensors, node, specs, dtypes)
         if op.calibrate:
             op.calibrate(model.tensors)
@@ -71,14 +74,17 @@ def resolve(model: Model, node: Node, specs: Sequence[Spec], inferring: bool = T
         resolved = _folded(model, resolved, op)
         warnings = tuple(warnings_at(Site(op, specs, resolved.outputs, model)))
         return resolved._replace(diagnostics=warnings) if warnings else resolved
-    except (Violation, ModelFileError) as problem:
+    except (Violation, ModelFileError, MemoryError) as problem:
         error = diagnosed(node, problem)
         if trust == "unverified":
             error = error._replace(message=f"{error.message} (going by stored shapes that could not be verified)")
         return halted(node, specs, error, op)
 
 
-def diagnosed(node: Node, problem: Violation | ModelFileError) -> Diagnostic:
+def diagnosed(node: Node, problem: Violation | ModelFileError | MemoryError) -> Diagnostic:
+    if isinstance(problem, MemoryError):
+        message = f"This machine has too little free memory for {node.name}. {problem}".strip()
+        return Diagnostic("error", "out-of-memory", node.name, message, node.index)
     if isinstance(problem, Violation):
         return problem.at(node.name, node.index)
     return Diagnostic("error", "unreadable-data", node.name, str(problem), node.index)
@@ -132,6 +138,8 @@ def _folded(model: Model, resolved: Resolved, op: Operator) -> Resolved:
                 return resolved
             arrays[position] = np.broadcast_to(np.zeros((), spec.dtype), spec.dims)
     if any(spec.dtype == OPAQUE or (spec.dims and not is_small(spec.dims, spec.dtype)) for spec in resolved.outputs):
+        return resolved
+    if resolved.outputs and op.extra_cells(resolved.outputs[0].dims or ()) > _FOLDED_EXTRA:
         return resolved
     with np.errstate(all="ignore"):
         results = compute(model, resolved, arrays)  # type: ignore[arg-type]

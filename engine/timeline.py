@@ -16,10 +16,11 @@ from typing import NamedTuple
 import numpy as np
 
 from engine import memory
+from engine.effort import Effort, require_room
 from engine.errors import Diagnostic, ModelError
 from engine.infer import check
 from engine.model import Model
-from engine.running import carry_out, constant_value, require_room
+from engine.running import carry_out, constant_value, room_for
 from engine.schedule import Visit, schedule
 
 _serials = itertools.count()
@@ -64,6 +65,12 @@ class Timeline:
         self._visits = schedule(model, lambda index: weak.value(weak._key(index)))
         self._failure: list[Diagnostic] = []
         self._finding = threading.Lock()
+        self._effort: Effort | None = None
+        self._counted: set[int] = set()  # steps, which count once however often they are computed
+
+    def _affordable(self) -> Effort:
+        self._effort = self._effort or Effort.planned(self.model, self.report)
+        return self._effort
 
     def step(self, number: int) -> Step | None:
         """That step, or None past the end. Finding it computes nothing but the conditions of branches."""
@@ -117,7 +124,9 @@ class Timeline:
             return memory.recall(key)
         if refused := [error for error in self.report.errors if error.node_index is None and error.node]:
             raise ModelError(refused)  # an input that is too large to make
-        return self._given[key]()
+        self._affordable()
+        with room_for("the model's inputs"):
+            return self._given[key]()
 
     def value(self, key: Hashable) -> np.ndarray:
         array = self._at_hand(key)
@@ -129,6 +138,7 @@ class Timeline:
 
     def _compute(self, goal: Step) -> dict[Hashable, np.ndarray]:
         """Carry out a step, and before it every step whose results it needs and that are not kept."""
+        self._affordable()
         needed, stack, uses = {goal.number: goal}, [goal], Counter[Hashable]()
         held: dict[Hashable, np.ndarray] = {}  # safe from eviction until their last use here
         while stack:
@@ -155,9 +165,10 @@ class Timeline:
         return made
 
     def _carry_out(self, step: Step, arrays: list[np.ndarray]) -> dict[Hashable, np.ndarray]:
-        start = time.perf_counter()
+        start, effort = time.perf_counter(), None if step.number in self._counted else self._effort
         with np.errstate(all="ignore"):
-            results = carry_out(self.model, self.report, step.visit, arrays)
+            results = carry_out(self.model, self.report, step.visit, arrays, effort)
+        self._counted.add(step.number)
         if step.writes:
             self.seconds[step.writes[0]] = time.perf_counter() - start
         return {key: memory.keep(key, array, self._lineage) for key, array in zip(step.writes, results)}

@@ -8,6 +8,7 @@ import numpy as np
 from engine import limits, memory
 from engine.errors import Violation, require
 from engine.format import fse, packing
+from engine.format.layout import STRING_TYPE
 from engine.graph import Tensor
 
 _PACKINGS = ("BITPACKING", "INDEXING", "SPARSE")
@@ -20,6 +21,8 @@ def check_storage(tensor: Tensor) -> None:
     assert tensor.data is not None and tensor.shape is not None
     if tensor.shape and min(tensor.shape) < 0:
         raise _fault(tensor, "whose shape {shape} has a negative size")
+    if tensor.foreign_type not in (None, STRING_TYPE):
+        raise _fault(tensor, "which has the unknown data type {number}", number=tensor.foreign_type)
     limits.reserve(tensor.shape, tensor.dtype.itemsize, "a constant")
     needed = math.prod(tensor.shape) * tensor.dtype.itemsize
     if tensor.dtype.kind == "O" or (tensor.compression == "NONE" and tensor.data.size == needed):

@@ -39,7 +39,8 @@ def rows_of(
         names = tuple(spec.letters or [""] * spec.rank)
         rows.append(Row(spec.origin, model.producers.get(spec.tensor), spec.tensor, spec.shape, names, 0, marked))
     for knob in model.knobs(node.index).values():
-        held = resolved.inputs[knob.position] if knob.home == "computed" and knob.position is not None else None
+        computed = knob.home == "computed" and resolved.inputs  # a node that cannot read an input has none
+        held = resolved.inputs[knob.position] if computed and knob.position is not None else None
         own = [s for s in sources if s.field == knob.name or (held and s[:2] == ("cell", held.tensor))]
         values = tuple(held.known().ravel().tolist()) if own and held else flat(knob.value) if own else ()
         if values:

@@ -250,6 +250,8 @@ class Sizes:
 
     def _passes(self, shapes: Shapes) -> bool:
         key = tuple(shapes[index] for index in self._wanted)
+        if any(not -1 <= size < 2**31 for shape in key for size in shape):  # a file could not hold it
+            return False
         if key not in self._verdicts:
             report = self._trials.check(self._model.assume(shapes), self._start.report)
             usual = self.passing

@@ -31,6 +31,7 @@ SCALARS = {
 SCALARS |= {name: SCALARS[enum["storage"]] for name, enum in _LAYOUT["enums"].items()}
 
 OPAQUE = np.dtype(object)  # tensor lists and function values
+STRING_TYPE: int = _LAYOUT["data_types"]["string"]
 _ALIASES = {"int": "int32", "uint": "uint32", "float": "float32", "tensor_list": "object"}
 _TYPES = {name: number for name, number in _LAYOUT["data_types"].items() if name != "string"}
 DTYPES: dict[int, np.dtype] = {number: np.dtype(_ALIASES.get(name, name)) for name, number in _TYPES.items()}
@@ -51,4 +52,11 @@ class Slot(NamedTuple):
 def slots(table: str) -> dict[str, Slot]:
     """The fields of a table by name; none for a table that the layout does not know."""
     found = [Slot(**field) for field in _LAYOUT["tables"].get(table, ())]
-    return {s.name: s._replace(default=ENUM_NAMES[s.type][s.default]) if s.type in ENUMS else s for s in found}
+    return {slot.name: slot._replace(default=_as_read(slot)) for slot in found}
+
+
+def _as_read(slot: Slot) -> Any:
+    """The default as a file would give it back, so that it equals the same value when that is stored."""
+    if slot.type in ENUMS:
+        return ENUM_NAMES[slot.type][slot.default]
+    return float(np.float32(slot.default)) if slot.type == "float" else slot.default

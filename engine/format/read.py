@@ -20,6 +20,7 @@ _PAGE_BITS = 12
 _PAGE = 1 << _PAGE_BITS
 _AT_HAND_BYTES = 256
 _TABLE_COST = 16
+_LAZY_COST = 48
 _MOST_WORK = 2**29
 _unsigned, _signed = packer.uoffset.unpack_from, packer.soffset.unpack_from
 
@@ -128,6 +129,7 @@ class Reader:
         count = self.length(at)
         if at + 4 * count > self.size:
             self.need(at, 4 * count)
+        self._work -= _LAZY_COST * count  # paid now, since many tensors could share one long vector
         return LazyRows(self.source, name, at, count) if count > 1 else tuple(self.tables(name, at))
 
     def _string(self, at: int) -> str:

@@ -25,7 +25,8 @@ class FileChanged(ModelFileError):
 
 
 def _stamp(status: os.stat_result) -> tuple[int, ...]:
-    return status.st_size, status.st_mtime_ns, status.st_ino
+    # A copy can keep the time of modification, but not that of change, which Windows does not have.
+    return status.st_size, status.st_mtime_ns, status.st_ino, 0 if os.name == "nt" else status.st_ctime_ns
 
 
 def _open_at_once(path: str | os.PathLike[str], flags: int) -> int:

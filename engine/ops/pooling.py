@@ -1,5 +1,6 @@
 """Windows that are summed up in one number each, channel by channel."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -72,6 +73,14 @@ class _Pooling(Activated):
                 combine(y[*lead, places], x[*lead, cells], out=y[*lead, places])
             x = y
         return x
+
+    def extra_cells(self, output: Shape) -> int:
+        cells, shape = 0, list(self.inputs[0].shape)
+        for axis, slide in enumerate(self._windows, 1):
+            shape[axis] = slide.places
+            passes = min(slide.kernel, slide.size)
+            cells += passes * (max(math.prod(shape), slide.places) + limits.PASS_CELLS * (slide.places > 1))
+        return cells
 
     def links(self, x: np.ndarray) -> list[Links]:
         return [self._windows.links() | {3: Link(3)}]

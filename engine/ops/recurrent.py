@@ -98,6 +98,10 @@ class _Recurrent(Operator):
     def multiply_adds(self, output: Shape) -> int:
         return math.prod(output) * self._gates * (self.input_size + self.hidden_size)
 
+    def extra_cells(self, output: Shape) -> int:
+        """Each step reads the recurrent weights again, and takes some twenty calls."""
+        return self.seq_len * (self.inputs[2].size + 20 * limits.PASS_CELLS)
+
 
 class LSTM(_Recurrent):
     """Reads a sequence with a memory `c` that gates write to, erase and read out as the hidden state `h`.

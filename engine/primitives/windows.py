@@ -1,5 +1,6 @@
 """Windows that slide over the height and width of an NHWC image: their geometry, and the cells under them."""
 
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -78,6 +79,10 @@ class Windows(NamedTuple):
     def padding(self) -> list[tuple[int, int]]:
         """Per axis of the image. Rounding up lets the last window reach past the stated padding."""
         return [(0, 0), *((slide.before, max(slide.after, slide.overhang)) for slide in self), (0, 0)]
+
+    @property
+    def padded_pixels(self) -> int:
+        return math.prod(slide.before + slide.size + slide.overhang for slide in self)
 
     def links(self) -> Links:
         return {0: Link(0), 1: Link(1, self.rows.covers), 2: Link(2, self.columns.covers)}

@@ -3,6 +3,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from engine import limits
 from engine.graph import Shape
 from engine.links import Link, Links
 from engine.ops.convolution.filtering import Filtering
@@ -53,6 +54,10 @@ class _Sliding(Filtering):
     def multiply_adds(self, output: Shape) -> int:
         return math.prod(output) * math.prod(self.inputs[1].shape[1:])
 
+    def extra_cells(self, output: Shape) -> int:
+        under_windows = math.prod(self._windows.places) * math.prod(self.kernel_size)
+        return output[0] * (self._windows.padded_pixels + under_windows) * self.input_channel
+
 
 class Conv2DFusion(_Sliding):
     """Slides small filters over an image, and sums the products of each filter with the cells under it.
@@ -101,6 +106,9 @@ class AdderFusion(_Sliding):
             for index, weights in enumerate(w):
                 results[:, index] = -np.abs(rows[index // share] - weights.ravel()).sum(axis=1)
         return self.finished(y, bias)
+
+    def extra_cells(self, output: Shape) -> int:
+        return super().extra_cells(output) + 3 * self.multiply_adds(output) + output[3] * limits.PASS_CELLS
 
     def spell(self, x: Sequence[str], w: Sequence[str], bias: Sequence[str] = ()) -> str | None:
         if len(x) != len(w):  # some taps lie on the padding, and the numerals do not say which

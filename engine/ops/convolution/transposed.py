@@ -3,6 +3,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from engine import limits
 from engine.errors import require
 from engine.fields import attribute
 from engine.graph import Shape
@@ -96,6 +97,10 @@ for n, i, j, c, a, b in np.ndindex(*x.shape, kh, kw):
 
     def multiply_adds(self, output: Shape) -> int:
         return self.inputs[0].size * math.prod(self.inputs[1].shape[1:])
+
+    def extra_cells(self, output: Shape) -> int:
+        stamps = math.prod(self.inputs[0].shape[:3]) * output[3]
+        return (stamps + limits.PASS_CELLS) * math.prod(self.kernel_size)
 
 
 def _stamping(axis: int, slide: Slide) -> tuple[Link, Link]:

@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 
 from engine import limits
@@ -136,6 +138,9 @@ class LRN(Operator):
             sums[..., step:] += squares[..., :-step]
             sums[..., :-step] += squares[..., step:]
         return x / (self.bias + self.alpha * sums) ** self.beta
+
+    def extra_cells(self, output: Shape) -> int:
+        return 2 * min(self.depth_radius, output[-1]) * (math.prod(output) + limits.PASS_CELLS)
 
     def links(self, x: np.ndarray) -> list[Links]:
         near = Link(self.channel_axis, lambda output, place: abs(output - place) <= self.depth_radius)

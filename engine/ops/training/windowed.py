@@ -64,6 +64,11 @@ class ConvolutionGradient(Filtering):
     def multiply_adds(self, output: Shape) -> int:
         return self.inputs[0].size * math.prod(self.kernel_size) * self.depth
 
+    def extra_cells(self, output: Shape) -> int:
+        dy, taps = self.inputs[0].shape, math.prod(self.kernel_size)
+        pixels = math.prod(dy[:3]) * taps + dy[0] * self._windows.padded_pixels
+        return pixels * self.group * self.depth + taps * limits.PASS_CELLS
+
 
 class Conv2DBackpropInputFusion(ConvolutionGradient):
     """The gradient of a convolution's input: each cell of `dy` stamps its filter back onto the window that it read.
