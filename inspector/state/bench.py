@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 Tab = Literal["Diagnosis", "Parameters", "Lesson", "Edits"]
 
-_QUICK_BYTES = 2**20  # a model this small is run as far as the selected node as soon as it is opened
+_QUICK_CELLS, _QUICK_NODES = 2**18, 200  # a model this small is run to the selected node as soon as it is opened
 _searches = ThreadPoolExecutor(2, "fix-search")
 
 
@@ -95,13 +95,12 @@ class Bench:
     def look_at_start(self) -> None:
         """The first error, or else the first node that has something to show."""
         nodes = [resolved.node for resolved in self.report.nodes.values()]
-        self.selected = next(
-            (node.index for node in nodes[:4] if node.attributes), nodes[0].index if nodes else self.selected
-        )
+        for node in [node for node in nodes[:4] if node.attributes][:1] or nodes[:1]:
+            self.selected = node.index
         if self.errors:
             self.show_error(0)
-        small = sum(spec.size for spec in self.report.specs if spec and spec.dims) < _QUICK_BYTES // 4
-        if self.selected >= 0 and small and len(nodes) < 200 and len(self.model.subgraphs) == 1:
+        small = sum(spec.size for spec in self.report.specs if spec and spec.dims) < _QUICK_CELLS
+        if self.selected >= 0 and small and len(nodes) < _QUICK_NODES and len(self.model.subgraphs) == 1:
             with suppress(ModelError, UsageError):
                 self.debugger.run_to(self.selected)
 
@@ -138,20 +137,17 @@ class Bench:
             self.show_error(next((i for i, found in enumerate(self.errors) if found.node_index == failed), 0))
 
     def follow_cursor(self) -> None:
-        last = self.debugger.last
-        self.select(
-            last.visit.node.index if last else pill(self.model.input_indices[0]) if self.model.inputs else self.selected
-        )
+        if last := self.debugger.last:
+            self.select(last.visit.node.index)
+        elif self.model.inputs:
+            self.select(pill(self.model.input_indices[0]))
 
     @property
     def fixes(self) -> Search | None:
         """Those for the present errors, once the search for them has ended."""
         searching = self._searching
-        return (
-            searching.result.result()
-            if searching and searching.report is self.report and searching.result.done()
-            else None
-        )
+        ended = searching and searching.report is self.report and searching.result.done()
+        return searching.result.result() if searching and ended else None
 
     def search_for_fixes(self) -> None:
         """Start the search beside the page, unless it is under way. One for an earlier edit is dropped."""
@@ -168,12 +164,14 @@ class Bench:
             raise ModelFileError(f"{self.title} cannot be opened again: upload it once more.")
         debugger, lost = Debugger(load_shared(self.path), None, self.debugger.pattern, self.debugger.seed), []
         for index, array in self.debugger.given.items():
-            with suppress(UsageError):
-                if (
-                    debugger.model.input(self.model.tensors[index].name).shape
-                    == self.model.original.tensors[index].shape
-                ):
-                    debugger.feed({self.model.tensors[index].name: array})
+            old = self.model.original.tensors[index]
+            if any(
+                (new.name, new.shape, new.dtype) == (old.name, old.shape, old.dtype) for new in debugger.model.inputs
+            ):
+                with suppress(UsageError):  # two inputs may share the name
+                    debugger.feed({old.name: array})
+                    continue
+            lost.append(f"The input {old.name} has changed, so your values for it are no longer used.")
         for edit in self.model.edits:
             try:
                 debugger.adopt(debugger.model.apply([edit]))

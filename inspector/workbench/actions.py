@@ -11,10 +11,14 @@ from inspector.state.workspace import workspace
 
 def attempt(bench: Bench, action: Callable[[], Any]) -> None:
     """A change that cannot be made becomes a notice, and costs nothing."""
+    given, notices = bench.debugger.given, workspace().notices
     try:
         bench.change(action)
     except UsageError as error:
-        workspace().notices.append(str(error))
+        notices.append(str(error))
+    for index in given.keys() - bench.debugger.given.keys():
+        name = bench.model.tensors[index].name
+        notices.append(f"Your values do not fit this shape of {name}: generated ones are used until you give others.")
 
 
 def act(bench: Bench, what: str, *numbers: int) -> None:

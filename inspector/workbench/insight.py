@@ -96,9 +96,8 @@ def _diagnosis(bench: Bench) -> tuple[Html, Trail | None]:
         if bench.asked:
             trail = why(model, *bench.asked)
             back = tag("button.link", "Back to the diagnosis", act=("why",))
-            return joined(tag("h3", "Why this size?"), trail_markup(trail, bench.selected), back), _lit(
-                bench, trail.nodes, trail.tensors
-            )
+            markup = joined(tag("h3", "Why this size?"), trail_markup(trail, bench.selected), back)
+            return markup, _lit(bench, trail.nodes, trail.tensors)
     opening = joined(bench.remark and tag("div.note", bench.remark))
     closing = joined(
         _changes(bench),
@@ -131,7 +130,7 @@ def _error_choice(bench: Bench) -> Html | None:
 
 def _all_clear(bench: Bench) -> Html:
     sure = all(resolved.status == "fine" for resolved in bench.report.nodes.values())
-    verdict = "Every shape passes." if sure else "No shape error so far. Deferred nodes are checked when they run."
+    verdict = "Every shape passes." if sure else "No error is found, but not every shape can be known yet."
     simulated = "Int8 is simulated in floats, so a device's results may differ by a step or two."
     return joined(
         tag("div.note.fine", verdict, tag("span.muted", " Click an inferred size to ask why it is that size.")),

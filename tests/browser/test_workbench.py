@@ -224,3 +224,13 @@ def test_quantised_values_are_shown_real_or_raw(page):
     eventually(lambda: list(plotted(page, 1).values()), [1, 2, 0, -1])
     part(page, "real").get_by_text("Real").click()
     eventually(lambda: list(plotted(page, 1).values()), [3, 5, 1, -1])
+
+
+def test_values_that_no_longer_fit_are_not_replaced_in_silence(page):
+    open_workbench(page)
+    click_node(page, "picture")
+    type_into(page, "input-shape-1", 40)
+    expect(part(page, "notices")).to_contain_text("Your values do not fit this shape of picture")
+    expect(part(page, "facts")).to_contain_text("random")
+    press(page, "undo")
+    expect(part(page, "facts")).to_contain_text("your values")
