@@ -72,9 +72,9 @@ def _require_light_turn(model: Model, report: Report, number: int) -> None:
     """How often a loop turns is known only afterwards, so each turn must leave room for many."""
     cells = 0
     for resolved in filter(None, map(report.nodes.get, model.subgraphs[number].nodes)):
-        cells += _work(model, resolved)[1]
+        cells += sum(math.prod(spec.dims) for spec in resolved.outputs if spec.dims)
         if cells > limits.TURN_CELLS:
-            raise _too_much(resolved.node, f"reads and writes {cells:,} cells in one turn of a loop", limits.TURN_CELLS)
+            raise _too_much(resolved.node, f"writes {cells:,} cells in one turn of a loop", limits.TURN_CELLS)
 
 
 def _require_room_throughout(model: Model, report: Report, main: list[Resolved]) -> None:

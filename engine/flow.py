@@ -6,7 +6,9 @@ inference of a loop ends, and a shape that changes from turn to turn is left to 
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
+from functools import cached_property
 
+from engine import limits
 from engine.closures import Closure, boxed
 from engine.errors import require
 from engine.lists import Items
@@ -14,6 +16,8 @@ from engine.model import Model
 from engine.schedule import is_jump
 from engine.spec import Spec, same_values
 from engine.stages import Resolved, halted
+
+_SMALL_GRAPH = 2000  # nodes and their tensors; a graph below this gets more rounds
 
 
 class Flow:
@@ -26,12 +30,29 @@ class Flow:
         self._results: dict[int, list[Spec]] = {}
         self._jumps: dict[int, set[int]] = {}
         self._queued = {0}
-        self.work = 0  # in tensors and subgraphs that were looked at
+        self._work = 0  # in nodes, tensors and subgraphs that were looked at
 
-    def take(self) -> int:
-        """The next subgraph to infer."""
+    def take(self, held: int | None) -> int | None:
+        """The next subgraph to infer, other than `held`. Past the limit there is none, whatever is queued."""
+        if self.queue and self.queue[0] == held:
+            self.queue.rotate(-1)
+        if not self.queue or self.queue[0] == held:
+            return None
+        if self._work:  # a graph with no calls never gets here
+            if self._work > self._most_work:
+                return None
+            self._work += self._sizes[self.queue[0]]
         self._queued.remove(self.queue[0])
         return self.queue.popleft()
+
+    @cached_property
+    def _sizes(self) -> list[int]:
+        nodes = [1 + len(node.inputs) + len(node.outputs) for node in self.model.nodes]
+        return [len(g.inputs + g.outputs) + sum(nodes[index] for index in g.nodes) for g in self.model.subgraphs]
+
+    @cached_property
+    def _most_work(self) -> int:
+        return limits.CHECK_ROUNDS * (sum(self._sizes) + _SMALL_GRAPH)
 
     def looping(self) -> list[int]:
         """The subgraphs that lie both behind a cycle of jumps and before one."""
@@ -63,12 +84,12 @@ class Flow:
             self._again(*self.waiting)
 
     def _again(self, *numbers: int) -> None:
-        self.work += len(numbers)
+        self._work += len(numbers)
         self.queue.extend(number for number in numbers if number not in self._queued)
         self._queued.update(numbers)
 
     def _enter(self, number: int, arguments: list[Spec]) -> None:
-        self.work += 1 + len(arguments)
+        self._work += 1 + len(arguments)
         self.model.callee(number, len(arguments))
         if _absorb(self.arguments, number, list(map(vague, arguments)) if self.lost else arguments):
             self._again(number)
@@ -85,7 +106,7 @@ class Flow:
             jumps = self._jumps.get(number, set())
             reached.extend(sorted(jumps - seen))
             seen |= jumps
-            self.work += 1 + len(jumps) + len(node.outputs)
+            self._work += 1 + len(jumps) + len(node.outputs)
         ends = [number for number in reached if number in self._results]
         if not ends:  # the nodes that follow wait until a subgraph is known to return
             return resolved._replace(outputs=halted(node, ()).outputs)

@@ -18,7 +18,6 @@ from engine.spec import Spec
 from engine.stages import Resolved, diagnosed, halted, is_small, resolve, updated_positions
 from engine.weights import check_storage, stored_values
 
-_SMALL_GRAPH = 4000  # nodes and their tensors; graphs below this get more rounds
 _reports: WeakKeyDictionary[Model, Report] = WeakKeyDictionary()
 
 
@@ -47,8 +46,8 @@ class _Inference:
         model, inputs = self.model, set(self.model.input_indices)
         for tensor in model.inputs:
             self.specs[tensor.index] = self._input(tensor)
-        self._walk(self.flow.take())
-        if not self._settles():
+        self._settle()
+        if self.flow.queue:
             message = f"The calls between subgraphs do not settle in {limits.CHECK_ROUNDS} rounds, which is the limit."
             notes = [*self.notes, Diagnostic("error", "too-large", None, message)]
             specs = [spec if spec and spec.tensor in inputs else None for spec in self.specs]
@@ -58,21 +57,10 @@ class _Inference:
                 self._require_output(tensor)
         return Report(model.tensors, self.specs, self.nodes, model.output_indices, self.notes, self.flow.looping())
 
-    def _settles(self) -> bool:
-        """Infer the subgraphs that are called, until nothing changes."""
-        model, flow = self.model, self.flow
-        if not flow.queue:
-            return True
-        sizes = [
-            sum(len(model.nodes[i].inputs) + len(model.nodes[i].outputs) + 1 for i in subgraph.nodes)
-            + len(subgraph.inputs + subgraph.outputs)
-            for subgraph in model.subgraphs
-        ]
-        most = limits.CHECK_ROUNDS * (sum(sizes) + _SMALL_GRAPH)
-        while flow.queue and flow.work <= most:
-            flow.work += sizes[number := flow.take()]
+    def _settle(self, held: int | None = None) -> None:
+        """Infer the queued subgraphs, but for the one that is `held`, until nothing changes or the limit is reached."""
+        while (number := self.flow.take(held)) is not None:
             self._walk(number)
-        return not flow.queue
 
     def _walk(self, number: int) -> None:
         subgraph = self.model.subgraphs[number]
@@ -82,6 +70,9 @@ class _Inference:
         unsteady = self._unsteady(subgraph, nodes) if number else ()
         for node in nodes:
             self._visit(node, number, unsteady)
+            if node.kind == "Call" and not number and 0 in self.flow.waiting:
+                self._settle(held=0)  # or the main graph would be gone over again for each of its calls
+                self._visit(node, number, unsteady)
         if number and not (nodes and nodes[-1].kind == "Call" and is_jump(self.model, subgraph, nodes[-1])):
             with suppress(Violation, ModelFileError):  # an output with no value leaves its callers waiting
                 self.flow.finish(number, [self.specs[index] or self._constant(index) for index in subgraph.outputs])

@@ -7,14 +7,16 @@ from engine.errors import Violation
 
 FILE_BYTES = 2**31 - 1  # the most that a flatbuffer can address
 NODES = 1_000_000
+INPUTS = 4096
 RANK = 16
+STORED_RANK = 64  # numpy's; a shape with more is no shape, and the file is damaged
 TENSOR_BYTES = 2**31
 RUN_BYTES = 2**33
 LOOP_TURNS = 10_000
 RUN_STEPS = 2 * NODES
 RUN_MULTIPLY_ADDS = 10**13
 RUN_CELLS = 2 * 10**11  # read or written
-TURN_CELLS = 10**9
+TURN_CELLS = 5 * 10**8  # written; some thirty times what a ResNet-50 does
 PASS_CELLS = 4000  # what one call of numpy costs, however little it is given
 CHECK_ROUNDS = 64  # over the whole graph, until the shapes in its loops and calls have settled
 

@@ -50,6 +50,10 @@ def _assemble(reader: Reader, root: Row) -> Model:
     inputs, outputs = tensors_of(root, "inputIndex", "the graph"), tensors_of(root, "outputIndex", "the graph")
     if not outputs:
         raise reader.damaged("its graph has no outputs")
+    if len(inputs) > limits.INPUTS:
+        raise ModelFileError(f"{source.name} has {len(inputs):,} inputs, and the limit is {limits.INPUTS:,}.")
+    if (rank := max([len(row.get("dims", ())) for row in tensor_rows])) > limits.STORED_RANK:
+        raise reader.damaged(f"a tensor has {rank:,} axes")
     if len(set(inputs)) < len(inputs):
         raise reader.damaged("its graph lists an input twice")
 

@@ -103,6 +103,8 @@ class Model:
 
     def input(self, key: Key) -> Tensor:
         """By name, or by the index of its tensor."""
+        if isinstance(key, int) and key in self.input_indices:
+            return self.tensors[key]
         return _find("input", self.inputs, key, [at for at, t in enumerate(self.inputs) if t.name == key])
 
     def by_input(self, given: Sequence[Any] | Mapping[Any, Any], what: str) -> dict[int, Any]:

@@ -20,20 +20,21 @@ def assumed_shapes(model: Model) -> dict[int, Shape]:
     if not dynamic:
         return {}
     # They follow on every axis, on the batch alone, or not at all.
-    leads = [{t.index: _given(model, t, axes) for t in dynamic} for axes in (slice(None), slice(1), slice(0))]
+    ranks = {len(tensor.shape or ()) for tensor in dynamic}
+    leads = [{rank: _given(model, rank, axes) for rank in ranks} for axes in (slice(None), slice(1), slice(0))]
     tries: list[dict[int, Shape]] = []
     for lead, (side, length) in product(leads, zip(_PICTURE_SIDES, _LENGTHS)):
-        shapes = {t.index: _filled(t, lead[t.index], side, length) for t in dynamic}
+        shapes = {t.index: _filled(t, lead[len(t.shape or ())], side, length) for t in dynamic}
         if shapes not in tries and not check(model.assume(shapes)).errors:
             return shapes
         tries.append(shapes)
     return tries[0]
 
 
-def _given(model: Model, tensor: Tensor, axes: slice) -> dict[int, int]:
+def _given(model: Model, rank: int, axes: slice) -> dict[int, int]:
     """The sizes that other inputs were given on these axes. One of the same rank has the last word."""
     found: dict[int, int] = {}
-    for other in sorted(model.inputs, key=lambda other: len(other.shape or ()) == len(tensor.shape or ())):
+    for other in sorted(model.inputs, key=lambda other: len(other.shape or ()) == rank):
         sizes = list(enumerate(zip(model.original.tensors[other.index].shape or (), other.shape or ())))
         found |= {axis: size for axis, (stored, size) in sizes[axes] if stored != size >= 0}
     return found

@@ -79,10 +79,10 @@ class Case:
         resolved = self.report.nodes[index]
         clues = self._clues_at(resolved)
         for knob in self._knobs(resolved):
-            self.context.trials.go_on()
             votes = self._support(index, knob)
             usual = [value for value in nlargest(4, votes, key=votes.__getitem__) if value is not None]
             for value in dict.fromkeys([*usual, *alternatives(knob, clues)]):
+                self.context.trials.go_on()
                 edit = Edit("node", index, resolved.node.name, knob.name, knob.value, value)
                 if value != knob.value and (after := self._alone(resolved, knob, edit)):
                     cost, reasons = self._weighed(Change(knob, value, resolved, after, clues))

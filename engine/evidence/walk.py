@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Iterator
 
 import numpy as np
 
+from engine import memory
 from engine.errors import ModelError
 from engine.timeline import Step, Timeline
 
@@ -38,6 +39,9 @@ class Walk:
     def value(self, index: int) -> np.ndarray | None:
         """A tensor's last value, or None if the run gives it none."""
         if step := self.writers.get(index):
+            kept = memory.recall(step.writes[step.visit.writes.index(index)]) if step.number < self._end else None
+            if kept is not None:  # without asking for all the node's other outputs
+                return kept
             results = self.results(step)
             return None if results is None else results[step.visit.writes.index(index)]
         key: Hashable = self.timeline.key_at(index, 0)

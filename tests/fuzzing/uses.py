@@ -1,0 +1,189 @@
+"""All that a user's file reaches. Only the errors that each call documents are let pass."""
+
+import io
+import json
+import zipfile
+from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
+from functools import cache
+from itertools import islice
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+
+import engine
+from engine import ModelError, ModelFileError, UsageError, limits
+from engine.diagnose.explain import explain
+from engine.diagnose.fixes import search
+from engine.diagnose.logs import locate
+from engine.diagnose.trail import arithmetic, why
+from engine.evidence.compare import compare, dumped_inputs
+from engine.evidence.costs import costs
+from engine.evidence.trouble import scan
+from engine.files.benchmark import expected_text
+from engine.files.dumps import read_dump
+from engine.files.file import File
+from engine.files.inputs import read_input
+from engine.files.labels import read_labels
+from engine.sizing import assumed_shapes
+from inspector import cli
+from tests.recorded import PUBLIC, groups
+
+SAMPLES = Path(__file__).parents[2] / "sample_models"
+SEED_BYTES = 40_000
+
+
+@cache
+def models():
+    found = [case.content for name in ("operators.zip", "networks.zip") for cs in groups(name).values() for case in cs]
+    with zipfile.ZipFile(Path(__file__).parents[1] / "data" / "mysteries.zip") as packed:
+        found += [packed.read(name) for name in packed.namelist() if name.endswith(".ms")]
+    found += [path.read_bytes() for path in sorted(SAMPLES.glob("*.ms"))]
+    found += [engine.to_bytes(engine.example(kind)[0]) for kind in engine.operators()]
+    small = [content for content in found if len(content) <= SEED_BYTES]
+    return small + 4 * [content for content in small if len(engine.load(content).subgraphs) > 1]  # these are few
+
+
+def public_models():
+    return [path.read_bytes() for path in sorted(PUBLIC.glob("*.ms")) if path.stat().st_size <= SEED_BYTES]
+
+
+@contextmanager
+def small_limits():
+    """All that they allow is quick, so whatever is slow or large has slipped past them."""
+    work = {"RUN_CELLS": 10**8, "RUN_MULTIPLY_ADDS": 10**9, "LOOP_TURNS": 50}
+    with patch.multiple(limits, TENSOR_BYTES=2**22, RUN_BYTES=2**25, **work):
+        yield
+
+
+def use_model(content, random):
+    """Gives how far the file got: "refused", "errors" or "runs"."""
+    try:
+        model = engine.load(content)
+    except ModelFileError:
+        return "refused"
+    assert engine.check(model).verdict
+    sized = model.assume(assumed_shapes(model))
+    report, nodes = engine.check(sized), random.sample(model.nodes, min(len(model.nodes), 2))
+    costs(sized)
+    for error in report.errors[:2]:
+        explain(sized, error)
+    trials = iter(range(200))
+    fixes = search(sized, 0.5, stop=lambda: next(trials, None) is None).fixes
+    for node in nodes:
+        arithmetic(sized, node.index)
+        with suppress(UsageError):
+            why(sized, (*node.outputs, 0)[0], -1)
+    for edited in (model, *(fix.model for fix in fixes[:1]), *(_edited(model, node, random) for node in nodes[:1])):
+        with suppress(UsageError, ModelFileError):
+            saved = engine.to_bytes(edited)
+            edited = None
+        if edited is None:
+            assert len(engine.load(saved).nodes) == len(model.nodes)
+    return _debug(model, nodes)
+
+
+def _edited(model, node, random):
+    for knob in random.sample(knobs := list(model.knobs(node.index).values()), min(len(knobs), 2)):
+        with suppress(UsageError):
+            model = model.edit(node.index, **{knob.name: random.choice([knob.value, 1, [1, 2]])})
+    return model
+
+
+def _debug(model, nodes):
+    debugger = engine.Debugger(model)
+    with suppress(ModelError):
+        list(islice(debugger.steps(), 500))
+    for node in nodes:
+        with suppress(ModelError, UsageError):
+            for index in node.outputs[:1]:
+                debugger.sources(node.index, (0,) * debugger.tensor(index).ndim)
+    scan(debugger)
+    with suppress(ModelError, UsageError):
+        str(compare(debugger, model).verdict)
+    try:
+        engine.run(model, [debugger.tensor(index) for index in model.input_indices])
+    except ModelError as error:
+        assert all(found.rule != "out-of-memory" for found in error.diagnostics), f"No limit came first: {error}"
+        return "errors"
+    return "runs"
+
+
+def use_command_line(content, folder):
+    path = folder / "damaged.ms"
+    path.write_bytes(content)
+    for flags in ([], ["--json"]):
+        with redirect_stdout(io.StringIO()) as out, redirect_stderr(io.StringIO()):
+            status = cli.main(["check", str(path), *flags])
+        assert status in (0, 1, 2)
+        assert not flags or status == 2 or json.loads(out.getvalue())
+
+
+@cache
+def _debugger():
+    return engine.Debugger(engine.load(SAMPLES / "chain.ms"))
+
+
+def zipped(files):
+    with zipfile.ZipFile(out := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as packed:
+        for name, content in files:
+            packed.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+    return out.getvalue()
+
+
+@cache
+def other_files():
+    """By name, a sound file of each kind that goes with the sample chain.ms."""
+    debugger, names = _debugger(), []
+    model = debugger.model
+    for node in model.nodes:
+        for side, indices in (("input", node.inputs), ("output", node.outputs)):
+            sizes = "".join(f"{size}_" for size in debugger.tensor(indices[0]).shape)
+            names += [f"{node.name}_{side}_0_shape_{sizes}Float32_{layout}.bin" for layout in ("NHWC", "NC4HW4")]
+    x, npy, last = debugger.tensor(model.input_indices[0]), io.BytesIO(), model.nodes[-1]
+    np.save(npy, x)
+    log = f"[ERROR] ME [scheduler.cc:9] InferShape failed, name: {last.name}, type: {last.kind}\n"
+    return {
+        "dump.zip": zipped((name, _filling(name)) for name in names),
+        "dump.names": "\n".join(names).encode(),
+        "device.log": (log + f"run kernel failed, name: {last.name}\nInferShape failed, type: Reshape").encode(),
+        "expected.out": expected_text((t.name, debugger.tensor(t.index)) for t in model.outputs).encode(),
+        "x.npy": npy.getvalue(),
+        "x.npz": zipped([("in0.npy", npy.getvalue())]),
+        "x.txt": str(x.round(1).tolist()).encode(),
+        "x.csv": "\n".join(",".join(map(str, row)) for row in x.round(1).reshape(x.shape[1], -1)).encode(),
+        "x.png": (SAMPLES / "shape_classifier.png").read_bytes(),
+        "labels.txt": b"0 circle\n1 square\n2 star\n",
+        "labels.json": b'{"0": ["n01", "circle"], "1": ["n02", "square"]}',
+    }
+
+
+def _filling(name):
+    """As many bytes as a dump file of this name should have, if those are few."""
+    sizes = [int(word) for word in name.partition("_shape_")[2].split("_") if word.isdecimal() and len(word) < 9]
+    return bytes(int(min(np.prod(sizes[:16], dtype=float) * 4, 2**16)))
+
+
+def use_other_file(name, content):
+    """Gives "refused" or "read"."""
+    debugger = _debugger().fork()
+    if name == "dump.names":  # damage to a zip's bytes seldom leaves its names readable
+        names = {line.partition("\0")[0] for line in content.decode(errors="replace").splitlines()}
+        name, content = "dump.zip", zipped((name, _filling(name)) for name in sorted(names) if name)
+    file = File(name, content)
+    try:
+        if name == "dump.zip":
+            dump = read_dump(file)
+            assert compare(debugger, dump).verdict
+            debugger.feed(dumped_inputs(debugger, dump))
+        elif name == "device.log":
+            assert locate(debugger.model, file.text(2**24)).sentence
+        elif name == "expected.out":
+            assert compare(debugger, file).verdict
+        elif name.startswith("labels"):
+            read_labels(file)
+        else:
+            debugger.feed(read_input(file, debugger.model).arrays)
+    except UsageError:
+        return "refused"
+    return "read"
