@@ -15,7 +15,7 @@ import engine
 import sample_models
 from benchmarks import runtime
 from tests.recorded import assert_conforms
-from tests.reference import fresh
+from tests.reference import edges, fresh
 
 pytestmark = pytest.mark.skipif(os.environ.get("SPORESCOPE_RUNTIME") != "1", reason="set SPORESCOPE_RUNTIME=1")
 
@@ -52,4 +52,11 @@ def test_sample(name):
         (answer,) = runtime.ask([(model, fresh.inputs_for(model, SEED))])
         assert answer.verdict != "ok", "The engine refuses a sample that the runtime runs."
         return
+    assert_same_or_flagged(models)
+
+
+def test_edges_warn_exactly_where_the_runtime_differs():
+    rules, models = zip(*edges.fresh())
+    verdicts = zip(rules, fresh.cases(models), strict=True)
+    assert not [case.row["note"] for rule, case in verdicts if bool(rule) != (case.row["expect"] == "flag")]
     assert_same_or_flagged(models)

@@ -333,3 +333,11 @@ def test_a_bad_list_is_refused_before_it_is_allocated(kind, change, rule):
     tracemalloc.stop()
     assert (error.node, error.rule) == (kind, rule)
     assert peak < 2**20
+
+
+@pytest.mark.parametrize("declared", [(3,), (2, 1), ()])
+def test_stack_refuses_items_that_contradict_its_element_shape(declared):
+    model, inputs = engine.example("TensorListStack")
+    found = failure(model.edit("TensorListStack", element_shape=declared), inputs)
+    assert (found.node, found.rule) == ("TensorListStack", "item-shape")
+    assert f"declares items of shape {list(declared)}, but those of split are [2]" in found.message

@@ -53,7 +53,7 @@ QUIRKS = [
     ),
     Quirk(
         "Conv2dTransposeFusion", "transposed-depthwise-dilation",
-        lambda s: s.op.group > 1 and _depthwise(s) and s.op.dilation != (1, 1),
+        lambda s: _depthwise(s) and s.op.dilation != (1, 1),
         "is depthwise with a dilation", way_round="Write the gaps into the weights as zeros",
     ),
     Quirk(

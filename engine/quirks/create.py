@@ -23,8 +23,8 @@ QUIRKS = [
         "RandomStandardNormal", "runtime-no-kernel", always, "is a RandomStandardNormal", way_round="Use RandomNormal"
     ),
     Quirk(
-        "ConstantOfShape", "runtime-dtype", lambda s: s.y.dtype.name not in ("float32", "float16", "int32"),
-        "makes neither floats nor int32", way_round="Make float32 and Cast it",
+        "ConstantOfShape", "runtime-dtype", lambda s: s.stored("data_type") not in (34, 43),
+        "makes neither float32 (43) nor int32 (34)", way_round="Make float32 and Cast it",
     ),
     Quirk("Range", "runtime-dtype", lambda s: s.y.dtype == "int64", "counts in int64", way_round="Count in int32"),
     Quirk(

@@ -50,4 +50,8 @@ QUIRKS = [
         "CropAndResize", "crop-nearest", lambda s: s.op.method == "NEAREST",
         "has the method NEAREST", "interpolates linearly", "it takes the nearest cell",
     ),
+    Quirk(
+        "PriorBox", "runtime-dtype", lambda s: s.op.inputs[0].dtype.kind != "f",
+        "has a feature map that is not float", way_round="Cast it to float32",
+    ),
 ]  # fmt: skip

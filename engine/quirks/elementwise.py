@@ -14,6 +14,7 @@ _FLOAT_ONLY = (
     "PowFusion AddN Eltwise BiasAdd ScaleFusion Activation PReLUFusion GLU Softmax LogSoftmax BatchNorm "
     "FusedBatchNorm InstanceNorm LayerNormFusion L2NormalizeFusion LRN NLLLoss"
 )
+_UNSIZED = (31, 36, 41)  # the type numbers of plain int, uint and float
 _CASTS = {
     "float32": "int32 int64 int16 uint8 bool float16",
     "float16": "float32 int32 int64 int16 uint8 bool",
@@ -91,7 +92,8 @@ QUIRKS = [
         "has a fused activation on int32", way_round="Follow it with a Maximum or a Clip",
     ),
     Quirk(
-        "SubFusion DivFusion", "ignored-activation", lambda s: s.op.activation_type != "NO_ACTIVATION",
+        "SubFusion DivFusion", "ignored-activation",
+        lambda s: s.op.activation_type not in ("NO_ACTIVATION", "LINEAR"),
         "has a fused activation", "ignores it", "it is applied", "Make the activation a node of its own",
     ),
     Quirk(
@@ -157,5 +159,9 @@ QUIRKS = [
         "Cos Rsqrt", "approximated", always,
         "is approximated on the device", "is off by up to 0.002 for Cos and 0.0001 for Rsqrt", "it is exact",
         severity="info",
+    ),
+    Quirk(
+        "Cast", "cast-unsized", lambda s: s.op.dst_type in _UNSIZED,
+        "converts to a type number that states no width", way_round="Use 34 for int32, or 43 for float32",
     ),
 ]  # fmt: skip

@@ -16,6 +16,12 @@ def _leaves_slots(site: Site) -> bool:
     return site.op.inputs[1].size < site.y.size
 
 
+def _misreads_updates(site: Site) -> bool:
+    """The runtime compares sizes at equal positions, although the updates may have more or fewer leading axes."""
+    depth, updates = site.x.shape[-1], site.op.inputs[1]
+    return updates.shape[depth:] != site.y.shape[depth : updates.rank]
+
+
 def _skips_a_segment(site: Site) -> bool:
     return bool((np.diff(site.inputs[2].known()) > 1).any())
 
@@ -23,6 +29,10 @@ def _skips_a_segment(site: Site) -> bool:
 def _where_broadcasts(site: Site) -> bool:
     condition, *values = site.inputs
     return any(value.shape not in ((), condition.shape) for value in values)
+
+
+def _has_other_indices(site: Site) -> bool:
+    return any(spec.dtype.kind in "iu" and spec.dtype != "int32" for spec in site.op.inputs)
 
 
 def _unfit(dtype: str, kinds: str) -> Quirk:
@@ -37,7 +47,16 @@ _FLOAT_OR_INT32 = "GatherD Where Select ScatterNd ScatterNdUpdate TensorScatterA
 QUIRKS = [
     _unfit("int64", f"{_FLOAT_OR_INT32} InvertPermutation"),
     _unfit("bool", _FLOAT_OR_INT32),
-    _unfit("uint8", f"{_FLOAT_OR_INT32} Gather GatherNd"),
+    _unfit("uint8", f"{_FLOAT_OR_INT32} Gather GatherNd InvertPermutation SparseSegmentSum"),
+    Quirk(
+        "NLLLoss CropAndResize EmbeddingLookupFusion SparseReshape SparseSegmentSum", "runtime-index-dtype",
+        _has_other_indices,
+        "has indices that are not int32", "refuses it or reads their bytes as int32", way_round="Cast them to int32",
+    ),
+    Quirk(
+        "SparseFillEmptyRows", "runtime-dtype", lambda s: s.inputs[1].dtype in ("int64", "uint8", "bool"),
+        "has int64, uint8 or bool values", way_round="Cast them to int32",
+    ),
     Quirk(
         "Where ScatterNd", "runtime-dtype", lambda s: s.x.dtype in ("int64", "uint8"),
         "has int64 or uint8 in its first input", way_round="Cast it to int32",
@@ -45,6 +64,11 @@ QUIRKS = [
     Quirk(
         "GatherNd ScatterNdUpdate TensorScatterAdd", "negative-coordinate", lambda s: (s.inputs[1].known() < 0).any(),
         "has a negative coordinate", "refuses it or writes elsewhere", "it counts from the end", "Count from the front",
+    ),
+    Quirk(
+        "GatherNd", "negative-coordinate", lambda s: s.inputs[1].value is None,
+        "may be given a negative coordinate", "fails the whole run", "it counts from the end", "Count from the front",
+        "info",
     ),
     Quirk(
         "ScatterNdUpdate TensorScatterAdd", "scatter-unchecked", lambda s: s.inputs[1].value is None,
@@ -58,15 +82,16 @@ QUIRKS = [
     Quirk("NonZero", "runtime-no-kernel", always, "is a NonZero", way_round="Use Where with one input, and transpose"),
     Quirk("ScatterElements", "runtime-no-kernel", always, "is a ScatterElements", way_round="Use ScatterNdUpdate"),
     Quirk(
-        "UnsortedSegmentSum", "runtime-no-kernel", always,
-        "is an UnsortedSegmentSum", "has it only for training", way_round="Use TensorScatterAdd on zeros",
+        "UnsortedSegmentSum", "training-only", always,
+        "is an UnsortedSegmentSum, which gives the gradient of a Gather", "has it only for training",
+        way_round="Export the model for inference; if the model still has it then, use TensorScatterAdd on zeros",
     ),
     Quirk(
         "Gather", "gather-negative-axis", lambda s: _stored_axis(s) < 0,
         "has a negative axis", definition="it counts from the end", way_round="Count the axis from the front",
     ),
     Quirk(
-        "Gather", "runtime-needs-constant", lambda s: not s.op.operands["axis"].constant,
+        "Gather GatherD", "runtime-needs-constant", lambda s: not s.op.operands["axis"].constant,
         "has an axis that is not a constant", way_round="Store the axis in the model",
     ),
     Quirk(
@@ -78,6 +103,10 @@ QUIRKS = [
         "ScatterNd", "scatter-unwritten", _leaves_slots,
         "has fewer updates than its output has cells", "leaves the others unwritten", "they are 0",
         "Use TensorScatterAdd on zeros",
+    ),
+    Quirk(
+        "ScatterNd", "scatter-update-axes", _misreads_updates,
+        "has updates whose last axes do not stand where the output's do", way_round="Use TensorScatterAdd on zeros",
     ),
     Quirk(
         "ScatterNd", "scatter-strides", lambda s: s.x.shape[-1] > 1,

@@ -14,7 +14,7 @@ _NO_KERNEL = """AddN Affine BroadcastTo Clip CropAndResize CumSum Elu EmbeddingL
     FloorDiv FloorMod GLU GRU GatherD GroupNormFusion InstanceNorm IsFinite LRN LSTM LeakyRelu Log1p LogSoftmax Maximum
     Minimum Mod Neg NonMaxSuppression OnesLike PReLUFusion ROIPooling Rank RealDiv ReverseSequence ReverseV2
     ScatterNdUpdate Size SpaceToDepth SparseSegmentSum Splice SplitWithOverlap SquaredDifference Stack TensorScatterAdd
-    TileFusion Unique Unstack ZerosLike"""
+    Select TileFusion Unique Unstack ZerosLike"""
 
 
 def _row(kinds: str, rule: str, applies: Callable[[Site], Any], *words: Any, **options: Any) -> Quirk:
@@ -168,6 +168,25 @@ QUIRKS = [
     _row(
         "ArgMaxFusion ArgMinFusion", "indices", lambda s: s.y.dtype.char != "b",
         "asks for the indices of int8 values", way_round="Put a QuantDTypeCast to float32 before it",
+    ),
+    _row(
+        "ArgMaxFusion ArgMinFusion", "several-best", lambda s: s.y.dtype.char == "b" and s.op.top_k > 1,
+        "has a top_k above 1 in int8", "crashes", way_round=_IN_FLOAT,
+    ),
+    _row(
+        "Equal NotEqual Less LessEqual Greater GreaterEqual", "comparison", lambda s: s.y.dtype == bool,
+        "compares int8 values", way_round=_IN_FLOAT,
+    ),
+    _row(
+        "Gather", "unmarked", lambda s: s.op.node.quant_type == "QUANT_NONE",
+        "gets int8 data but has the quant_type QUANT_NONE", way_round=_IN_FLOAT,
+    ),
+    _row("GatherNd", "gather-nd", always, "gets int8 data", "crashes", way_round=_IN_FLOAT),
+    Quirk("Where", "int8-kernel", lambda s: s.y.dtype == "int8", "chooses int8 values", "crashes", way_round=_IN_FLOAT),
+    _row(
+        "TopKFusion", "top-k", always,
+        "searches int8 values", "gives the first k as they stand", "it gives the largest",
+        "Put a QuantDTypeCast to float32 before it",
     ),
     _row(
         "Activation", "sigmoid-top", lambda s: _activation(s) == "SIGMOID",

@@ -18,7 +18,7 @@ QUIRKS = [
         "multiplies integers", way_round="Cast both sides to float32",
     ),
     Quirk(
-        "MatMulFusion", "matmul-computed-bias",
+        "MatMulFusion Conv2DFusion Conv2dTransposeFusion", "computed-bias",
         lambda s: len(s.inputs) == 3 and not s.inputs[2].constant,
         "has a bias that is not a constant", way_round="Add it with an AddFusion node",
     ),
@@ -31,5 +31,10 @@ QUIRKS = [
         "Affine", "affine-last",
         lambda s: s.y.tensor in s.model.output_indices,
         "gives an output of the model", way_round="Put another node after it, such as a Reshape",
+    ),
+    Quirk(
+        "FullConnection", "runtime-rank",
+        lambda s: s.x.rank == 1,
+        "has a vector as its input", way_round="Reshape the vector to [1, depth]",
     ),
 ]  # fmt: skip

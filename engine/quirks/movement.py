@@ -131,7 +131,8 @@ QUIRKS = [
         "has an input that does not have 4 axes", "takes exactly 4", way_round="Reshape it to [N, H, W, C]",
     ),
     Quirk(
-        f"{_BLOCKS} SpaceToDepth DepthToSpace", "runtime-layout", lambda s: s.x.format != "NHWC",
+        f"{_BLOCKS} SpaceToDepth DepthToSpace CropAndResize LRN ROIPooling", "runtime-layout",
+        lambda s: s.x.format != "NHWC",
         "has an input that is not labelled NHWC", way_round="Transpose it with [0, 2, 3, 1] first",
     ),
     Quirk(
@@ -203,6 +204,16 @@ QUIRKS = [
         "StridedSlice", "slice-unclamped", _slices_outside,
         "has a begin or end beyond its axis", "refuses it or reads outside", "it stops at the edge",
         "Bring it inside the axis, or set its bit in begin_mask or end_mask",
+    ),
+    Quirk(
+        "StridedSlice", "slice-negative-mask",
+        lambda s: any(mask < 0 for name, mask in s.op.node.attributes.items() if name.endswith("_mask")),
+        "has a negative mask", way_round="Set only the bits of the entries that it has",
+    ),
+    Quirk(
+        "StridedSlice", "runtime-needs-constant",
+        lambda s: len(s.inputs) == 4 and s.inputs[3].tensor in s.model.input_indices,
+        "takes its strides from an input of the model", way_round="Store the strides in the model",
     ),
     Quirk(
         "StridedSlice", "slice-no-strides", lambda s: len(s.inputs) == 3,

@@ -27,7 +27,8 @@ QUIRKS = [
         "gets int64 data", "reads its bytes as int32, and gives wrong values", way_round="Cast it to int32",
     ),
     Quirk(
-        "SpaceToBatchND BatchToSpace PadFusion Transpose SliceFusion StridedSlice TileFusion OneHot",
+        "SpaceToBatchND BatchToSpace PadFusion Transpose SliceFusion StridedSlice TileFusion OneHot ReduceFusion "
+        "TopKFusion CropAndResize ScatterNd SparseReshape UniformReal",
         "runtime-parameter-dtype", lambda s: any(spec.dtype == "int64" for spec in s.op.operands.values()),
         "has a parameter in an int64 tensor", "refuses it or reads its bytes as int32, so that [2, 3] becomes [2, 0]",
         way_round="Make the tensor int32",

@@ -39,7 +39,7 @@ QUIRKS = [
     ),
     Quirk(
         "L2NormalizeFusion", "ignored-activation",
-        lambda s: s.op.activation_type not in ("NO_ACTIVATION", "RELU", "RELU6"),
+        lambda s: s.op.activation_type not in ("NO_ACTIVATION", "LINEAR", "RELU", "RELU6"),
         "has a fused activation other than RELU or RELU6", "ignores it", "it is applied",
         "Make the activation a node of its own",
     ),
@@ -64,5 +64,10 @@ QUIRKS = [
         "LRN", "lrn-middle-channel", lambda s: 1 < s.x.shape[-1] == 2 * s.op.depth_radius + 1,
         "has exactly as many channels as its window is wide", "leaves the middle channel unwritten",
         "all channels are normalised", "Pad with a channel of zeros, and cut it off afterwards",
+    ),
+    Quirk(
+        "BatchNorm FusedBatchNorm", "runtime-needs-constant", lambda s: not all(spec.constant for spec in s.inputs[1:]),
+        "has statistics or weights that are not constant", "refuses it or gives wrong values",
+        way_round="Store them in the model, or spell it out with arithmetic",
     ),
 ]  # fmt: skip

@@ -12,7 +12,7 @@ QUIRKS = [
     ),
     Quirk(
         f"{_POOLS} FullConnection", "ignored-activation",
-        lambda s: s.op.activation_type not in ("NO_ACTIVATION", "RELU", "RELU6"),
+        lambda s: s.op.activation_type not in ("NO_ACTIVATION", "LINEAR", "RELU", "RELU6"),
         "has a fused activation other than RELU or RELU6", "ignores it", "it is applied",
         "Make the activation a node of its own",
     ),
@@ -21,7 +21,7 @@ QUIRKS = [
         "is global and has no strides", definition="it needs none", way_round="Set strides to [1, 1]",
     ),
     Quirk(
-        _POOLS, "global-same",
+        "AvgPoolFusion", "global-same",
         lambda s: s.op.is_global and s.op.pad_mode == "SAME" and any(map(lt, s.stored("strides", ()), s.x.shape[1:3])),
         "is global and SAME", "gives ceil(size / stride) rows and columns", "it gives one cell per channel",
         "Set pad_mode to VALID",

@@ -24,4 +24,9 @@ QUIRKS = [
         "reads a shortened sequence backwards", "gives other values in that direction",
         "it starts at the last real step", "Cut the input to its real length",
     ),
+    Quirk(
+        "GRU", "runtime-needs-constant",
+        lambda s: not all(spec.constant for spec in s.inputs[1:4]),
+        "has weights or a bias that are not constant", way_round="Store them in the model",
+    ),
 ]  # fmt: skip

@@ -6,12 +6,12 @@ _ARG = "ArgMaxFusion ArgMinFusion"
 
 
 def _starts_maxima_at_zero(site: Site) -> bool:
-    """The runtime reduces one axis at a time, in the order given."""
-    if site.op.mode != "ReduceMax" or site.x.dtype.kind != "f":
+    """The runtime reduces one axis at a time, in the order given, and only copies if all of them have size 1."""
+    if site.op.mode != "ReduceMax" or site.x.dtype.kind != "f" or site.x.size == site.y.size:
         return False
     sizes = list(site.x.shape)
     for axis in site.op.axes:
-        if sizes[axis] > 1 and math.prod(sizes[axis + 1 :]) > 1:
+        if math.prod(sizes[axis + 1 :]) > 1:
             return True
         sizes[axis] = 1
     return False
@@ -79,6 +79,7 @@ QUIRKS = [
         f"{_ARG} TopKFusion CumSum Unique", "runtime-dtype", lambda s: s.x.dtype in ("int64", "uint8"),
         "gets int64 or uint8 data", way_round="Cast it to int32",
     ),
+    Quirk("Unique", "runtime-dtype", lambda s: s.x.dtype == "bool", "gets bool data", way_round="Cast it to int32"),
     Quirk(
         "CumSum", "cumsum-unwritten", _has_ragged_integer_rows,
         "is an exclusive or reversed int32 sum of slices whose size is above 4 and no multiple of 4",

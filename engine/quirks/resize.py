@@ -11,7 +11,7 @@ def _other_rounding(s: Site) -> bool:
 
 def _one_corner(s: Site) -> bool:
     blends = s.op.method != "NEAREST" and s.op.coordinate_transform_mode == "ALIGN_CORNERS"
-    return blends and 1 in (s.op.new_height, s.op.new_width)
+    return blends and s.x.dtype != "int8" and 1 in (s.op.new_height, s.op.new_width)
 
 
 def _rounds_astray(s: Site) -> bool:

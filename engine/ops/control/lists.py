@@ -18,7 +18,7 @@ from engine.spec import Spec
 
 _ELEMENT_SHAPE = "The shape of an item. -1 leaves a size open, and a lone -1 the whole shape."
 _ELEMENT_TYPE = "The items' data type. 0 leaves it to the first item."
-_ROWS = cells(3, 2)
+_ROWS, _ITEM = cells(3, 2), cells(2, first=20)
 
 
 def _declared(number: int) -> np.dtype:
@@ -35,7 +35,9 @@ def as_list(array: np.ndarray) -> np.ndarray:
     return array
 
 
-def _fits(shape: Shape, pattern: Shape) -> bool:
+def fits(shape: Shape, pattern: Shape) -> bool:
+    if pattern == (-1,):
+        return True
     return len(shape) == len(pattern) and all(wanted in (size, -1) for size, wanted in zip(shape, pattern))
 
 
@@ -64,7 +66,7 @@ class TensorListFromTensor(Listing):
         require(x.rank, "input-rank", "{node} needs an axis to split, but {x} is a scalar", x=x)
         template = "{node} declares items of shape {declared}, but {shape} from {x} splits into items of {item}"
         facts = {"declared": self.element_shape, "x": x, "shape": x.shape, "item": x.shape[1:]}
-        require(self.element_shape == (-1,) or _fits(x.shape[1:], self.element_shape), "item-shape", template, **facts)
+        require(fits(x.shape[1:], self.element_shape), "item-shape", template, **facts)
         require_length(x.shape[0])
         return x.shape[:1]
 
@@ -85,7 +87,7 @@ class TensorListReserve(Listing):
     shape_rule = "The list has `num_elements` items."
     numpy = "y = [None if -1 in element_shape else np.zeros(element_shape)] * num_elements"
     aliases = "ONNX SequenceEmpty, TensorFlow TensorArray"
-    example = {"element_shape": (2,), "num_elements": 3, "element_dtype": 43, "stage": staging.reserve}
+    example = {"item": _ITEM, "element_shape": (2,), "num_elements": 3, "element_dtype": 43, "stage": staging.reserve}
 
     def infer(self) -> Shape:
         require_length(self.num_elements)
@@ -133,7 +135,7 @@ class TensorListSetItem(Writing):
     numpy = """y = list(items) + [None] * (index + 1 - len(items))
 y[index] = item"""
     aliases = "ONNX SequenceInsert Loop, TensorFlow TensorArray.write"
-    example = {"items": _ROWS, "item": cells(2, first=20), "index": 1, "stage": staging.set_item}
+    example = {"items": _ROWS, "item": _ITEM, "index": 1, "stage": staging.set_item}
 
     def infer(self, items: Spec, item: Spec) -> Shape | None:
         _require_list(items)
@@ -228,7 +230,14 @@ class TensorListStack(Listing):
             template = "{node} expects {count} items, but {x} has {length}"
             facts = {"count": self.num_elements, "x": items, "length": items.shape[0]}
             require(self.num_elements in (-1, items.shape[0]), "list-length", template, **facts)
-        return items.shape + item_shape(items) if items.size else None
+        return items.shape + self._as_declared(item_shape(items)) if items.size else None
+
+    def _as_declared(self, shape: Shape) -> Shape:
+        if all(spec.value is not None for spec in self.operands.values()):
+            template = "{node} declares items of shape {declared}, but those of {x} are {item}"
+            facts = {"declared": self.element_shape, "x": self.inputs[0], "item": shape}
+            require(fits(shape, self.element_shape), "item-shape", template, **facts)
+        return shape
 
     def dtypes(self, items: Spec) -> np.dtype:
         return item_dtype(items, self.element_dtype)
@@ -240,7 +249,7 @@ class TensorListStack(Listing):
             template = "{node} stacks {length} item(s), but none has been written and their shape is not declared"
             require(known or not len(items), "unwritten-item", template, length=len(items))
         first = next(iter(written.values()), None)
-        shape = first.shape if first is not None else self.element_shape if known else ()
+        shape = self._as_declared(first.shape) if first is not None else self.element_shape if known else ()
         dtype = _declared(self.element_dtype) if first is None else first.dtype
         limits.reserve((len(items), *shape), dtype.itemsize, "an output")
         y = np.zeros((len(items), *shape), dtype)

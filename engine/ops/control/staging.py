@@ -14,14 +14,19 @@ def _function(net: "Builder", name: str, x: int, kind: str) -> int:
     return net.add("PartialFusion", name, x, sub_graph_index=number)
 
 
+def _switched(net: "Builder", function: int, x: int) -> int:
+    """The same function by way of a Switch, without which the runtime calls nothing."""
+    return net.add("Switch", "switch", net.constant("always", True), function, _function(net, "squaring", x, "Square"))
+
+
 def partial(net: "Builder", x: int, **parameters: Any) -> list[int]:
     _function(net, "PartialFusion", x, "Neg")
     net.nodes[-1] = node = net.nodes[-1]._replace(attributes={**net.nodes[-1].attributes, **parameters})
-    return [net.add("Call", "call", *node.outputs)]
+    return [net.add("Call", "call", _switched(net, node.outputs[0], x))]
 
 
 def call(net: "Builder", x: int) -> list[int]:
-    return [net.add("Call", "Call", _function(net, "negating", x, "Neg"))]
+    return [net.add("Call", "Call", _switched(net, _function(net, "negating", x, "Neg"), x))]
 
 
 def branch(kind: str, net: "Builder", chooser: int, x: int) -> list[int]:
@@ -41,8 +46,11 @@ def from_tensor(net: "Builder", x: int, **parameters: Any) -> list[int]:
     return _stacked(net, net.add("TensorListFromTensor", "TensorListFromTensor", x, **parameters))
 
 
-def reserve(net: "Builder", **parameters: Any) -> list[int]:
-    return _stacked(net, net.add("TensorListReserve", "TensorListReserve", **parameters))
+def reserve(net: "Builder", item: int, **parameters: Any) -> list[int]:
+    """Write the first place and read it back, since the runtime leaves the others as they were in memory."""
+    items = net.add("TensorListReserve", "TensorListReserve", **parameters)
+    items = net.add("TensorListSetItem", "write", items, item, index=0)
+    return [net.add("TensorListGetItem", "read", items, index=0, element_shape=-1)]
 
 
 def set_item(net: "Builder", x: int, item: int, **parameters: Any) -> list[int]:

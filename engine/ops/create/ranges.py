@@ -98,8 +98,12 @@ class RaggedRange(Operator):
         reserve([int(min(steps.sum(dtype=np.float64), 2.0**63))], 8, "an output")
         counts = steps.astype(np.intp)
         splits = np.concatenate([[0], counts.cumsum()])
-        places = (np.arange(splits[-1]) - splits[:-1].repeat(counts)).astype(starts.dtype)
-        return splits, rows[0].repeat(counts) + rows[2].repeat(counts) * places
+        places = np.arange(splits[-1], dtype=np.int32)  # as the splits are
+        places -= splits[:-1].astype(np.int32).repeat(counts)
+        y = places.astype(starts.dtype, copy=False)
+        y *= deltas.repeat(counts) if deltas.ndim else deltas
+        y += starts.repeat(counts) if starts.ndim else starts
+        return splits, y
 
 
 class LinSpace(Operator):

@@ -11,6 +11,7 @@ from engine.samples import cells, listed
 from engine.spec import Spec
 
 _MOST_REGIONS = 100_000
+_LARGE_BIN = 2048  # cells, from which a bin is worth a call of its own
 _FARTHEST = 2.0**30  # a coordinate beyond any tensor, which still fits an integer
 
 
@@ -30,8 +31,10 @@ def _bins(first: np.ndarray, last: np.ndarray, count: int, size: int) -> tuple[n
 
 
 def _bin_maxima(x: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    """The maximum over each range of the first axis, with all ranges advancing together."""
+    """The maximum over each range of the first axis: of large ones in turn, or with all advancing together."""
     limits.reserve((len(starts), *x.shape[1:]), x.itemsize)
+    if x.size > _LARGE_BIN * len(starts):
+        return np.stack([x[min(start, end - 1) : end or None].max(axis=0) for start, end in zip(starts, ends)])
     y = x[np.minimum(starts, ends - 1)]
     for step in range(1, (ends - starts).max()):
         np.maximum(y, x[np.minimum(starts + step, ends - 1)], out=y)

@@ -4,7 +4,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from engine import limits
 from engine.errors import require
 from engine.fields import attribute
 from engine.graph import Shape
@@ -12,7 +11,7 @@ from engine.ops.elementwise.unary import stretch, stretched
 from engine.primitives.activations import Activated
 from engine.primitives.axes import broadcast_shapes
 from engine.primitives.cellwise import Cellwise
-from engine.primitives.pieces import in_pieces, repeats_along
+from engine.primitives.pieces import PIECE, in_pieces, repeats_along
 from engine.samples import cells, digits, listed
 from engine.spec import Spec
 
@@ -70,14 +69,25 @@ def _floor_divide(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def _floor_mod(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """Float64 holds the product of a float32 and a modest quotient exactly, and is faster than numpy's own way."""
-    if a.dtype == np.float32 and np.isfinite(b).all():
-        limits.reserve(np.broadcast_shapes(a.shape, b.shape), 8)
-        whole = np.asarray(np.divide(a, b, dtype=np.float64))
-        if whole.min(initial=0) > -(2**24) and whole.max(initial=0) < 2**24:
-            np.multiply(np.floor(whole, out=whole), b, out=whole)
-            return np.subtract(a, whole, out=whole).astype(a.dtype)
-    return np.mod(a, b)
+    if a.dtype != np.float32:
+        return np.mod(a, b)
+    cells = np.nditer([a, b, None], ["external_loop", "buffered", "zerosize_ok"], order="C", buffersize=PIECE)
+    with cells:
+        for piece in cells:
+            _float_remainders(*piece)
+        return cells.operands[2]
+
+
+def _float_remainders(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
+    """Faster than numpy's own way, which is needed only where the quotient may have been rounded to a whole number."""
+    quotient = np.divide(a, b, out=out)
+    whole = np.floor(quotient)
+    unsure = whole == quotient
+    product = whole.astype(np.float64)  # which holds the product of two float32 exactly
+    product *= b
+    out[...] = np.subtract(a, product, out=product)
+    if unsure.any():
+        np.mod(a, b, out=out, where=unsure)
 
 
 class AddFusion(Fused):

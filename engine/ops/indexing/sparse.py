@@ -112,9 +112,12 @@ y3 = np.argsort(order)[: len(values)]"""
         added = np.zeros((np.count_nonzero(empty), indices.shape[1]), indices.dtype)
         added[:, 0] = np.flatnonzero(empty)
         entries = np.concatenate([indices, added])
-        order = np.argsort(entries[:, 0], kind="stable")
+        rows = entries[:, 0].astype(np.min_scalar_type(len(empty)))  # numpy sorts narrow integers in linear time
+        order = np.argsort(rows, kind="stable")
+        places = np.empty_like(order)
+        places[order] = np.arange(len(order))
         filled = np.concatenate([values, default.repeat(len(added))])
-        return entries[order], filled[order], empty, np.argsort(order)[: len(values)]
+        return entries.take(order, 0), filled.take(order), empty, places[: len(values)]
 
 
 class SparseReshape(Operator):

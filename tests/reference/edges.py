@@ -1,0 +1,128 @@
+"""Models on either side of a quirk's condition, which changing an example's sizes and parameters does not reach."""
+
+import numpy as np
+
+import engine
+from engine.ops import OPERATORS
+from engine.samples import cells, constant, digits, listed
+from tests.reference.fresh import Fresh
+
+
+def _example(kind, **changes):
+    """A dict changes fields of the example's own tensor."""
+    recipe = dict(OPERATORS[kind].example)
+    for name, change in changes.items():
+        recipe[name] = recipe[name]._replace(**change) if isinstance(change, dict) else change
+    return engine.example(kind, recipe)
+
+
+def _fed(net, *outputs):
+    model = net.model(*outputs)
+    return model, [digits(*x.shape, low=1, high=9, dtype=x.dtype.name).array(x.index) for x in model.inputs]
+
+
+def _int8(kind, *constants, inputs=1, outputs=1, quantised=True, **parameters):
+    net = engine.Builder(kind)
+    given = [net.quantise(net.input(f"x{place}", (3, 8)), [0.1], [0]) for place in range(inputs)]
+    made = net.add_many(kind, kind, outputs, *given, *constants, **parameters)
+    if quantised:
+        net.quantise(made[0], [0.1], [0])
+    return _fed(net, *made)
+
+
+def _calling(switched=True, read=False, **parameters):
+    net = engine.Builder("calling")
+    x, functions = net.input("x", (2, 3)), []
+    for kind in ("Neg", "Square")[: 1 + switched]:
+        with net.inside(number := net.subgraph(kind)):
+            net.add(kind, kind, net.input(f"{kind}_x", (2, 3)))
+        functions.append(net.add("PartialFusion", f"to_{kind}", x, sub_graph_index=number))
+    chosen = net.add("Switch", "switch", net.input("flag", (), "bool"), *functions) if switched else functions[0]
+    y = net.add("Call", "call", chosen, **parameters)
+    return _fed(net, net.add("Abs", "after", y) if read else y)
+
+
+def _filling(writes, reserved=(2,), stacked=(2,)):
+    net = engine.Builder("filling")
+    x = net.input("x", (2,))
+    items = net.add("TensorListReserve", "reserve", element_shape=reserved, num_elements=3, element_dtype=43)
+    for index in writes:
+        items = net.add("TensorListSetItem", f"write{index}", items, x, index=index)
+    return _fed(net, net.add("TensorListStack", "stack", items, element_shape=stacked, num_elements=-1))
+
+
+def _unread(also_read):
+    net = engine.Builder("unread")
+    net.input("unread", (2,))
+    return _fed(net, net.add("Neg", "neg", net.input("x", (2,)) if also_read else np.ones(2, "f4")))
+
+
+def _scattering(kind, index_shape, update_shape):
+    indices = constant(cells(*index_shape)._replace(dtype="int32"))
+    target = {"shape": (4, 3)} if kind == "ScatterNd" else {"x": cells(4, 3)}
+    return _example(kind, indices=indices, updates=cells(*update_shape), **target)
+
+
+def models():
+    """The rule that must warn, or None where the runtime agrees and nothing may, then the model and its inputs."""
+    variable, nchw, wide = {"constant": False}, {"format": "NCHW"}, {"dtype": "int64"}
+    maximum = {"x": listed([[-3, -1, -2]]), "mode": "ReduceMax"}
+    whole = {"global": True, "pad_mode": "SAME", "strides": (1, 1)}
+    return [
+        ("no-input-read", _example("Range")),
+        ("no-input-read", _unread(also_read=False)),
+        (None, _unread(also_read=True)),
+        ("call-without-switch", _calling(switched=False)),
+        ("call-returns", _calling(read=True)),
+        (None, _calling(read=True, is_tail_call=False)),
+        ("switch-layer-index", _example("SwitchLayer", index=listed(0, "int32"))),
+        ("list-of-scalars", _example("TensorListFromTensor", x=cells(3), element_shape=())),
+        ("list-unwritten", _filling([1], reserved=-1)),
+        ("list-other-shape", _example("TensorListReserve", item=cells(3))),
+        ("list-other-shape", _example("TensorListReserve", item=cells(2, 2), element_shape=-1)),
+        ("list-open-shape", _filling([0, 1, 2], reserved=-1, stacked=-1)),
+        (None, _filling([0, 1, 2], reserved=-1)),
+        (None, _filling([0, 1, 2], stacked=-1)),
+        ("reduce-max-negative", _example("ReduceFusion", axes=(0, 1), **maximum)),
+        (None, _example("ReduceFusion", axes=(1, 0), **maximum)),
+        (None, _example("ReduceFusion", axes=(0,), **maximum)),
+        ("global-same", _example("AvgPoolFusion", **whole)),
+        (None, _example("MaxPoolFusion", **whole)),
+        (None, _example("SubFusion", activation_type="LINEAR")),
+        ("computed-bias", _example("Conv2DFusion", bias=cells(1))),
+        ("computed-bias", _example("Conv2dTransposeFusion", bias=cells(1))),
+        ("transposed-depthwise-dilation", _example("Conv2dTransposeFusion", dilation=(1, 2))),
+        ("runtime-rank", _example("FullConnection", x=cells(4), use_axis=False)),
+        ("runtime-needs-constant", _example("BatchNorm", mean=variable)),
+        ("runtime-needs-constant", _example("GRU", w=variable)),
+        ("runtime-layout", _example("ROIPooling", x=nchw)),
+        ("runtime-layout", _example("CropAndResize", x=nchw)),
+        ("runtime-layout", _example("LRN", x=nchw)),
+        ("runtime-index-dtype", _example("NLLLoss", labels=wide)),
+        ("runtime-index-dtype", _example("SparseReshape", indices=wide)),
+        ("runtime-parameter-dtype", _example("ReduceFusion", axes=np.array([1], "int64"))),
+        ("runtime-parameter-dtype", _example("TopKFusion", k=np.array(2, "int64"))),
+        ("runtime-dtype", _example("PriorBox", features=wide, image=wide)),
+        ("runtime-dtype", _example("SparseFillEmptyRows", values=wide, default=wide)),
+        ("runtime-dtype", _example("Unique", x={"dtype": "bool"})),
+        ("cast-unsized", _example("Cast", dst_type=31)),
+        ("slice-negative-mask", _example("StridedSlice", end_mask=-1)),
+        ("scatter-update-axes", _scattering("ScatterNd", (2, 2, 1), (2, 2, 3))),
+        (None, _scattering("ScatterNd", (4, 1), (4, 3))),
+        (None, _scattering("ScatterNdUpdate", (2, 2, 1), (2, 2, 3))),
+        (None, _scattering("TensorScatterAdd", (2, 2, 1), (2, 2, 3))),
+        ("int8-top-k", _int8("TopKFusion", outputs=2, k=2, axis=1)),
+        ("int8-several-best", _int8("ArgMaxFusion", axis=1, top_k=2, out_max_value=True)),
+        (None, _int8("ArgMaxFusion", axis=1, top_k=1, out_max_value=True)),
+        ("int8-comparison", _int8("Less", inputs=2, quantised=False)),
+        ("int8-gather-nd", _int8("GatherNd", [[1, 0]])),
+        ("int8-unmarked", _int8("Gather", [1], axis=0)),
+        (None, _int8("Gather", [1], axis=0, quant_type="QUANT_ALL")),
+    ]
+
+
+def fresh():
+    return [
+        (rule, Fresh("edges", f"{model.name}: {rule or 'no quirk'}.", engine.to_bytes(model), inputs))
+        for rule, (model, inputs) in models()
+    ]
