@@ -51,6 +51,10 @@ QUIRKS = [
         "has the method NEAREST", "interpolates linearly", "it takes the nearest cell",
     ),
     Quirk(
+        "PriorBox", "runtime-layout", lambda s: s.x.format == "NCHW",
+        "has an NCHW feature map", "gives other values", way_round="Transpose it with [0, 2, 3, 1] first",
+    ),
+    Quirk(
         "PriorBox", "runtime-dtype", lambda s: s.op.inputs[0].dtype.kind != "f",
         "has a feature map that is not float", way_round="Cast it to float32",
     ),

@@ -49,13 +49,19 @@ QUIRKS = [
     _unfit("bool", _FLOAT_OR_INT32),
     _unfit("uint8", f"{_FLOAT_OR_INT32} Gather GatherNd InvertPermutation SparseSegmentSum"),
     Quirk(
-        "NLLLoss CropAndResize EmbeddingLookupFusion SparseReshape SparseSegmentSum", "runtime-index-dtype",
+        "NLLLoss CropAndResize SparseReshape SparseSegmentSum", "runtime-index-dtype",
         _has_other_indices,
         "has indices that are not int32", "refuses it or reads their bytes as int32", way_round="Cast them to int32",
     ),
     Quirk(
-        "SparseFillEmptyRows", "runtime-dtype", lambda s: s.inputs[1].dtype in ("int64", "uint8", "bool"),
-        "has int64, uint8 or bool values", way_round="Cast them to int32",
+        "Gather GatherNd", "runtime-index-dtype", lambda s: s.inputs[1].dtype == "uint8",
+        "has uint8 indices", way_round="Cast them to int32",
+    ),
+    Quirk(
+        "SparseFillEmptyRows", "runtime-dtype",
+        lambda s: any(spec.dtype in ("int64", "uint8", "bool") for spec in s.inputs[:2]),
+        "has int64, uint8 or bool indices or values", "refuses it or gives wrong values",
+        way_round="Cast them to int32",
     ),
     Quirk(
         "Where ScatterNd", "runtime-dtype", lambda s: s.x.dtype in ("int64", "uint8"),

@@ -14,7 +14,7 @@ _NO_KERNEL = """AddN Affine BroadcastTo Clip CropAndResize CumSum Elu EmbeddingL
     FloorDiv FloorMod GLU GRU GatherD GroupNormFusion InstanceNorm IsFinite LRN LSTM LeakyRelu Log1p LogSoftmax Maximum
     Minimum Mod Neg NonMaxSuppression OnesLike PReLUFusion ROIPooling Rank RealDiv ReverseSequence ReverseV2
     ScatterNdUpdate Size SpaceToDepth SparseSegmentSum Splice SplitWithOverlap SquaredDifference Stack TensorScatterAdd
-    Select TileFusion Unique Unstack ZerosLike"""
+    TileFusion Unique Unstack ZerosLike"""
 
 
 def _row(kinds: str, rule: str, applies: Callable[[Site], Any], *words: Any, **options: Any) -> Quirk:
@@ -182,7 +182,10 @@ QUIRKS = [
         "gets int8 data but has the quant_type QUANT_NONE", way_round=_IN_FLOAT,
     ),
     _row("GatherNd", "gather-nd", always, "gets int8 data", "crashes", way_round=_IN_FLOAT),
-    Quirk("Where", "int8-kernel", lambda s: s.y.dtype == "int8", "chooses int8 values", "crashes", way_round=_IN_FLOAT),
+    Quirk(
+        "Where Select", "int8-kernel", lambda s: s.y.dtype == "int8",
+        "chooses int8 values", "refuses it or crashes", way_round=_IN_FLOAT,
+    ),
     _row(
         "TopKFusion", "top-k", always,
         "searches int8 values", "gives the first k as they stand", "it gives the largest",

@@ -18,7 +18,7 @@ QUIRKS = [
         "multiplies integers", way_round="Cast both sides to float32",
     ),
     Quirk(
-        "MatMulFusion Conv2DFusion Conv2dTransposeFusion", "computed-bias",
+        "MatMulFusion FullConnection Conv2DFusion Conv2dTransposeFusion", "computed-bias",
         lambda s: len(s.inputs) == 3 and not s.inputs[2].constant,
         "has a bias that is not a constant", way_round="Add it with an AddFusion node",
     ),

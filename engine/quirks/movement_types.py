@@ -28,7 +28,7 @@ QUIRKS = [
     ),
     Quirk(
         "SpaceToBatchND BatchToSpace PadFusion Transpose SliceFusion StridedSlice TileFusion OneHot ReduceFusion "
-        "TopKFusion CropAndResize ScatterNd SparseReshape UniformReal",
+        "TopKFusion CropAndResize ScatterNd SparseReshape UniformReal EmbeddingLookupFusion",
         "runtime-parameter-dtype", lambda s: any(spec.dtype == "int64" for spec in s.op.operands.values()),
         "has a parameter in an int64 tensor", "refuses it or reads its bytes as int32, so that [2, 3] becomes [2, 0]",
         way_round="Make the tensor int32",

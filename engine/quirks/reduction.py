@@ -3,6 +3,7 @@ import math
 from engine.quirks.table import Quirk, Site, always
 
 _ARG = "ArgMaxFusion ArgMinFusion"
+_SHARING = ("Reshape", "Flatten", "ExpandDims", "Squeeze", "Unsqueeze")
 
 
 def _starts_maxima_at_zero(site: Site) -> bool:
@@ -15,6 +16,19 @@ def _starts_maxima_at_zero(site: Site) -> bool:
             return True
         sizes[axis] = 1
     return False
+
+
+def _spoils_its_input(site: Site) -> bool:
+    """The runtime works in the input's memory, which a change of shape shares with the tensor before it."""
+    if site.op.mode not in ("ReduceSumSquare", "ReduceASum") or site.x.dtype.kind != "f":
+        return False
+    model, tensor = site.model, site.x.tensor
+    while tensor not in model.output_indices and max(model.consumers[tensor]) <= site.op.node.index:
+        maker = model.nodes[model.producers[tensor]] if tensor in model.producers else None
+        if maker is None or maker.kind not in _SHARING or model.producers.get(maker.inputs[0], -1) >= maker.index:
+            return False
+        tensor = maker.inputs[0]
+    return True
 
 
 def _needs_floats(site: Site) -> bool:
@@ -31,6 +45,11 @@ QUIRKS = [
         "ReduceFusion", "reduce-max-negative", _starts_maxima_at_zero,
         "takes a float maximum over an axis that is not the last", "turns negative maxima into 0",
         "they stay negative", "If values can be negative, move the axis to the end, or negate a ReduceMin of -x",
+    ),
+    Quirk(
+        "ReduceFusion", "reduce-overwrites-input", _spoils_its_input,
+        "adds the squares or magnitudes of a tensor that is read again later", "writes them over that tensor",
+        "its input stays as it was", "Use a Square or an Abs, and then ReduceSum",
     ),
     Quirk(
         "ReduceFusion", "reduce-coeff", lambda s: s.op.coeff not in (0, 1) and not s.op.reduce_to_end,

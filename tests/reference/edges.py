@@ -57,6 +57,17 @@ def _unread(also_read):
     return _fed(net, net.add("Neg", "neg", net.input("x", (2,)) if also_read else np.ones(2, "f4")))
 
 
+def _squaring(read_later, reshaped=False, computed=True):
+    net = engine.Builder("squaring")
+    x = net.input("x", (2, 3))
+    x = net.add("Neg", "neg", x) if computed else x
+    earlier = net.add("Abs", "earlier", x)
+    flat = net.add("Reshape", "flat", x, shape=(6,)) if reshaped else x
+    total = net.add("ReduceFusion", "total", flat, mode="ReduceSumSquare")
+    y = net.add("DivFusion", "share", x, total) if read_later else total
+    return _fed(net, net.add("AddFusion", "sum", earlier, y))
+
+
 def _scattering(kind, index_shape, update_shape):
     indices = constant(cells(*index_shape)._replace(dtype="int32"))
     target = {"shape": (4, 3)} if kind == "ScatterNd" else {"x": cells(4, 3)}
@@ -86,6 +97,13 @@ def models():
         ("reduce-max-negative", _example("ReduceFusion", axes=(0, 1), **maximum)),
         (None, _example("ReduceFusion", axes=(1, 0), **maximum)),
         (None, _example("ReduceFusion", axes=(0,), **maximum)),
+        ("reduce-overwrites-input", _squaring(read_later=True)),
+        ("reduce-overwrites-input", _squaring(read_later=True, reshaped=True)),
+        ("reduce-overwrites-input", _squaring(read_later=True, reshaped=True, computed=False)),
+        (None, _squaring(read_later=False)),
+        ("runtime-layout", _example("PriorBox", features=nchw, image=nchw)),
+        ("computed-bias", _example("FullConnection", bias=variable)),
+        ("runtime-index-dtype", _example("Gather", indices={"dtype": "uint8"})),
         ("global-same", _example("AvgPoolFusion", **whole)),
         (None, _example("MaxPoolFusion", **whole)),
         (None, _example("SubFusion", activation_type="LINEAR")),
