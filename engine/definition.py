@@ -154,6 +154,14 @@ class Operator:
     def populated(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
+    def settled(self) -> "Operator":
+        """While it waits, a copy in which an absent attribute defers too, since `populate` may yet fill that in."""
+        if not self._waiting:
+            return self
+        twin, attributes = object.__new__(type(self)), self.fields.keys() - self._operand_fields.keys()
+        vars(twin).update(item for item in vars(self).items() if item[1] is not None or item[0] not in attributes)
+        return twin
+
     def shapes(self) -> list[Shape | None]:
         """Check the declared rules, populate and infer."""
         self._check_inputs()
@@ -166,6 +174,7 @@ class Operator:
             inferred = self.infer(*self._inputs)
         except Deferred:
             self._waiting = True
+            require(count or self.output_counts, "output-count", "{node} makes an output, but the file lists none")
             return [None] * count
         shapes = inferred if isinstance(inferred, list) else [inferred]
         if len(shapes) != count and not (self.output_counts and count < len(shapes)):

@@ -43,8 +43,8 @@ def _assemble(reader: Reader, root: Row) -> Model:
         return within(row.get(field, ()), len(tensor_rows), "tensor", owner)
 
     nodes = tuple(_node(index, row) for index, row in enumerate(node_rows))
-    made = {index for node in nodes for index in node.outputs}
-    if max(made.union(*[node.inputs for node in nodes]), default=-1) >= len(tensor_rows):
+    made = _makers(reader, nodes)
+    if max(set(made).union(*[node.inputs for node in nodes]), default=-1) >= len(tensor_rows):
         for node in nodes:
             within(node.inputs + node.outputs, len(tensor_rows), "tensor", node.name)
     inputs, outputs = tensors_of(root, "inputIndex", "the graph"), tensors_of(root, "outputIndex", "the graph")
@@ -56,8 +56,10 @@ def _assemble(reader: Reader, root: Row) -> Model:
         raise reader.damaged(f"a tensor has {rank:,} axes")
     if len(set(inputs)) < len(inputs):
         raise reader.damaged("its graph lists an input twice")
+    for tensor in made.keys() & inputs:
+        raise reader.damaged(f"tensor {tensor} is an input of the graph, yet {made[tensor].name} writes it")
 
-    subgraphs, graph_inputs, placed = [], set(inputs), set[int]()
+    subgraphs, placed = [], set[int]()
     whole: Row = {"inputIndices": inputs, "outputIndices": outputs, "nodeIndices": range(len(nodes))}
     for number, row in enumerate(root.get("subGraph") or [whole]):
         name = row.get("name") or f"subgraph_{number}"
@@ -67,7 +69,7 @@ def _assemble(reader: Reader, root: Row) -> Model:
                 raise reader.damaged(f"its subgraphs list {node.name} more than once")
             placed.add(node.index)
         ends = tensors_of(row, "inputIndices", name), tensors_of(row, "outputIndices", name)
-        subgraphs.append(Subgraph(name, *ends, _running_order(reader, members, graph_inputs), row.get("tensorIndices")))
+        subgraphs.append(Subgraph(name, *ends, _running_order(members), row.get("tensorIndices")))
 
     given = {*inputs, *(index for subgraph in subgraphs[1:] for index in subgraph.inputs)}
     files, version = ExternalFiles(source), root.get("version", "")
@@ -128,16 +130,19 @@ def _tensor(files: ExternalFiles, index: int, row: Row, given: bool, made: bool)
     )
 
 
-def _running_order(reader: Reader, nodes: Sequence[Node], graph_inputs: set[int]) -> tuple[int, ...]:
-    """The file's order where it can run, else the nearest one that can."""
-    maker: dict[int, int] = {}
-    for place, node in enumerate(nodes):
+def _makers(reader: Reader, nodes: Sequence[Node]) -> dict[int, Node]:
+    makers: dict[int, Node] = {}
+    for node in nodes:
         for tensor in node.outputs:
-            if tensor in maker:
-                raise reader.damaged(f"tensor {tensor} is written by both {nodes[maker[tensor]].name} and {node.name}")
-            maker[tensor] = place
-    for tensor in graph_inputs.intersection(maker):
-        raise reader.damaged(f"tensor {tensor} is an input of the graph, yet {nodes[maker[tensor]].name} writes it")
+            if tensor in makers:
+                raise reader.damaged(f"tensor {tensor} is written by both {makers[tensor].name} and {node.name}")
+            makers[tensor] = node
+    return makers
+
+
+def _running_order(nodes: Sequence[Node]) -> tuple[int, ...]:
+    """The file's order where it can run, else the nearest one that can."""
+    maker = {tensor: place for place, node in enumerate(nodes) for tensor in node.outputs}
     if all(maker.get(tensor, -1) < place for place, node in enumerate(nodes) for tensor in node.inputs):
         return tuple(node.index for node in nodes)
 

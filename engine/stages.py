@@ -72,7 +72,7 @@ def resolve(model: Model, node: Node, specs: Sequence[Spec], inferring: bool = T
         if not inferring:
             return resolved
         resolved = _folded(model, resolved, op)
-        warnings = tuple(warnings_at(Site(op, specs, resolved.outputs, model)))
+        warnings = tuple(warnings_at(Site(op.settled(), specs, resolved.outputs, model)))
         return resolved._replace(diagnostics=warnings) if warnings else resolved
     except (Violation, ModelFileError, MemoryError) as problem:
         error = diagnosed(node, problem)

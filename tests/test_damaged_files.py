@@ -11,6 +11,7 @@ import engine
 from engine import infer, limits
 from engine.build import Builder
 from engine.diagnose.explain import explain
+from engine.diagnose.fixes import search
 from engine.evidence.trouble import scan
 from engine.format.layout import OPERATOR_NUMBERS
 from engine.format.source import Blob
@@ -80,6 +81,7 @@ REFUSED = {
     "refers to tensor 4,294,967,295": changed(outputIndex=[2**32 - 1]),
     "refers to node 2": changed("subGraph", 0, nodeIndices=[0, 2]),
     "written by both add and abs": changed("nodes", 1, outputIndex=[2]),
+    "written by both abs and Operator0_2": changed(nodes=[*sound()["nodes"], {"outputIndex": [3]}]),
     "is an input of the graph": changed("nodes", 1, outputIndex=[0]),
     "lists an input twice": changed(inputIndex=[0, 0]),
     "list abs more than once": changed(subGraph=[*sound()["subGraph"], {"nodeIndices": [1]}]),
@@ -172,14 +174,36 @@ def test_a_node_that_cannot_read_an_input_is_explained():
     assert not explain(model, engine.check(model).errors[0]).rows
 
 
+def test_a_parameter_that_populate_has_not_reached_is_unknown_to_the_warnings():
+    net, options = Builder("dynamic"), {"stride": (1, 1), "dilation": (1, 1), "group": 1}
+    x = net.input("x", (1, -1, -1, 1))
+    model = net.model(net.add("Conv2DFusion", "conv", x, np.ones((1, 3, 3, 1), "f4"), **options))
+    assert engine.check(model).nodes[0].status == "deferred"
+
+
+def test_a_node_that_lists_no_output_is_wrong_even_while_its_shapes_are_unknown():
+    net = Builder("dynamic")
+    net.add_many("Abs", "abs", 0, x := net.input("x", (-1,)))
+    assert [error.rule for error in engine.check(net.model(x)).errors] == ["output-count"]
+
+
+def test_the_search_for_fixes_heeds_its_deadline_on_a_node_with_many_constants():
+    net, asked = Builder("wide"), []
+    constants = [net.constant("c", [1, 2])] * 50
+    model = net.model(net.add("AddN", "sum", net.input("x", (2,)), *constants))
+    search(model, stop=lambda: asked.append(1))
+    assert len(asked) >= len(constants)
+
+
 def test_a_table_of_rows_with_no_rows_is_absent():
     primitive = {"value_type": OPERATOR_NUMBERS["PadFusion"], "value": {"paddings": {}}}
     assert engine.load(changed("nodes", 0, primitive=primitive)).nodes[0].attributes == {}
 
 
-def test_no_input_size_is_tried_that_a_file_could_not_hold():
+@pytest.mark.parametrize("target", [(2**31 - 1, 2**31 - 1, 5), (2**31 - 1, 6), (2**31 - 1,) * 40])
+def test_no_input_size_is_tried_that_a_file_could_not_hold(target):
     net = Builder("wide")
-    model = net.model(net.add("Reshape", "fold", net.input("x", (2, 3)), shape=(2**31 - 1, 2**31 - 1, 5)))
+    model = net.model(net.add("Reshape", "fold", net.input("x", (2, 3)), shape=target))
     assert all(not engine.check(fix.model).errors for fix in engine.suggest(model))
 
 

@@ -82,7 +82,6 @@ class Case:
             votes = self._support(index, knob)
             usual = [value for value in nlargest(4, votes, key=votes.__getitem__) if value is not None]
             for value in dict.fromkeys([*usual, *alternatives(knob, clues)]):
-                self.context.trials.go_on()
                 edit = Edit("node", index, resolved.node.name, knob.name, knob.value, value)
                 if value != knob.value and (after := self._alone(resolved, knob, edit)):
                     cost, reasons = self._weighed(Change(knob, value, resolved, after, clues))
@@ -135,6 +134,7 @@ class Case:
 
     def _alone(self, resolved: Resolved, knob: Knob, edit: Edit, node: Node | None = None) -> Resolved | None:
         """The node after the edit, if it is then valid and gives something else."""
+        self.context.trials.go_on()
         model, node, specs = self.model, node or resolved.node, list(resolved.inputs)
         if knob.position is None:
             node = node._replace(attributes={**node.attributes, edit.field: edit.after})

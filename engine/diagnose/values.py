@@ -29,7 +29,7 @@ class Clues(NamedTuple):
 
 
 def clashes_in(error: Diagnostic) -> list[tuple[int, int]]:
-    numbers = [fact for fact in error.facts.values() if type(fact) is int and fact > 0][:4]
+    numbers = [fact for fact in error.facts.values() if type(fact) is int and 0 < fact < 2**63][:4]
     return list(permutations(dict.fromkeys(numbers), 2))
 
 
