@@ -10,11 +10,27 @@ from engine.weights import stored_values
 _branching: WeakKeyDictionary[Model, bool] = WeakKeyDictionary()
 
 
+def _reaches_a_switch(model: Model) -> bool:
+    reached, unseen = [0], set(range(1, len(model.subgraphs)))
+    for number in reached:
+        for node in (model.nodes[index] for index in model.subgraphs[number].nodes):
+            if node.kind in ("Switch", "SwitchLayer"):
+                return True
+            if node.kind == "PartialFusion" and (callee := node.attributes.get("sub_graph_index")) in unseen:
+                unseen.remove(callee)
+                reached.append(callee)
+    return False
+
+
 def _never_branches(s: Site) -> bool:
-    model = s.model.original
-    if model not in _branching:
-        _branching[model] = any(node.kind in ("Switch", "SwitchLayer") for node in model.nodes)
-    return not _branching[model]
+    if s.model not in _branching:
+        _branching[s.model] = _reaches_a_switch(s.model)
+    return not _branching[s.model]
+
+
+def _names_own_subgraph(s: Site) -> bool:
+    number, subgraphs = s.op.sub_graph_index, s.model.subgraphs
+    return 0 < number < len(subgraphs) and s.op.node.index in subgraphs[number].nodes
 
 
 def _starts_unfed_model(s: Site) -> bool:
@@ -82,8 +98,12 @@ QUIRKS = [
         "Correct its sub_graph_index",
     ),
     Quirk(
+        "PartialFusion", "partial-own-subgraph", _names_own_subgraph,
+        "names the subgraph that it is in", way_round="Split the loop into a test and a body that call each other",
+    ),
+    Quirk(
         "Call", "call-without-switch", _never_branches,
-        "is in a model with no Switch", 'refuses it ("control flow scheduler is nullptr")',
+        "is in a model that reaches no Switch", 'refuses it ("control flow scheduler is nullptr")',
         way_round="Put the subgraph's nodes in its place",
     ),
     Quirk(
