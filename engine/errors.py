@@ -1,5 +1,6 @@
 """What can go wrong, as data."""
 
+import math
 from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
@@ -59,4 +60,6 @@ def require(holds: object, rule: str, template: str, /, **facts: Any) -> None:
 def phrase(fact: Any) -> str:
     if isinstance(fact, list) or type(fact) is tuple:
         return f"[{', '.join(map(phrase, fact))}]"
+    if isinstance(fact, int) and fact.bit_length() > 256:  # Python refuses to write out thousands of digits
+        return f"about {'-' * (fact < 0)}10^{math.log10(abs(fact)):.0f}"
     return f"{fact:.7g}" if isinstance(fact, float) else str(fact)

@@ -5,6 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 from engine.errors import require
 from engine.format.layout import ENUMS, Slot
+from engine.limits import RANK, STORED_RANK
 from engine.spec import Spec
 
 # A role chooses a parameter's widget, the labels of its entries, and the values that the fix search tries.
@@ -67,6 +68,9 @@ class Field(NamedTuple):
         if length and len(value) != length:
             template = "{node} needs {length} entries in {field}, but has {value}"
             require(False, "parameter-length", template, field=name, length=length, value=value)
+        if self.role == "shape" and isinstance(value, tuple) and len(value) > STORED_RANK:
+            template = "{node} has {count} entries in {field}, and a tensor has at most {limit} axes"
+            require(False, "too-large", template, field=name, count=len(value), limit=RANK)
         if self.least is not None:
             lowest = min(value, default=self.least) if isinstance(value, tuple) else value
             template = "{node} needs {field} of at least {least}, but has {value}"

@@ -62,6 +62,7 @@ def carrying(values: np.ndarray, grid: Grid, dtype: np.dtype) -> np.ndarray:
 
 def fitted_grid(values: np.ndarray, dtype: np.dtype, symmetric: bool = False, channels: Shape = ()) -> Grid:
     """The grid that spreads these values over the type's range, apart for each position on the axes `channels`."""
+    channels = channels if values.size else ()  # a grid has at least one scale
     over = tuple(axis for axis in range(values.ndim) if axis not in channels)
     low = values.min(over, keepdims=bool(channels), initial=np.inf).astype(np.float64)
     high = values.max(over, keepdims=bool(channels), initial=-np.inf).astype(np.float64)

@@ -12,6 +12,7 @@ from engine import infer, limits
 from engine.build import Builder
 from engine.diagnose.explain import explain
 from engine.diagnose.fixes import search
+from engine.errors import phrase
 from engine.evidence.trouble import scan
 from engine.format.layout import OPERATOR_NUMBERS
 from engine.format.source import Blob
@@ -119,6 +120,7 @@ def test_tables_that_share_one_long_vector_are_refused(fields):
     [
         (changed("nodes", 0, inputIndex=[0, 3]), "cycle"),
         (changed("allTensors", 1, data=Blob.of(bytes(20))), "constant-data"),
+        (changed("allTensors", 1, dims=[0, 2**30], data=None), "too-large"),
         (changed("allTensors", 1, data=None), "missing-tensor"),
         (changed("allTensors", 1, dataType=99), "constant-data"),
         (changed("allTensors", 0, dataType=99), "unknown-type"),
@@ -187,6 +189,24 @@ def test_a_node_that_lists_no_output_is_wrong_even_while_its_shapes_are_unknown(
     assert [error.rule for error in engine.check(net.model(x)).errors] == ["output-count"]
 
 
+def test_a_number_of_thousands_of_digits_can_be_put_in_a_message():
+    assert phrase((3, 10**5000)) == "[3, about 10^5000]"
+
+
+def test_flags_are_no_sizes():
+    net = Builder("flags")
+    model = net.model(net.add("Resize", "resize", net.input("x", (1, 2, 2, 1)), np.ones(2, bool), method="NEAREST"))
+    assert [error.rule for error in engine.check(model).errors] == ["parameter-type"]
+
+
+def test_a_tensor_with_no_channels_can_be_quantised_and_compared():
+    net = Builder("empty")
+    model = net.model(
+        net.add("DynamicQuant", "quant", net.input("x", (2, 0)), activation_channel=True, prefer_axes=[1])
+    )
+    assert uses.use_model(engine.to_bytes(model), Random(0)) == "runs"
+
+
 def test_the_search_for_fixes_heeds_its_deadline_on_a_node_with_many_constants():
     net, asked = Builder("wide"), []
     constants = [net.constant("c", [1, 2])] * 50
@@ -200,7 +220,7 @@ def test_a_table_of_rows_with_no_rows_is_absent():
     assert engine.load(changed("nodes", 0, primitive=primitive)).nodes[0].attributes == {}
 
 
-@pytest.mark.parametrize("target", [(2**31 - 1, 2**31 - 1, 5), (2**31 - 1, 6), (2**31 - 1,) * 40])
+@pytest.mark.parametrize("target", [(2**31 - 1, 2**31 - 1, 5), (2**31 - 1, 6), (2**31 - 1,) * 40, (2**31 - 1,) * 600])
 def test_no_input_size_is_tried_that_a_file_could_not_hold(target):
     net = Builder("wide")
     model = net.model(net.add("Reshape", "fold", net.input("x", (2, 3)), shape=target))

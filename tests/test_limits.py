@@ -83,6 +83,11 @@ def recurring(net, x):
     return net.add_many("LSTM", "lstm", 3, spread(net, x, (10**7, 1, 1)), w, w, bias, state, state)
 
 
+def cut_out(net, x):
+    image, regions = spread(net, x, (1, 10_000, 10_000, 1)), spread(net, x, (100_000, 5))
+    return net.add("ROIPooling", "cut", image, regions, pooled_h=1, pooled_w=1, scale=1)
+
+
 def convolved(pad):
     options = {"stride": (pad, pad), "dilation": (1, 1), "group": 1, "pad_mode": "PAD", "pad_list": (pad,) * 4}
     return lambda net, x: net.add("Conv2DFusion", "conv", x, np.ones((1, 1, 1, 1), "f4"), **options)
@@ -114,6 +119,7 @@ GREEDY = {
     "window": (lambda: graph(pooled, (1,)), "At pool the run reads and writes 3,00"),
     "product": (lambda: graph(multiplied, (1,)), "At product the run needs 10,648,000,000,000 multiply-adds"),
     "sequence": (lambda: graph(recurring, (1,)), "At lstm the run reads and writes 800,"),
+    "regions": (lambda: graph(cut_out, (1,)), "At cut the run reads and writes 10,000,"),
     "turn": (lambda: looping(heavy_turn, 9000), "in one turn of a loop"),
     "small machine": (lambda: graph(long_chain, (1,)).edit("spread", shape=(17_000, 17_000)), "too little free memory"),
 }

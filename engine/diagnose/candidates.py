@@ -15,7 +15,7 @@ from engine.diagnose.siblings import Siblings
 from engine.diagnose.stored import at_stored_size, stored_shape
 from engine.diagnose.trials import Trials, Warnings
 from engine.diagnose.values import Clues, alternatives, clashes_in
-from engine.errors import Diagnostic, UsageError
+from engine.errors import Diagnostic, UsageError, Violation
 from engine.graph import Node
 from engine.knobs import DTYPE_SUFFIX, Knob
 from engine.model import Edit, Model
@@ -141,11 +141,11 @@ class Case:
         else:
             try:
                 model = model.apply([edit])
-            except UsageError:
+                node = model.nodes[node.index]
+                values = stored_values(held := model.tensors[node.inputs[knob.position]])
+            except (UsageError, Violation):
                 return None
-            node = model.nodes[node.index]
-            held = model.tensors[node.inputs[knob.position]]
-            spec = Spec(held.shape, held.dtype, held.format, stored_values(held), held.index, held.name, constant=True)
+            spec = Spec(held.shape, held.dtype, held.format, values, held.index, held.name, constant=True)
             specs[knob.position : knob.position + 1] = [spec]
         folds = resolved is self.failing or any(spec.value is not None for spec in resolved.outputs)
         after = resolve(model, node, specs, inferring=folds)

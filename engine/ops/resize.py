@@ -118,7 +118,9 @@ y = np.einsum("ih,jw,nhwc->nijc", weights(x.shape[1], new_height), weights(x.sha
         return "ROUND_HALF_UP" if self.coordinate_transform_mode == "ALIGN_CORNERS" else "FLOOR"
 
     def _asked(self, old: Shape) -> Shape:
-        whole = self.operands["size"].dtype.kind != "f"
+        kind = self.operands["size"].dtype.kind
+        require(kind != "b", "parameter-type", "{node} needs sizes or scales, but has {value}", value=self.size)
+        whole = kind != "f"
         if whole and len(self.size) == 1:  # Caffe's zoom factor, which multiplies the gaps between pixels
             return tuple((size - 1) * self.size[0] + 1 for size in old)
         template = "{node} needs 2 entries in size (H, W) or 4 (N, H, W, C), but has {value}"

@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 
 from engine import limits
@@ -98,6 +100,10 @@ for r, i, j in np.ndindex(y.shape[:3]):
                 pooled[...] = _bin_maxima(bands, lefts - lefts[0], rights - lefts[0]).swapaxes(0, 1)
         y[(rows[0] == rows[1])[:, :, None] | (columns[0] == columns[1])[:, None]] = 0
         return y
+
+    def extra_cells(self, output: Shape) -> int:
+        """Any region may cover its whole image."""
+        return output[0] * math.prod(self.inputs[0].shape[1:])
 
 
 def _whole(coordinates: np.ndarray) -> np.ndarray:
