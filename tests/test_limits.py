@@ -119,7 +119,7 @@ GREEDY = {
     "window": (lambda: graph(pooled, (1,)), "At pool the run reads and writes 3,00"),
     "product": (lambda: graph(multiplied, (1,)), "At product the run needs 10,648,000,000,000 multiply-adds"),
     "sequence": (lambda: graph(recurring, (1,)), "At lstm the run reads and writes 800,"),
-    "regions": (lambda: graph(cut_out, (1,)), "At cut the run reads and writes 10,000,"),
+    "regions": (lambda: graph(cut_out, (1,)), "At cut the run reads and writes 10,004,"),
     "turn": (lambda: looping(heavy_turn, 9000), "in one turn of a loop"),
     "small machine": (lambda: graph(long_chain, (1,)).edit("spread", shape=(17_000, 17_000)), "too little free memory"),
 }

@@ -103,7 +103,7 @@ for r, i, j in np.ndindex(y.shape[:3]):
 
     def extra_cells(self, output: Shape) -> int:
         """Any region may cover its whole image."""
-        return output[0] * math.prod(self.inputs[0].shape[1:])
+        return output[0] * (math.prod(self.inputs[0].shape[1:]) + 10 * limits.PASS_CELLS)
 
 
 def _whole(coordinates: np.ndarray) -> np.ndarray:
