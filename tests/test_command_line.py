@@ -54,7 +54,7 @@ def test_check_as_json(command):
 
 
 def test_check_reads_a_log_and_writes_a_report(command):
-    Path("device.log").write_text("ReSize] InferShape failed, type: Crop\r\n", "utf-16")
+    Path("device.log").write_text("boot\0\r\nReSize] InferShape failed, type: Crop\r\n", "utf-16")
     assert "trim is the only one" in command("check", BROKEN, "--log", "device.log", "--html", "report.html")[1]
     report = Path("report.html").read_text("utf-8")
     assert "offset 5 + size 4 = 9" in report

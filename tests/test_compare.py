@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 import engine
 from engine.evidence.compare import compare, dumped_inputs
 from engine.evidence.metrics import Tolerance, measure
-from engine.evidence.trouble import first_nonfinite, gives_nonfinite, scan
+from engine.evidence.trouble import gives_nonfinite, scan
 from engine.files.dumps import open_dump, read_dump
 from engine.files.file import File
 from tests.recorded import DATA, groups
@@ -225,11 +225,11 @@ def test_two_exports_with_other_names(other):
 
 def test_the_first_nan_is_found_and_breaks_the_run():
     debugger = chain(np.array([[-1, 0, 2]], "f4"), "Neg", "Log", "Abs")
-    found = first_nonfinite(debugger)
+    found = scan(debugger).first_nonfinite
     assert (found.name, found.nans, found.infinities, found.cell, found.source) == ("/Log_output_0", 1, 1, (0, 1), None)
     assert list(debugger.steps(until=gives_nonfinite(debugger)))[-1] == found.step
-    assert first_nonfinite(chain(np.array([np.nan], "f4"), "Neg")).source == 0
-    assert first_nonfinite(chain(np.ones(2, "f4"), "Log")) is None
+    assert scan(chain(np.array([np.nan], "f4"), "Neg")).first_nonfinite.source == 0
+    assert scan(chain(np.ones(2, "f4"), "Log")).first_nonfinite is None
 
 
 def test_dead_channels_overflow_and_saturation():

@@ -164,7 +164,6 @@ def test_what_is_odd_but_unambiguous_runs(content):
     assert engine.suggest(engine.load(content).resize([(5, 7)]))
 
 
-@pytest.mark.xfail(raises=KeyError, reason="the drawing looks for the node that makes each output")
 def test_an_output_that_no_node_makes_is_drawn():
     assert drawing_of(engine.load(changed(outputIndex=[1])))
 

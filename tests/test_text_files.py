@@ -13,7 +13,7 @@ from engine.files.file import File
 from engine.files.inputs import read_typed
 from engine.files.labels import read_labels, top_results
 from engine.files.typed import format_value, parse_named_shapes, parse_setting, parse_shape, parse_value
-from engine.files.values import format_tensor, parse_tensor
+from engine.files.values import parse_tensor
 
 seeded = settings(max_examples=200, derandomize=True, deadline=None, database=None)
 
@@ -97,7 +97,7 @@ TABLE = np.array([[1, -2.5, 3], [4, 5, 6000]], "f4")
         str(TABLE),
         repr(TABLE),
         str([list(row) for row in TABLE]),
-        format_tensor(TABLE),
+        str(TABLE.tolist()),
         "tensor([[ 1.0, -2.5, 3.0],\n  [4., 5., 6e+03]], device='cuda:0', grad_fn=<AddBackward0>)",
         "Tensor(shape=[2, 3], dtype=Float32, value=\n[[1, -2.5, 3],\n [4, 5, 6000]])",
         "1\t-2.5\t3\r\n4\t5\t6000\r\n",

@@ -57,13 +57,6 @@ def gives_nonfinite(debugger: Debugger) -> Callable[[Step], bool]:
     return lambda step: any(map(_is_spoiled, debugger.timeline.results(step)))
 
 
-def first_nonfinite(debugger: Debugger, progress: Progress | None = None) -> NonFinite | None:
-    """The first NaN or infinity that any step gives, as far as the model runs."""
-    walk = Walk(debugger.timeline)
-    found = (_nonfinite(walk, step, outputs) for step, outputs in walk.computed(walk.steps, progress))
-    return next(filter(None, found), None)
-
-
 def _nonfinite(walk: Walk, step: Step, outputs: dict[int, np.ndarray]) -> NonFinite | None:
     for index, array in outputs.items():
         if _is_spoiled(array):

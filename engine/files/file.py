@@ -34,7 +34,8 @@ class File(NamedTuple):
     def suffix(self) -> str:
         return PurePosixPath(self.name).suffix.lower()
 
-    def text(self, limit: int) -> str:
+    def text(self, limit: int, noisy: bool = False) -> str:
+        """`noisy` text, such as a log from a serial line, may hold control characters."""
         limits.require_within(self.name, len(self.content), limit)
         try:
             text = self.content.decode(json.detect_encoding(self.content))
@@ -43,6 +44,6 @@ class File(NamedTuple):
                 f"{self.name} is not UTF-8 or UTF-16 text at byte {error.start:,}: "
                 "if it is text in another encoding, such as GBK or Windows-1252, save it again as UTF-8."
             ) from error
-        if _NOT_TEXT.search(text):
+        if not noisy and _NOT_TEXT.search(text):
             raise UsageError(f"{self.name} holds binary data where text is needed.")
         return text

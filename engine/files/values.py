@@ -1,6 +1,5 @@
 """A tensor's values as text: nested lists, what numpy or PyTorch prints, or rows from a spreadsheet."""
 
-import json
 import math
 import re
 from typing import Any
@@ -43,11 +42,6 @@ def parse_tensor(text: str, wanted: Shape = ()) -> np.ndarray:
         return array.reshape(table)
     cause = "it may be transposed" if fits(table[::-1], sizes) else "a row or a column may be missing, or be a heading"
     raise UsageError(f"The text has {table[0]} rows of up to {table[1]} values, which is not {list(wanted)}: {cause}.")
-
-
-def format_tensor(array: np.ndarray) -> str:
-    """Every value, as `parse_tensor` reads it back."""
-    return json.dumps(array.astype(str).tolist()).replace('"', "")
 
 
 def _ambiguous(cell: str) -> UsageError:

@@ -27,7 +27,7 @@ def main(options: Namespace) -> bool:
         from engine.files import limits
         from engine.files.file import File
 
-        located = locate(findings.model, File.at(options.log).text(limits.VALUES_BYTES))
+        located = locate(findings.model, File.at(options.log).text(limits.VALUES_BYTES, noisy=True))
     if options.html:
         from inspector.markup.report import html_report
 

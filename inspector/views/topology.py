@@ -42,7 +42,8 @@ def _draw(model: Model) -> Drawing:
     for index in dict.fromkeys(model.output_indices):
         name, group = model.tensors[index].name, groups.get(makers.get(index, -1), 0)
         boxes.append(Box(pill(index, output=True), name, name, "output", group))
-        links += [Link(makers[index], boxes[-1].id, index)] * (index in makers)
+        if index in makers:
+            links.append(Link(makers[index], boxes[-1].id, index))
 
     called = (
         (node.index, node.attributes.get("sub_graph_index", 0)) for node in model.nodes if node.kind == "PartialFusion"

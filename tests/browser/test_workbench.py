@@ -8,7 +8,19 @@ import engine
 import sample_models
 from sample_models import classifier
 from tests.browser.driver import (
-    box, card, click_cell, click_node, eventually, lit, open_workbench, part, plotted, press, settle, type_into, upload,
+    box,
+    card,
+    click_cell,
+    click_node,
+    eventually,
+    lit,
+    open_workbench,
+    part,
+    plotted,
+    press,
+    settle,
+    type_into,
+    upload,
 )  # fmt: skip
 
 
