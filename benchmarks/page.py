@@ -15,7 +15,12 @@ from benchmarks.rows import Row
 
 _OPENINGS, _CLICKS = 3, 9
 _DRAWN = {"densenet121": 1, "minilm": 1, "branching": 1 / 5}  # the share of Netron's time that is allowed
-_NETRON = "import logging, netron, sys; logging.disable(); netron.start(sys.argv[1], ('127.0.0.1', int(sys.argv[2])), False); netron.wait()"
+_NETRON = """
+import logging, netron, sys
+logging.disable()
+netron.start(sys.argv[1], ("127.0.0.1", int(sys.argv[2])), browse=False)
+netron.wait()
+"""
 # Times are taken in the page, at the first frame in which a condition holds. Components live in shadow roots.
 _PROBES = """
 window.inside = (key, selector) => [...document.querySelectorAll(`.st-key-${key} *`)]
