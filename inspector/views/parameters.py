@@ -38,7 +38,7 @@ def edit_parameters(knobs: Iterable[Knob], resolved: Resolved, key: str, on_edit
 def parameter_row(name: str, doc: str, key: str) -> Any:
     """A container with the parameter's name at its left."""
     row = st.container(key=f"row-{key}", horizontal=True, gap="xxsmall", vertical_alignment="center")
-    row.html(tag("span.parameter", name, title=doc.replace("`", "") or name), width="content")
+    row.html(tag("span.parameter", name, title=f"{name}: {doc}".replace("`", "").rstrip(": ")), width="content")
     return row
 
 
@@ -144,7 +144,7 @@ def entry_labels(role: str, entries: Sequence[Any], x: Spec | None, y: Spec | No
     """N, H, W, C; top, bottom, left, right; or else the entries' places."""
     count = len(entries)
     axes = list(x.letters or map(str, range(len(x.dims or ())))) if x else []
-    named = {
+    named: dict[str, Any] = {
         "spatial": {2: "HW", 4: "NHWC"}.get(count, ""),
         "sides": [*_SIDES["H"], *_SIDES["W"]],
         "per-axis": ["all"] if count == 1 < len(axes) else axes[len(axes) - count :],
@@ -153,4 +153,5 @@ def entry_labels(role: str, entries: Sequence[Any], x: Spec | None, y: Spec | No
         "axes": [_axis_label(entry, x) or str(place) for place, entry in enumerate(entries)],
     }
     labels = named.get("axes" if role == "permutation" else role, ())
-    return list(labels) if len(labels) == count else [str(place) for place in range(count)]
+    labels = labels if len(labels) == count else map(str, range(count))
+    return [f"[{label}]" if label.isdecimal() else label for label in labels]  # a bare number would read as a value
