@@ -19,8 +19,7 @@ from typing import Any, NamedTuple
 
 import engine
 from engine.diagnose.fixes import SECONDS, Fix, search
-from engine.diagnose.values import flat
-from engine.knobs import DTYPE_SUFFIX, Knob
+from engine.knobs import DTYPE_SUFFIX, Knob, flat
 from engine.model import Model
 from engine.sizing import assumed_shapes
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from engine import memory
 from engine.errors import ModelError, UsageError
-from engine.graph import Shape
+from engine.graph import fits
 from engine.infer import check
 from engine.model import Key, Model
 from engine.provenance import Provenance
@@ -110,7 +110,7 @@ class Debugger:
             own = array.copy()
             own.flags.writeable = False
             self._arrays[index] = next(_serials), own
-        misfits = {i: a.shape for i, a in arrays.items() if not _fits(a.shape, self.model.tensors[i].shape or ())}
+        misfits = {i: a.shape for i, a in arrays.items() if not fits(a.shape, self.model.tensors[i].shape or ())}
         self.adopt(self.model.resize(misfits))
 
     def generate(self, pattern: Pattern, seed: int = 0) -> None:
@@ -122,7 +122,7 @@ class Debugger:
     def given(self) -> dict[int, np.ndarray]:
         """The user's arrays, by tensor. One is set aside for as long as its input is resized to another shape."""
         shapes = {index: self.model.tensors[index].shape or () for index in self._arrays}
-        return {index: array for index, (_, array) in self._arrays.items() if _fits(array.shape, shapes[index])}
+        return {index: array for index, (_, array) in self._arrays.items() if fits(array.shape, shapes[index])}
 
     def _restart_timeline(self) -> None:
         previous, given = getattr(self, "timeline", None), self.given
@@ -276,7 +276,3 @@ def _sound_steps(timeline: Timeline, most: int) -> int:
         if step is None or (resolved and resolved.status in ("wrong", "blocked", "unverified")):
             return number
     return most
-
-
-def _fits(shape: Shape, declared: Shape) -> bool:
-    return len(shape) == len(declared) and all(size == wanted or wanted < 0 for size, wanted in zip(shape, declared))

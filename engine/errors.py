@@ -1,7 +1,7 @@
 """What can go wrong, as data."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
@@ -63,3 +63,11 @@ def phrase(fact: Any) -> str:
     if isinstance(fact, int) and fact.bit_length() > 256:  # Python refuses to write out thousands of digits
         return f"about {'-' * (fact < 0)}10^{math.log10(abs(fact)):.0f}"
     return f"{fact:.7g}" if isinstance(fact, float) else str(fact)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def some_of(names: Sequence[str], most: int = 4) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)

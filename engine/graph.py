@@ -47,3 +47,8 @@ class Subgraph(NamedTuple):
     outputs: tuple[int, ...]
     nodes: tuple[int, ...]  # in an order in which they can run; those on or behind a cycle come last
     listed: tuple[int, ...] | None = None  # the tensors that the file lists for it
+
+
+def fits(shape: Shape, declared: Shape) -> bool:
+    """Whether a shape is one that `declared` allows, where -1 stands for any size."""
+    return len(shape) == len(declared) and all(wanted in (size, -1) for size, wanted in zip(shape, declared))

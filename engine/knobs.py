@@ -64,14 +64,20 @@ def knobs(node: Node, tensors: Sequence[Tensor]) -> dict[str, Knob]:
     return found
 
 
+def flat(value: Any) -> tuple[Any, ...]:
+    """A parameter's entries, whether it is one number, a vector or rows."""
+    if not isinstance(value, tuple):
+        return () if value is None else (value,)
+    return tuple(entry for row in value for entry in flat(row))
+
+
 def repeating_attribute(node: Node, knob: Knob) -> Knob | None:
     """An attribute that says the same as this constant input, and so has to follow its edits."""
     slot = slots(node.kind).get(knob.name)
     stored = node.attributes.get(knob.name)
     if slot is None or not isinstance(stored, tuple) or None in stored:
         return None
-    flat = tuple(entry for row in stored for entry in row) if slot.type == "Vec2D" else stored
-    return _attribute_knob(node, slot) if flat and flat == knob.value else None
+    return _attribute_knob(node, slot) if flat(stored) and flat(stored) == knob.value else None
 
 
 def _is_small_constant(tensor: Tensor) -> bool:
@@ -106,8 +112,8 @@ def as_attribute(knob: Knob, value: Any) -> Any:
     if knob.type == "Vec2D":
         if isinstance(value, list | tuple) and all(row is None or isinstance(row, list | tuple) for row in value):
             return tuple(row if row is None else as_attribute(knob._replace(type="[long]"), row) for row in value)
-        flat = as_attribute(knob._replace(type="[long]"), value)
-        return tuple(flat[start : start + 2] for start in range(0, len(flat), 2))
+        entries = as_attribute(knob._replace(type="[long]"), value)
+        return tuple(entries[start : start + 2] for start in range(0, len(entries), 2))
     array = as_numbers(knob.name, value, np.dtype(SCALARS[knob.type.strip("[]")].name))
     if knob.type not in SCALARS:
         return tuple(array.ravel().tolist())

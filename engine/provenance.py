@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.definition import Operator
-from engine.errors import UsageError
+from engine.errors import UsageError, counted
 from engine.graph import Shape
 from engine.links import Links
 
@@ -126,7 +126,7 @@ class Provenance:
             numerals = [[numeral(number) for number in array[mask].tolist()] for array, mask in zip(self._data, lit)]
             if spelled := self._op.spell_at(cell, *numerals):
                 return f"{result} = {spelled} = {value}"
-        parts = [f"{count:,} cell{'s' * (count > 1)} of {name}" for count, name in zip(counts, self._names) if count]
+        parts = [f"{counted(count, 'cell')} of {name}" for count, name in zip(counts, self._names) if count]
         return f"{result} = {value}, from {' and '.join(parts) or 'shapes and parameters alone'}"
 
     def fed_by(self, position: int, cell: Sequence[int]) -> list[np.ndarray]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engine.errors import Diagnostic
+from engine.errors import Diagnostic, counted
 from engine.graph import Shape, Tensor
 from engine.spec import Spec
 from engine.stages import Resolved
@@ -64,7 +64,7 @@ class Report:
         statuses = [resolved.status for resolved in self.nodes.values()]
         remarks = [f"{statuses.count(s)} {s}" for s in ("unverified", "deferred") if s in statuses]
         if kinds := len(grouped(self.warnings)):
-            remarks.append(f"{kinds} warning{'s' * (kinds > 1)}")
+            remarks.append(counted(kinds, "warning"))
         return ", ".join(["no shape errors" if set(statuses) - {"fine"} else "shapes OK", *remarks])
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from engine.errors import Diagnostic, phrase
+from engine.errors import Diagnostic, counted, phrase, some_of
 from engine.format.source import Blob
 from engine.grid import Grid
 from engine.model import Edit
@@ -43,10 +43,6 @@ def value_words(value: Any) -> str:
 
 def edit_words(edit: Edit) -> str:
     return f"{edit.field}: {value_words(edit.before)} → {value_words(edit.after)}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def rounded(count: float) -> str:
@@ -93,10 +89,6 @@ def trouble_words(trouble: "Trouble") -> str:
         f"{counted(trouble.overflows, 'value')} would overflow float16": trouble.overflows,
     }
     return ", ".join(words for words, present in parts.items() if present)
-
-
-def some_of(names: Sequence[str], most: int = 4) -> str:
-    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
 
 
 def tail(name: str, most: int = 16) -> str:

@@ -8,8 +8,8 @@ from engine.diagnose.explain import explain
 from engine.diagnose.formulas import written
 from engine.diagnose.tracing import setting, size
 from engine.diagnose.trail import MOST_STEPS, arithmetic, why
-from engine.diagnose.values import flat
 from engine.dim import Dim, ceil_div
+from engine.knobs import flat
 from engine.sizing import assumed_shapes
 from sample_models import FOLDER
 from tests.recorded import groups

@@ -6,10 +6,10 @@ from itertools import accumulate
 from operator import mul
 from typing import Any, NamedTuple
 
-from engine.diagnose.values import Clues, flat, refitted
+from engine.diagnose.values import Clues, refitted
 from engine.errors import phrase
 from engine.graph import Shape
-from engine.knobs import Knob
+from engine.knobs import Knob, flat
 from engine.stages import Resolved
 
 LAST_EDIT, EARLIER_EDIT = -12.0, -9.0

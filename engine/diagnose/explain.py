@@ -12,13 +12,15 @@ from engine.diagnose.formulas import origins, parts, written
 from engine.diagnose.layouts import mixups
 from engine.diagnose.rows import MOST_ROWS, rows_of
 from engine.diagnose.rows import Row as Row
-from engine.diagnose.stored import Departure, at_stored_size, departures, fits, stored_shape
+from engine.diagnose.stored import Departure, at_stored_size, departures, stored_shape
 from engine.diagnose.tracing import Source, traced
 from engine.diagnose.trail import Step, Trail, follow, last_change, parameters_among, size_title
-from engine.diagnose.values import Clues, flat, refitted
+from engine.diagnose.values import Clues, refitted
 from engine.dim import Dim
 from engine.errors import Diagnostic, Violation, phrase
+from engine.graph import fits
 from engine.infer import check
+from engine.knobs import flat
 from engine.model import Model
 from engine.spec import Spec
 from engine.stages import Resolved
@@ -185,7 +187,7 @@ def _hints(model: Model) -> list[str]:
     sentences = {mixup.tensor: mixup.sentence for mixup in mixups(model)}
     for tensor in model.inputs:
         stored, given = model.original.tensors[tensor.index].shape or (), tensor.shape or ()
-        if not fits(stored, given):
+        if not fits(given, stored):
             sentence = f"{tensor.name} is given as {phrase(given)}, but the model was exported for {phrase(stored)}."
             sentences.setdefault(tensor.index, sentence)
     return list(sentences.values())

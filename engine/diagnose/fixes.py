@@ -10,11 +10,10 @@ from engine.diagnose.patterns import Pattern, sentences
 from engine.diagnose.repairs import repairs, undoings
 from engine.diagnose.siblings import Siblings
 from engine.diagnose.sizes import Sizes
-from engine.diagnose.stored import fits
 from engine.diagnose.trials import Attempt, Interrupted, Trials, Warnings, warnings_of
-from engine.errors import phrase
+from engine.errors import counted, phrase
 from engine.format.layout import TYPE_NUMBERS
-from engine.graph import Shape
+from engine.graph import Shape, fits
 from engine.infer import check
 from engine.knobs import DTYPE_SUFFIX
 from engine.model import Edit, Model
@@ -148,7 +147,7 @@ def _sized_for_good(model: Model) -> Model:
     """Sizes that were only assumed become edits where the file fixes others, so that the saved fix works too."""
     for tensor in model.inputs:
         stored, given = model.original.tensors[tensor.index].shape or (), tensor.shape or ()
-        if not fits(stored, given) and all(edit[:2] != ("input", tensor.index) for edit in model.edits):
+        if not fits(given, stored) and all(edit[:2] != ("input", tensor.index) for edit in model.edits):
             model = model.assume({tensor.index: stored}).resize({tensor.index: given})
     return model
 
@@ -163,7 +162,7 @@ def _description(model: Model, edits: Sequence[Edit]) -> str:
         listed = f"{', '.join(names[:-1])} and {names[-1]}" if names[1:] else names[0]
         clauses.append(f"{opening} {listed}{closing}")
         named += len(names)
-    more = f"; and make {len(edits) - named} more edit{'s' * (len(edits) - named > 1)}" * (named < len(edits))
+    more = f"; and make {counted(len(edits) - named, 'more edit')}" * (named < len(edits))
     text = "; ".join(clauses)
     return f"{text[0].upper()}{text[1:]}{more}. The shapes then pass."
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from engine.errors import some_of
 from engine.format.layout import OPERATOR_NUMBERS
 from engine.infer import check
 from engine.model import Model
@@ -128,5 +129,4 @@ def _faulty(model: Model, among: Sequence[int]) -> list[int]:
 
 
 def _listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else ""
-    return ", ".join(name[:120] for name in names[:_MOST_LISTED]) + more
+    return some_of([name[:120] for name in names], _MOST_LISTED)

@@ -8,8 +8,8 @@ from engine.diagnose import evidence
 from engine.diagnose.candidates import Candidate, Case, Context
 from engine.diagnose.stored import departures
 from engine.diagnose.trials import Attempt, empties, merged, warnings_of
-from engine.diagnose.values import flat
 from engine.errors import UsageError
+from engine.knobs import flat
 from engine.model import Edit
 from engine.spec import Spec
 from engine.stages import Resolved

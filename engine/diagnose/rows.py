@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 
 from engine.diagnose.derive import Deriver
 from engine.diagnose.tracing import Source, size
-from engine.diagnose.values import flat
-from engine.knobs import Knob
+from engine.knobs import Knob, flat
 from engine.spec import Spec
 from engine.stages import Resolved
 

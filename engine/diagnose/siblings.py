@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import Any
 
-from engine.diagnose.values import flat
+from engine.knobs import flat
 from engine.model import Model
 
 _MOST_SIBLINGS = 200  # the nearest in the file

@@ -9,11 +9,11 @@ from engine.diagnose.evidence import AS_STORED
 from engine.diagnose.guesses import Axes, Shapes, is_likelier, rearranged, rescaled, rounder, size_of, with_size
 from engine.diagnose.layouts import mixups
 from engine.diagnose.patterns import Pattern
-from engine.diagnose.stored import departures, ends_at_the_error, fits, stored_shape
+from engine.diagnose.stored import departures, ends_at_the_error, stored_shape
 from engine.diagnose.trail import axis_word
 from engine.diagnose.trials import Attempt, Trials, empties, warnings_of
 from engine.diagnose.values import clashes_in
-from engine.graph import Shape
+from engine.graph import Shape, fits
 from engine.model import Edit
 from engine.report import Report
 from engine.sizing import assumed_shapes
@@ -78,7 +78,7 @@ class Sizes:
             self._base, self.passing = shapes, report
 
     def _resized(self) -> Iterator[Attempt]:
-        dynamic = all(fits(self._stored[index], shape) for index, shape in self._wanted.items())
+        dynamic = all(fits(shape, self._stored[index]) for index, shape in self._wanted.items())
         for attempt in self._followers():
             self.settled = True
             yield attempt

@@ -25,11 +25,6 @@ def stored_shape(model: Model, tensor: int) -> Shape | None:
     return shape if shape and min(shape) >= 0 else None
 
 
-def fits(stored: Shape, given: Shape) -> bool:
-    """Whether the file allows an input this shape."""
-    return len(stored) == len(given) and all(old in (-1, new) for old, new in zip(stored, given))
-
-
 def at_stored_size(model: Model) -> bool:
     """At any other input size, the stored shapes say nothing about the parameters."""
     return all(stored_shape(model, tensor.index) in (None, tensor.shape) for tensor in model.inputs)

@@ -10,7 +10,7 @@ import numpy as np
 from engine.errors import Diagnostic
 from engine.format.layout import TYPE_NUMBERS
 from engine.graph import Shape
-from engine.knobs import Knob
+from engine.knobs import Knob, flat
 
 _MOST_AXES = 5  # whose every order and subset is tried
 _MOST_ENTRIES = 16
@@ -31,12 +31,6 @@ class Clues(NamedTuple):
 def clashes_in(error: Diagnostic) -> list[tuple[int, int]]:
     numbers = [fact for fact in error.facts.values() if type(fact) is int and 0 < fact < 2**63][:4]
     return list(permutations(dict.fromkeys(numbers), 2))
-
-
-def flat(value: Any) -> tuple[Any, ...]:
-    if not isinstance(value, tuple):
-        return () if value is None else (value,)
-    return tuple(entry for row in value for entry in flat(row))
 
 
 def alternatives(knob: Knob, clues: Clues) -> Iterator[Any]:

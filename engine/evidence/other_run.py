@@ -8,8 +8,8 @@ from engine.evidence.metrics import Precision, Values, measure
 from engine.evidence.pairing import Pairing, paired_inputs
 from engine.evidence.references import Reference, Unmatched, rearranged, values_of
 from engine.evidence.walk import Walk
-from engine.files.fitting import channels_ahead, channels_last, fits
-from engine.graph import Node
+from engine.files.fitting import channels_ahead, channels_last
+from engine.graph import Node, fits
 from engine.model import Model
 from engine.precision import grid_of, is_simulated, real_values
 

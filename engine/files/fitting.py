@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from engine.errors import UsageError
-from engine.graph import Shape, Tensor
+from engine.graph import Shape, Tensor, fits
 from engine.knobs import as_numbers
 
 _USUAL_TYPES = {8: "float64 or int64", 4: "float32 or int32", 2: "float16", 1: "uint8 or int8"}
@@ -21,10 +21,6 @@ def channels_last(shape: Shape) -> Shape:
 
 def channels_ahead(shape: Shape) -> Shape:
     return (shape[0], shape[-1], *shape[1:-1]) if len(shape) > 2 else shape
-
-
-def fits(shape: Shape, declared: Shape) -> bool:
-    return len(shape) == len(declared) and all(wanted in (size, -1) for size, wanted in zip(shape, declared))
 
 
 def _solved(count: int, declared: Shape) -> Shape | None:

@@ -8,9 +8,8 @@ import numpy as np
 
 from engine.errors import UsageError
 from engine.files import limits
-from engine.files.fitting import fits
 from engine.files.notation import nested_words, number, numbers, plain, shown, unquoted
-from engine.graph import Shape
+from engine.graph import Shape, fits
 
 _SCALAR_REPR = re.compile(r"\bnp\.(?:float|u?int)\d+\(([^()]*)\)")
 _KEYWORD = re.compile(

@@ -1,9 +1,8 @@
 from weakref import WeakKeyDictionary
 
-from engine.graph import Node, Shape
+from engine.graph import Node, Shape, fits
 from engine.lists import Items
 from engine.model import Model
-from engine.ops.control.lists import fits
 from engine.quirks.table import ANY, Quirk, Site, always
 from engine.weights import stored_values
 
@@ -79,7 +78,7 @@ def _writes_other_shape(s: Site) -> bool:
     if known and known.shape == shape:
         return False
     declared = _declared(s, "TensorListReserve", "TensorListFromTensor")
-    return declared is not None and not (len(shape) == len(declared) and fits(shape, declared))
+    return declared is not None and not fits(shape, declared)
 
 
 QUIRKS = [

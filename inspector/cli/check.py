@@ -5,12 +5,13 @@ import sys
 from argparse import Namespace
 from typing import TYPE_CHECKING
 
+from engine.errors import counted, some_of
 from engine.report import grouped
 from engine.sizing import assumed_shapes
 from inspector.cli.opening import edited_model, write
 from inspector.cli.terminal import Piece, Terminal
 from inspector.findings import Findings, examine, fix_arguments
-from inspector.wording import counted, departure_words, dtype_of, others, search_words, sizes, some_of, value_words
+from inspector.wording import departure_words, dtype_of, others, search_words, sizes, value_words
 
 if TYPE_CHECKING:
     from engine.diagnose.explain import Explanation, Row

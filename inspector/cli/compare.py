@@ -4,6 +4,7 @@ import sys
 from argparse import Namespace
 
 import engine
+from engine.errors import some_of
 from engine.evidence.compare import Against, Comparison, compare, dumped_inputs
 from engine.evidence.metrics import Tolerance
 from engine.files.dumps import Dump, open_dump
@@ -13,7 +14,7 @@ from inspector.cli.feeding import completed, given_inputs
 from inspector.cli.opening import edited_model, write
 from inspector.cli.terminal import Piece, Terminal
 from inspector.comparison_table import comparison_csv, comparison_rows, unmatched_groups
-from inspector.wording import some_of, value_words
+from inspector.wording import value_words
 
 _STYLES = {"agrees": "faint", "inherited": "warning", "diverges": "error"}
 

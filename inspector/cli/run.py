@@ -7,6 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 
 import engine
+from engine.errors import counted
 from engine.files.export import write_npz
 from engine.files.file import File
 from engine.files.labels import read_labels, top_results
@@ -18,7 +19,7 @@ from engine.statistics import summarize
 from inspector.cli.feeding import completed, given_inputs
 from inspector.cli.opening import edited_model, write
 from inspector.cli.terminal import Terminal
-from inspector.wording import counted, sizes
+from inspector.wording import sizes
 
 _SHOWN_WHOLE = 12  # values
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from engine.errors import ModelError, UsageError
+from engine.errors import ModelError, UsageError, some_of
 from engine.evidence.compare import Comparison
 from inspector.compare import reference
 from inspector.compare.chart import error_chart
@@ -18,7 +18,7 @@ from inspector.tensors import Card, show_tensors, statistics_of
 from inspector.views.model_graph import error_heat, show_model_graph
 from inspector.views.pane import show_pane
 from inspector.views.title import notices, title
-from inspector.wording import sizes, some_of, value_words
+from inspector.wording import sizes, value_words
 
 _MOST_CHANGES = 300
 _FIGURES_HEIGHT = "calc(var(--upper) - 112px)"

@@ -13,7 +13,7 @@ from engine.model import Model
 from engine.teaching.cures import judge
 from inspector.learn.state import Desk, Repair
 from inspector.learn.workbench import open_button
-from inspector.markup.diagnosis import drawn_error, trail_markup
+from inspector.markup.diagnosis import drawn_error, why_this_size
 from inspector.markup.tags import Html, joined, table, tag
 from inspector.state.bench import Bench
 from inspector.state.workspace import workspace
@@ -78,7 +78,7 @@ def _act(repair: Repair, what: str, *numbers: int) -> None:
 def _asked(bench: Bench) -> Html | None:
     with suppress(UsageError):  # the size may be gone by now
         if bench.asked:
-            return joined(tag("h3", "Why this size?"), trail_markup(why(bench.debugger.sized, *bench.asked)))
+            return why_this_size(why(bench.debugger.sized, *bench.asked))
     return None
 
 

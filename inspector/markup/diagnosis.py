@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from engine.diagnose.explain import Explanation, Row
 from engine.diagnose.fixes import Search
 from engine.diagnose.trail import Step, Trail
-from engine.errors import Diagnostic
+from engine.errors import Diagnostic, counted
 from engine.report import Report, grouped
 from inspector.markup.tags import Html, joined, node_link, table, tag
-from inspector.wording import counted, departure_words, others, search_words, sizes, value_words
+from inspector.wording import departure_words, others, search_words, sizes, value_words
 
 _MOST_CHANGES = 30
 _MOST_LINKS = 12
@@ -47,6 +47,10 @@ def evidence(explanation: Explanation, selected: int | None = None) -> Html:
 
 def trail_markup(trail: Trail, selected: int | None = None) -> Html:
     return tag("div.trail", tag("b", trail.title), (_step(step, selected) for step in trail.steps))
+
+
+def why_this_size(trail: Trail, selected: int | None = None) -> Html:
+    return joined(tag("h3", "Why this size?"), trail_markup(trail, selected))
 
 
 def _step(step: Step, selected: int | None) -> Html:

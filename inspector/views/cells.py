@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 
 from engine.debugger import Debugger
-from engine.errors import Deferred, ModelError, UsageError, Violation
+from engine.errors import Deferred, ModelError, UsageError, Violation, counted
 from engine.precision import grid_of
 from engine.provenance import Provenance, numeral, subscript
 from engine.spec import Spec
@@ -14,7 +14,7 @@ from engine.stages import Resolved, updated_positions
 from inspector.markup.node import input_roles, read_by
 from inspector.state.places import Pick
 from inspector.tensors import Card, show_tensors
-from inspector.wording import counted, dtype_of, grid_words, sizes
+from inspector.wording import dtype_of, grid_words, sizes
 
 _MOST_CARDS = 12  # of inputs, and of outputs
 _MOST_TINTED = 256  # cells; more could not be told apart by colour

@@ -9,7 +9,7 @@ import streamlit as st
 
 from engine.files.typed import parse_value
 from engine.format.layout import DTYPES, TYPE_NUMBERS
-from engine.knobs import DTYPE_SUFFIX, Knob
+from engine.knobs import DTYPE_SUFFIX, Knob, flat
 from engine.spec import Spec
 from engine.stages import Resolved
 from inspector.markup.tags import tag
@@ -70,7 +70,7 @@ def _widgets(knob: Knob, x: Spec | None, y: Spec | None, key: str, edit: Callabl
         )
     elif isinstance(value, int | float) and _fits([value]):
         _number(_axis_label(value, x) if knob.role == "axis" else "", knob.name, value, put, key, 130)
-    elif (entries := _flat(value)) and len(entries) <= _MOST_ENTRIES and _fits(entries):
+    elif (entries := _entries(value)) and len(entries) <= _MOST_ENTRIES and _fits(entries):
         fixed = knob.role in ("spatial", "sides") and len(entries) == {"spatial": 2, "sides": 4}[knob.role]
         edit_entries(knob.name, entries, entry_labels(knob.role, entries, x, y), key, put, fixed)
     elif knob.type == "string":
@@ -101,11 +101,11 @@ def _fits(numbers: Sequence[Any]) -> bool:
     return all(type(number) in (int, float) and abs(number) < _EXACT for number in numbers)
 
 
-def _flat(value: Any) -> tuple[Any, ...] | None:
+def _entries(value: Any) -> tuple[Any, ...] | None:
     if not isinstance(value, tuple):
         return None
     in_pairs = all(isinstance(row, tuple) and len(row) == 2 for row in value)
-    return tuple(entry for row in value for entry in row) if in_pairs else value
+    return flat(value) if in_pairs else value
 
 
 def edit_entries(

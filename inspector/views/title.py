@@ -5,12 +5,13 @@ from typing import Any
 
 import streamlit as st
 
+from engine.errors import counted
 from inspector.markup.tags import tag
 from inspector.state.bench import Bench
 from inspector.state.workspace import Workspace
 from inspector.text import code_span
 from inspector.views.pane import show_pane
-from inspector.wording import counted, sizes
+from inspector.wording import sizes
 
 
 def title(bench: Bench, on_act: Callable[..., Any] | None = None) -> None:

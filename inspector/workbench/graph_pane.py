@@ -4,6 +4,7 @@ from weakref import WeakKeyDictionary
 
 import streamlit as st
 
+from engine.errors import counted
 from engine.evidence.costs import Costs, costs
 from engine.report import Report
 from inspector.graph import Heat, Trail
@@ -11,7 +12,6 @@ from inspector.markup.tags import tag
 from inspector.node_table import COST_TITLES, cost_words, node_rows, totals
 from inspector.state.bench import Bench
 from inspector.views.model_graph import error_heat, show_model_graph
-from inspector.wording import counted
 
 _HEIGHT = "calc(var(--body) - 74px)"
 _COSTED_UNASKED = 2000  # nodes; on a larger graph, a step should not wait for totals that nobody asked for

@@ -12,7 +12,7 @@ from engine.diagnose.trail import why
 from engine.errors import UsageError
 from engine.report import Report
 from inspector.graph import Trail
-from inspector.markup.diagnosis import drawn_error, evidence, fix_list, remarks, shape_changes, trail_markup
+from inspector.markup.diagnosis import drawn_error, evidence, fix_list, remarks, shape_changes, why_this_size
 from inspector.markup.lesson import lesson
 from inspector.markup.node import parameter_table, quantisation_table
 from inspector.markup.tags import Html, joined, node_link, table, tag
@@ -96,7 +96,7 @@ def _diagnosis(bench: Bench) -> tuple[Html, Trail | None]:
         if bench.asked:
             trail = why(model, *bench.asked)
             back = tag("button.link", "Back to the diagnosis", act=("why",))
-            markup = joined(tag("h3", "Why this size?"), trail_markup(trail, bench.selected), back)
+            markup = joined(why_this_size(trail, bench.selected), back)
             return markup, _lit(bench, trail.nodes, trail.tensors)
     opening = joined(bench.remark and tag("div.note", bench.remark))
     closing = joined(

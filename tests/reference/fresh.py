@@ -14,7 +14,7 @@ import engine
 import sample_models
 from benchmarks import runtime
 from benchmarks.recipes import built, mapped, reshaped
-from engine.diagnose.values import flat
+from engine.knobs import flat
 from engine.samples import Sample
 from engine.sizing import assumed_shapes
 from tests.recorded import Case, assert_agree

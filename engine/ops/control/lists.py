@@ -9,7 +9,7 @@ from engine.definition import Operator
 from engine.errors import Deferred, require
 from engine.fields import attribute, operand
 from engine.format.layout import OPAQUE
-from engine.graph import Shape
+from engine.graph import Shape, fits
 from engine.lists import Items, require_length, with_item
 from engine.ops.control import staging
 from engine.primitives.axes import dtype_numbered
@@ -30,15 +30,14 @@ def _require_list(spec: Spec) -> None:
     require(spec.dtype == OPAQUE, "input-type", template, x=spec, dtype=spec.dtype)
 
 
+def _allowed(shape: Shape, element_shape: Shape) -> bool:
+    """A lone -1 leaves even the number of axes open."""
+    return element_shape == (-1,) or fits(shape, element_shape)
+
+
 def as_list(array: np.ndarray) -> np.ndarray:
     require(array.ndim == 1, "input-type", "{node} needs a tensor list, but is given a function value or a handle")
     return array
-
-
-def fits(shape: Shape, pattern: Shape) -> bool:
-    if pattern == (-1,):
-        return True
-    return len(shape) == len(pattern) and all(wanted in (size, -1) for size, wanted in zip(shape, pattern))
 
 
 class Listing(Operator):
@@ -66,7 +65,7 @@ class TensorListFromTensor(Listing):
         require(x.rank, "input-rank", "{node} needs an axis to split, but {x} is a scalar", x=x)
         template = "{node} declares items of shape {declared}, but {shape} from {x} splits into items of {item}"
         facts = {"declared": self.element_shape, "x": x, "shape": x.shape, "item": x.shape[1:]}
-        require(fits(x.shape[1:], self.element_shape), "item-shape", template, **facts)
+        require(_allowed(x.shape[1:], self.element_shape), "item-shape", template, **facts)
         require_length(x.shape[0])
         return x.shape[:1]
 
@@ -236,7 +235,7 @@ class TensorListStack(Listing):
         if all(spec.value is not None for spec in self.operands.values()):
             template = "{node} declares items of shape {declared}, but those of {x} are {item}"
             facts = {"declared": self.element_shape, "x": self.inputs[0], "item": shape}
-            require(fits(shape, self.element_shape), "item-shape", template, **facts)
+            require(_allowed(shape, self.element_shape), "item-shape", template, **facts)
         return shape
 
     def dtypes(self, items: Spec) -> np.dtype:

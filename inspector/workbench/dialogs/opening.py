@@ -6,6 +6,7 @@ import streamlit as st
 
 import sample_models
 from engine.debugger import Debugger
+from engine.errors import counted
 from inspector.launch import launched_models
 from inspector.markup.tags import joined, table, tag
 from inspector.state.bench import Bench
@@ -14,7 +15,6 @@ from inspector.state.workspace import Workspace
 from inspector.text import code_span
 from inspector.views.pane import show_pane
 from inspector.views.uploads import release, upload
-from inspector.wording import counted
 
 
 @st.dialog("Open a model", width="medium")

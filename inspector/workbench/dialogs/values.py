@@ -4,7 +4,7 @@ from functools import partial
 
 import streamlit as st
 
-from engine.errors import ModelError, UsageError
+from engine.errors import ModelError, UsageError, counted
 from engine.evidence.trouble import Scan, scan, trouble_in
 from engine.files.export import npy_bytes
 from engine.precision import grid_of, real_values
@@ -16,7 +16,7 @@ from inspector.tensors import histogram_figure, statistics_of
 from inspector.text import code_span
 from inspector.views.controls import bound, progress_bar
 from inspector.views.pane import show_pane
-from inspector.wording import counted, trouble_words
+from inspector.wording import trouble_words
 
 _MOST_LISTED = 200
 
