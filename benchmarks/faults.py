@@ -21,7 +21,7 @@ import engine
 from engine.diagnose.fixes import SECONDS, Fix, search
 from engine.knobs import DTYPE_SUFFIX, Knob, flat
 from engine.model import Model
-from engine.sizing import assumed_shapes
+from engine.sizing import at_assumed_sizes
 
 INPUT_SIZE = "input size"
 _MOST_DRAWS = 200  # per fault that is wanted
@@ -98,7 +98,7 @@ _KINDS: dict[str, tuple[Callable[[Knob], bool], Callable[[Random, Knob], Any]]] 
 def networks(paths: Sequence[Path]) -> list[Model]:
     """Those that pass, with a usual size on any dynamic input."""
     files = sorted(file for path in paths for file in (path.glob("*.ms") if path.is_dir() else [path]))
-    sized = (model.assume(assumed_shapes(model)) for model in map(engine.load, files))
+    sized = (at_assumed_sizes(model) for model in map(engine.load, files))
     return [model for model in sized if not engine.check(model).errors]
 
 

@@ -2,7 +2,7 @@
 
 import copy
 import itertools
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -18,7 +18,7 @@ from engine.provenance import Provenance
 from engine.report import Report
 from engine.running import Inputs, as_inputs, resolve_for
 from engine.samples import Pattern, Sample
-from engine.sizing import assumed_shapes
+from engine.sizing import at_assumed_sizes
 from engine.stages import Resolved, real_inputs
 from engine.timeline import Feed, Lineage, Step, Timeline
 
@@ -38,7 +38,6 @@ class Debugger:
         self._history, self._place = [model], 0
         self._arrays: dict[int, tuple[int, np.ndarray]] = {}
         self._lineage = Lineage()
-        self._seconds: dict[Hashable, float] = {}
         self.timeline: Timeline
         self.feed({} if inputs is None else inputs)
         self._history, self._place = [self.model], 0
@@ -127,7 +126,7 @@ class Debugger:
     def _restart_timeline(self) -> None:
         previous, given = getattr(self, "timeline", None), self.given
         sized = self.model.assume({index: array.shape for index, array in given.items()})
-        sized = sized.assume(assumed_shapes(sized))
+        sized = at_assumed_sizes(sized)
         check(sized, like=previous.report if previous else None)
         feeds = {}
         for place, tensor in enumerate(sized.inputs):
@@ -137,9 +136,9 @@ class Debugger:
                 sample = Sample(tensor.shape or (), tensor.dtype.name, self.pattern)
                 key, make = (self._lineage.serial, sample, self.seed + place), partial(sample.array, self.seed + place)
                 feeds[tensor.index] = Feed(key, partial(memory.remember, key, make, self._lineage))
-        if len(self._seconds) > 4 * len(sized.nodes) + 1000:
-            self._seconds.clear()
-        timeline = Timeline(sized, feeds, self._lineage, self._seconds)
+        if len(self._lineage.seconds) > 4 * len(sized.nodes) + 1000:
+            self._lineage.seconds.clear()
+        timeline = Timeline(sized, feeds, self._lineage)
         with memory.without_collection():
             self.cursor = _sound_steps(timeline, self.cursor)
         self.timeline = timeline

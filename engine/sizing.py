@@ -12,23 +12,31 @@ _LENGTHS = (16, 32, 8, 64, 128, 4, 1, 256, 512, 2, 3, 12)
 
 
 def assumed_shapes(model: Model) -> dict[int, Shape]:
-    """Per dynamic input, the first sizes at which the shapes pass: those that other inputs were given, or usual ones.
+    """The sizes of `at_assumed_sizes`, per dynamic input."""
+    return {
+        new.index: new.shape or () for old, new in zip(model.inputs, at_assumed_sizes(model).inputs) if new is not old
+    }
+
+
+def at_assumed_sizes(model: Model) -> Model:
+    """With dynamic inputs at the first sizes at which the shapes pass: those given to other inputs, or usual ones.
 
     If none pass, the inputs still agree with each other, so that the error is that of the size that was given.
+    It is the very model that was tried, so checking it again costs nothing.
     """
     dynamic = [tensor for tensor in model.inputs if min(tensor.shape or (0,)) < 0]
     if not dynamic:
-        return {}
+        return model
     # They follow on every axis, on the batch alone, or not at all.
     ranks = {len(tensor.shape or ()) for tensor in dynamic}
     leads = [{rank: _given(model, rank, axes) for rank in ranks} for axes in (slice(None), slice(1), slice(0))]
     tries: list[dict[int, Shape]] = []
     for lead, (side, length) in product(leads, zip(_PICTURE_SIDES, _LENGTHS)):
         shapes = {t.index: _filled(t, lead[len(t.shape or ())], side, length) for t in dynamic}
-        if shapes not in tries and not check(model.assume(shapes)).errors:
-            return shapes
+        if shapes not in tries and not check(sized := model.assume(shapes)).errors:
+            return sized
         tries.append(shapes)
-    return tries[0]
+    return model.assume(tries[0])
 
 
 def _given(model: Model, rank: int, axes: slice) -> dict[int, int]:

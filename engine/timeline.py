@@ -45,15 +45,14 @@ class Lineage:
 
     def __init__(self) -> None:
         self.serial = next(_serials)  # tells models apart by what edits cannot change, such as their scales
+        self.seconds: dict[Hashable, float] = {}  # what each step took, by the key of its first result
 
 
 class Timeline:
-    def __init__(
-        self, model: Model, feeds: Mapping[int, Feed], lineage: Lineage, seconds: dict[Hashable, float]
-    ) -> None:
+    def __init__(self, model: Model, feeds: Mapping[int, Feed], lineage: Lineage) -> None:
         self.model, self.report = model, check(model)
         self.steps: list[Step] = []
-        self.seconds = seconds  # what each step took, by the key of its first result
+        self.seconds = lineage.seconds
         self._lineage = lineage
         self._given = {feed.key: feed.make for feed in feeds.values()}
         self._start = {index: feed.key for index, feed in feeds.items()}

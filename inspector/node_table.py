@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from engine.debugger import Debugger
-from engine.evidence.costs import Costs, costs
+from engine.evidence.costs import Costs
 from engine.limits import in_units
+from engine.report import Report
 from inspector.wording import dtype_of, rounded, sizes
 
 COST_TITLES = {
@@ -17,18 +17,14 @@ COST_TITLES = {
 
 
 def cost_words(field: str, value: float) -> str:
-    return (
-        f"{value * 1e3:.3g} ms"
-        if field == "seconds"
-        else in_units(value)
-        if field.endswith("bytes")
-        else rounded(value)
-    )
+    if field == "seconds":
+        return f"{value * 1e3:.3g} ms"
+    return in_units(value) if field.endswith("bytes") else rounded(value)
 
 
-def node_rows(debugger: Debugger) -> dict[str, list[Any]]:
+def node_rows(report: Report, found: Costs) -> dict[str, list[Any]]:
     """By column."""
-    found, nodes = costs(debugger.sized, debugger.timeline), debugger.report.nodes
+    nodes = report.nodes
     return {
         "index": list(nodes),
         "node": [resolved.node.name for resolved in nodes.values()],

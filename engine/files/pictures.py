@@ -16,7 +16,7 @@ from engine.graph import Tensor
 from engine.grid import Grid
 from engine.model import Key, Model
 from engine.precision import grid_of
-from engine.sizing import assumed_shapes
+from engine.sizing import at_assumed_sizes
 
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "WEBP", "TIFF", "PPM")  # some of the others start outside programs
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
@@ -58,7 +58,7 @@ def usual_preprocessing(model: Model, name: Key) -> Preprocessing:
 
 def read_picture(file: File, model: Model, name: Key, preprocessing: Preprocessing | None = None) -> Picture:
     """Dynamic axes get the sizes that a run assumes, and every place in a batch gets the same picture."""
-    tensor = model.assume(assumed_shapes(model)).input(name)
+    tensor = at_assumed_sizes(model).input(name)
     shape, axes = tensor.shape or (), picture_axes(tensor)
     if axes is None or tensor.dtype.kind not in "fiu":
         wanted = "a height, a width and 1, 3 or 4 channels"

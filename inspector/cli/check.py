@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from engine.errors import counted, some_of
 from engine.report import grouped
-from engine.sizing import assumed_shapes
+from engine.sizing import at_assumed_sizes
 from inspector.cli.opening import edited_model, write
 from inspector.cli.terminal import Piece, Terminal
 from inspector.findings import Findings, examine, fix_arguments
@@ -21,8 +21,8 @@ _LISTED_UNASKED = 40  # nodes
 
 def main(options: Namespace) -> bool:
     model = edited_model(options)
-    assumed = assumed_shapes(model)
-    findings, located = examine(model.assume(assumed)), None
+    findings, located = examine(at_assumed_sizes(model)), None
+    assumed = [new.index for old, new in zip(model.inputs, findings.model.inputs) if new is not old]
     if options.log:
         from engine.diagnose.logs import locate
         from engine.files import limits
@@ -37,11 +37,11 @@ def main(options: Namespace) -> bool:
     if options.json:
         from inspector.cli.as_json import check_json, print_json
 
-        print_json(check_json(findings, list(assumed), located))
+        print_json(check_json(findings, assumed, located))
         return bool(findings.report.errors)
 
     out = Terminal(sys.stdout, options.colour)
-    _shapes(out, findings, list(assumed), options.shapes or len(model.nodes) <= _LISTED_UNASKED)
+    _shapes(out, findings, assumed, options.shapes or len(model.nodes) <= _LISTED_UNASKED)
     if located:
         out.line()
         out.line(("info", "log"), f": {located.sentence}")

@@ -5,7 +5,7 @@ import sys
 from argparse import Namespace
 
 import engine
-from engine.sizing import assumed_shapes
+from engine.sizing import at_assumed_sizes
 from inspector.cli.opening import edited_model
 from inspector.cli.terminal import Terminal
 from inspector.wording import edit_words
@@ -17,7 +17,7 @@ def main(options: Namespace) -> bool:
     if os.path.lexists(options.out) and not options.force:
         raise engine.UsageError(f"{options.out} exists already: choose another name, or overwrite it with --force.")
     engine.save(model, options.out)
-    report = engine.check(model.assume(assumed_shapes(model)))
+    report = engine.check(at_assumed_sizes(model))
     out.table([edit.name, edit_words(edit)] for edit in model.edits)
     for error in report.errors:
         out.diagnostic(error)

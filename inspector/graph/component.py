@@ -44,6 +44,7 @@ class Heat(NamedTuple):
     title: str
     low: str
     high: str
+    ends: tuple[float, ...] = ()  # values that the scale reaches even if no box has them
 
 
 @dataclass
@@ -110,7 +111,7 @@ def show_graph(
 def _shades(heat: Heat) -> dict[str, object]:
     """Heat as shades from 0 to 255, or -1 for none."""
     values = np.fromiter(heat.values.values(), float, len(heat.values))
-    finite = values[np.isfinite(values)]
+    finite = np.append(values[np.isfinite(values)], heat.ends)
     low, span = (finite.min(), np.ptp(finite)) if finite.size else (0, 0)
     shades = np.nan_to_num(np.clip((values - low) / (span or 1), 0, 1) * 255, nan=-1).round().astype(int)
     return heat._asdict() | {"values": shades.tolist(), "ids": list(heat.values)}

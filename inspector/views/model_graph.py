@@ -47,7 +47,7 @@ def error_heat(comparison: Comparison) -> Heat:
         judged = row.own or row.total
         share = judged.difference.largest / judged.limit if judged.difference and judged.limit else 0.0
         values[node] = min(share, 1.0) / 2 if judged.passes else 1.0
-    return Heat({-(2**30): 0.0, -(2**30) - 1: 1.0} | values, "own error", "none", "diverges")
+    return Heat(values, "own error", "none", "diverges", ends=(0.0, 1.0))
 
 
 def show_model_graph(

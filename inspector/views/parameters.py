@@ -117,7 +117,7 @@ def edit_entries(
         put([*entries[:place], new, *entries[place + 1 :]])
 
     for place, (entry, label) in enumerate(zip(entries, labels)):
-        _number(label, name, entry, partial(replace, place), f"{key}-{place}", "content")
+        _number(label, name, entry, partial(replace, place), f"{key}-{place}", "stretch")
     if not fixed:
         options: dict[str, Any] = {"type": "tertiary", "size": "small", "on_click": put}
         fewer, more = [*entries[:-1]], [*entries, entries[-1] if entries else 1]
@@ -129,10 +129,7 @@ def _number(label: str, name: str, value: float, put: Callable[[Any], Any], key:
     options: dict[str, Any] = {"step": 1}
     if isinstance(value, float):
         options, key, value = {"step": 0.1, "format": "%g"}, f"{key}-real", float(f"{value:.7g}")
-    options |= {
-        "label_visibility": "visible" if label else "collapsed",
-        "width": "stretch" if width == "content" else width,
-    }
+    options |= {"label_visibility": "visible" if label else "collapsed", "width": width}
     bound(st.number_input, label or name, value, lambda new: new is None or put(new), key, **options)
 
 

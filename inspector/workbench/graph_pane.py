@@ -68,7 +68,7 @@ def _heat(bench: Bench, field: str) -> Heat | None:
 def _table(bench: Bench) -> None:
     import pandas as pd  # a fifth of a second that the graph does not need
 
-    columns = node_rows(bench.debugger)
+    columns = node_rows(bench.report, _costs_of(bench))
 
     def chosen() -> None:
         for row, _ in st.session_state["nodes"].selection.cells:

@@ -7,6 +7,7 @@ from typing import Any
 
 import streamlit as st
 
+from engine.evidence.costs import costs
 from engine.files.export import benchmark_zip, csv_bytes, edit_command, write_npz
 from inspector.findings import examine
 from inspector.markup.report import html_report
@@ -30,7 +31,7 @@ def show(space: Workspace) -> None:
         return benchmark_zip(model, inputs, outputs)
 
     def table() -> bytes:
-        columns = node_rows(debugger)
+        columns = node_rows(debugger.report, costs(model, debugger.timeline))
         return csv_bytes(list(columns), zip(*columns.values()))
 
     runs = not bench.errors and all(resolved.status != "unverified" for resolved in bench.report.nodes.values())
