@@ -61,8 +61,8 @@ def _heat(bench: Bench, field: str) -> Heat | None:
     values = {
         node: value for node, cost in _costs_of(bench).nodes.items() if (value := getattr(cost, field)) is not None
     }
-    ends = (cost_words(field, end(values.values())) if values else "run first" for end in (min, max))
-    return Heat(values, COST_TITLES[field], *ends)
+    low, high = (cost_words(field, end(values.values())) if values else "run first" for end in (min, max))
+    return Heat(values, COST_TITLES[field], low, high)
 
 
 def _table(bench: Bench) -> None:

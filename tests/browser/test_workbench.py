@@ -246,3 +246,11 @@ def test_values_that_no_longer_fit_are_not_replaced_in_silence(page):
     expect(part(page, "facts")).to_contain_text("random")
     press(page, "undo")
     expect(part(page, "facts")).to_contain_text("your values")
+
+
+def test_the_graph_is_coloured_by_a_cost(page):
+    open_workbench(page)
+    part(page, "colouring").get_by_role("combobox").click()
+    page.get_by_role("option", name="Colour by parameters").click()
+    # conv3 has the most weights, 32 × 3 × 3 × 16, and a pooling has none.
+    eventually(lambda: (box(page, "conv3")["heat"], box(page, "pool1")["heat"]), (255, 0))
