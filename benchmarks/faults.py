@@ -18,10 +18,11 @@ from random import Random
 from typing import Any, NamedTuple
 
 import engine
-from engine.diagnose.fixes import SECONDS, Fix, search
-from engine.knobs import DTYPE_SUFFIX, Knob, flat
-from engine.model import Model
-from engine.sizing import at_assumed_sizes
+from engine.inference.sizing import at_assumed_sizes
+from engine.model.model import Model
+from engine.model.parameters import DTYPE_SUFFIX, Parameter, flat
+from engine.repair.fix import Fix
+from engine.repair.fixes import SECONDS, search
 
 INPUT_SIZE = "input size"
 _MOST_DRAWS = 200  # per fault that is wanted
@@ -45,8 +46,8 @@ class Outcome(NamedTuple):
         return self.fault.culprit in [fix.target for fix in self.fixes[:count]]
 
 
-def _one_entry(rng: Random, knob: Knob, change: Callable[[Any], Any]) -> list[Any]:
-    entries = list(flat(knob.value))
+def _one_entry(rng: Random, parameter: Parameter, change: Callable[[Any], Any]) -> list[Any]:
+    entries = list(flat(parameter.value))
     place = rng.randrange(len(entries))
     entries[place] = change(entries[place])
     return entries
@@ -56,32 +57,34 @@ def _nudged(rng: Random, entry: Any) -> Any:
     return rng.choice([entry + rng.choice([-3, -2, -1, 1, 2, 3, 5, 8]), entry * 2, entry // 2])
 
 
-def _window(rng: Random, knob: Knob) -> list[int]:
+def _window(rng: Random, parameter: Parameter) -> list[int]:
     step = rng.choice([-1, 1, 1, 2])
-    return rng.choice([[entry + step for entry in knob.value]] * 2 + [_one_entry(rng, knob, lambda n: n + step)])
+    return rng.choice(
+        [[entry + step for entry in parameter.value]] * 2 + [_one_entry(rng, parameter, lambda n: n + step)]
+    )
 
 
-def _padding(rng: Random, knob: Knob) -> list[int]:
-    entries = flat(knob.value)
+def _padding(rng: Random, parameter: Parameter) -> list[int]:
+    entries = flat(parameter.value)
     lost, more = [0] * len(entries), [entry + 1 for entry in entries]
     one_sided = [entry * (place % 2) for place, entry in enumerate(entries)]
-    return rng.choice([lost, more, one_sided, _one_entry(rng, knob, lambda n: n + rng.choice([-1, 1, 2]))])
+    return rng.choice([lost, more, one_sided, _one_entry(rng, parameter, lambda n: n + rng.choice([-1, 1, 2]))])
 
 
-def _shuffled(rng: Random, knob: Knob) -> list[int]:
-    return rng.sample(flat(knob.value), len(flat(knob.value)))
+def _shuffled(rng: Random, parameter: Parameter) -> list[int]:
+    return rng.sample(flat(parameter.value), len(flat(parameter.value)))
 
 
-def _number(rng: Random, knob: Knob) -> list[Any]:
-    return _one_entry(rng, knob, lambda entry: _nudged(rng, entry))
+def _number(rng: Random, parameter: Parameter) -> list[Any]:
+    return _one_entry(rng, parameter, lambda entry: _nudged(rng, entry))
 
 
-def _is_integer_constant(knob: Knob) -> bool:
-    return knob.home == "constant" and knob.type.startswith("int")
+def _is_integer_constant(parameter: Parameter) -> bool:
+    return parameter.home == "constant" and parameter.type.startswith("int")
 
 
 # Per kind: the parameters that can have it, and how the wrong value is drawn.
-_KINDS: dict[str, tuple[Callable[[Knob], bool], Callable[[Random, Knob], Any]]] = {
+_KINDS: dict[str, tuple[Callable[[Parameter], bool], Callable[[Random, Parameter], Any]]] = {
     "stride, kernel, dilation or block": (lambda k: k.role == "spatial", _window),
     "padding": (lambda k: k.role in ("sides", "per-axis-sides"), _padding),
     "axis": (lambda k: k.role in ("axis", "axes"), lambda r, k: _one_entry(r, k, lambda _: r.randrange(-1, 5))),
@@ -110,23 +113,23 @@ def _resized(rng: Random, model: Model) -> Fault:
     if len(shape) == 4:
         n, h, w, c = shape
         options += [[n, max(h + step, 1), max(w + step, 1), c], [n, c, h, w], [n + 1, h, w, c]]
-    return Fault(INPUT_SIZE, tensor.name, model, model.assume({tensor.index: rng.choice(options)}))
+    return Fault(INPUT_SIZE, tensor.name, model, model.assume({tensor.index: tuple(rng.choice(options))}))
 
 
 def faults(models: Sequence[Model], count: int, seed: int) -> Iterator[Fault]:
     """Distinct faults, the kinds in turn. Within a kind, each network is as likely as any other."""
     rng, seen = Random(seed), set[object]()
-    knobs = [
+    parameters = [
         [
-            (node, knob)
+            (node, parameter)
             for node in model.nodes
-            for knob in model.knobs(node.index).values()
-            if knob.used and flat(knob.value)
+            for parameter in model.knobs(node.index).values()
+            if parameter.used and flat(parameter.value)
         ]
         for model in models
     ]
     sites = {
-        kind: [(m, found) for m, own in zip(models, knobs) if (found := [site for site in own if fits(site[1])])]
+        kind: [(m, found) for m, own in zip(models, parameters) if (found := [site for site in own if fits(site[1])])]
         for kind, (fits, _) in _KINDS.items()
     }
 
@@ -135,9 +138,9 @@ def faults(models: Sequence[Model], count: int, seed: int) -> Iterator[Fault]:
             fault = _resized(rng, rng.choice(models))
             return (fault.healthy, *(tensor.shape for tensor in fault.faulty.inputs)), fault
         model, found = rng.choice(sites[kind])
-        node, knob = rng.choice(found)
-        field = knob.name + DTYPE_SUFFIX * (kind == "dtype")
-        faulty = model.edit(node.index, **{field: _KINDS[kind][1](rng, knob)})
+        node, parameter = rng.choice(found)
+        field = parameter.name + DTYPE_SUFFIX * (kind == "dtype")
+        faulty = model.edit(node.index, **{field: _KINDS[kind][1](rng, parameter)})
         return (model, faulty.edits), Fault(kind, node.name, model, faulty)
 
     kinds = [kind for kind in sites if sites[kind]] + [INPUT_SIZE] * bool(models)

@@ -12,7 +12,7 @@ import numpy as np
 
 import engine
 from benchmarks.networks import network
-from benchmarks.rows import Row
+from benchmarks.rows import Measurement
 
 _MB = 2**20
 _BUDGET, _SMALL_BUDGET = 256, 8  # MB
@@ -72,9 +72,9 @@ def _changed_by_small_budget(path: Path) -> int:
     return sum(not np.array_equal(x, y) for x, y in zip(tensors(1024), tensors(_SMALL_BUDGET)))
 
 
-def measure(folder: Path) -> Iterator[Row]:
-    def added(what: str, most: float | None, *job: Any) -> Row:
-        return Row(what, _apart(_peak_added, *job), most=most, unit="MB")
+def measure(folder: Path) -> Iterator[Measurement]:
+    def added(what: str, most: float | None, *job: Any) -> Measurement:
+        return Measurement(what, _apart(_peak_added, *job), most=most, unit="MB")
 
     with TemporaryDirectory(dir=folder) as scratch:
         _apart(_save_gigabyte, gigabyte := Path(scratch, "gigabyte.ms"))
@@ -84,4 +84,4 @@ def measure(folder: Path) -> Iterator[Row]:
     yield (once := added("Open resnet50 and step to its end, with the default budget", None, _open_in_turn, path, 1))
     yield added("The same 20 times in turn", once.ours + _SLACK, _open_in_turn, path, 20)
     what = f"Tensors of resnet50 that differ in any bit with a budget of {_SMALL_BUDGET} MB"
-    yield Row(what, _apart(_changed_by_small_budget, path), most=0, unit="")
+    yield Measurement(what, _apart(_changed_by_small_budget, path), most=0, unit="")

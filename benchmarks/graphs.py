@@ -1,7 +1,7 @@
 """Models of any number of tiny nodes, which show the cost of a node and not that of its arithmetic."""
 
 import engine
-from engine.model import Model
+from engine.model.model import Model
 
 
 def chain(nodes: int, cells: int = 8) -> Model:

@@ -10,8 +10,8 @@ import numpy as np
 import engine
 from benchmarks.graphs import chain, fan
 from benchmarks.networks import network
-from benchmarks.rows import Row, fastest
-from engine.model import Model
+from benchmarks.rows import Measurement, fastest
+from engine.model.model import Model
 from inspector.views.topology import drawing_of
 
 _FEW, _MANY = 1_000, 100_000
@@ -30,15 +30,15 @@ def _per_node(build: Callable[[int], Model], nodes: int, repeat: int) -> dict[st
     return {name: fastest(work, repeat) * 1e3 / nodes for name, work in stages.items()}
 
 
-def measure(folder: Path) -> Iterator[Row]:
+def measure(folder: Path) -> Iterator[Measurement]:
     for shape, build in (("a deep chain", chain), ("a wide fan", fan)):
         few, many = _per_node(build, _FEW, 9), _per_node(build, _MANY, 2)
         for stage in few:
             what = f"{stage}, per node of {shape} of {_MANY:,}"
-            yield Row(what, many[stage], f"with {_FEW:,}", few[stage], _MOST, "µs")
+            yield Measurement(what, many[stage], f"with {_FEW:,}", few[stage], _MOST, "µs")
 
 
-def debugging(folder: Path) -> Iterator[Row]:
+def debugging(folder: Path) -> Iterator[Measurement]:
     path, inputs = network(folder, "branching")
     debugger, values = engine.Debugger(engine.load(path), inputs), count(1)
     nodes = debugger.model.nodes
@@ -48,10 +48,12 @@ def debugging(folder: Path) -> Iterator[Row]:
         debugger.edit(node.index, b=[next(values)] * 16)
         debugger.values(node.name)
 
-    yield Row("Step through 10,000 nodes", fastest(debugger.run, 1))
-    yield Row("Find the first node's values by name, from the end", fastest(lambda: debugger.values(nodes[0].name)))
-    yield Row("Edit the middle node, to its new values, with the cursor at the end", fastest(edit))
+    yield Measurement("Step through 10,000 nodes", fastest(debugger.run, 1))
+    yield Measurement(
+        "Find the first node's values by name, from the end", fastest(lambda: debugger.values(nodes[0].name))
+    )
+    yield Measurement("Edit the middle node, to its new values, with the cursor at the end", fastest(edit))
     debugger.restart()
     debugger.run_to(node.index)
-    yield Row("The same with the cursor at that node", fastest(edit))
-    yield Row("One step", fastest(debugger.step))
+    yield Measurement("The same with the cursor at that node", fastest(edit))
+    yield Measurement("One step", fastest(debugger.step))

@@ -13,11 +13,11 @@ import numpy as np
 import engine
 from benchmarks import runtime
 from benchmarks.recipes import Recipe, built, reshaped, samples
-from benchmarks.rows import Row, fastest
-from engine.graph import Shape
-from engine.model import Model
+from benchmarks.rows import Measurement, fastest
+from engine.ir.graph import Shape
+from engine.model.model import Model
+from engine.opdef.samples import Sample, constant, digits
 from engine.ops import OPERATORS
-from engine.samples import Sample, constant, digits
 
 CELLS = 2**20
 MOST = 10  # times the runtime's time
@@ -151,25 +151,25 @@ def large(kind: str) -> tuple[Model, list[np.ndarray]] | None:
     return None
 
 
-def each(kinds: list[str]) -> Iterator[Row]:
+def each(kinds: list[str]) -> Iterator[Measurement]:
     """Without `theirs` where the runtime does not give the same result."""
     for kind in kinds:
         if case := large(kind):
             (real,), ours = runtime.ask([case], 9), fastest(partial(engine.run, *case), 9)
             if real.verdict == "ok" and runtime.departure(engine.run(*case), real.outputs) < 0.01:
-                yield Row(kind, ours, "the runtime", real.run_ms, MOST)
+                yield Measurement(kind, ours, "the runtime", real.run_ms, MOST)
             else:
-                yield Row(kind, ours, "the runtime gives no such result")
+                yield Measurement(kind, ours, "the runtime gives no such result")
 
 
-def measure(folder: Path) -> Iterator[Row]:
+def measure(folder: Path) -> Iterator[Measurement]:
     rows = list(each(engine.operators()))
     paired, alone = [row for row in rows if row.theirs], [row for row in rows if not row.theirs]
     ours, theirs = geometric_mean(row.ours for row in paired), geometric_mean(row.theirs or 0 for row in paired)
-    yield Row(f"**Geometric mean of {len(paired)} operators**", ours, "the runtime", theirs)
+    yield Measurement(f"**Geometric mean of {len(paired)} operators**", ours, "the runtime", theirs)
     yield from sorted((row for row in paired if row.figure >= _SHOWN_FROM), key=lambda row: -row.figure)
     what = f"**Geometric mean of {len(alone)} that the runtime refuses or computes otherwise**"
-    yield Row(what, geometric_mean(row.ours for row in alone))
+    yield Measurement(what, geometric_mean(row.ours for row in alone))
     yield from (row for row in alone if row.ours > _MOST_ALONE_MS)
     left = sorted(set(engine.operators()) - {row.what for row in rows})
-    yield Row(f"With no large case: {', '.join(left)}", len(left), unit="operators")
+    yield Measurement(f"With no large case: {', '.join(left)}", len(left), unit="operators")

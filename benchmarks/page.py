@@ -11,7 +11,7 @@ from playwright.sync_api import BrowserContext, Page, sync_playwright
 
 import engine
 from benchmarks.browser import free_port, launch, listening, serving
-from benchmarks.rows import Row
+from benchmarks.rows import Measurement
 
 _OPENINGS, _CLICKS = 3, 9
 _DRAWN = {"densenet121": 1, "minilm": 1, "branching": 1 / 5}  # the share of Netron's time that is allowed
@@ -74,11 +74,11 @@ def _clicks(page: Page, path: Path) -> float:
     )
 
 
-def _stepping(page: Page) -> Iterator[Row]:
+def _stepping(page: Page) -> Iterator[Measurement]:
     """Ten steps lead to a 3x3 convolution, whose cells are then clicked and whose padding is edited."""
 
     def edit(turn: int) -> None:
-        page.locator(".st-key-knob-pad_list-0 input").fill(str(turn % 2 + 2))
+        page.locator(".st-key-parameter-pad_list-0 input").fill(str(turn % 2 + 2))
         page.keyboard.press("Enter")
 
     def click_cell(turn: int) -> None:
@@ -89,12 +89,12 @@ def _stepping(page: Page) -> Iterator[Row]:
         page.keyboard.press("ArrowRight")
 
     step(0)
-    yield Row("Step to plots redrawn, resnet18", _answer(page, _PLOTS, step), most=200)
-    yield Row("Click a cell to its sources lit, resnet18", _answer(page, _PLOTS, click_cell), most=200)
-    yield Row("Edit to plots redrawn, resnet18", _answer(page, _PLOTS, edit), most=200)
+    yield Measurement("Step to plots redrawn, resnet18", _answer(page, _PLOTS, step), most=200)
+    yield Measurement("Click a cell to its sources lit, resnet18", _answer(page, _PLOTS, click_cell), most=200)
+    yield Measurement("Edit to plots redrawn, resnet18", _answer(page, _PLOTS, edit), most=200)
 
 
-def measure(folder: Path) -> Iterator[Row]:
+def measure(folder: Path) -> Iterator[Measurement]:
     with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
         # Each opening gets a copy of its own, so that no model has been opened before.
         for name in ("resnet18", *_DRAWN):
@@ -112,11 +112,13 @@ def measure(folder: Path) -> Iterator[Row]:
                 copies = [Path(scratch, f"{name}-{copy}.ms") for copy in range(_OPENINGS)]
                 own, netron = zip(*((ours(path.name), _netron(context, path)) for path in copies))
                 what = f"Navigation to graph drawn, {name} ({len(engine.load(copies[0]).nodes):,} nodes)"
-                yield Row(what, statistics.median(own), "Netron", statistics.median(netron), most)
+                yield Measurement(what, statistics.median(own), "Netron", statistics.median(netron), most)
             for name in ("branching", "densenet121", "resnet18"):
                 with context.new_page() as page:
                     page.goto(f"{address}/?model={name}-0.ms")
                     page.wait_for_selector("canvas[data-drawn]")
-                    yield Row(f"Click a node to its panel, {name}", _clicks(page, folder / f"{name}.ms"), most=100)
+                    yield Measurement(
+                        f"Click a node to its panel, {name}", _clicks(page, folder / f"{name}.ms"), most=100
+                    )
                     if name == "resnet18":
                         yield from _stepping(page)

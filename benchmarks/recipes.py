@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 import engine
-from engine.graph import Shape
-from engine.model import Model
+from engine.ir.graph import Shape
+from engine.model.model import Model
+from engine.opdef.samples import Sample
 from engine.ops import OPERATORS
-from engine.samples import Sample
 
 Recipe = Mapping[str, Any]
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 
-class Row(NamedTuple):
+class Measurement(NamedTuple):
     """`most` bounds `ours / theirs`, so 1 / 5 asks for five times faster. With no `theirs`, it bounds `ours`."""
 
     what: str
@@ -39,7 +39,7 @@ def _ratio(share: float) -> str:
     return f"{1 / share:.3g}x faster" if 0 < share < 1 else f"{share:.3g}x its time"
 
 
-def markdown(rows: Iterable[Row]) -> str:
+def markdown(rows: Iterable[Measurement]) -> str:
     lines = [["What", "Sporescope", "Against", "Ratio", "Target"], ["---"] * 5, *(row.cells() for row in rows)]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 

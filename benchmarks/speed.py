@@ -16,7 +16,7 @@ from onnx.reference import ReferenceEvaluator
 import engine
 from benchmarks import runtime
 from benchmarks.networks import RECIPES, network, onnx_feed
-from benchmarks.rows import Row, fastest, milliseconds
+from benchmarks.rows import Measurement, fastest, milliseconds
 
 TIMED = ("resnet18", "resnet50", "mobilenet_v2", "minilm", "densenet121")
 CONVOLUTIONAL = ("resnet18", "resnet50", "mobilenet_v2", "densenet121")
@@ -29,18 +29,18 @@ def _warm(path: Path, inputs: list[np.ndarray]) -> float:
     return fastest(lambda: engine.run(model, next(feeds)), 10)
 
 
-def _three_ways(path: Path, inputs: list[np.ndarray]) -> list[Row]:
+def _three_ways(path: Path, inputs: list[np.ndarray]) -> list[Measurement]:
     real, shapes = runtime.timed((path, inputs)), [x.shape for x in inputs]
     checked = fastest(lambda: engine.check(engine.load(path).resize(shapes)))
     first = fastest(lambda: engine.run(engine.load(path), inputs))
     return [
-        Row("File to all shapes checked", checked, "the runtime's load", real.load_ms, 1 / 5),
-        Row("File to first result", first, "its load and run", real.load_ms + real.run_ms, 1 / 2),
-        Row("Warm run", _warm(path, inputs), "its run", real.run_ms, 1.6),
+        Measurement("File to all shapes checked", checked, "the runtime's load", real.load_ms, 1 / 5),
+        Measurement("File to first result", first, "its load and run", real.load_ms + real.run_ms, 1 / 2),
+        Measurement("Warm run", _warm(path, inputs), "its run", real.run_ms, 1.6),
     ]
 
 
-def _with_mean(rows: dict[str, Row]) -> Iterator[Row]:
+def _with_mean(rows: dict[str, Measurement]) -> Iterator[Measurement]:
     """The target is set for the geometric mean, which comes first."""
     each = list(rows.values())
     ours, theirs = geometric_mean(row.ours for row in each), geometric_mean(row.theirs or 0 for row in each)
@@ -48,22 +48,22 @@ def _with_mean(rows: dict[str, Row]) -> Iterator[Row]:
     yield from (row._replace(what=f"… {name}", most=None) for name, row in rows.items())
 
 
-def beside_runtime(folder: Path) -> Iterator[Row]:
+def beside_runtime(folder: Path) -> Iterator[Measurement]:
     for rows in zip(*(_three_ways(*network(folder, name)) for name in TIMED)):
         yield from _with_mean(dict(zip(TIMED, rows)))
 
 
-def beside_onnx(folder: Path) -> Iterator[Row]:
-    def row(path: Path, inputs: list[np.ndarray]) -> Row:
+def beside_onnx(folder: Path) -> Iterator[Measurement]:
+    def row(path: Path, inputs: list[np.ndarray]) -> Measurement:
         model = onnx.load(path.with_suffix(".onnx"))
         peer, feed = ReferenceEvaluator(model), onnx_feed(model, inputs)
         theirs = fastest(lambda: peer.run(None, feed), 2)
-        return Row("Warm run", _warm(path, inputs), "`onnx.reference`", theirs, 1 / 10)
+        return Measurement("Warm run", _warm(path, inputs), "`onnx.reference`", theirs, 1 / 10)
 
     return _with_mean({name: row(*network(folder, name)) for name in CONVOLUTIONAL})
 
 
-def _edit(path: Path, inputs: list[np.ndarray]) -> Row:
+def _edit(path: Path, inputs: list[np.ndarray]) -> Measurement:
     debugger, sides = engine.Debugger(engine.load(path), inputs), count()
     debugger.run()
     windowed = [node for node in debugger.model.nodes if node.attributes.get("pad_list") == (1, 1, 1, 1)]
@@ -76,15 +76,17 @@ def _edit(path: Path, inputs: list[np.ndarray]) -> Row:
 
     ours, real = fastest(edit, len(paddings)), runtime.timed((path, inputs))
     what = "Edit a 3×3 convolution in the middle of resnet50, to its new tensor"
-    return Row(what, ours, "the runtime's reload and run", real.load_ms + real.run_ms, 1 / 20)
+    return Measurement(what, ours, "the runtime's reload and run", real.load_ms + real.run_ms, 1 / 20)
 
 
-def _many_nodes(path: Path, inputs: list[np.ndarray]) -> Row:
+def _many_nodes(path: Path, inputs: list[np.ndarray]) -> Measurement:
     ours = fastest(lambda: engine.check(engine.load(path)))
-    return Row("Load and check 10,000 nodes", ours, "the runtime's load", runtime.timed((path, inputs)).load_ms, 2)
+    return Measurement(
+        "Load and check 10,000 nodes", ours, "the runtime's load", runtime.timed((path, inputs)).load_ms, 2
+    )
 
 
-def _command(path: Path) -> Row:
+def _command(path: Path) -> Measurement:
     """Both sides have their bytecode cached, as installed packages do."""
     with TemporaryDirectory() as bytecode:
         settings = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": bytecode}
@@ -95,16 +97,16 @@ def _command(path: Path) -> Row:
 
         check = "import sys; from inspector.cli import main; sys.exit(main())"
         ours, theirs = map(min, zip(*((timed(check, "check", path), timed("import numpy")) for _ in range(15))))
-    return Row("`sporescope check` on resnet50, whole process", ours, '`python -c "import numpy"`', theirs, 2.5)
+    return Measurement("`sporescope check` on resnet50, whole process", ours, '`python -c "import numpy"`', theirs, 2.5)
 
 
-def everyday(folder: Path) -> Iterator[Row]:
+def everyday(folder: Path) -> Iterator[Measurement]:
     yield _edit(*network(folder, "resnet50"))
     yield _many_nodes(*network(folder, "branching"))
     yield _command(network(folder, "resnet50")[0])
 
 
-def agreement(folder: Path) -> Iterator[Row]:
+def agreement(folder: Path) -> Iterator[Measurement]:
     """The largest difference from the runtime's outputs, in millionths of their largest value."""
     for name in RECIPES:
         path, inputs = network(folder, name)
@@ -114,4 +116,6 @@ def agreement(folder: Path) -> Iterator[Row]:
         for arrays, real in zip((inputs, other), runtime.ask([(path, inputs), (path, other)])):
             if real.verdict == "ok" or not engine.check(model.resize([x.shape for x in arrays])).errors:
                 share = runtime.departure(engine.run(model, arrays), real.outputs)
-                yield Row(f"{name} at {list(arrays[0].shape)}", share * 1e6, "the runtime", most=100, unit="ppm")
+                yield Measurement(
+                    f"{name} at {list(arrays[0].shape)}", share * 1e6, "the runtime", most=100, unit="ppm"
+                )

@@ -4,7 +4,7 @@ import re
 from itertools import groupby
 from pathlib import Path
 
-from engine.format.layout import OPERATOR_NUMBERS
+from engine.format.schema import OPERATOR_NUMBERS
 from engine.ops import OPERATORS
 from engine.quirks import QUIRKS, SEEN_ON
 from engine.quirks.table import ANY

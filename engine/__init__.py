@@ -4,47 +4,47 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from engine.build import Builder as Builder
-    from engine.debugger import Debugger as Debugger
-    from engine.diagnose.fixes import suggest as suggest
-    from engine.errors import Diagnostic as Diagnostic
-    from engine.errors import ModelError as ModelError
-    from engine.errors import ModelFileError as ModelFileError
-    from engine.errors import UsageError as UsageError
-    from engine.examples import example as example
-    from engine.infer import check as check
-    from engine.loading import load as load
-    from engine.memory import set_budget as set_budget
-    from engine.model import Model as Model
+    from engine.base.errors import Diagnostic as Diagnostic
+    from engine.base.errors import ModelError as ModelError
+    from engine.base.errors import ModelFileError as ModelFileError
+    from engine.base.errors import UsageError as UsageError
+    from engine.base.memory import set_budget as set_budget
+    from engine.execution.debugger import Debugger as Debugger
+    from engine.execution.running import run as run
+    from engine.inference.infer import check as check
+    from engine.model.builder import Builder as Builder
+    from engine.model.loading import load as load
+    from engine.model.model import Model as Model
     from engine.ops import operators as operators
-    from engine.running import run as run
-    from engine.saving import save as save
-    from engine.saving import to_bytes as to_bytes
+    from engine.repair.fixes import suggest as suggest
+    from engine.saving.save import save as save
+    from engine.saving.save import to_bytes as to_bytes
+    from engine.teaching.examples import example as example
 
 # Imported on first use, so that a command starts up with only the parts that it needs.
-_HOMES = {
-    "Builder": "build",
-    "Debugger": "debugger",
-    "Diagnostic": "errors",
-    "Model": "model",
-    "ModelError": "errors",
-    "ModelFileError": "errors",
-    "UsageError": "errors",
-    "check": "infer",
-    "example": "examples",
-    "load": "loading",
+_MODULES = {
+    "Builder": "model.builder",
+    "Debugger": "execution.debugger",
+    "Diagnostic": "base.errors",
+    "Model": "model.model",
+    "ModelError": "base.errors",
+    "ModelFileError": "base.errors",
+    "UsageError": "base.errors",
+    "check": "inference.infer",
+    "example": "teaching.examples",
+    "load": "model.loading",
     "operators": "ops",
-    "run": "running",
-    "save": "saving",
-    "set_budget": "memory",
-    "suggest": "diagnose.fixes",
-    "to_bytes": "saving",
+    "run": "execution.running",
+    "save": "saving.save",
+    "set_budget": "base.memory",
+    "suggest": "repair.fixes",
+    "to_bytes": "saving.save",
 }
-__all__ = list(_HOMES)
+__all__ = list(_MODULES)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module 'engine' has no attribute {name!r}")
-    globals()[name] = getattr(import_module(f"engine.{_HOMES[name]}"), name)
+    globals()[name] = getattr(import_module(f"engine.{_MODULES[name]}"), name)
     return globals()[name]

@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from engine.evidence.compare import Comparison, Row
+from engine.compare.compare import Comparison, NodeComparison
 
 
 def comparison_rows(comparison: Comparison) -> list[dict[str, Any]]:
     return [_figures(row) for row in comparison.rows]
 
 
-def _figures(row: Row) -> dict[str, Any]:
+def _figures(row: NodeComparison) -> dict[str, Any]:
     total, own = row.total.difference, row.own and row.own.difference
     return {
         "node": row.name,

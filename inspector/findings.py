@@ -3,13 +3,14 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from engine.infer import check
-from engine.model import Model
-from engine.report import Report
+from engine.inference.infer import check
+from engine.inference.report import Report
+from engine.model.model import Model
 
 if TYPE_CHECKING:
-    from engine.diagnose.explain import Explanation
-    from engine.diagnose.fixes import Fix, Search
+    from engine.explain.explain import Explanation
+    from engine.repair.fix import Fix
+    from engine.repair.fixes import Search
 
 MOST_EXPLAINED = 20
 
@@ -26,8 +27,8 @@ def examine(model: Model) -> Findings:
     if not report.errors:
         return Findings(model, report, [], None)
     # A healthy model does not pay for loading these.
-    from engine.diagnose.explain import explain
-    from engine.diagnose.fixes import search
+    from engine.explain.explain import explain
+    from engine.repair.fixes import search
 
     return Findings(model, report, [explain(model, error) for error in report.errors[:MOST_EXPLAINED]], search(model))
 

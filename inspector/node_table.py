@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from engine.evidence.costs import Costs
-from engine.limits import in_units
-from engine.report import Report
+from engine.analysis.costs import Costs
+from engine.base.limits import in_units
+from engine.inference.report import Report
 from inspector.wording import dtype_of, rounded, sizes
 
 COST_TITLES = {

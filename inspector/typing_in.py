@@ -3,7 +3,7 @@
 import numpy as np
 
 from engine.files.typed import parse_value
-from engine.knobs import as_numbers
+from engine.model.parameters import as_numbers
 
 
 def parse_numbers(name: str, text: str) -> tuple[float, ...]:

@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from engine.errors import Diagnostic, counted, phrase, some_of
+from engine.base.errors import Diagnostic, counted, phrase, some_of
 from engine.format.source import Blob
-from engine.grid import Grid
-from engine.model import Edit
-from engine.spec import Spec
+from engine.ir.quantisation import QuantParams
+from engine.ir.spec import Spec
+from engine.model.model import Edit
 
 if TYPE_CHECKING:
-    from engine.diagnose.fixes import Search
-    from engine.diagnose.stored import Departure
-    from engine.evidence.trouble import Trouble
+    from engine.analysis.trouble import Trouble
+    from engine.explain.stored import Departure
+    from engine.repair.fixes import Search
 
 _LONGEST = 200
 
@@ -51,13 +51,13 @@ def rounded(count: float) -> str:
     return f"{count / 1000**power:.3g}{('', ' k', ' M', ' G', ' T')[power]}"
 
 
-def grid_words(grid: Grid) -> str:
+def quant_params_words(quant_params: QuantParams) -> str:
     def span(values: np.ndarray) -> str:
         low, high = f"{values.min():.4g}", f"{values.max():.4g}"
         return low if low == high else f"{low} to {high}"
 
-    channels = f"{grid.scales.size} scales" if grid.scales.size > 1 else "scale"
-    return f"{channels} {span(grid.scales)}, zero point {span(grid.zero_points)}"
+    channels = f"{quant_params.scales.size} scales" if quant_params.scales.size > 1 else "scale"
+    return f"{channels} {span(quant_params.scales)}, zero point {span(quant_params.zero_points)}"
 
 
 def others(group: Sequence[Diagnostic]) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from engine.model import Model
+from engine.model.model import Model
 from sample_models import networks
 
 

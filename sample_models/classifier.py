@@ -7,8 +7,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image, ImageDraw
 
-from engine.build import Builder
-from engine.model import Model
+from engine.model.builder import Builder
+from engine.model.model import Model
 from sample_models.layers import conv, dense, halve, weights
 
 LABELS = ("circle", "square", "triangle", "cross")

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from engine.build import Builder
+from engine.model.builder import Builder
 
 
 def weights(name: str, *shape: int) -> np.ndarray:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from engine.build import Builder
-from engine.model import Model
+from engine.model.builder import Builder
+from engine.model.model import Model
 from sample_models.layers import conv, dense, double, halve, random_conv, weights
 
 

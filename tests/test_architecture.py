@@ -5,17 +5,24 @@ from graphlib import TopologicalSorter
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-# From the bottom up. A module belongs to the longest name that it starts with.
+# From the bottom up. A folder imports only from itself and from the lines before its own.
 LAYERS = [
-    "engine engine.format",
-    "engine.ops engine.primitives engine.definition",
-    "engine.model engine.knobs engine.loading engine.build engine.examples",
-    "engine.infer engine.flow engine.schedule engine.stages engine.precision engine.quirks engine.report engine.sizing",
-    "engine.debugger engine.timeline engine.running engine.saving engine.refreshing engine.provenance",
-    "engine.diagnose engine.files",
-    "engine.evidence engine.teaching",
+    "engine.base",
+    "engine.format",
+    "engine.ir",
+    "engine.opdef",
+    "engine.kernels",
+    "engine.ops",
+    "engine.quirks",
+    "engine.inference",
+    "engine.sizing",
+    "engine.model",
+    "engine.execution engine.saving engine.files",
+    "engine.explain engine.analysis",
+    "engine.compare engine.repair engine.teaching",
+    "engine",
     "sample_models",
-    "inspector inspector.markup inspector.graph inspector.tensors",
+    "inspector",
     "inspector.state",
     "inspector.views",
     "inspector.workbench inspector.compare inspector.learn inspector.cli inspector.page",

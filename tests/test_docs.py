@@ -10,9 +10,9 @@ import pytest
 import engine
 import sample_models
 from docs import operators
-from engine.definition import REGISTERED
+from engine.opdef.operator import REGISTERED
 from inspector.cli import main
-from tests import test_operator_laws as laws
+from tests.ops import test_operator_laws as laws
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

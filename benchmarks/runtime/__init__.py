@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 import engine
-from engine.model import Model
+from engine.model.model import Model
 
 _HERE = Path(__file__).parent
 

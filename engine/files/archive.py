@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from engine.errors import UsageError
+from engine.base.errors import UsageError
 from engine.files import limits
 from engine.files.file import File
 

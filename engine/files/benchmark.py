@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engine.errors import UsageError
+from engine.base.errors import UsageError
+from engine.base.limits import RANK
 from engine.files import limits
 from engine.files.file import File
 from engine.files.notation import numbers, plain, shown
-from engine.graph import Shape
-from engine.limits import RANK
+from engine.ir.graph import Shape
 
 _BATCH = 100_000  # words are turned into numbers this many at a time, since each takes far more room as a word
 _PIECE = re.compile(rf".{{1,{_BATCH}}}\S*")

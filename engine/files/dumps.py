@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engine.errors import UsageError
+from engine.base.errors import UsageError
+from engine.base.limits import RANK
 from engine.files import limits
 from engine.files.archive import Member, members
 from engine.files.file import File
 from engine.files.fitting import channels_last
-from engine.graph import Node, Shape
-from engine.limits import RANK
+from engine.ir.graph import Node, Shape
 
 _NAME = re.compile(
     rf"(.*)_(input|output)_(\d{{1,9}})_shape_((?:\d{{1,10}}_){{0,{RANK}}})"

@@ -9,11 +9,11 @@ from typing import IO, Any
 
 import numpy as np
 
-from engine.errors import UsageError
+from engine.base.errors import UsageError
 from engine.files.benchmark import expected_text, input_bytes
 from engine.files.typed import format_named_shape, format_setting, format_shape
-from engine.model import Edit, Model
-from engine.weights import stored_values
+from engine.ir.weights import stored_values
+from engine.model.model import Edit, Model
 
 
 def npy_bytes(array: np.ndarray) -> bytes:
@@ -86,9 +86,11 @@ def edit_arguments(model: Model) -> list[str]:
         if edit.on == "input":
             arguments += ["--shape", format_named_shape(model, edit.target, edit.after)]
             continue
-        knob, value = model.knobs(edit.target).get(edit.field), edit.after
-        if knob and knob.position is not None:  # an edit records a constant's values, but not their arrangement
-            value = stored_values(model.tensors[model.nodes[edit.target].inputs[knob.position]]).tolist()
+        parameter, value = model.knobs(edit.target).get(edit.field), edit.after
+        if (
+            parameter and parameter.position is not None
+        ):  # an edit records a constant's values, but not their arrangement
+            value = stored_values(model.tensors[model.nodes[edit.target].inputs[parameter.position]]).tolist()
         arguments += ["--set", format_setting(model, edit.target, edit.field, value)]
     return arguments
 
@@ -97,9 +99,9 @@ def _turn(model: Model, edit: Edit) -> tuple[int, float]:
     """Optional inputs can only be added in order, and a constant can only become whole once its values are."""
     if edit.on == "input":
         return -1, 0
-    knob = model.knobs(edit.target).get(edit.field)
-    if knob:
-        return edit.target, -1 if knob.position is None else knob.position
+    parameter = model.knobs(edit.target).get(edit.field)
+    if parameter:
+        return edit.target, -1 if parameter.position is None else parameter.position
     widening = np.can_cast(edit.before, edit.after) or np.dtype(edit.after).kind == "f"
     position = model.knobs(edit.target)[edit.field.removesuffix("_dtype")].position or 0
     stored = position < len(model.original.nodes[edit.target].inputs)

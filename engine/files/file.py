@@ -6,7 +6,7 @@ import re
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from engine.errors import UsageError
+from engine.base.errors import UsageError
 from engine.files import limits
 
 _NOT_TEXT = re.compile(r"[\x00-\x08\x0e-\x19]")

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from engine.errors import UsageError
-from engine.graph import Shape, Tensor, fits
-from engine.knobs import as_numbers
+from engine.base.errors import UsageError
+from engine.ir.graph import Shape, Tensor, fits
+from engine.model.parameters import as_numbers
 
 _USUAL_TYPES = {8: "float64 or int64", 4: "float32 or int32", 2: "float16", 1: "uint8 or int8"}
 

@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engine.errors import UsageError
+from engine.base.errors import UsageError
 from engine.files import limits
 from engine.files.file import File
 from engine.files.fitting import described, fitted, from_bytes
 from engine.files.npy import MAGIC, read_npy
 from engine.files.preprocessing import Preprocessing
 from engine.files.values import parse_tensor
-from engine.graph import Tensor
-from engine.model import Key, Model
+from engine.ir.graph import Key, Tensor
+from engine.model.model import Model
 
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".gif", ".webp", ".tif", ".tiff", ".ppm", ".pgm", ".heic")
 TEXT_SUFFIXES = (".txt", ".csv", ".tsv", ".json")

@@ -1,7 +1,7 @@
 """Sizes past which a user's file is refused unread. docs/limits.md lists them."""
 
-from engine.errors import UsageError
-from engine.limits import in_units
+from engine.base.errors import UsageError
+from engine.base.limits import in_units
 
 FILE_BYTES = 2**31  # an archive too
 UNPACKED_BYTES = 2**31  # what is unpacked at once: one file of a dump, or all inputs in an .npz

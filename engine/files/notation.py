@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from engine.errors import UsageError
-from engine.limits import RANK
+from engine.base.errors import UsageError
+from engine.base.limits import RANK
 
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _LOOKALIKES = str.maketrans(

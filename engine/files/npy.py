@@ -8,9 +8,9 @@ from tokenize import TokenError
 import numpy as np
 from numpy.lib import format as npy_format
 
-from engine.errors import UsageError
+from engine.base.errors import UsageError
+from engine.base.limits import RANK
 from engine.files import limits
-from engine.limits import RANK
 
 MAGIC = npy_format.MAGIC_PREFIX
 _HEADER_BYTES = 4096

@@ -7,16 +7,16 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageOps
 
-from engine.errors import UsageError
+from engine.base.errors import UsageError
 from engine.files import limits
 from engine.files.file import File
 from engine.files.fitting import described
 from engine.files.preprocessing import PRESETS, Preprocessing
-from engine.graph import Tensor
-from engine.grid import Grid
-from engine.model import Key, Model
-from engine.precision import grid_of
-from engine.sizing import at_assumed_sizes
+from engine.inference.precision import quant_params_of
+from engine.inference.sizing import at_assumed_sizes
+from engine.ir.graph import Key, Tensor
+from engine.ir.quantisation import QuantParams
+from engine.model.model import Model
 
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "WEBP", "TIFF", "PPM")  # some of the others start outside programs
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
@@ -43,10 +43,10 @@ def picture_axes(tensor: Tensor) -> tuple[int, int, int] | None:
 def usual_preprocessing(model: Model, name: Key) -> Preprocessing:
     """0 to 1, but for a quantised input the preset whose range is nearest to the one that it was calibrated on."""
     tensor = model.input(name)
-    grid, axes = grid_of(model, tensor.index), picture_axes(tensor)
-    if grid is None or grid.axis is not None or axes is None:
+    quant_params, axes = quant_params_of(model, tensor.index), picture_axes(tensor)
+    if quant_params is None or quant_params.axis is not None or axes is None:
         return PRESETS["0 to 1" if tensor.dtype.kind == "f" else "raw 0 to 255"]
-    low, high = grid.real(np.array([np.iinfo(tensor.dtype).min, np.iinfo(tensor.dtype).max]))
+    low, high = quant_params.real(np.array([np.iinfo(tensor.dtype).min, np.iinfo(tensor.dtype).max]))
     channels = 3 if (tensor.shape or ())[axes[2]] == 3 else 1
 
     def distance(preset: Preprocessing) -> float:
@@ -76,7 +76,7 @@ def read_picture(file: File, model: Model, name: Key, preprocessing: Preprocessi
         box = (0, 0, image.width, image.height)
     preview = np.asarray(image.resize((width, height), Image.Resampling.BILINEAR, box)).reshape(height, width, channels)
     pixels = preview[..., [2, 1, 0, 3][:channels]] if how.order == "BGR" and channels > 1 else preview
-    values, scaling = _numbers(pixels, tensor, grid_of(model, tensor.index), how)
+    values, scaling = _numbers(pixels, tensor, quant_params_of(model, tensor.index), how)
     array = np.broadcast_to(np.moveaxis(values, -1, axes[2]), shape).copy()
     done = [f"{'cropped' if how.resize == 'crop' else 'stretched'} from {image.width}x{image.height}"]
     done = done if image.size != (width, height) else []
@@ -86,9 +86,13 @@ def read_picture(file: File, model: Model, name: Key, preprocessing: Preprocessi
     )
 
 
-def _numbers(pixels: np.ndarray, tensor: Tensor, grid: Grid | None, how: Preprocessing) -> tuple[np.ndarray, str]:
-    if grid and grid.axis is None:
-        return grid.quantised(how.scaled(pixels), tensor.dtype), f"{how}, quantised in steps of {grid.scales:.4g}"
+def _numbers(
+    pixels: np.ndarray, tensor: Tensor, quant_params: QuantParams | None, how: Preprocessing
+) -> tuple[np.ndarray, str]:
+    if quant_params and quant_params.axis is None:
+        return quant_params.quantised(
+            how.scaled(pixels), tensor.dtype
+        ), f"{how}, quantised in steps of {quant_params.scales:.4g}"
     if tensor.dtype.kind == "f":
         return how.scaled(pixels).astype(tensor.dtype), str(how)
     shift = 128 if tensor.dtype == np.int8 else 0

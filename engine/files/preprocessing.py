@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from engine.errors import UsageError
+from engine.base.errors import UsageError
 
 
 class Preprocessing(NamedTuple):

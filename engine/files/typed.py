@@ -7,19 +7,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from engine.errors import UsageError
+from engine.base.errors import UsageError
+from engine.base.limits import RANK
 from engine.files import limits
 from engine.files.notation import nested_words, number, plain, shown, unquoted
-from engine.graph import Node, Shape, Tensor
-from engine.limits import RANK
-from engine.model import Key, Model
+from engine.ir.graph import Key, Node, Shape, Tensor
+from engine.model.model import Model
 
 _DYNAMIC = ("-1", "?", "none", "null")
 _WORD = re.compile(r"[A-Za-z_]\w*")
 _FIELD = re.compile(r"[.．]\s*(\w+)\s*[=＝]")
 
 
-class Setting(NamedTuple):
+class Assignment(NamedTuple):
     node: int
     field: str
     value: Any
@@ -102,7 +102,7 @@ def _evaluated(words: Any) -> Any:
     return None if words.lower() in ("none", "null") else number(words)
 
 
-def parse_setting(model: Model, text: str) -> Setting:
+def parse_assignment(model: Model, text: str) -> Assignment:
     """NODE.FIELD=VALUE, where the node's name may hold dots and = of its own, or be its index."""
     text, names = unquoted(_bounded(text)), {node.name for node in model.nodes}
     splits = list(_FIELD.finditer(text))
@@ -110,12 +110,12 @@ def parse_setting(model: Model, text: str) -> Setting:
         raise UsageError(f"{shown(text)} is not a setting: write NODE.FIELD=VALUE, such as trim.offsets=1,2,0.")
     split = next((s for s in reversed(splits) if text[: s.start()].strip() in names), splits[0])
     node, field, written = model.node(_key(unquoted(text[: split.start()]))), split[1], text[split.end() :].strip()
-    knob = model.knobs(node.index).get(field)
-    verbatim = knob and knob.type == "string" and written != "none" and not written.startswith('"')
+    parameter = model.knobs(node.index).get(field)
+    verbatim = parameter and parameter.type == "string" and written != "none" and not written.startswith('"')
     # An enum can have a member called NONE.
-    if verbatim or (knob and written.upper() in knob.choices):
-        return Setting(node.index, field, written)
-    return Setting(node.index, field, parse_value(written))
+    if verbatim or (parameter and written.upper() in parameter.choices):
+        return Assignment(node.index, field, written)
+    return Assignment(node.index, field, parse_value(written))
 
 
 def format_shape(shape: Iterable[int]) -> str:
@@ -149,9 +149,11 @@ def format_named_shape(model: Model, tensor: Key, shape: Iterable[int]) -> str:
 
 def format_setting(model: Model, node: Key, field: str, value: Any) -> str:
     found = model.node(node)
-    knob = model.knobs(found.index).get(field)
-    name = _handle(found, lambda name: parse_setting(model, f"{name}.{field}=0").node)
-    return f"{name}.{field}={format_value(value, bool(knob and knob.type in ('double', '[double]', 'float64')))}"
+    parameter = model.knobs(found.index).get(field)
+    name = _handle(found, lambda name: parse_assignment(model, f"{name}.{field}=0").node)
+    return (
+        f"{name}.{field}={format_value(value, bool(parameter and parameter.type in ('double', '[double]', 'float64')))}"
+    )
 
 
 def _handle(part: Node | Tensor, read: Callable[[str], int]) -> str:

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from engine.errors import UsageError
+from engine.base.errors import UsageError
 from engine.files import limits
 from engine.files.notation import nested_words, number, numbers, plain, shown, unquoted
-from engine.graph import Shape, fits
+from engine.ir.graph import Shape, fits
 
 _SCALAR_REPR = re.compile(r"\bnp\.(?:float|u?int)\d+\(([^()]*)\)")
 _KEYWORD = re.compile(

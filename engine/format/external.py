@@ -3,8 +3,8 @@
 import os
 from pathlib import Path, PureWindowsPath
 
-from engine.errors import ModelFileError
-from engine.format.read import Row
+from engine.base.errors import ModelFileError
+from engine.format.read import Table
 from engine.format.source import Blob, Source
 
 
@@ -12,7 +12,7 @@ class ExternalFiles:
     def __init__(self, model: Source) -> None:
         self._model, self._sources = model, dict[str, Source]()
 
-    def blob(self, rows: list[Row]) -> Blob:
+    def blob(self, rows: list[Table]) -> Blob:
         location, start, size = rows[0].get("location", ""), rows[0].get("offset", 0), rows[0].get("length", -1)
         if location not in self._sources:
             self._sources[location] = self._source(location)

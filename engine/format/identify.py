@@ -4,9 +4,9 @@ import re
 import shlex
 from pathlib import PurePath
 
-from engine import limits
-from engine.errors import ModelFileError
-from engine.format.layout import IDENTIFIER
+from engine.base import limits
+from engine.base.errors import ModelFileError
+from engine.format.schema import IDENTIFIER
 from engine.format.source import Source
 
 _SAMPLE_BYTES = 4096

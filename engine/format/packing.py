@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from engine.errors import require
+from engine.base.errors import require
 
 _WIDEST = 32
 
 
 def intact(holds: object, why: str) -> None:
-    """`engine.weights` adds the constant's name to the facts."""
+    """`engine.ir.weights` adds the constant's name to the facts."""
     require(holds, "constant-data", "{node} reads the constant {name}, whose compressed data {why}", why=why)
 
 

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 from flatbuffers import packer
 
-from engine.errors import ModelFileError
-from engine.format.layout import ENUM_NAMES, OPERATOR_KINDS, SCALARS, slots
+from engine.base.errors import ModelFileError
+from engine.format.schema import ENUM_NAMES, OPERATOR_KINDS, SCALARS, schema_fields
 from engine.format.source import Blob, Source
 
-Row = dict[str, Any]
+Table = dict[str, Any]
 
 _PAGE_BITS = 12
 _PAGE = 1 << _PAGE_BITS
@@ -86,7 +86,7 @@ class Reader:
         self.need(at, size)
         return struct.unpack_from(f"<{size // 2 - 1}H", self.bytes, at + 2)
 
-    def table(self, name: str, at: int) -> Row:
+    def table(self, name: str, at: int) -> Table:
         safe = at >> _PAGE_BITS in self._safe and self._work > 0
         vtable = at - _signed(self.bytes, at)[0] if safe else self.vtable_at(at)
         inline, names, enums, references = self._plans.get((vtable, name)) or self._plan(vtable, name)
@@ -122,15 +122,15 @@ class Reader:
         """Where each table of a vector lies."""
         return [vector + 4 * place + offset for place, offset in enumerate(self.numbers("I", 4, vector), 1)]
 
-    def tables(self, name: str, at: int) -> list[Row]:
+    def tables(self, name: str, at: int) -> list[Table]:
         return [self.table(name, entry) for entry in self.entries(at)]
 
-    def _lazily(self, name: str, at: int) -> "LazyRows | tuple[Row, ...]":
+    def _lazily(self, name: str, at: int) -> "LazyTables | tuple[Table, ...]":
         count = self.length(at)
         if at + 4 * count > self.size:
             self.need(at, 4 * count)
         self._work -= _LAZY_COST * count  # paid now, since many tensors could share one long vector
-        return LazyRows(self.source, name, at, count) if count > 1 else tuple(self.tables(name, at))
+        return LazyTables(self.source, name, at, count) if count > 1 else tuple(self.tables(name, at))
 
     def _string(self, at: int) -> str:
         return self.bytes[at + 4 : at + 4 + self.length(at, 1)].decode("utf-8", "backslashreplace")
@@ -163,7 +163,9 @@ class Reader:
 
     def _plan(self, vtable: int, name: str) -> _Plan:
         offsets = self.vtable(vtable)[1:]
-        stored = sorted((offsets[s.slot], s) for s in slots(name).values() if s.slot < len(offsets) and offsets[s.slot])
+        stored = sorted(
+            (offsets[s.slot], s) for s in schema_fields(name).values() if s.slot < len(offsets) and offsets[s.slot]
+        )
         codes, end = "<4x", 4
         for offset, slot in stored:
             if offset < end:
@@ -203,7 +205,7 @@ def reading(source: Source) -> Iterator[Reader]:
     reader.close()
 
 
-class LazyRows:
+class LazyTables:
     """A vector of tables that is decoded on first use: per-channel quantisation has thousands for each weight."""
 
     def __init__(self, source: Source, table: str, at: int, count: int) -> None:
@@ -212,13 +214,13 @@ class LazyRows:
     def __len__(self) -> int:
         return self._count
 
-    def __getitem__(self, place: int) -> Row:
+    def __getitem__(self, place: int) -> Table:
         return self._rows[place]
 
-    def __iter__(self) -> Iterator[Row]:
+    def __iter__(self) -> Iterator[Table]:
         return iter(self._rows)
 
     @cached_property
-    def _rows(self) -> list[Row]:
+    def _rows(self) -> list[Table]:
         with reading(self._source) as reader:
             return reader.tables(self._table, self._at)

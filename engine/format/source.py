@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engine.errors import ModelFileError
+from engine.base.errors import ModelFileError
 
 _serials = itertools.count()
 

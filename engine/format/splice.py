@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 
 from flatbuffers import packer
 
-from engine.errors import UsageError
-from engine.format.layout import IDENTIFIER, ROOT, SCALARS, slots
+from engine.base.errors import UsageError
 from engine.format.read import Reader, reading
+from engine.format.schema import IDENTIFIER, ROOT, SCALARS, schema_fields
 from engine.format.source import Source, overlay
 from engine.format.write import DATA_ALIGNMENT, Encoder, Inline, is_leaf, kind_of, packed
 
@@ -97,7 +97,7 @@ def _stored(reader: Reader, table: int) -> dict[int, tuple[int, int]]:
 
 
 def _referent(reader: Reader, table: str, at: int, field: str) -> str:
-    slot = slots(table)[field]
+    slot = schema_fields(table)[field]
     return kind_of(slot, reader.table(table, at)) if slot.type == "union" else slot.type
 
 
@@ -127,7 +127,7 @@ class _Copier(Encoder):
             return self.kept - at
 
     def _copy(self, table: str, at: int, patch: Patch) -> int:
-        stored, known = _stored(self.reader, at), {slot.slot: slot for slot in slots(table).values()}
+        stored, known = _stored(self.reader, at), {slot.slot: slot for slot in schema_fields(table).values()}
         fields: dict[int, Inline | int] = {}
         for number in sorted(stored.keys() - known.keys()):
             place, room = stored[number]
@@ -175,7 +175,7 @@ class _Overwriter:
             for place, change in patch.items():
                 self._repoint(kind[1:-1], at + 4 + 4 * place, change)
             return True
-        stored, known = _stored(self.reader, at), slots(kind)
+        stored, known = _stored(self.reader, at), schema_fields(kind)
         patch = Patch({name: new for name, new in patch.items() if new is not None or known[name].slot in stored})
         if any(
             known[name].slot not in stored or (new is None and known[name].type not in SCALARS)

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import flatbuffers
 import numpy as np
 
-from engine.format.layout import ENUMS, IDENTIFIER, OPERATOR_KINDS, ROOT, SCALARS, Slot, slots
-from engine.format.read import Row
+from engine.format.read import Table
+from engine.format.schema import ENUMS, IDENTIFIER, OPERATOR_KINDS, ROOT, SCALARS, SchemaField, schema_fields
 
 DATA_ALIGNMENT = 16
 
@@ -19,11 +19,11 @@ class Inline(NamedTuple):
     alignment: int
 
 
-def packed(slot: Slot, value: Any) -> bytes:
+def packed(slot: SchemaField, value: Any) -> bytes:
     return SCALARS[slot.type].packer_type.pack(ENUMS[slot.type][value] if isinstance(value, str) else value)
 
 
-def kind_of(slot: Slot, row: Mapping[str, Any]) -> str:
+def kind_of(slot: SchemaField, row: Mapping[str, Any]) -> str:
     """What a field refers to. An operator's table is named by the field beside it."""
     return OPERATOR_KINDS.get(row.get("value_type", 0), "") if slot.type == "union" else slot.type
 
@@ -51,11 +51,11 @@ class Encoder:
             return self.vector([self.put(item, row) for row in value])
         return self.table(self.fields(kind, value))
 
-    def fields(self, table: str, row: Row) -> dict[int, Inline | int]:
+    def fields(self, table: str, row: Table) -> dict[int, Inline | int]:
         """By slot, without those that are absent or at their default."""
         fields: dict[int, Inline | int] = {}
         for name, value in row.items():
-            slot = slots(table)[name]
+            slot = schema_fields(table)[name]
             if value is None:
                 continue
             if slot.type not in SCALARS:
@@ -91,7 +91,7 @@ class Encoder:
         return bytes(memoryview(self.builder.Bytes)[self.builder.head :])
 
 
-def encoded(root: Row) -> bytes:
+def encoded(root: Table) -> bytes:
     encoder = Encoder()
     encoder.builder.Finish(encoder.put(ROOT, root), IDENTIFIER)
     return encoder.written()

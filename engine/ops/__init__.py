@@ -3,7 +3,7 @@
 import importlib
 import pkgutil
 
-from engine.definition import REGISTERED as OPERATORS
+from engine.opdef.operator import REGISTERED as OPERATORS
 
 for _module in pkgutil.walk_packages(__path__, f"{__name__}."):
     importlib.import_module(_module.name)

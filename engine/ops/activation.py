@@ -2,19 +2,19 @@
 
 import numpy as np
 
-from engine.definition import Operator
-from engine.errors import require
-from engine.fields import attribute
-from engine.graph import Shape
-from engine.links import Link, Links, across
+from engine.base.errors import require
+from engine.ir.graph import Shape
+from engine.ir.spec import Spec
+from engine.kernels.activations import FUNCTIONS, activate, function_for, leak
+from engine.kernels.axes import axis_of
+from engine.kernels.cellwise import Cellwise, filled
+from engine.kernels.channels import channel_axis, laid_along, links_along, require_per_channel
+from engine.kernels.pieces import in_pieces
+from engine.opdef.links import Link, Links, across
+from engine.opdef.operator import Operator
+from engine.opdef.parameters import attribute
+from engine.opdef.samples import constant, listed
 from engine.ops.elementwise.unary import require_ordered
-from engine.primitives.activations import FUNCTIONS, activate, function_for, leak
-from engine.primitives.axes import axis_of
-from engine.primitives.cellwise import Cellwise, filled
-from engine.primitives.channels import channel_axis, laid_along, links_along, require_per_channel
-from engine.primitives.pieces import in_pieces
-from engine.samples import constant, listed
-from engine.spec import Spec
 
 _RAMP = listed([-8, -4, -2, -1, 0, 1, 2, 4, 8])
 

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from engine import limits
-from engine.errors import require
-from engine.fields import attribute
-from engine.graph import Shape
-from engine.links import Link, Links, broadcast
-from engine.primitives.axes import broadcast_shapes
-from engine.primitives.products import Weighted
-from engine.samples import cells, constant, digits, listed
-from engine.spec import Spec
+from engine.base import limits
+from engine.base.errors import require
+from engine.ir.graph import Shape
+from engine.ir.spec import Spec
+from engine.kernels.axes import broadcast_shapes
+from engine.kernels.products import Weighted
+from engine.opdef.links import Link, Links, broadcast
+from engine.opdef.parameters import attribute
+from engine.opdef.samples import cells, constant, digits, listed
 
 
 def _product(a: np.ndarray, b: np.ndarray) -> np.ndarray:

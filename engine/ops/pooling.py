@@ -5,16 +5,16 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from engine import limits
-from engine.errors import require
-from engine.fields import attribute
-from engine.graph import Shape
-from engine.links import Link, Links
-from engine.primitives.activations import Activated
-from engine.primitives.products import signed
-from engine.primitives.windows import NO_PADS, Slide, require_image, slide_over
-from engine.samples import digits
-from engine.spec import Spec
+from engine.base import limits
+from engine.base.errors import require
+from engine.ir.graph import Shape
+from engine.ir.spec import Spec
+from engine.kernels.activations import Activated
+from engine.kernels.products import signed
+from engine.kernels.windows import NO_PADS, Slide, require_image, slide_over
+from engine.opdef.links import Link, Links
+from engine.opdef.parameters import attribute
+from engine.opdef.samples import digits
 
 _EACH_WINDOW = """\
 y = np.zeros((len(x), output_h, output_w, x.shape[3]))

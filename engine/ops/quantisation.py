@@ -5,16 +5,23 @@ from typing import Any
 
 import numpy as np
 
-from engine.definition import Operator
-from engine.errors import require
-from engine.fields import attribute
-from engine.format.layout import DTYPES
-from engine.graph import Shape, Tensor
-from engine.grid import NARROW, Grid, carrying, fitted_grid, require_grid, stored_grid
-from engine.links import Links, broadcast
-from engine.primitives.axes import axis_of
-from engine.samples import constant, listed
-from engine.spec import Spec
+from engine.base.errors import require
+from engine.format.schema import DTYPES
+from engine.ir.graph import Shape, Tensor
+from engine.ir.quantisation import (
+    NARROW,
+    QuantParams,
+    carrying,
+    fitted_quant_params,
+    require_quant_params,
+    stored_quant_params,
+)
+from engine.ir.spec import Spec
+from engine.kernels.axes import axis_of
+from engine.opdef.links import Links, broadcast
+from engine.opdef.operator import Operator
+from engine.opdef.parameters import attribute
+from engine.opdef.samples import constant, listed
 
 
 def _dtype(field: str, number: int, letters: str) -> np.dtype:
@@ -71,18 +78,18 @@ if dst_t in (32, 37):  # int8 or uint8
         return _dtype("dst_t", self.dst_t, "fe" + NARROW)
 
     def calibrate(self, tensors: Sequence[Tensor]) -> None:
-        """Take the grids from the tensors at both ends."""
+        """Take the quantisation parameters from the tensors at both ends."""
         x = self.inputs[0]
         self._source = self._grid(tensors[x.tensor], x.dtype, x.dims)
         self._target = self._grid(tensors[self.node.outputs[0]], self.dtypes(x), x.dims)
         self.input_scale, self.input_zero_point = map(_numbers, self._source[:2])
         self.output_scale, self.output_zero_point = map(_numbers, self._target[:2])
 
-    def _grid(self, tensor: Tensor, dtype: np.dtype, shape: Shape | None) -> Grid:
+    def _grid(self, tensor: Tensor, dtype: np.dtype, shape: Shape | None) -> QuantParams:
         if dtype.kind == "f":
-            return Grid(np.array(1.0), np.array(0))
-        require_grid(tensor, dtype, shape, self.axis)
-        return stored_grid(tensor, len(shape or (0,)), self.axis)
+            return QuantParams(np.array(1.0), np.array(0))
+        require_quant_params(tensor, dtype, shape, self.axis)
+        return stored_quant_params(tensor, len(shape or (0,)), self.axis)
 
     def compute(self, x: np.ndarray) -> np.ndarray:
         real, dtype = x if x.dtype == np.float32 else self._source.real(x), self.dtypes(self.inputs[0])
@@ -116,7 +123,7 @@ y = np.clip(np.trunc(x / scale + np.copysign(0.5, x)) + zero_point, -128, 127)""
     example = {"x": listed([[-10, 0, 1, 2], [5, 10, 20, 41]])}
     accepts = "f"
     raw = True
-    folds = False  # a folded value would be compared without its grid
+    folds = False  # a folded value would be compared without its scale
 
     def populate(self, x: Spec) -> None:
         axes = (self.prefer_axes or (self.prefer_axis,)) if self.activation_channel else ()
@@ -127,7 +134,7 @@ y = np.clip(np.trunc(x / scale + np.copysign(0.5, x)) + zero_point, -128, 127)""
 
     def compute(self, x: np.ndarray) -> np.ndarray:
         x, dtype = x.astype(np.float32, copy=False), np.dtype("int8")
-        return carrying(x, fitted_grid(x, dtype, self.symmetric, self.channel_axes), dtype)
+        return carrying(x, fitted_quant_params(x, dtype, self.symmetric, self.channel_axes), dtype)
 
 
 class FakeQuantiser(Operator):

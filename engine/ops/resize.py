@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from engine import limits
-from engine.definition import Operator
-from engine.dim import derived
-from engine.errors import require
-from engine.fields import attribute, operand
-from engine.graph import Shape
-from engine.links import Link, Links
-from engine.primitives.products import signed
-from engine.primitives.windows import require_image
-from engine.samples import listed
-from engine.spec import Spec
+from engine.base import limits
+from engine.base.dim import derived
+from engine.base.errors import require
+from engine.ir.graph import Shape
+from engine.ir.spec import Spec
+from engine.kernels.products import signed
+from engine.kernels.windows import require_image
+from engine.opdef.links import Link, Links
+from engine.opdef.operator import Operator
+from engine.opdef.parameters import attribute, operand
+from engine.opdef.samples import listed
 
 # Each takes a position as a fraction of whole numbers, so that a tie is a tie.
 _ROUNDINGS = {

@@ -5,7 +5,7 @@ import pkgutil
 from collections.abc import Iterator
 from functools import cache
 
-from engine.errors import Deferred, Diagnostic
+from engine.base.errors import Deferred, Diagnostic
 from engine.quirks.table import ANY, SEEN_ON, Quirk, Site
 
 QUIRKS: list[Quirk] = [

@@ -1,15 +1,14 @@
 from weakref import WeakKeyDictionary
 
-from engine.graph import Node, Shape, fits
-from engine.lists import Items
-from engine.model import Model
+from engine.ir.graph import Graph, Node, Shape, fits
+from engine.ir.lists import Items
+from engine.ir.weights import stored_values
 from engine.quirks.table import ANY, Quirk, Site, always
-from engine.weights import stored_values
 
-_branching: WeakKeyDictionary[Model, bool] = WeakKeyDictionary()
+_branching: WeakKeyDictionary[Graph, bool] = WeakKeyDictionary()
 
 
-def _reaches_a_switch(model: Model) -> bool:
+def _reaches_a_switch(model: Graph) -> bool:
     reached, unseen = [0], set(range(1, len(model.subgraphs)))
     for number in reached:
         for node in (model.nodes[index] for index in model.subgraphs[number].nodes):

@@ -1,4 +1,4 @@
-from engine.primitives.windows import extent_of
+from engine.kernels.windows import extent_of
 from engine.quirks.table import Quirk, Site, always
 
 

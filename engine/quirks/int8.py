@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from engine.grid import has_grid
+from engine.ir.quantisation import has_quant_params
+from engine.ir.spec import Spec
 from engine.quirks.table import Quirk, Site, always
-from engine.spec import Spec
 
 _IN_FLOAT = "Keep this node in float32"
 _ALIKE = "Give both inputs the output's shape"
@@ -23,7 +23,9 @@ def _row(kinds: str, rule: str, applies: Callable[[Site], Any], *words: Any, **o
 
 def _is_int8(s: Site) -> bool:
     return (
-        s.x.dtype.char == "b" and s.op.node.quant_type != "QUANT_WEIGHT" and has_grid(s.tensors[s.x.tensor], s.x.dtype)
+        s.x.dtype.char == "b"
+        and s.op.node.quant_type != "QUANT_WEIGHT"
+        and has_quant_params(s.tensors[s.x.tensor], s.x.dtype)
     )
 
 
@@ -85,7 +87,7 @@ QUIRKS = [
     ),
     Quirk(
         "Activation AddFusion AvgPoolFusion Conv2DFusion FullConnection MatMulFusion MaxPoolFusion MulFusion Softmax",
-        "uint8-kernel", lambda s: s.x.dtype == "uint8" and has_grid(s.tensors[s.x.tensor], s.x.dtype),
+        "uint8-kernel", lambda s: s.x.dtype == "uint8" and has_quant_params(s.tensors[s.x.tensor], s.x.dtype),
         "gets quantised uint8 data", "has no kernel for it", way_round="Quantise to int8, which is dst_t 32",
     ),
     Quirk(

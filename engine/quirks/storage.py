@@ -1,13 +1,13 @@
 """Ways of storing weights, and of rounding, that the runtime does not load."""
 
-from engine.grid import has_grid
+from engine.ir.quantisation import has_quant_params
 from engine.quirks.table import Quirk, Site, always
 
 
 def _has_integer_weights(s: Site) -> bool:
     if s.op.node.quant_type != "QUANT_WEIGHT":
         return False
-    return any(spec.constant and has_grid(s.tensors[spec.tensor], spec.dtype) for spec in s.inputs)
+    return any(spec.constant and has_quant_params(s.tensors[spec.tensor], spec.dtype) for spec in s.inputs)
 
 
 QUIRKS = [

@@ -3,10 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from engine.errors import Severity
-from engine.graph import Tensor
-from engine.model import Model
-from engine.spec import Spec
+from engine.base.errors import Severity
+from engine.ir.graph import Graph, Tensor
+from engine.ir.spec import Spec
 
 SEEN_ON = "2.0.0, x86-64 CPU"
 ANY = "*"
@@ -19,7 +18,7 @@ class Site(NamedTuple):
     op: Any  # populated; `op.inputs` has the data inputs as real numbers, and `op.node.attributes` what is stored
     inputs: Sequence[Spec]  # all inputs, in their stored dtypes
     outputs: Sequence[Spec]
-    model: Model
+    model: Graph
 
     @property
     def tensors(self) -> Sequence[Tensor]:

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from engine.errors import UsageError, phrase
-from engine.graph import Shape
-from engine.primitives.slicing import pairs
-from engine.report import Report
-from engine.stages import Resolved
+from engine.base.errors import UsageError, phrase
+from engine.inference.report import Report
+from engine.inference.stages import Resolved
+from engine.ir.graph import Shape
+from engine.kernels.slicing import pairs
 
 MOST_CELLS = 10_000  # per tensor, with its padding
 MOST_AXES = 8

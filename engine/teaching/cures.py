@@ -4,11 +4,11 @@ from typing import Literal
 
 import numpy as np
 
-from engine.errors import ModelError
-from engine.infer import check
-from engine.model import Model
-from engine.running import run
-from engine.samples import Sample
+from engine.base.errors import ModelError
+from engine.execution.running import run
+from engine.inference.infer import check
+from engine.model.model import Model
+from engine.opdef.samples import Sample
 from engine.teaching.bounds import MOST_WORK
 
 Verdict = Literal["broken", "too large", "different", "cured"]

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from engine.build import Builder
-from engine.debugger import Debugger
-from engine.errors import UsageError
+from engine.base.errors import UsageError
+from engine.execution.debugger import Debugger
+from engine.model.builder import Builder
 from engine.teaching.playground import Playground
 
 

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from engine.graph import Node, Tensor
-from engine.model import Model
-from engine.saving import to_bytes
+from engine.ir.graph import Node, Tensor
+from engine.model.model import Model
+from engine.saving.save import to_bytes
 
 
 def as_file(model: Model) -> bytes:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from engine.errors import UsageError
+from engine.base.errors import UsageError
 from engine.files.typed import format_value, parse_shape, parse_value
 from engine.teaching.bounds import MOST_LINK_CHARACTERS
 from engine.teaching.setup import AS_EXAMPLE, Setup

@@ -7,12 +7,12 @@ from functools import cached_property
 from itertools import combinations, islice, product
 from typing import Any
 
-from engine.debugger import Debugger
-from engine.errors import Diagnostic, ModelError, UsageError
-from engine.graph import Shape
-from engine.infer import check
+from engine.base.errors import Diagnostic, ModelError, UsageError
+from engine.execution.debugger import Debugger
+from engine.inference.infer import check
+from engine.inference.stages import Resolved
+from engine.ir.graph import Shape
 from engine.ops import OPERATORS
-from engine.stages import Resolved
 from engine.teaching.bounds import require_quick
 from engine.teaching.setup import Setup, parameters_of
 
@@ -52,9 +52,14 @@ class Playground:
         """The setup with a new value. If that changes the number of outputs, lists with an entry for each follow."""
         setup = _with_fitting_outputs(self.setup.with_parameter(name, value))
         before, after = self.setup.outputs, setup.outputs
-        for other, knob in parameters_of(self.model, setup.kind).items():
-            if before != after and other != name and isinstance(knob.value, tuple) and len(knob.value) == before:
-                setup = setup.with_parameter(other, (knob.value[:1] * after + knob.value)[-after:])
+        for other, parameter in parameters_of(self.model, setup.kind).items():
+            if (
+                before != after
+                and other != name
+                and isinstance(parameter.value, tuple)
+                and len(parameter.value) == before
+            ):
+                setup = setup.with_parameter(other, (parameter.value[:1] * after + parameter.value)[-after:])
         return setup
 
     def resized(self, label: str, shape: Shape) -> Setup:

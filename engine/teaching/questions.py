@@ -5,9 +5,9 @@ from collections.abc import Callable
 from random import Random
 from typing import Any
 
-from engine.errors import UsageError
+from engine.base.errors import UsageError
 from engine.files.typed import parse_shape
-from engine.graph import Shape
+from engine.ir.graph import Shape
 from engine.teaching.playground import Playground
 from engine.teaching.setup import Setup
 

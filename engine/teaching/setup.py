@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from engine.errors import UsageError, phrase
-from engine.examples import example, labelled, recipe_of
+from engine.base.errors import UsageError, phrase
 from engine.files.typed import parse_value
-from engine.graph import Shape
-from engine.knobs import Knob, as_numbers
-from engine.model import Model
+from engine.ir.graph import Shape
+from engine.model.model import Model
+from engine.model.parameters import Parameter, as_numbers
+from engine.opdef.samples import Pattern, Sample
 from engine.ops import OPERATORS
-from engine.samples import Pattern, Sample
 from engine.teaching.bounds import MOST_OUTPUTS, require_small
+from engine.teaching.examples import example, labelled, recipe_of
 
 PATTERNS: dict[str, tuple[Pattern, tuple[int, ...]]] = {
     "counting": ("count", (1,)),
@@ -91,7 +91,7 @@ class Setup:
         return model, inputs
 
 
-def parameters_of(model: Model, kind: str) -> dict[str, Knob]:
-    """The knobs of an example that its operator reads, without the weights, which are edited as tensors."""
+def parameters_of(model: Model, kind: str) -> dict[str, Parameter]:
+    """The parameters of an example that its operator reads, without the weights, which are edited as tensors."""
     fields = OPERATORS[kind].fields
     return {name: k for name, k in model.knobs(kind).items() if name in fields or (k.home == "attribute" and k.used)}

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from io import TextIOWrapper
 
-from engine.errors import ModelError, ModelFileError, UsageError
+from engine.base.errors import ModelError, ModelFileError, UsageError
 from inspector.cli.arguments import parse
 
 FINE, FAULTY, UNUSABLE = 0, 1, 2

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from engine.errors import Diagnostic
+from engine.base.errors import Diagnostic
 from inspector.findings import Findings, fix_arguments
 
 if TYPE_CHECKING:
-    from engine.diagnose.explain import Explanation
-    from engine.diagnose.logs import Located
+    from engine.explain.explain import Explanation
+    from engine.explain.logs import Located
 
 
 def print_json(document: dict[str, Any]) -> None:

@@ -5,16 +5,16 @@ import sys
 from argparse import Namespace
 from typing import TYPE_CHECKING
 
-from engine.errors import counted, some_of
-from engine.report import grouped
-from engine.sizing import at_assumed_sizes
-from inspector.cli.opening import edited_model, write
+from engine.base.errors import counted, some_of
+from engine.inference.report import grouped
+from engine.inference.sizing import at_assumed_sizes
+from inspector.cli.model_files import edited_model, write
 from inspector.cli.terminal import Piece, Terminal
 from inspector.findings import Findings, examine, fix_arguments
 from inspector.wording import departure_words, dtype_of, others, search_words, sizes, value_words
 
 if TYPE_CHECKING:
-    from engine.diagnose.explain import Explanation, Row
+    from engine.explain.explain import Explanation, ShapeRow
 
 _LISTED_UNASKED = 40  # nodes
 
@@ -24,7 +24,7 @@ def main(options: Namespace) -> bool:
     findings, located = examine(at_assumed_sizes(model)), None
     assumed = [new.index for old, new in zip(model.inputs, findings.model.inputs) if new is not old]
     if options.log:
-        from engine.diagnose.logs import locate
+        from engine.explain.logs import locate
         from engine.files import limits
         from engine.files.file import File
 
@@ -122,7 +122,7 @@ def _explanation(out: Terminal, explanation: "Explanation") -> None:
         out.line("  ", ("info", "note"), f": {note}")
 
 
-def _lined_up(rows: "list[Row]") -> list[list[Piece]]:
+def _lined_up(rows: "list[ShapeRow]") -> list[list[Piece]]:
     lines: list[list[Piece]] = []
     for row in rows:
         blanks: list[Piece] = [""] * row.offset

@@ -4,14 +4,14 @@ import sys
 from argparse import Namespace
 
 import engine
-from engine.errors import some_of
-from engine.evidence.compare import Against, Comparison, compare, dumped_inputs
-from engine.evidence.metrics import Tolerance
+from engine.base.errors import some_of
+from engine.compare.compare import Against, Comparison, compare, dumped_inputs
+from engine.compare.metrics import Tolerance
 from engine.files.dumps import Dump, open_dump
 from engine.files.file import File
 from inspector.cli.as_json import diagnostic_json, print_json
 from inspector.cli.feeding import completed, given_inputs
-from inspector.cli.opening import edited_model, write
+from inspector.cli.model_files import edited_model, write
 from inspector.cli.terminal import Piece, Terminal
 from inspector.comparison_table import comparison_csv, comparison_rows, unmatched_groups
 from inspector.wording import value_words

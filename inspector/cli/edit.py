@@ -5,8 +5,8 @@ import sys
 from argparse import Namespace
 
 import engine
-from engine.sizing import at_assumed_sizes
-from inspector.cli.opening import edited_model
+from engine.inference.sizing import at_assumed_sizes
+from inspector.cli.model_files import edited_model
 from inspector.cli.terminal import Terminal
 from inspector.wording import edit_words
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from engine.debugger import Debugger
-from engine.errors import UsageError
+from engine.base.errors import UsageError
+from engine.execution.debugger import Debugger
 from engine.files.file import File
 from engine.files.inputs import read_input, read_typed
 from engine.files.preprocessing import PRESETS, Preprocessing
-from engine.model import Model
+from engine.model.model import Model
 from inspector.cli.terminal import Terminal
 from inspector.typing_in import parse_numbers
 

@@ -7,17 +7,17 @@ from collections.abc import Iterable
 import numpy as np
 
 import engine
-from engine.errors import counted
+from engine.analysis.statistics import summarize
+from engine.base.errors import counted
+from engine.execution.provenance import numeral
 from engine.files.export import write_npz
 from engine.files.file import File
 from engine.files.labels import read_labels, top_results
-from engine.model import Model
-from engine.precision import real_values
-from engine.provenance import numeral
-from engine.report import grouped
-from engine.statistics import summarize
+from engine.inference.precision import real_values
+from engine.inference.report import grouped
+from engine.model.model import Model
 from inspector.cli.feeding import completed, given_inputs
-from inspector.cli.opening import edited_model, write
+from inspector.cli.model_files import edited_model, write
 from inspector.cli.terminal import Terminal
 from inspector.wording import sizes
 

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from pathlib import Path
 
-from engine.errors import UsageError
+from engine.base.errors import UsageError
 
 APP = Path(__file__).parents[2] / "app.py"
 _LOCAL = ("127.0.0.1", "localhost")

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any, TextIO
 
-from engine.errors import Diagnostic, ModelError
+from engine.base.errors import Diagnostic, ModelError
 
 _STYLES = {"error": "1;31", "warning": "1;33", "info": "1;36", "fine": "1;36", "strong": "1", "faint": "2"}
 # A name from a model must not move the cursor, forge a line or turn the text round.

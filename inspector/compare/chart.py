@@ -2,7 +2,7 @@
 
 import plotly.graph_objects as go
 
-from engine.evidence.compare import Comparison, Judged
+from engine.compare.compare import Comparison, Judged
 from inspector.text import plotly_text
 
 _FLOOR = 1e-9  # where an exact match is drawn, since the axis is logarithmic

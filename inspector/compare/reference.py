@@ -2,13 +2,13 @@
 
 import streamlit as st
 
-from engine.errors import ModelError, ModelFileError, UsageError
-from engine.evidence.compare import Against, compare, dumped_inputs
-from engine.evidence.metrics import Tolerance
+from engine.base.errors import ModelError, ModelFileError, UsageError
+from engine.compare.compare import Against, compare, dumped_inputs
+from engine.compare.metrics import Tolerance
 from engine.files.dumps import Dump, gather_dump, read_dump
 from engine.files.file import File
-from inspector.state.bench import Bench
-from inspector.state.opening import load_upload
+from inspector.state.loading import load_upload
+from inspector.state.session import Session
 from inspector.text import code_span
 from inspector.views.controls import progress_bar
 from inspector.views.uploads import release, upload, uploads
@@ -29,7 +29,7 @@ _ABOUT = {
 }
 
 
-def choose(bench: Bench) -> None:
+def choose(session: Session) -> None:
     with st.container(key="box-reference"):
         st.subheader("Find the first node that diverges", anchor=False)
         kind = st.segmented_control(
@@ -39,15 +39,15 @@ def choose(bench: Bench) -> None:
         file = upload(_UPLOADS[kind], "reference-upload") if kind in _UPLOADS else None
         folder = uploads("Or the folder itself", "folder-upload", "directory") if kind == _DUMP and not file else []
         tolerance = _tolerance()
-        given = len(bench.debugger.given) == len(bench.model.inputs)
+        given = len(session.debugger.given) == len(session.model.inputs)
         st.caption(
             "The inputs are those in the workbench." if given else "The workbench has generated inputs, not yours."
         )
-        ready = bool(bench.model.edits) if kind == _UNEDITED else bool(file or folder)
+        ready = bool(session.model.edits) if kind == _UNEDITED else bool(file or folder)
         hint = "The model has no edits yet." if kind == _UNEDITED and not ready else None
         if st.button("Compare", "compare", hint, type="primary", disabled=not ready):
             try:
-                _compare(bench, gather_dump(folder) if folder else _against(bench, kind, file), tolerance)
+                _compare(session, gather_dump(folder) if folder else _against(session, kind, file), tolerance)
             except (ModelError, ModelFileError, UsageError) as error:
                 st.error(code_span(error))
 
@@ -61,21 +61,21 @@ def _tolerance() -> Tolerance:
         return Tolerance(relative, steps, st.toggle("The device computed in float16"))
 
 
-def _against(bench: Bench, kind: str, file: File | None) -> Against:
+def _against(session: Session, kind: str, file: File | None) -> Against:
     if file is None:
-        return bench.model.original
+        return session.model.original
     return read_dump(file) if kind == _DUMP else load_upload(*file) if kind == _OTHER else file
 
 
-def _compare(bench: Bench, against: Against, tolerance: Tolerance) -> None:
-    debugger = bench.debugger
+def _compare(session: Session, against: Against, tolerance: Tolerance) -> None:
+    debugger = session.debugger
     if isinstance(against, Dump) and (inputs := dumped_inputs(debugger, against)):
-        bench.change(lambda: debugger.feed(inputs))
+        session.change(lambda: debugger.feed(inputs))
     with progress_bar() as progress:
         comparison = compare(debugger, against, tolerance, progress)
-    bench.comparison, bench.compared = comparison, bench.report
+    session.comparison, session.compared = comparison, session.report
     for row in [comparison.first_divergence] if comparison.first_divergence else comparison.rows[-1:]:
-        bench.select(row.node)
+        session.select(row.node)
     release("reference-upload")
     release("folder-upload")
     st.rerun()

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from engine.errors import ModelError, UsageError, some_of
-from engine.evidence.compare import Comparison
+from engine.base.errors import ModelError, UsageError, some_of
+from engine.compare.compare import Comparison
 from inspector.compare import reference
 from inspector.compare.chart import error_chart
 from inspector.comparison_table import comparison_csv, comparison_rows, unmatched_groups
 from inspector.markup.tags import Html, joined, node_link, table, tag
-from inspector.state.bench import Bench
+from inspector.state.session import Session
 from inspector.state.workspace import workspace
 from inspector.tensors import Card, show_tensors, statistics_of
 from inspector.views.model_graph import error_heat, show_model_graph
@@ -26,32 +26,32 @@ _FIGURES_HEIGHT = "calc(var(--upper) - 112px)"
 
 def show() -> None:
     space = workspace()
-    bench = space.bench
+    session = space.session
     with st.container(key="toolbar", horizontal=True, gap="xsmall", vertical_alignment="center", wrap=False):
-        title(bench)
-        if bench.comparison:
-            st.button("Choose another reference", on_click=setattr, args=(bench, "comparison", None))
-            csv = partial(comparison_csv, bench.comparison)
+        title(session)
+        if session.comparison:
+            st.button("Choose another reference", on_click=setattr, args=(session, "comparison", None))
+            csv = partial(comparison_csv, session.comparison)
             st.download_button("Table as CSV", csv, "comparison.csv", on_click="ignore", icon=":material/download:")
     notices(space)
     left, right = st.columns([28, 72], gap="xsmall")
     with right.container(gap="xsmall"):
-        if bench.comparison:
-            _results(bench, bench.comparison)
+        if session.comparison:
+            _results(session, session.comparison)
         else:
-            reference.choose(bench)
+            reference.choose(session)
     with left:
-        heat = error_heat(bench.comparison) if bench.comparison else None
-        show_model_graph(bench, "compared-graph", "calc(var(--body) - 6px)", bench.select, heat=heat)
+        heat = error_heat(session.comparison) if session.comparison else None
+        show_model_graph(session, "compared-graph", "calc(var(--body) - 6px)", session.select, heat=heat)
 
 
-def _results(bench: Bench, comparison: Comparison) -> None:
+def _results(session: Session, comparison: Comparison) -> None:
     def select(_: str, node: int) -> None:
-        bench.select(node if 0 <= node < len(bench.model.nodes) else bench.selected)
+        session.select(node if 0 <= node < len(session.model.nodes) else session.selected)
 
     first = comparison.first_divergence
     jump = first and (" ", tag("button.link", f"Go to {first.name}", act=("node", first.node)))
-    outdated = bench.compared is not bench.report and " The model or its inputs have changed since."
+    outdated = session.compared is not session.report and " The model or its inputs have changed since."
     verdict = tag(
         "div.note.fine" if comparison.verdict == "agrees" else "div.note.error",
         comparison.summary,
@@ -71,24 +71,24 @@ def _results(bench: Bench, comparison: Comparison) -> None:
             listed = _differences(comparison) if view == "Differences" else _unmatched(comparison)
             show_pane(listed, key="listed", on_act=select, height=_FIGURES_HEIGHT)
         else:
-            (_table if view == "Table" else _chart)(bench, comparison)
-    _tensors(bench, comparison)
+            (_table if view == "Table" else _chart)(session, comparison)
+    _tensors(session, comparison)
 
 
-def _chart(bench: Bench, comparison: Comparison) -> None:
+def _chart(session: Session, comparison: Comparison) -> None:
     def chosen() -> None:
         for point in st.session_state["error-chart"].selection.points[:1]:
-            bench.select(comparison.rows[int(point["x"])].node)
+            session.select(comparison.rows[int(point["x"])].node)
 
     with st.container(key="figure"):
         options = {"key": "error-chart", "on_select": chosen, "selection_mode": "points", "height": "stretch"}
         st.plotly_chart(error_chart(comparison), config={"displayModeBar": False}, **options)  # type: ignore[call-overload]
 
 
-def _table(bench: Bench, comparison: Comparison) -> None:
+def _table(session: Session, comparison: Comparison) -> None:
     def chosen() -> None:
         for row, _ in st.session_state["compared-nodes"].selection.cells:
-            bench.select(comparison.rows[row].node)
+            session.select(comparison.rows[row].node)
 
     frame = pd.DataFrame(comparison_rows(comparison)).rename(columns=lambda name: name.replace("_", " "))
     formats = dict.fromkeys(["largest error", "own error", "mean bias percent"], "%.3g") | {"cosine": "%.6f"}
@@ -120,13 +120,13 @@ def _differences(comparison: Comparison) -> Html:
     )
 
 
-def _tensors(bench: Bench, comparison: Comparison) -> None:
-    row, cards = comparison.by_node.get(bench.selected), []
+def _tensors(session: Session, comparison: Comparison) -> None:
+    row, cards = comparison.by_node.get(session.selected), []
     caption = "Select a node that was compared, to see both tensors and their difference."
     try:
         if row:
             ours, theirs = comparison.tensors(row)
-            spec = bench.compared and bench.compared.specs[row.tensor]
+            spec = session.compared and session.compared.specs[row.tensor]
             axes = spec.letters if spec else ""
             ends = [
                 end

@@ -14,7 +14,7 @@ HEADER = "header"
 
 
 class Box(NamedTuple):
-    """An operator, or a pill if `family` is "input" or "output". Any integer serves as an id, if unique."""
+    """An operator, or a io_box if `family` is "input" or "output". Any integer serves as an id, if unique."""
 
     id: int
     title: str

@@ -64,14 +64,17 @@ def show_parameters(desk: Desk) -> None:
     def recount(count: int) -> None:
         desk.change(lambda: desk.playground.setup.with_outputs(count))
 
-    knobs = parameters_of(playground.model, kind)
-    telling_first = sorted(knobs.values(), key=lambda knob: knob.role == "mask" or knob.value is knob.default is None)
-    edit_parameters(telling_first, playground.resolved, "knob", edit)
+    parameters = parameters_of(playground.model, kind)
+    telling_first = sorted(
+        parameters.values(),
+        key=lambda parameter: parameter.role == "mask" or parameter.value is parameter.default is None,
+    )
+    edit_parameters(telling_first, playground.resolved, "parameter", edit)
     if len(playground.output_counts) > 1:
         with parameter_row("outputs", "How many outputs the node has.", "outputs"):
             options = {"options": playground.output_counts, "label_visibility": "collapsed", "size": "small"}
             bound(
                 st.segmented_control, "outputs", playground.setup.outputs, recount, "outputs", required=True, **options
             )
-    elif not knobs:
+    elif not parameters:
         st.html(tag("span.remark", f"{kind} has no parameters."))

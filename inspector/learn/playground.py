@@ -7,8 +7,8 @@ from typing import Any
 
 import streamlit as st
 
-from engine.debugger import Debugger
-from engine.diagnose.explain import explain
+from engine.execution.debugger import Debugger
+from engine.explain.explain import explain
 from engine.ops import OPERATORS
 from engine.teaching.catalogue import families, search
 from engine.teaching.download import as_file
@@ -21,7 +21,7 @@ from inspector.learn.workbench import open_button
 from inspector.markup.diagnosis import drawn_error, remarks
 from inspector.markup.lesson import in_numpy, parameter_meanings, runtime_differences, shape_rule, summary
 from inspector.markup.tags import Html, inline, joined, tag
-from inspector.state.bench import Bench
+from inspector.state.session import Session
 from inspector.views.controls import bound
 from inspector.views.pane import show_pane
 
@@ -35,7 +35,7 @@ def show(desk: Desk, bar: Any) -> None:
         _choose_operator(desk)
         save = partial(as_file, playground.model)
         st.download_button(".ms", save, f"{kind}.ms", key="download", on_click="ignore", icon=":material/download:")
-        open_button(str(desk.link()), lambda: _bench(desk))
+        open_button(str(desk.link()), lambda: _session(desk))
     with st.container(key="cases"):
         _choose_case(desk, preset)
     with st.container(key="notice-bar", horizontal=True, gap="xxsmall", vertical_alignment="center", wrap=False):
@@ -77,11 +77,11 @@ def _lesson(desk: Desk) -> None:
     show_pane(markup, key="lesson", height="calc((var(--desk) - 52px) / var(--lesson-zoom))", subject=kind + chosen)
 
 
-def _bench(desk: Desk) -> Bench:
+def _session(desk: Desk) -> Session:
     playground = desk.playground
-    bench = Bench(f"{playground.setup.kind}.ms", Debugger(playground.model, playground.inputs))
-    bench.select(playground.node)
-    return bench
+    session = Session(f"{playground.setup.kind}.ms", Debugger(playground.model, playground.inputs))
+    session.select(playground.node)
+    return session
 
 
 def _choose_operator(desk: Desk) -> None:

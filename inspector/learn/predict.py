@@ -4,8 +4,8 @@ from typing import Any
 
 import streamlit as st
 
-from engine.diagnose.explain import explain
-from engine.errors import UsageError
+from engine.base.errors import UsageError
+from engine.explain.explain import explain
 from engine.teaching.questions import ASKED, Question
 from inspector.learn.state import Desk, Quiz
 from inspector.markup.diagnosis import drawn_error

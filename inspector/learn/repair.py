@@ -6,16 +6,16 @@ from typing import Any
 
 import streamlit as st
 
-from engine.diagnose.explain import explain
-from engine.diagnose.trail import why
-from engine.errors import UsageError
-from engine.model import Model
+from engine.base.errors import UsageError
+from engine.explain.explain import explain
+from engine.explain.trail import why
+from engine.model.model import Model
 from engine.teaching.cures import judge
 from inspector.learn.state import Desk, Repair
 from inspector.learn.workbench import open_button
 from inspector.markup.diagnosis import drawn_error, why_this_size
 from inspector.markup.tags import Html, joined, table, tag
-from inspector.state.bench import Bench
+from inspector.state.session import Session
 from inspector.state.workspace import workspace
 from inspector.views.controls import bound
 from inspector.views.model_graph import show_model_graph
@@ -40,7 +40,7 @@ def _healthy(broken: Broken) -> Model:
 
 
 def show(desk: Desk, bar: Any) -> None:
-    repair, bench = desk.repair, desk.repair.bench
+    repair, session = desk.repair, desk.repair.session
 
     def choose(place: int) -> None:
         desk.broken, desk.problem = BROKEN[place], ""
@@ -54,15 +54,15 @@ def show(desk: Desk, bar: Any) -> None:
             st.pills, "Model", BROKEN.index(desk.broken), choose, "broken", format_func=lambda n: str(n + 1), **options
         )
         st.space("stretch")
-        debugger = bench.debugger
-        st.button("Undo", "undo", None, attempt, (bench, debugger.undo), disabled=not debugger.can_undo)
+        debugger = session.debugger
+        st.button("Undo", "undo", None, attempt, (session, debugger.undo), disabled=not debugger.can_undo)
         st.button("Start again", "again", on_click=start_again)
-        open_button(f"{bench.title} {bench.model.edits}", lambda: Bench(bench.title, debugger.fork()))
+        open_button(f"{session.title} {session.model.edits}", lambda: Session(session.title, debugger.fork()))
     graph, node, task = st.columns([27, 37, 36], gap="xsmall")
     with graph:
-        show_model_graph(bench, "graph", "calc(var(--body) + 4px)", bench.select)
+        show_model_graph(session, "graph", "calc(var(--body) + 4px)", session.select)
     with node.container(key="box-learn-node", gap="xxsmall"):
-        node_panel.show(bench)
+        node_panel.show(session)
     with task.container(key="box-learn-task"):
         show_pane(_task(desk, repair), key="task", on_act=partial(_act, repair), large=True)
     notices(workspace())
@@ -72,21 +72,21 @@ def _act(repair: Repair, what: str, *numbers: int) -> None:
     if what == "hint":
         repair.hints += 1
     elif what in ("node", "input"):
-        act(repair.bench, what, *numbers)
+        act(repair.session, what, *numbers)
 
 
-def _asked(bench: Bench) -> Html | None:
+def _asked(session: Session) -> Html | None:
     with suppress(UsageError):  # the size may be gone by now
-        if bench.asked:
-            return why_this_size(why(bench.debugger.sized, *bench.asked))
+        if session.asked:
+            return why_this_size(why(session.debugger.sized, *session.asked))
     return None
 
 
 def _task(desk: Desk, repair: Repair) -> Html:
-    bench, broken = repair.bench, repair.broken
-    verdict = judge(bench.model, _healthy(broken))
+    session, broken = repair.session, repair.broken
+    verdict = judge(session.model, _healthy(broken))
     tone, words = _VERDICTS[verdict]
-    edits = [(edit.name, tag("span.value", edit_words(edit))) for edit in bench.model.edits]
+    edits = [(edit.name, tag("span.value", edit_words(edit))) for edit in session.model.edits]
     more = verdict != "cured" and repair.hints < len(broken.hints)
     offer = "Show the answer" if repair.hints == len(broken.hints) - 1 else "Show a hint"
     return joined(
@@ -98,8 +98,8 @@ def _task(desk: Desk, repair: Repair) -> Html:
         ),
         tag(f"div.note.{tone}", words, role="status"),
         verdict == "cured" and tag("p", broken.story),
-        (drawn_error(explain(bench.debugger.sized, error)) for error in bench.report.errors[:1]),
-        _asked(bench),
+        (drawn_error(explain(session.debugger.sized, error)) for error in session.report.errors[:1]),
+        _asked(session),
         edits and (tag("h3", "Your edits"), table("table.ruled", (), edits)),
         (joined(tag("h3", f"Hint {n}"), tag("p", hint)) for n, hint in enumerate(broken.hints[: repair.hints], 1)),
         more and tag("p", tag("button.action", offer, act=("hint",))),

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engine.errors import UsageError
+from engine.base.errors import UsageError
+from engine.execution.provenance import numeral, subscript
 from engine.ops.movement.blocks import Blocked, ToBatch
-from engine.provenance import numeral, subscript
 from engine.teaching.dilation import both_ways
 from engine.teaching.playground import Playground
 from inspector.markup.node import input_roles

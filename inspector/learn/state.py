@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from engine.errors import UsageError
+from engine.base.errors import UsageError
 from engine.teaching.link import read_link, require_short, write_link
 from engine.teaching.playground import Playground
 from engine.teaching.questions import Question
 from engine.teaching.setup import Setup
-from inspector.state.bench import Bench
 from inspector.state.places import Pick
+from inspector.state.session import Session
 from sample_models.broken import BROKEN, Broken
 
 FIRST_OPERATOR = "SpaceToBatchND"
@@ -36,7 +36,7 @@ class Repair:
     hints: int = 0
 
     def __post_init__(self) -> None:
-        self.bench = Bench.of_sample(self.broken.name)
+        self.session = Session.of_sample(self.broken.name)
 
 
 @dataclass

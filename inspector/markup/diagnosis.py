@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from engine.diagnose.explain import Explanation, Row
-from engine.diagnose.fixes import Search
-from engine.diagnose.trail import Step, Trail
-from engine.errors import Diagnostic, counted
-from engine.report import Report, grouped
+from engine.base.errors import Diagnostic, counted
+from engine.explain.explain import Explanation, ShapeRow
+from engine.explain.trail import Step, Trail
+from engine.inference.report import Report, grouped
+from engine.repair.fixes import Search
 from inspector.markup.tags import Html, joined, node_link, table, tag
 from inspector.wording import departure_words, others, search_words, sizes, value_words
 
@@ -23,7 +23,7 @@ def drawn_error(explanation: Explanation) -> Html:
     )
 
 
-def _lined_up(rows: Sequence[Row]) -> Html:
+def _lined_up(rows: Sequence[ShapeRow]) -> Html:
     lines, names = [], None
     for row in rows:
         blanks = [tag("td")] * row.offset

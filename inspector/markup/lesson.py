@@ -2,8 +2,8 @@
 
 from inspect import cleandoc
 
-from engine.diagnose.trail import arithmetic
-from engine.model import Model
+from engine.explain.trail import arithmetic
+from engine.model.model import Model
 from engine.ops import OPERATORS
 from engine.quirks import SEEN_ON, quirks_of
 from engine.quirks.table import ANY, Quirk

@@ -1,12 +1,12 @@
 """What is known of one node: its tensors, and its parameters as stored and as populated."""
 
-from engine.model import Model
+from engine.inference.precision import quant_params_of
+from engine.inference.stages import Resolved
+from engine.ir.spec import Spec
+from engine.model.model import Model
 from engine.ops import OPERATORS
-from engine.precision import grid_of
-from engine.spec import Spec
-from engine.stages import Resolved
 from inspector.markup.tags import Html, joined, table, tag
-from inspector.wording import dtype_of, grid_words, sizes, tail, value_words
+from inspector.wording import dtype_of, quant_params_words, sizes, tail, value_words
 
 _MOST_TENSORS = 40
 _STATUS_WORDS = {
@@ -74,16 +74,16 @@ def _askable(spec: Spec) -> Html:
 def parameter_table(model: Model, resolved: Resolved) -> Html:
     """Stored attributes beside the parameters that populate makes of them."""
     node = resolved.node
-    knobs = model.knobs(node.index)
+    parameters = model.knobs(node.index)
     stored = {name: value_words(value) for name, value in node.attributes.items()}
     stored |= {name: value_words(value) for name, value in node.attributes.get("attr", ())}
     stored.pop("attr", None)
     populated = resolved.op.populated if resolved.op else {}
-    for name, knob in knobs.items():
-        if knob.position is not None and knob.home != "absent" and name in populated:
-            source = f"input {knob.position}"
+    for name, parameter in parameters.items():
+        if parameter.position is not None and parameter.home != "absent" and name in populated:
+            source = f"input {parameter.position}"
             stored[name] = (
-                f"computed ({source})" if knob.home == "computed" else f"{value_words(knob.value)} ({source})"
+                f"computed ({source})" if parameter.home == "computed" else f"{value_words(parameter.value)} ({source})"
             )
     rows = []
     for name in dict.fromkeys([*populated, *stored]):
@@ -105,7 +105,11 @@ def parameter_table(model: Model, resolved: Resolved) -> Html:
 
 def quantisation_table(model: Model, resolved: Resolved) -> Html:
     tensors = [*read_by(resolved), *(("output", spec) for spec in resolved.outputs)][:_MOST_TENSORS]
-    rows = [(role, grid_words(grid)) for role, spec in tensors if (grid := grid_of(model, spec.tensor))]
+    rows = [
+        (role, quant_params_words(quant_params))
+        for role, spec in tensors
+        if (quant_params := quant_params_of(model, spec.tensor))
+    ]
     return joined(
         rows and (tag("h3", "Quantisation: real = (raw − zero point) × scale"), table("table.ruled", (), rows))
     )

@@ -11,7 +11,7 @@ class Pick(NamedTuple):
     cell: tuple[int, ...]
 
 
-def pill(tensor: int, output: bool = False) -> int:
+def io_box(tensor: int, output: bool = False) -> int:
     return -2 * tensor - 1 - output
 
 

@@ -14,9 +14,9 @@ import streamlit as st
 from cachetools import TTLCache
 
 import sample_models
-from engine.errors import ModelError, ModelFileError, UsageError
+from engine.base.errors import ModelError, ModelFileError, UsageError
 from inspector.launch import launched_models, named_path
-from inspector.state.bench import Bench
+from inspector.state.session import Session
 
 Content = TypeVar("Content")
 
@@ -27,32 +27,32 @@ _KEPT_SECONDS, _MOST_WORKSPACES = 24 * 3600, 500
 
 @dataclass
 class Workspace:
-    benches: dict[str, Bench] = field(
+    sessions: dict[str, Session] = field(
         default_factory=dict
     )  # the open one last, after those that are kept for their edits
     notices: list[str] = field(default_factory=list)  # shown until the next action
 
     @property
-    def bench(self) -> Bench:
-        return next(reversed(self.benches.values()))
+    def session(self) -> Session:
+        return next(reversed(self.sessions.values()))
 
-    def open(self, identity: str, make: Callable[[], Bench]) -> bool:
+    def open(self, identity: str, make: Callable[[], Session]) -> bool:
         """Turn to another model, or back to one with its edits. If it cannot be opened, nothing changes."""
         try:
-            bench = self.benches.get(identity) or make()
+            session = self.sessions.get(identity) or make()
         except ModelFileError as error:
             self.notices.append(str(error))
             return False
-        self.benches = {name: kept for name, kept in self.benches.items() if kept.model.edits and name != identity}
-        self.benches[identity] = bench
+        self.sessions = {name: kept for name, kept in self.sessions.items() if kept.model.edits and name != identity}
+        self.sessions[identity] = session
         return True
 
     def open_sample(self, name: str) -> bool:
-        return self.open(f"sample:{name}", lambda: Bench.of_sample(name))
+        return self.open(f"sample:{name}", lambda: Session.of_sample(name))
 
     def open_launched(self, name: str) -> bool:
         path = launched_models().get(name)
-        return path is not None and self.open(f"file:{name}", lambda: Bench.of_file(name, path))
+        return path is not None and self.open(f"file:{name}", lambda: Session.of_file(name, path))
 
     def noting_failure(self, make: Callable[[], Content]) -> Callable[[], Content]:
         """For a download, which is made outside any run of the page, and fails there without giving the cause."""
@@ -69,7 +69,7 @@ class Workspace:
     def reload(self) -> None:
         """Open the file again after it has changed on disk, and repeat the edits."""
         try:
-            self.benches[next(reversed(self.benches))], lost = self.bench.reopened()
+            self.sessions[next(reversed(self.sessions))], lost = self.session.reopened()
         except ModelFileError as error:
             lost = [str(error)]
         self.notices += lost

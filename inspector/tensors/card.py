@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.statistics import NUMERIC_KINDS, Statistics, summarize
+from engine.analysis.statistics import NUMERIC_KINDS, Statistics, summarize
 
 _statistics: dict[int, Statistics] = {}
 

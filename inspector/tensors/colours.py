@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from engine.statistics import Statistics
+from engine.analysis.statistics import Statistics
 from inspector.tensors.card import Card
 
 _POSITIVE = {

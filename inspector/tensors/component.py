@@ -10,7 +10,7 @@ from typing import Any
 import streamlit as st
 
 from inspector.tensors.card import Card
-from inspector.tensors.drawing import MARKS, Drawing, draw
+from inspector.tensors.drawing import MARKS, CardData, draw
 from inspector.tensors.views import Choice
 
 _SCRIPTS = ("cells.js", "layout.js", "paint.js", "charts.js", "card.js", "row.js")
@@ -62,7 +62,7 @@ def show_tensors(
     mount(key=key, data=data, on_click_change=clicked, on_choice_change=chose)
 
 
-def pack(row: dict[str, Any], drawings: list[Drawing]) -> bytes:
+def pack(row: dict[str, Any], drawings: list[CardData]) -> bytes:
     """The length of a JSON header, the header, then the cards' buffers. A card's stamp changes with its content."""
     body = bytearray()
     cards = []

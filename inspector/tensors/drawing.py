@@ -6,21 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from engine.statistics import Statistics, summarize
+from engine.analysis.statistics import Statistics, summarize
 from inspector.tensors.card import Card, statistics_of
 from inspector.tensors.colours import colour_scale, identity_scale
 from inspector.tensors.histogram import bin_labels, number_text, wants_log_counts
 from inspector.tensors.views import MOST_NUMBERS, VIEW_NAMES, Choice, Selection, select, suitable_views
 
-Drawing = dict[str, Any]
+CardData = dict[str, Any]
 
 MARKS = {"lit": 1, "picked": 2, "window": 4, "hatched": 8, "absent": 16, "nonfinite": 32}
 TOP_CLASSES = 5
 
 
-def draw(card: Card, choice: Choice) -> Drawing:
+def draw(card: Card, choice: Choice) -> CardData:
     """JSON values, and under "buffers" flat arrays in (panel, row, column) order."""
-    drawing: Drawing = {"title": card.title, "subtitle": card.subtitle, "before": card.before, "buffers": {}}
+    drawing: CardData = {"title": card.title, "subtitle": card.subtitle, "before": card.before, "buffers": {}}
     if card.message is not None:
         return drawing | {"view": "message", "message": card.message}
     statistics = statistics_of(card.values)
@@ -48,7 +48,7 @@ def draw(card: Card, choice: Choice) -> Drawing:
     }
 
 
-def _cells(card: Card, selection: Selection, statistics: Statistics) -> Drawing:
+def _cells(card: Card, selection: Selection, statistics: Statistics) -> CardData:
     values = selection.take(card.values)
     marks = _marks(card, selection, statistics)
     # The browser has no arrays of booleans or half floats. Both widen exactly.
@@ -59,7 +59,7 @@ def _cells(card: Card, selection: Selection, statistics: Statistics) -> Drawing:
     if selection.view == "slice":  # A quiet slice is coloured by its own range, which the legend gives.
         statistics = summarize(values)
     scale = colour_scale(card, statistics, selection.view)
-    drawing: Drawing = {
+    drawing: CardData = {
         "buffers": buffers,
         "size": values.shape,
         "spans": [[span.start, span.step, len(span)] for span in selection.spans],
@@ -156,7 +156,7 @@ def _wraps(selection: Selection) -> list[int]:
     return sorted({math.ceil(counts[0] / lines) for lines in range(1, counts[0] + 1)})
 
 
-def _steppers(card: Card, selection: Selection) -> list[Drawing]:
+def _steppers(card: Card, selection: Selection) -> list[CardData]:
     """A control for each axis that is only partly shown."""
     steppers = []
     for axis in selection.panel_axes:
@@ -178,7 +178,7 @@ def _note(card: Card, selection: Selection) -> str:
     return ", ".join(notes)
 
 
-def _top_classes(card: Card) -> list[Drawing]:
+def _top_classes(card: Card) -> list[CardData]:
     scores = card.values.ravel()
     if card.labels is None or len(card.labels) != scores.size:
         return []

@@ -4,7 +4,7 @@ import itertools
 import math
 from typing import TYPE_CHECKING
 
-from engine.statistics import Statistics
+from engine.analysis.statistics import Statistics
 from inspector.text import plotly_text
 
 if TYPE_CHECKING:

@@ -5,16 +5,16 @@ from contextlib import suppress
 
 import numpy as np
 
-from engine.debugger import Debugger
-from engine.errors import Deferred, ModelError, UsageError, Violation, counted
-from engine.precision import grid_of
-from engine.provenance import Provenance, numeral, subscript
-from engine.spec import Spec
-from engine.stages import Resolved, updated_positions
+from engine.base.errors import Deferred, ModelError, UsageError, Violation, counted
+from engine.execution.debugger import Debugger
+from engine.execution.provenance import Provenance, numeral, subscript
+from engine.inference.precision import quant_params_of
+from engine.inference.stages import Resolved, updated_positions
+from engine.ir.spec import Spec
 from inspector.markup.node import input_roles, read_by
 from inspector.state.places import Pick
 from inspector.tensors import Card, show_tensors
-from inspector.wording import dtype_of, grid_words, sizes
+from inspector.wording import dtype_of, quant_params_words, sizes
 
 _MOST_CARDS = 12  # of inputs, and of outputs
 _MOST_TINTED = 256  # cells; more could not be told apart by colour
@@ -28,8 +28,8 @@ Cards = dict[tuple[bool, int], Card]  # by whether it is an output, and its posi
 def tensor_card(debugger: Debugger, spec: Spec, role: str, array: np.ndarray | None, waiting: str = "") -> Card:
     shape = spec.dims if array is None else array.shape
     subtitle = role if spec.trust == "blocked" else f"{role} · {dtype_of(spec)} · {sizes(shape)}"
-    if grid := grid_of(debugger.sized, spec.tensor, array):
-        subtitle += f" · {grid_words(grid)}"
+    if quant_params := quant_params_of(debugger.sized, spec.tensor, array):
+        subtitle += f" · {quant_params_words(quant_params)}"
     name, axes = debugger.sized.tensors[spec.tensor].name, spec._replace(dims=shape).letters
     return Card(name, array, subtitle, axes, placeholder=waiting)
 

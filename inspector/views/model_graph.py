@@ -1,13 +1,13 @@
-"""The graph of a bench's model, with its shapes and the state of each node."""
+"""The graph of a session's model, with its shapes and the state of each node."""
 
 from collections.abc import Callable
 from weakref import WeakKeyDictionary
 
-from engine.evidence.compare import Comparison
-from engine.report import Report
+from engine.compare.compare import Comparison
+from engine.inference.report import Report
 from inspector.graph import Heat, Mark, Trail, show_graph
-from inspector.state.bench import Bench
-from inspector.state.places import pill
+from inspector.state.places import io_box
+from inspector.state.session import Session
 from inspector.views.topology import drawing_of
 from inspector.wording import sizes
 
@@ -51,22 +51,22 @@ def error_heat(comparison: Comparison) -> Heat:
 
 
 def show_model_graph(
-    bench: Bench,
+    session: Session,
     key: str,
     height: str,
     on_select: Callable[[int], None],
     trail: Trail | None = None,
     heat: Heat | None = None,
 ) -> None:
-    debugger, (labels, marks) = bench.debugger, _from_check(bench.report)
+    debugger, (labels, marks) = session.debugger, _from_check(session.report)
     moving: dict[Mark, list[int]] = {
-        "failed": [*marks["failed"], *(found.node_index for found in bench.failure if found.node_index is not None)],
-        "edited": [edit.target if edit.on == "node" else pill(edit.target) for edit in bench.model.edits],
+        "failed": [*marks["failed"], *(found.node_index for found in session.failure if found.node_index is not None)],
+        "edited": [edit.target if edit.on == "node" else io_box(edit.target) for edit in session.model.edits],
         "executed": list({step.visit.node.index for step in debugger.done}),
         "breakpoint": list(debugger.breakpoints),
         "current": [debugger.last.visit.node.index] if debugger.last else [],
     }
     show_graph(
-        drawing_of(bench.model), key=key, labels=labels, marks=marks | moving, selected=bench.selected,
+        drawing_of(session.model), key=key, labels=labels, marks=marks | moving, selected=session.selected,
         trail=trail, heat=heat, height=height, on_select=on_select,
     )  # fmt: skip

@@ -8,10 +8,10 @@ import numpy as np
 import streamlit as st
 
 from engine.files.typed import parse_value
-from engine.format.layout import DTYPES, TYPE_NUMBERS
-from engine.knobs import DTYPE_SUFFIX, Knob, flat
-from engine.spec import Spec
-from engine.stages import Resolved
+from engine.format.schema import DTYPES, TYPE_NUMBERS
+from engine.inference.stages import Resolved
+from engine.ir.spec import Spec
+from engine.model.parameters import DTYPE_SUFFIX, Parameter, flat
 from inspector.markup.tags import tag
 from inspector.views.controls import bound
 from inspector.wording import value_words
@@ -24,15 +24,25 @@ _EXACT = 2**53  # a browser's numbers are doubles
 _SIDES = {"H": ("top", "bottom"), "W": ("left", "right")}
 
 
-def edit_parameters(knobs: Iterable[Knob], resolved: Resolved, key: str, on_edit: OnEdit) -> None:
+def edit_parameters(parameters: Iterable[Parameter], resolved: Resolved, key: str, on_edit: OnEdit) -> None:
     x = resolved.op.inputs[0] if resolved.op and resolved.op.inputs else next(iter(resolved.inputs), None)
-    for knob in sorted(knobs, key=lambda knob: knob.name == "activation_type" and resolved.node.kind != "Activation"):
-        with parameter_row(knob.name, knob.doc, f"{key}-{knob.name}"):
-            _widgets(knob, x, next(iter(resolved.outputs), None), f"{key}-{knob.name}", partial(on_edit, knob.name))
-            if knob.home == "constant" and knob.type in ("int64", "float64"):
-                narrow = knob.type.replace("64", "32")
-                retype = partial(on_edit, knob.name + DTYPE_SUFFIX, partial(str, narrow))
-                st.button(f"{knob.type} → {narrow}", f"{key}-{knob.name}-narrow", on_click=retype, size="small")
+    for parameter in sorted(
+        parameters, key=lambda parameter: parameter.name == "activation_type" and resolved.node.kind != "Activation"
+    ):
+        with parameter_row(parameter.name, parameter.doc, f"{key}-{parameter.name}"):
+            _widgets(
+                parameter,
+                x,
+                next(iter(resolved.outputs), None),
+                f"{key}-{parameter.name}",
+                partial(on_edit, parameter.name),
+            )
+            if parameter.home == "constant" and parameter.type in ("int64", "float64"):
+                narrow = parameter.type.replace("64", "32")
+                retype = partial(on_edit, parameter.name + DTYPE_SUFFIX, partial(str, narrow))
+                st.button(
+                    f"{parameter.type} → {narrow}", f"{key}-{parameter.name}-narrow", on_click=retype, size="small"
+                )
 
 
 def parameter_row(name: str, doc: str, key: str) -> Any:
@@ -42,24 +52,26 @@ def parameter_row(name: str, doc: str, key: str) -> Any:
     return row
 
 
-def _widgets(knob: Knob, x: Spec | None, y: Spec | None, key: str, edit: Callable[[Callable[[], Any]], Any]) -> None:
-    value, hidden = knob.default if knob.value is None else knob.value, {"label_visibility": "collapsed"}
+def _widgets(
+    parameter: Parameter, x: Spec | None, y: Spec | None, key: str, edit: Callable[[Callable[[], Any]], Any]
+) -> None:
+    value, hidden = parameter.default if parameter.value is None else parameter.value, {"label_visibility": "collapsed"}
 
     def put(new: Any) -> None:
         edit(lambda: new)
 
-    if knob.home == "computed":
+    if parameter.home == "computed":
         st.html(tag("span.remark", "computed by other nodes"), width="content")
-    elif knob.choices:
-        options = list(dict.fromkeys([*knob.choices, value]))
-        bound(st.selectbox, knob.name, value, put, f"{key}-choice", options=options, width=190, **hidden)
+    elif parameter.choices:
+        options = list(dict.fromkeys([*parameter.choices, value]))
+        bound(st.selectbox, parameter.name, value, put, f"{key}-choice", options=options, width=190, **hidden)
     elif isinstance(value, bool):
-        bound(st.toggle, knob.name, value, put, f"{key}-flag", **hidden)
-    elif knob.role == "type" and isinstance(value, int):
+        bound(st.toggle, parameter.name, value, put, f"{key}-flag", **hidden)
+    elif parameter.role == "type" and isinstance(value, int):
         options = list(dict.fromkeys([*(n for dtype, n in TYPE_NUMBERS.items() if dtype.kind != "O"), value]))
         bound(
             st.selectbox,
-            knob.name,
+            parameter.name,
             value,
             put,
             f"{key}-type",
@@ -69,17 +81,17 @@ def _widgets(knob: Knob, x: Spec | None, y: Spec | None, key: str, edit: Callabl
             **hidden,
         )
     elif isinstance(value, int | float) and _fits([value]):
-        _number(_axis_label(value, x) if knob.role == "axis" else "", knob.name, value, put, key, 130)
+        _number(_axis_label(value, x) if parameter.role == "axis" else "", parameter.name, value, put, key, 130)
     elif (entries := _entries(value)) and len(entries) <= _MOST_ENTRIES and _fits(entries):
-        fixed = knob.role in ("spatial", "sides") and len(entries) == {"spatial": 2, "sides": 4}[knob.role]
-        edit_entries(knob.name, entries, entry_labels(knob.role, entries, x, y), key, put, fixed)
-    elif knob.type == "string":
-        bound(st.text_input, knob.name, value or "", put, f"{key}-words", width=240, **hidden)
+        fixed = parameter.role in ("spatial", "sides") and len(entries) == {"spatial": 2, "sides": 4}[parameter.role]
+        edit_entries(parameter.name, entries, entry_labels(parameter.role, entries, x, y), key, put, fixed)
+    elif parameter.type == "string":
+        bound(st.text_input, parameter.name, value or "", put, f"{key}-words", width=240, **hidden)
     else:
         text = "" if value is None else str(np.array(value, object).tolist())
         bound(
             st.text_input,
-            knob.name,
+            parameter.name,
             text,
             lambda typed: edit(partial(_typed, typed)),
             f"{key}-text",

@@ -2,12 +2,12 @@
 
 from weakref import WeakKeyDictionary
 
-from engine import memory
-from engine.graph import Node
-from engine.model import Model
+from engine.base import memory
+from engine.ir.graph import Node
+from engine.model.model import Model
 from engine.ops import OPERATORS
 from inspector.graph import Box, Call, Drawing, Link, draw
-from inspector.state.places import pill
+from inspector.state.places import io_box
 from inspector.wording import sizes
 
 _drawings: WeakKeyDictionary[Model, Drawing] = WeakKeyDictionary()
@@ -26,10 +26,10 @@ def _draw(model: Model) -> Drawing:
     groups = {index: number for number, subgraph in enumerate(model.subgraphs) for index in subgraph.nodes}
     entries = {index: number for number, subgraph in enumerate(model.subgraphs) if number for index in subgraph.inputs}
     entries |= dict.fromkeys(model.input_indices, 0)
-    makers = {index: pill(index) for index in entries} | model.producers
+    makers = {index: io_box(index) for index in entries} | model.producers
 
     boxes = [
-        Box(pill(index), model.tensors[index].name, model.tensors[index].name, "input", group)
+        Box(io_box(index), model.tensors[index].name, model.tensors[index].name, "input", group)
         for index, group in entries.items()
     ]
     boxes += [_box(model, node, groups.get(node.index, 0)) for node in model.nodes]
@@ -41,7 +41,7 @@ def _draw(model: Model) -> Drawing:
     ]
     for index in dict.fromkeys(model.output_indices):
         name, group = model.tensors[index].name, groups.get(makers.get(index, -1), 0)
-        boxes.append(Box(pill(index, output=True), name, name, "output", group))
+        boxes.append(Box(io_box(index, output=True), name, name, "output", group))
         if index in makers:
             links.append(Link(makers[index], boxes[-1].id, index))
 

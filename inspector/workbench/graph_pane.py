@@ -4,13 +4,13 @@ from weakref import WeakKeyDictionary
 
 import streamlit as st
 
-from engine.errors import counted
-from engine.evidence.costs import Costs, costs
-from engine.report import Report
+from engine.analysis.costs import Costs, costs
+from engine.base.errors import counted
+from engine.inference.report import Report
 from inspector.graph import Heat, Trail
 from inspector.markup.tags import tag
 from inspector.node_table import COST_TITLES, cost_words, node_rows, totals
-from inspector.state.bench import Bench
+from inspector.state.session import Session
 from inspector.views.model_graph import error_heat, show_model_graph
 
 _HEIGHT = "calc(var(--body) - 74px)"
@@ -22,15 +22,17 @@ def shows_table() -> bool:
     return st.session_state.get("graph-view") == "Table"
 
 
-def _costs_of(bench: Bench) -> Costs:
-    timeline = bench.debugger.timeline
-    if _costs.get(bench.report, (None,))[0] != len(timeline.seconds):
-        _costs[bench.report] = len(timeline.seconds), costs(bench.debugger.sized, timeline)
-    return _costs[bench.report][1]
+def _costs_of(session: Session) -> Costs:
+    timeline = session.debugger.timeline
+    if _costs.get(session.report, (None,))[0] != len(timeline.seconds):
+        _costs[session.report] = len(timeline.seconds), costs(session.debugger.sized, timeline)
+    return _costs[session.report][1]
 
 
-def show(bench: Bench, trail: Trail | None) -> None:
-    colourings = {"family": "family", **COST_TITLES} | ({"error": "error"} if bench.compared is bench.report else {})
+def show(session: Session, trail: Trail | None) -> None:
+    colourings = {"family": "family", **COST_TITLES} | (
+        {"error": "error"} if session.compared is session.report else {}
+    )
     with st.container(horizontal=True, gap="xsmall", horizontal_alignment="distribute", key="graph-bar"):
         st.segmented_control(
             "View",
@@ -46,33 +48,35 @@ def show(bench: Bench, trail: Trail | None) -> None:
             label_visibility="collapsed", width=210, disabled=shows_table(), filter_mode=None,
         )  # fmt: skip
     if shows_table():
-        _table(bench)
+        _table(session)
     else:
-        show_model_graph(bench, "graph", _HEIGHT, bench.select, trail, _heat(bench, colouring))
-    wanted = len(bench.model.nodes) <= _COSTED_UNASKED or shows_table() or colouring in COST_TITLES
-    st.html(tag("span.totals", counted(len(bench.model.nodes), "node"), wanted and f" · {totals(_costs_of(bench))}"))
+        show_model_graph(session, "graph", _HEIGHT, session.select, trail, _heat(session, colouring))
+    wanted = len(session.model.nodes) <= _COSTED_UNASKED or shows_table() or colouring in COST_TITLES
+    st.html(
+        tag("span.totals", counted(len(session.model.nodes), "node"), wanted and f" · {totals(_costs_of(session))}")
+    )
 
 
-def _heat(bench: Bench, field: str) -> Heat | None:
-    if field == "error" and bench.comparison:
-        return error_heat(bench.comparison)
+def _heat(session: Session, field: str) -> Heat | None:
+    if field == "error" and session.comparison:
+        return error_heat(session.comparison)
     if field not in COST_TITLES:
         return None
     values = {
-        node: value for node, cost in _costs_of(bench).nodes.items() if (value := getattr(cost, field)) is not None
+        node: value for node, cost in _costs_of(session).nodes.items() if (value := getattr(cost, field)) is not None
     }
     low, high = (cost_words(field, end(values.values())) if values else "run first" for end in (min, max))
     return Heat(values, COST_TITLES[field], low, high)
 
 
-def _table(bench: Bench) -> None:
+def _table(session: Session) -> None:
     import pandas as pd  # a fifth of a second that the graph does not need
 
-    columns = node_rows(bench.report, _costs_of(bench))
+    columns = node_rows(session.report, _costs_of(session))
 
     def chosen() -> None:
         for row, _ in st.session_state["nodes"].selection.cells:
-            bench.select(columns["index"][row])
+            session.select(columns["index"][row])
 
     compact, in_bytes = (st.column_config.NumberColumn(format=style) for style in ("compact", "bytes"))
     formats = {title: in_bytes if "bytes" in title else compact for title in COST_TITLES.values()}

@@ -7,17 +7,17 @@ from weakref import WeakKeyDictionary
 
 import streamlit as st
 
-from engine.diagnose.explain import Explanation, explain
-from engine.diagnose.trail import why
-from engine.errors import UsageError
-from engine.report import Report
+from engine.base.errors import UsageError
+from engine.explain.explain import Explanation, explain
+from engine.explain.trail import why
+from engine.inference.report import Report
 from inspector.graph import Trail
 from inspector.markup.diagnosis import drawn_error, evidence, fix_list, remarks, shape_changes, why_this_size
 from inspector.markup.lesson import lesson
 from inspector.markup.node import parameter_table, quantisation_table
 from inspector.markup.tags import Html, joined, node_link, table, tag
-from inspector.state.bench import Bench, Tab
-from inspector.state.places import pill
+from inspector.state.places import io_box
+from inspector.state.session import Session, Tab
 from inspector.views.controls import bound
 from inspector.views.pane import show_pane
 from inspector.wording import edit_words
@@ -27,13 +27,13 @@ _MOST_ERRORS = 30
 _explanations: WeakKeyDictionary[Report, dict[str, Explanation]] = WeakKeyDictionary()
 
 
-def show(bench: Bench) -> Trail | None:
+def show(session: Session) -> Trail | None:
     """Gives the path that the graph should light."""
-    choose = partial(setattr, bench, "tab")
+    choose = partial(setattr, session, "tab")
     bound(
         st.segmented_control,
         "Pane",
-        bench.tab,
+        session.tab,
         choose,
         "tab",
         options=get_args(Tab),
@@ -42,97 +42,101 @@ def show(bench: Bench) -> Trail | None:
         size="small",
         width="stretch",
     )
-    markup, lit = _diagnosis(bench) if bench.tab == "Diagnosis" else (_other(bench), None)
-    subject = f"{bench.tab} {bench.error} {bench.asked} {id(bench.report)} {bench.tab == 'Diagnosis' or bench.selected}"
-    show_pane(markup, key="insight", on_act=partial(act, bench), height="calc(var(--upper) - 56px)", subject=subject)
+    markup, lit = _diagnosis(session) if session.tab == "Diagnosis" else (_other(session), None)
+    about = session.tab == "Diagnosis" or session.selected
+    subject = f"{session.tab} {session.error} {session.asked} {id(session.report)} {about}"
+    show_pane(markup, key="insight", on_act=partial(act, session), height="calc(var(--upper) - 56px)", subject=subject)
     return lit
 
 
 @st.fragment(run_every=0.1)
-def await_fixes(bench: Bench) -> None:
-    bench.search_for_fixes()
-    if bench.fixes:
+def await_fixes(session: Session) -> None:
+    session.search_for_fixes()
+    if session.fixes:
         st.rerun()
 
 
-def _other(bench: Bench) -> Html:
-    model, resolved = bench.debugger.sized, bench.report.nodes.get(bench.selected)
-    if bench.tab == "Edits":
-        return _edits(bench)
-    if bench.selected < 0 or (resolved is None and bench.tab == "Parameters"):
+def _other(session: Session) -> Html:
+    model, resolved = session.debugger.sized, session.report.nodes.get(session.selected)
+    if session.tab == "Edits":
+        return _edits(session)
+    if session.selected < 0 or (resolved is None and session.tab == "Parameters"):
         return tag("p.muted", "Select a node in the graph.")
-    if bench.tab == "Lesson" or resolved is None:
-        return lesson(model, bench.selected)
+    if session.tab == "Lesson" or resolved is None:
+        return lesson(model, session.selected)
     errors = (tag("div.note.error", found.message) for found in resolved.diagnostics if found.severity == "error")
     return joined(
         errors, remarks(resolved.diagnostics), quantisation_table(model, resolved), parameter_table(model, resolved)
     )
 
 
-def _edits(bench: Bench) -> Html:
+def _edits(session: Session) -> Html:
     rows = [
         (
             node_link(edit.name, edit.target if edit.on == "node" else None),
             tag("span.value", edit_words(edit)),
             tag("button.link", "revert", act=("revert", place)),
         )
-        for place, edit in enumerate(bench.model.edits)
+        for place, edit in enumerate(session.model.edits)
     ]
     listed = (table("table.ruled.edits", (), rows), tag("button.action", "Reset all", act=("reset",)))
-    return joined(listed if rows else tag("p.muted", "The model is as its file has it."), _changes(bench))
+    return joined(listed if rows else tag("p.muted", "The model is as its file has it."), _changes(session))
 
 
-def _changes(bench: Bench) -> Html | None:
-    return shape_changes(bench.before, bench.report) if bench.before else None
+def _changes(session: Session) -> Html | None:
+    return shape_changes(session.before, session.report) if session.before else None
 
 
-def _lit(bench: Bench, nodes: frozenset[int], tensors: frozenset[int]) -> Trail:
-    return Trail([*nodes, *(pill(index) for index in bench.model.input_indices if index in tensors)], tensors)
+def _lit(session: Session, nodes: frozenset[int], tensors: frozenset[int]) -> Trail:
+    return Trail([*nodes, *(io_box(index) for index in session.model.input_indices if index in tensors)], tensors)
 
 
-def _diagnosis(bench: Bench) -> tuple[Html, Trail | None]:
-    model, report = bench.debugger.sized, bench.report
+def _diagnosis(session: Session) -> tuple[Html, Trail | None]:
+    model, report = session.debugger.sized, session.report
     with suppress(UsageError):  # the size may be gone by now
-        if bench.asked:
-            trail = why(model, *bench.asked)
+        if session.asked:
+            trail = why(model, *session.asked)
             back = tag("button.link", "Back to the diagnosis", act=("why",))
-            markup = joined(why_this_size(trail, bench.selected), back)
-            return markup, _lit(bench, trail.nodes, trail.tensors)
-    opening = joined(bench.remark and tag("div.note", bench.remark))
+            markup = joined(why_this_size(trail, session.selected), back)
+            return markup, _lit(session, trail.nodes, trail.tensors)
+    opening = joined(session.remark and tag("div.note", session.remark))
     closing = joined(
-        _changes(bench),
+        _changes(session),
         len(report.diagnostics) > len(report.errors) and tag("h3", "Warnings and notes"),
         remarks(report.diagnostics),
     )
-    if not bench.errors:
-        return joined(opening, _all_clear(bench), closing), None
+    if not session.errors:
+        return joined(opening, _all_clear(session), closing), None
 
-    error, known = bench.errors[bench.error], _explanations.setdefault(report, {})
+    error, known = session.errors[session.error], _explanations.setdefault(report, {})
     if error.message not in known:
         known[error.message] = explain(model, error)
     found = known[error.message]
-    fixes = report.errors and fix_list(bench.fixes)
-    markup = joined(opening, _error_choice(bench), drawn_error(found), evidence(found, bench.selected), fixes, closing)
-    return markup, _lit(bench, found.nodes, found.tensors) if found.nodes else None
+    fixes = report.errors and fix_list(session.fixes)
+    markup = joined(
+        opening, _error_choice(session), drawn_error(found), evidence(found, session.selected), fixes, closing
+    )
+    return markup, _lit(session, found.nodes, found.tensors) if found.nodes else None
 
 
-def _error_choice(bench: Bench) -> Html | None:
-    if len(bench.errors) < 2:
+def _error_choice(session: Session) -> Html | None:
+    if len(session.errors) < 2:
         return None
     names = (
         joined(
-            " · ", tag("b" if place == bench.error else "button.link", error.node or "the graph", act=("error", place))
+            " · ",
+            tag("b" if place == session.error else "button.link", error.node or "the graph", act=("error", place)),
         )
-        for place, error in enumerate(bench.errors[:_MOST_ERRORS])
+        for place, error in enumerate(session.errors[:_MOST_ERRORS])
     )
-    return tag("p", f"{len(bench.errors):,} independent errors", names)
+    return tag("p", f"{len(session.errors):,} independent errors", names)
 
 
-def _all_clear(bench: Bench) -> Html:
-    sure = all(resolved.status == "fine" for resolved in bench.report.nodes.values())
+def _all_clear(session: Session) -> Html:
+    sure = all(resolved.status == "fine" for resolved in session.report.nodes.values())
     verdict = "Every shape passes." if sure else "No error is found, but not every shape can be known yet."
     simulated = "Int8 is simulated in floats, so a device's results may differ by a step or two."
     return joined(
         tag("div.note.fine", verdict, tag("span.muted", " Click an inferred size to ask why it is that size.")),
-        bench.simulated and tag("div.note", simulated),
+        session.simulated and tag("div.note", simulated),
     )

@@ -7,63 +7,63 @@ from itertools import islice
 
 import streamlit as st
 
-from engine.errors import UsageError
-from engine.evidence.trouble import gives_nonfinite
-from engine.graph import Tensor
-from engine.timeline import Step
+from engine.analysis.trouble import gives_nonfinite
+from engine.base.errors import UsageError
+from engine.execution.timeline import Step
+from engine.ir.graph import Tensor
 from inspector.markup.tags import tag
-from inspector.state.bench import Bench
 from inspector.state.places import tensor_of
+from inspector.state.session import Session
 from inspector.state.workspace import workspace
 from inspector.views.controls import QUIET_SECONDS, bound
 from inspector.workbench.toolbar import dialog_button
 
 
-def carry_out_pending(bench: Bench) -> None:
+def carry_out_pending(session: Session) -> None:
     """Any click ends the script at its next progress report, which is all that Stop has to do."""
-    slot, pending, bench.pending = st.empty(), bench.pending, None
+    slot, pending, session.pending = st.empty(), session.pending, None
     bar, shown = None, time.perf_counter()
     try:
-        for _ in bench.advance(pending()) if pending else ():
+        for _ in session.advance(pending()) if pending else ():
             if time.perf_counter() - shown > QUIET_SECONDS:
                 if bar is None:
                     box = slot.container(key="running", horizontal=True, vertical_alignment="center")
                     bar = box.progress(0.0)
                     box.button("Stop", "stop", shortcut="Esc")
-                cursor = bench.debugger.cursor
-                bar.progress(cursor % (len(bench.model.nodes) + 1) / len(bench.model.nodes), f"Step {cursor:,}")
+                cursor = session.debugger.cursor
+                bar.progress(cursor % (len(session.model.nodes) + 1) / len(session.model.nodes), f"Step {cursor:,}")
                 shown = time.perf_counter()
     except UsageError as error:
         workspace().notices.append(str(error))
     slot.empty()
 
 
-def show(bench: Bench) -> None:
-    debugger, on_node = bench.debugger, bench.selected >= 0
+def show(session: Session) -> None:
+    debugger, on_node = session.debugger, session.selected >= 0
 
     def run(steps: Callable[[], Iterator[Step]]) -> None:
-        bench.pending = steps
+        session.pending = steps
 
     def move(back: Callable[[], None]) -> None:
         back()
-        bench.follow_cursor()
+        session.follow_cursor()
 
     def toggle_breakpoint() -> None:
-        debugger.breakpoints ^= {bench.selected}
+        debugger.breakpoints ^= {session.selected}
 
-    until = gives_nonfinite(debugger) if bench.break_on_nan else None
+    until = gives_nonfinite(debugger) if session.break_on_nan else None
     at_start, finished = not debugger.cursor, debugger.finished
     buttons = (
         ("Restart", "Home", partial(move, debugger.restart), at_start),
         ("Back", "Left", partial(move, debugger.back), at_start),
         ("Step", "Right", partial(run, lambda: islice(debugger.steps(), 1)), finished),
-        ("Run to node", "T", partial(run, partial(debugger.steps_to, bench.selected)), not on_node),
+        ("Run to node", "T", partial(run, partial(debugger.steps_to, session.selected)), not on_node),
         ("Run all", "End", partial(run, partial(debugger.steps, until)), finished),
         ("Breakpoint", "B", toggle_breakpoint, not on_node),
     )
     with st.container(key="stepper", horizontal=True, gap="xxsmall", vertical_alignment="center", wrap=False):
         for label, shortcut, action, disabled in buttons:
-            lit = label == "Step" or (label == "Breakpoint" and bench.selected in debugger.breakpoints)
+            lit = label == "Step" or (label == "Breakpoint" and session.selected in debugger.breakpoints)
             st.button(
                 label,
                 label,
@@ -73,20 +73,20 @@ def show(bench: Bench) -> None:
                 shortcut=shortcut,
                 size="small",
             )
-        st.html(tag("span.cursor", _position(bench)))
-        if any(tensor.quantisation and tensor.dtype.kind != "f" for tensor in _touched(bench)):
+        st.html(tag("span.cursor", _position(session)))
+        if any(tensor.quantisation and tensor.dtype.kind != "f" for tensor in _touched(session)):
             hint = "Show quantised tensors as the real numbers that they stand for. Int8 is simulated."
-            bound(st.toggle, "Real", bench.real_values, partial(setattr, bench, "real_values"), "real", help=hint)
+            bound(st.toggle, "Real", session.real_values, partial(setattr, session, "real_values"), "real", help=hint)
         dialog_button("Values", "values", workspace(), icon=":material/bar_chart:", size="small")
 
 
-def _touched(bench: Bench) -> list[Tensor]:
-    node = bench.model.nodes[bench.selected] if bench.selected >= 0 else None
-    return [bench.model.tensors[i] for i in (node.inputs + node.outputs if node else [tensor_of(bench.selected)])]
+def _touched(session: Session) -> list[Tensor]:
+    node = session.model.nodes[session.selected] if session.selected >= 0 else None
+    return [session.model.tensors[i] for i in (node.inputs + node.outputs if node else [tensor_of(session.selected)])]
 
 
-def _position(bench: Bench) -> str:
-    debugger, model, last = bench.debugger, bench.model, bench.debugger.last
+def _position(session: Session) -> str:
+    debugger, model, last = session.debugger, session.model, session.debugger.last
     if last is None:
         return "not started"
     if len(model.subgraphs) == 1:

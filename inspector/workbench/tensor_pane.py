@@ -4,34 +4,34 @@ from functools import partial
 
 import numpy as np
 
-from engine.errors import ModelError, UsageError
+from engine.base.errors import ModelError, UsageError
+from engine.execution.provenance import numeral
 from engine.files.labels import Labels, top_results
-from engine.precision import real_values
-from engine.provenance import numeral
-from engine.stages import Resolved
-from inspector.state.bench import Bench
+from engine.inference.precision import real_values
+from engine.inference.stages import Resolved
 from inspector.state.places import tensor_of
+from inspector.state.session import Session
 from inspector.tensors import Card
 from inspector.views.cells import Cards, node_cards, show_cards, tensor_card, written_by
 
 
-def show(bench: Bench) -> None:
-    model = bench.debugger.sized
-    if bench.selected >= 0:
-        cards, caption = node_cards(bench.debugger, bench.selected, bench.pick)
-        tensors = {place: _tensor_at(bench.report.nodes[bench.selected], *place) for place in cards}
+def show(session: Session) -> None:
+    model = session.debugger.sized
+    if session.selected >= 0:
+        cards, caption = node_cards(session.debugger, session.selected, session.pick)
+        tensors = {place: _tensor_at(session.report.nodes[session.selected], *place) for place in cards}
     else:
-        (cards, caption), tensors = _lone_card(bench), {(False, 0): tensor_of(bench.selected)}
+        (cards, caption), tensors = _lone_card(session), {(False, 0): tensor_of(session.selected)}
     for place, card in cards.items():
         index = tensors[place]
         if len(cards) > 3 and len(card.shape) == 1 and card.shape[0] > 4:
             card.view = "bars"  # a bias in numbers would take the room of the feature maps beside it
-        if card.array is not None and bench.real_values:
+        if card.array is not None and session.real_values:
             card.array = real_values(model, index, card.array)
-        if card.array is not None and bench.labels and index in model.output_indices:
-            top = _name_classes(card, real_values(model, index, card.array), bench.labels)
-            caption = caption if bench.pick else top
-    show_cards(cards, caption, "tensors", "var(--lower)", partial(setattr, bench, "pick"))
+        if card.array is not None and session.labels and index in model.output_indices:
+            top = _name_classes(card, real_values(model, index, card.array), session.labels)
+            caption = caption if session.pick else top
+    show_cards(cards, caption, "tensors", "var(--lower)", partial(setattr, session, "pick"))
 
 
 def _tensor_at(resolved: Resolved, output: bool, position: int) -> int:
@@ -50,9 +50,9 @@ def _name_classes(card: Card, scores: np.ndarray, labels: Labels) -> str:
     return "Top results: " + ", ".join(f"{found.label or found.number} {numeral(found.score)}" for found in best)
 
 
-def _lone_card(bench: Bench) -> tuple[Cards, str]:
-    debugger, index = bench.debugger, tensor_of(bench.selected)
-    spec, role = bench.report.specs[index], "output" if index in bench.model.output_indices else "input"
+def _lone_card(session: Session) -> tuple[Cards, str]:
+    debugger, index = session.debugger, tensor_of(session.selected)
+    spec, role = session.report.specs[index], "output" if index in session.model.output_indices else "input"
     if spec is None:
         return {}, ""
     try:

@@ -19,11 +19,11 @@ def dialog_button(label: str, module: str, space: Workspace, **options: Any) -> 
 
 
 def show(space: Workspace) -> None:
-    bench = space.bench
-    debugger, stale = bench.debugger, bench.stale
+    session = space.session
+    debugger, stale = session.debugger, session.stale
     with st.container(key="toolbar", horizontal=True, gap="xsmall", vertical_alignment="center", wrap=False):
-        dialog_button("Open", "opening", space, icon=":material/folder_open:")
-        title(bench, partial(act, bench))
+        dialog_button("Open", "open_model", space, icon=":material/folder_open:")
+        title(session, partial(act, session))
         for label, action, possible, keys in (
             ("undo", debugger.undo, debugger.can_undo, "Mod+Z"),
             ("redo", debugger.redo, debugger.can_redo, "Mod+Y"),
@@ -33,16 +33,16 @@ def show(space: Workspace) -> None:
                 label,
                 f"{label.title()} ({keys.replace('Mod', 'Ctrl')})",
                 attempt,
-                (bench, action),
+                (session, action),
                 icon=f":material/{label}:",
                 disabled=not possible,
                 shortcut=keys,
             )
-        dialog_button("Inputs", "inputs", space, icon=":material/image:", disabled=not bench.model.inputs)
+        dialog_button("Inputs", "inputs", space, icon=":material/image:", disabled=not session.model.inputs)
         dialog_button("Paste a log", "log", space, icon=":material/content_paste_search:")
         dialog_button("Export", "export", space, icon=":material/ios_share:")
-        name = f"{PurePath(bench.title).stem}{'-edited' * bool(bench.model.edits)}.ms"
-        save = space.noting_failure(partial(engine.to_bytes, bench.model))
+        name = f"{PurePath(session.title).stem}{'-edited' * bool(session.model.edits)}.ms"
+        save = space.noting_failure(partial(engine.to_bytes, session.model))
         st.download_button(
             "Download .ms", save, name, key="download", on_click="ignore", icon=":material/download:", disabled=stale
         )

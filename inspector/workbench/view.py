@@ -8,25 +8,25 @@ from inspector.workbench import graph_pane, insight, node_panel, stepper, tensor
 
 def show() -> None:
     space = workspace()
-    bench = space.bench
-    stepper.carry_out_pending(bench)
-    unsearched = bench.report.errors and not bench.fixes
+    session = space.session
+    stepper.carry_out_pending(session)
+    unsearched = session.report.errors and not session.fixes
     toolbar.show(space)
     tabulating, lit = graph_pane.shows_table(), None
     left, right = st.columns([1, 1] if tabulating else [28, 72], gap="xsmall")
     with right.container(gap="xsmall"):
         node, *about = st.columns(1 if tabulating else [47, 53], gap="xsmall")
         with node.container(key="box-node", gap="xxsmall"):
-            node_panel.show(bench)
+            node_panel.show(session)
         for column in about:
             with column.container(key="box-insight", gap="xsmall"):
-                lit = insight.show(bench)
-        stepper.show(bench)
+                lit = insight.show(session)
+        stepper.show(session)
         tensors = st.container()
     with left.container(gap="xsmall"):
-        graph_pane.show(bench, lit)
+        graph_pane.show(session, lit)
     with tensors:  # last, so that nothing waits for values that have to be computed or read
-        tensor_pane.show(bench)
+        tensor_pane.show(session)
     if unsearched:  # only now, or the search would take its time from drawing the error
         with st.container(key="unseen-search"):
-            insight.await_fixes(bench)
+            insight.await_fixes(session)

@@ -44,7 +44,7 @@ def open_workbench(page, sample=None):
     page.wait_for_selector("canvas[data-drawn]")
     settle(page)
     if sample:
-        press(page, "opening")
+        press(page, "open_model")
         part(page, "catalogue").get_by_role("button", name=sample, exact=True).click()
         expect(part(page, "title")).to_contain_text(f"{sample}.ms")
         settle(page)

@@ -35,7 +35,7 @@ def test_a_dump_names_the_spoiled_node_and_shows_the_difference(page):
 
 def test_before_against_after_the_edits(page):
     open_workbench(page, "chain")
-    type_into(page, "knob-offsets-0", 0)
+    type_into(page, "parameter-offsets-0", 0)
     expect(part(page, "title")).to_contain_text("1 edit")
     go_to_compare(page)
     page.get_by_text("Before the edits").click()

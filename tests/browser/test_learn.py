@@ -98,7 +98,7 @@ def test_a_link_reproduces_edits_and_leads_to_the_workbench(page, browser, serve
     eventually(lambda: query(page).get("x"), "2x2")
     type_into(page, "typed-0", "5 6 7 8")
     eventually(lambda: "x.values" in query(page), True)
-    type_into(page, "knob-paddings-2", 0)
+    type_into(page, "parameter-paddings-2", 0)
     eventually(lambda: query(page).get("paddings"), "1 1 0 0")
     expected = {(r, c): value for r, row in enumerate([[0, 0], [5, 6], [7, 8], [0, 0]]) for c, value in enumerate(row)}
     with visit(browser, server, 1280, 720, "dark") as other:
@@ -116,9 +116,9 @@ def test_a_link_reproduces_edits_and_leads_to_the_workbench(page, browser, serve
 def test_the_shape_rule_is_live_and_a_wrong_value_is_explained(page):
     learn(page)
     part(page, "chapter").get_by_text("Shape rule").click()
-    type_into(page, "knob-paddings-3", 3)
+    type_into(page, "parameter-paddings-3", 3)
     expect(part(page, "lesson")).to_contain_text("4 = (5 + 3) // 2")
-    type_into(page, "knob-paddings-3", 0)
+    type_into(page, "parameter-paddings-3", 0)
     expect(part(page, "error")).to_contain_text("not a multiple of its block size 2")
 
 
@@ -157,7 +157,7 @@ def test_repairing_a_model(page):
     expect(task).not_to_contain_text("Hint 2")
     expect(page.get_by_role("button", name="Apply")).to_have_count(0)
     click_node(page, "merge")
-    type_into(page, "knob-axis", 3)
+    type_into(page, "parameter-axis", 3)
     expect(task).to_contain_text("Cured")
 
 

@@ -15,20 +15,20 @@ from tests.browser.driver import open_workbench, part, press, type_into, upload,
 
 def test_a_reload_and_a_visit_to_another_page_keep_the_edits(page):
     open_workbench(page, "crop")
-    type_into(page, "knob-offsets-0", 3)
+    type_into(page, "parameter-offsets-0", 3)
     expect(part(page, "title")).to_contain_text("1 edit")
     page.get_by_role("link", name="Compare").click()
     page.wait_for_url("**/compare?tab=*")
     page.reload()
     page.get_by_role("link", name="Workbench").click()
-    expect(part(page, "knob-offsets-0").locator("input")).to_have_value("3")
+    expect(part(page, "parameter-offsets-0").locator("input")).to_have_value("3")
     press(page, "undo")
-    expect(part(page, "knob-offsets-0").locator("input")).to_have_value("2")
+    expect(part(page, "parameter-offsets-0").locator("input")).to_have_value("2")
 
 
 def test_ten_visitors_see_only_their_own_work_even_from_one_link(browser, server, page):
     open_workbench(page)
-    press(page, "opening")
+    press(page, "open_model")
     upload(page, "private.ms", sample_models.path("crop").read_bytes())
     expect(part(page, "title")).to_contain_text("private.ms")
     with ExitStack() as stack:
@@ -37,10 +37,10 @@ def test_ten_visitors_see_only_their_own_work_even_from_one_link(browser, server
             other.goto(page.url)
         for number, other in enumerate(others):
             expect(part(other, "title")).to_contain_text("shape_classifier.ms")
-            type_into(other, "knob-pad_list-0", number + 2)
+            type_into(other, "parameter-pad_list-0", number + 2)
         for number, other in enumerate(others):
             expect(part(other, "facts")).to_contain_text(f"1×{33 + number}×32×8")
-        press(others[0], "opening")
+        press(others[0], "open_model")
         expect(part(others[0], "catalogue")).to_contain_text("broken_crop")
         expect(part(others[0], "catalogue")).not_to_contain_text("private")
     page.reload()
@@ -58,7 +58,7 @@ def test_a_launched_folder_offers_only_its_own_files_and_follows_their_changes(b
     with serving(folder) as address, visit(browser, address) as page:
         open_workbench(page)
         expect(part(page, "title")).to_contain_text("链.ms")
-        type_into(page, "knob-offsets-0", 2)
+        type_into(page, "parameter-offsets-0", 2)
         expect(part(page, "title")).to_contain_text("1 edit")
 
         path.write_bytes(reconverted[:300])
@@ -71,9 +71,9 @@ def test_a_launched_folder_offers_only_its_own_files_and_follows_their_changes(b
         path.write_bytes(reconverted)
         press(page, "reload")
         expect(part(page, "notices")).to_be_hidden()
-        expect(part(page, "knob-offsets-0").locator("input")).to_have_value("2")
+        expect(part(page, "parameter-offsets-0").locator("input")).to_have_value("2")
         press(page, "Run-all")
         expect(part(page, "facts")).to_contain_text("4×1×3×2")
-        press(page, "opening")
+        press(page, "open_model")
         expect(part(page, "catalogue")).to_contain_text("链.ms")
         expect(part(page, "catalogue")).not_to_contain_text("outside")

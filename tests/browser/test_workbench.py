@@ -32,7 +32,7 @@ def downloaded(page, button):
 
 def open_upload(page, model, name="own.ms"):
     open_workbench(page)
-    press(page, "opening")
+    press(page, "open_model")
     upload(page, name, engine.to_bytes(model))
     expect(part(page, "title")).to_contain_text(name)
     settle(page)
@@ -45,7 +45,7 @@ def test_a_broken_crop_is_read_repaired_stepped_and_downloaded(page):
     assert "failed" in box(page, "trim")["marks"]
     assert "blocked" in box(page, "merge")["marks"]
 
-    type_into(page, "knob-offsets-0", 3)
+    type_into(page, "parameter-offsets-0", 3)
     expect(part(page, "title")).to_contain_text("shapes OK")
     page.keyboard.press("ArrowRight")
     expect(part(page, "stepper")).to_contain_text("step 3 of 4")
@@ -131,7 +131,7 @@ def test_the_stepper_enters_a_loop_and_an_endless_one_can_be_stopped(page):
         press(page, "Run-to-node")
         expect(part(page, "stepper")).to_contain_text(f"body, turn {turn}")
     eventually(lambda: plotted(page, 2)[1, 2], 5 / 4)
-    type_into(page, "knob-b-real", 1)
+    type_into(page, "parameter-b-real", 1)
     expect(part(page, "title")).to_contain_text("1 edit")
     press(page, "Run-all")
     press(page, "stop")
@@ -155,7 +155,7 @@ def test_the_first_nan_is_found(page):
 
 def test_exports(page):
     open_workbench(page, "crop")
-    type_into(page, "knob-offsets-1", 2)
+    type_into(page, "parameter-offsets-1", 2)
     expect(part(page, "title")).to_contain_text("1 edit")
     press(page, "export")
     expect(page.get_by_role("dialog")).to_contain_text("sporescope edit crop.ms --set trim.offsets=2,2,0")
@@ -168,14 +168,14 @@ def test_exports(page):
 
 def test_a_file_that_is_no_model_is_named_and_costs_no_edits(page):
     open_workbench(page, "crop")
-    type_into(page, "knob-offsets-0", 1)
+    type_into(page, "parameter-offsets-0", 1)
     expect(part(page, "title")).to_contain_text("1 edit")
-    press(page, "opening")
+    press(page, "open_model")
     upload(page, "net.tflite", b"\x1c\0\0\0TFL3" + bytes(100))
     expect(page.get_by_role("dialog")).to_contain_text("--fmk=TFLITE --modelFile=net.tflite")
     upload(page, "pad.ms", sample_models.path("pad").read_bytes())
     expect(part(page, "title")).to_contain_text("pad.ms")
-    press(page, "opening")
+    press(page, "open_model")
     part(page, "catalogue").get_by_role("button", name="crop.ms").click()
     expect(part(page, "title")).to_contain_text("1 edit")
 

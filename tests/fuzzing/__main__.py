@@ -69,7 +69,7 @@ def use(content):
         counts["command line"] += 1
         uses.use_command_line(content, options.folder)
     if outcome != "refused" and chance.random() < 0.002:
-        from tests.test_page_sweep import sweep
+        from tests.inspector.test_page_sweep import sweep
 
         counts["page"] += 1
         sweep(engine.load(content))

@@ -6,9 +6,9 @@ from contextlib import suppress
 
 import numpy as np
 
-from engine.errors import ModelFileError
-from engine.format.layout import DTYPES, ENUMS, IDENTIFIER, OPERATOR_KINDS, ROOT, SCALARS, slots
-from engine.format.read import LazyRows, reading
+from engine.base.errors import ModelFileError
+from engine.format.read import LazyTables, reading
+from engine.format.schema import DTYPES, ENUMS, IDENTIFIER, OPERATOR_KINDS, ROOT, SCALARS, schema_fields
 from engine.format.source import Blob, Source
 from engine.format.write import Encoder, encoded
 
@@ -38,7 +38,7 @@ def tables_of(content):
     with reading(Source(content)) as reader:
         root = reader.table(ROOT, reader.follow(0))
     for row in root.get("allTensors", ()):
-        if isinstance(row.get("quantParams"), LazyRows):
+        if isinstance(row.get("quantParams"), LazyTables):
             row["quantParams"] = list(row["quantParams"])
     return root
 
@@ -94,9 +94,9 @@ def _value(kind, old, random):
 
 
 def _changed(table, row, random, among=None):
-    if fields := among or list(slots(table)):
+    if fields := among or list(schema_fields(table)):
         field = random.choice(fields)
-        row[field] = _value(slots(table)[field].type, row.get(field), random)
+        row[field] = _value(schema_fields(table)[field].type, row.get(field), random)
     return row
 
 

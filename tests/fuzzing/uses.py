@@ -12,20 +12,21 @@ from unittest.mock import patch
 import numpy as np
 
 import engine
-from engine import ModelError, ModelFileError, UsageError, limits
-from engine.diagnose.explain import explain
-from engine.diagnose.fixes import search
-from engine.diagnose.logs import locate
-from engine.diagnose.trail import arithmetic, why
-from engine.evidence.compare import compare, dumped_inputs
-from engine.evidence.costs import costs
-from engine.evidence.trouble import scan
+from engine import ModelError, ModelFileError, UsageError
+from engine.analysis.costs import costs
+from engine.analysis.trouble import scan
+from engine.base import limits
+from engine.compare.compare import compare, dumped_inputs
+from engine.explain.explain import explain
+from engine.explain.logs import locate
+from engine.explain.trail import arithmetic, why
 from engine.files.benchmark import expected_text
 from engine.files.dumps import read_dump
 from engine.files.file import File
 from engine.files.inputs import read_input
 from engine.files.labels import read_labels
-from engine.sizing import assumed_shapes
+from engine.inference.sizing import assumed_shapes
+from engine.repair.fixes import search
 from inspector import cli
 from tests.recorded import PUBLIC, groups
 
@@ -84,9 +85,9 @@ def use_model(content, random):
 
 
 def _edited(model, node, random):
-    for knob in random.sample(knobs := list(model.knobs(node.index).values()), min(len(knobs), 2)):
+    for parameter in random.sample(parameters := list(model.knobs(node.index).values()), min(len(parameters), 2)):
         with suppress(UsageError):
-            model = model.edit(node.index, **{knob.name: random.choice([knob.value, 1, [1, 2]])})
+            model = model.edit(node.index, **{parameter.name: random.choice([parameter.value, 1, [1, 2]])})
     return model
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 import engine
+from engine.opdef.samples import cells, constant, digits, listed
 from engine.ops import OPERATORS
-from engine.samples import cells, constant, digits, listed
 from tests.reference.fresh import Fresh
 
 

@@ -14,9 +14,9 @@ import engine
 import sample_models
 from benchmarks import runtime
 from benchmarks.recipes import built, mapped, reshaped
-from engine.knobs import flat
-from engine.samples import Sample
-from engine.sizing import assumed_shapes
+from engine.inference.sizing import assumed_shapes
+from engine.model.parameters import flat
+from engine.opdef.samples import Sample
 from tests.recorded import Case, assert_agree
 
 TOLERANCE = 1e-4
@@ -47,13 +47,13 @@ def _resized(kind, rng):
     return mapped(recipe, refilled)
 
 
-def _other_value(knob, rng):
-    if knob.choices:
-        return rng.choice(knob.choices)
-    if knob.type == "bool":
-        return not knob.value
-    entries = list(flat(knob.value))
-    if knob.role == "permutation":
+def _other_value(parameter, rng):
+    if parameter.choices:
+        return rng.choice(parameter.choices)
+    if parameter.type == "bool":
+        return not parameter.value
+    entries = list(flat(parameter.value))
+    if parameter.role == "permutation":
         return rng.sample(entries, len(entries))
     place = rng.randrange(len(entries))
     entries[place] += rng.choice([-2, -1, 1, 1, 2]) * (0.25 if isinstance(entries[place], float) else 1)
@@ -62,16 +62,16 @@ def _other_value(knob, rng):
 
 def _edited(model, rng):
     """One parameter is changed on the loaded file, so that saving has to splice it in."""
-    knobs = [
-        (node, knob)
+    parameters = [
+        (node, parameter)
         for node in model.nodes
-        for knob in model.knobs(node.index).values()
-        if knob.used and knob.doc and flat(knob.value) and knob.type != "string"
+        for parameter in model.knobs(node.index).values()
+        if parameter.used and parameter.doc and flat(parameter.value) and parameter.type != "string"
     ]
-    if not knobs:
+    if not parameters:
         return model
-    node, knob = rng.choice(knobs)
-    return model.edit(node.index, **{knob.name: _other_value(knob, rng)})
+    node, parameter = rng.choice(parameters)
+    return model.edit(node.index, **{parameter.name: _other_value(parameter, rng)})
 
 
 def _drawn(group, start, count, seed):

@@ -3,16 +3,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engine.closures import boxed
-from engine.errors import require
-from engine.fields import attribute, operand
-from engine.format.layout import OPAQUE
-from engine.graph import Shape
-from engine.lists import Items, require_length, with_item
+from engine.base.errors import require
+from engine.format.schema import OPAQUE
+from engine.ir.closures import boxed
+from engine.ir.graph import Shape
+from engine.ir.lists import Items, require_length, with_item
+from engine.ir.spec import Spec
+from engine.opdef.parameters import attribute, operand
+from engine.opdef.samples import cells
 from engine.ops.control import staging
 from engine.ops.control.lists import Listing, Reading, TensorListGetItem, Writing, as_list, item_dtype, item_shape
-from engine.samples import cells
-from engine.spec import Spec
 
 _ITEM = cells(2, first=20)
 
@@ -80,7 +80,7 @@ y[index] = item"""
         require(item.shape == shape, "same-shape", template, shape=item.shape, other_shape=shape)
         return with_item(items, self.index, item)
 
-    def foresee(self, handle: Spec, item: Spec, flow: Spec) -> Items:
+    def abstract_eval(self, handle: Spec, item: Spec, flow: Spec) -> Items:
         return Items(item.dtype, item.dims).common(Items.of(flow))
 
 

@@ -3,15 +3,15 @@ from typing import Any
 
 import numpy as np
 
-from engine.closures import Closure, boxed
-from engine.definition import Operator
-from engine.errors import require
-from engine.fields import attribute
-from engine.format.layout import OPAQUE
-from engine.graph import Shape
+from engine.base.errors import require
+from engine.format.schema import OPAQUE
+from engine.ir.closures import Closure, boxed
+from engine.ir.graph import Shape
+from engine.ir.spec import Spec
+from engine.opdef.operator import Operator
+from engine.opdef.parameters import attribute
+from engine.opdef.samples import cells, listed
 from engine.ops.control import staging
-from engine.samples import cells, listed
-from engine.spec import Spec
 
 _NUMBERS = cells(2, 3, first=1)
 
@@ -55,7 +55,7 @@ class PartialFusion(FunctionValued):
     def compute(self, first: np.ndarray | None = None, *arguments: np.ndarray) -> np.ndarray:
         return boxed(Closure(self.sub_graph_index, () if first is None else (first, *arguments)))
 
-    def foresee(self, *arguments: Spec) -> list[Closure]:
+    def abstract_eval(self, *arguments: Spec) -> list[Closure]:
         return [Closure(self.sub_graph_index, arguments)]
 
 
@@ -75,7 +75,7 @@ class Switch(FunctionValued):
     def compute(self, condition: np.ndarray, if_true: np.ndarray, if_false: np.ndarray) -> np.ndarray:
         return if_true if condition.item() else if_false
 
-    def foresee(self, condition: Spec, if_true: Spec, if_false: Spec) -> list[Closure]:
+    def abstract_eval(self, condition: Spec, if_true: Spec, if_false: Spec) -> list[Closure]:
         chosen = [if_true, if_false] if condition.value is None else [if_true if condition.value.all() else if_false]
         return Closure.candidates(*chosen)
 
@@ -102,7 +102,7 @@ class SwitchLayer(FunctionValued):
     def compute(self, index: np.ndarray, first: np.ndarray, *others: np.ndarray) -> np.ndarray:
         return (first, *others)[self._chosen(index)]
 
-    def foresee(self, index: Spec, *functions: Spec) -> list[Closure]:
+    def abstract_eval(self, index: Spec, *functions: Spec) -> list[Closure]:
         return Closure.candidates(*(functions if index.value is None else [functions[self._chosen(index.value)]]))
 
 

@@ -3,18 +3,18 @@ from typing import Any
 
 import numpy as np
 
-from engine import limits
-from engine.closures import boxed
-from engine.definition import Operator
-from engine.errors import Deferred, require
-from engine.fields import attribute, operand
-from engine.format.layout import OPAQUE
-from engine.graph import Shape, fits
-from engine.lists import Items, require_length, with_item
+from engine.base import limits
+from engine.base.errors import Deferred, require
+from engine.format.schema import OPAQUE
+from engine.ir.closures import boxed
+from engine.ir.graph import Shape, fits
+from engine.ir.lists import Items, require_length, with_item
+from engine.ir.spec import Spec
+from engine.kernels.axes import dtype_numbered
+from engine.opdef.operator import Operator
+from engine.opdef.parameters import attribute, operand
+from engine.opdef.samples import cells
 from engine.ops.control import staging
-from engine.primitives.axes import dtype_numbered
-from engine.samples import cells
-from engine.spec import Spec
 
 _ELEMENT_SHAPE = "The shape of an item. -1 leaves a size open, and a lone -1 the whole shape."
 _ELEMENT_TYPE = "The items' data type. 0 leaves it to the first item."
@@ -72,7 +72,7 @@ class TensorListFromTensor(Listing):
     def compute(self, x: np.ndarray) -> np.ndarray:
         return np.fromiter((x[row, ...] for row in range(len(x))), object, len(x))
 
-    def foresee(self, x: Spec) -> Items:
+    def abstract_eval(self, x: Spec) -> Items:
         return Items(x.dtype, None if x.dims is None else x.dims[1:])
 
 
@@ -94,11 +94,11 @@ class TensorListReserve(Listing):
 
     def compute(self) -> np.ndarray:
         items = np.empty(self.num_elements, object)
-        if (known := self.foresee()) and known.shape is not None:
+        if (known := self.abstract_eval()) and known.shape is not None:
             items[:] = boxed(np.broadcast_to(np.zeros((), known.dtype), known.shape))
         return items
 
-    def foresee(self) -> Items | None:
+    def abstract_eval(self) -> Items | None:
         if not self.element_dtype:
             return None
         dtype = dtype_numbered(self.element_dtype)
@@ -143,7 +143,7 @@ y[index] = item"""
     def compute(self, items: np.ndarray, item: np.ndarray) -> np.ndarray:
         return with_item(as_list(items), self.index, item)
 
-    def foresee(self, items: Spec, item: Spec) -> Items:
+    def abstract_eval(self, items: Spec, item: Spec) -> Items:
         return Items(item.dtype, item.dims).common(Items.of(items))
 
 

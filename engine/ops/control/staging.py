@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from engine.build import Builder
+    from engine.model.builder import Builder
 
 
 def _function(net: "Builder", name: str, x: int, kind: str) -> int:

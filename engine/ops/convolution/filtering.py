@@ -1,11 +1,11 @@
 """What every convolution declares and checks."""
 
-from engine.errors import require
-from engine.fields import attribute
-from engine.graph import Shape
-from engine.primitives.products import Weighted
-from engine.primitives.windows import NO_PADS, require_image
-from engine.spec import Spec
+from engine.base.errors import require
+from engine.ir.graph import Shape
+from engine.ir.spec import Spec
+from engine.kernels.products import Weighted
+from engine.kernels.windows import NO_PADS, require_image
+from engine.opdef.parameters import attribute
 
 
 class Filtering(Weighted):

@@ -3,15 +3,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from engine import limits
-from engine.graph import Shape
-from engine.links import Link, Links
+from engine.base import limits
+from engine.ir.graph import Shape
+from engine.ir.spec import Spec
+from engine.kernels.convolving import bands, by_group, convolve
+from engine.kernels.products import signed
+from engine.kernels.windows import patches, slide_over
+from engine.opdef.links import Link, Links
+from engine.opdef.samples import constant, digits, listed
 from engine.ops.convolution.filtering import Filtering
-from engine.primitives.convolving import bands, by_group, convolve
-from engine.primitives.products import signed
-from engine.primitives.windows import patches, slide_over
-from engine.samples import constant, digits, listed
-from engine.spec import Spec
 
 _EACH_WINDOW = """\
 top, bottom, left, right = pad_list

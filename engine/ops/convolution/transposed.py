@@ -3,16 +3,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from engine import limits
-from engine.errors import require
-from engine.fields import attribute
-from engine.graph import Shape
-from engine.links import Link, Links
+from engine.base import limits
+from engine.base.errors import require
+from engine.ir.graph import Shape
+from engine.ir.spec import Spec
+from engine.kernels.convolving import convolve_transposed
+from engine.kernels.windows import NO_PADS, Slide, Windows, extent_of
+from engine.opdef.links import Link, Links
+from engine.opdef.parameters import attribute
+from engine.opdef.samples import cells, constant, listed
 from engine.ops.convolution.filtering import Filtering
-from engine.primitives.convolving import convolve_transposed
-from engine.primitives.windows import NO_PADS, Slide, Windows, extent_of
-from engine.samples import cells, constant, listed
-from engine.spec import Spec
 
 
 class Conv2dTransposeFusion(Filtering):

@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from engine.definition import Operator
-from engine.errors import require
-from engine.fields import attribute, operand
-from engine.graph import Shape
-from engine.links import Link, Links
-from engine.primitives.axes import axis_of, dtype_numbered
-from engine.primitives.slicing import require_entries
-from engine.samples import cells, constant, listed
-from engine.spec import Spec
+from engine.base.errors import require
+from engine.ir.graph import Shape
+from engine.ir.spec import Spec
+from engine.kernels.axes import axis_of, dtype_numbered
+from engine.kernels.slicing import require_entries
+from engine.opdef.links import Link, Links
+from engine.opdef.operator import Operator
+from engine.opdef.parameters import attribute, operand
+from engine.opdef.samples import cells, constant, listed
 
 _SHAPE = "The output's size on each axis."
 

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from engine.definition import Operator
-from engine.fields import attribute
+from engine.ir.spec import Spec
+from engine.opdef.operator import Operator
+from engine.opdef.parameters import attribute
+from engine.opdef.samples import cells
 from engine.ops.create.fill import Sized
-from engine.samples import cells
-from engine.spec import Spec
 
 
-class Drawing(Sized):
+class RandomFill(Sized):
     seed: int = attribute("Chooses the random numbers.")
     seed2: int = attribute("A second seed, mixed with the first.")
 
@@ -23,7 +23,7 @@ class Drawing(Sized):
         return "float32"
 
 
-class RandomStandardNormal(Drawing):
+class RandomStandardNormal(RandomFill):
     """Draws each cell from the bell curve with mean 0 and standard deviation 1. Generators start from such noise."""
 
     numpy = "y = np.random.default_rng(entropy).standard_normal(shape, np.float32)"
@@ -33,7 +33,7 @@ class RandomStandardNormal(Drawing):
         return np.random.default_rng(self.entropy).standard_normal(self.shape, np.float32)
 
 
-class UniformReal(Drawing):
+class UniformReal(RandomFill):
     """Draws each cell evenly from 0 up to, but not including, 1. Compared with a chance, it makes a random mask."""
 
     numpy = "y = np.random.default_rng(entropy).random(shape, np.float32)"

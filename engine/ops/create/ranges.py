@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from engine.definition import Operator
-from engine.dim import ceil_div
-from engine.errors import require
-from engine.fields import operand
-from engine.graph import Shape
-from engine.limits import reserve
-from engine.primitives.axes import same_shapes
-from engine.samples import constant, listed
-from engine.spec import Spec
+from engine.base.dim import ceil_div
+from engine.base.errors import require
+from engine.base.limits import reserve
+from engine.ir.graph import Shape
+from engine.ir.spec import Spec
+from engine.kernels.axes import same_shapes
+from engine.opdef.operator import Operator
+from engine.opdef.parameters import operand
+from engine.opdef.samples import constant, listed
 
 _ZERO_STEP = "{node} has a step of 0, so it never reaches its limit"
 _ENDLESS = "{node} cannot count its steps, since a start, limit or step is not a finite number"

@@ -2,15 +2,15 @@ import math
 
 import numpy as np
 
-from engine import limits
-from engine.definition import Operator
-from engine.errors import require
-from engine.fields import attribute, operand
-from engine.graph import Shape
-from engine.links import Link, Links
-from engine.primitives.indices import as_rows, require_indices, within
-from engine.samples import cells, listed
-from engine.spec import Spec
+from engine.base import limits
+from engine.base.errors import require
+from engine.ir.graph import Shape
+from engine.ir.spec import Spec
+from engine.kernels.indices import as_rows, require_indices, within
+from engine.opdef.links import Link, Links
+from engine.opdef.operator import Operator
+from engine.opdef.parameters import attribute, operand
+from engine.opdef.samples import cells, listed
 
 _MOST_REGIONS = 100_000
 _LARGE_BIN = 2048  # cells, from which a bin is worth a call of its own

@@ -1,13 +1,13 @@
 import numpy as np
 
-from engine import limits
-from engine.definition import Operator
-from engine.errors import require
-from engine.fields import attribute, operand
-from engine.graph import Shape
-from engine.primitives.ranking import best
-from engine.samples import constant, listed
-from engine.spec import Spec
+from engine.base import limits
+from engine.base.errors import require
+from engine.ir.graph import Shape
+from engine.ir.spec import Spec
+from engine.kernels.ranking import best
+from engine.opdef.operator import Operator
+from engine.opdef.parameters import attribute, operand
+from engine.opdef.samples import constant, listed
 
 _MOST_COMPARISONS = 2**32
 _ROUND_COST = 4000  # the fixed cost of keeping one box, in comparisons

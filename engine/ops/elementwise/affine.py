@@ -1,16 +1,16 @@
 import numpy as np
 
-from engine.errors import require
-from engine.fields import attribute
-from engine.graph import Shape
-from engine.links import Links, across
-from engine.primitives.activations import Activated
-from engine.primitives.axes import axis_of
-from engine.primitives.cellwise import Cellwise
-from engine.primitives.channels import channel_axis, laid_along, links_along, require_per_channel, scaled
-from engine.primitives.pieces import in_pieces
-from engine.samples import cells, constant, listed
-from engine.spec import Spec
+from engine.base.errors import require
+from engine.ir.graph import Shape
+from engine.ir.spec import Spec
+from engine.kernels.activations import Activated
+from engine.kernels.axes import axis_of
+from engine.kernels.cellwise import Cellwise
+from engine.kernels.channels import channel_axis, laid_along, links_along, require_per_channel, scaled
+from engine.kernels.pieces import in_pieces
+from engine.opdef.links import Links, across
+from engine.opdef.parameters import attribute
+from engine.opdef.samples import cells, constant, listed
 
 
 class BiasAdd(Cellwise):

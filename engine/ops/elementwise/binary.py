@@ -4,16 +4,16 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from engine.errors import require
-from engine.fields import attribute
-from engine.graph import Shape
+from engine.base.errors import require
+from engine.ir.graph import Shape
+from engine.ir.spec import Spec
+from engine.kernels.activations import Activated
+from engine.kernels.axes import broadcast_shapes
+from engine.kernels.cellwise import Cellwise
+from engine.kernels.pieces import PIECE, in_pieces, repeats_along
+from engine.opdef.parameters import attribute
+from engine.opdef.samples import cells, digits, listed
 from engine.ops.elementwise.unary import stretch, stretched
-from engine.primitives.activations import Activated
-from engine.primitives.axes import broadcast_shapes
-from engine.primitives.cellwise import Cellwise
-from engine.primitives.pieces import PIECE, in_pieces, repeats_along
-from engine.samples import cells, digits, listed
-from engine.spec import Spec
 
 _ROW = {"a": cells(2, 3, first=1), "b": listed([10, 20, 30])}
 _MIXED = {"a": digits(2, 4, low=-3, high=6), "b": listed([0, 1, 2, 3])}

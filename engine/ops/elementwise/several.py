@@ -2,13 +2,13 @@ from functools import reduce
 
 import numpy as np
 
-from engine.errors import require
-from engine.fields import attribute
-from engine.graph import Shape
+from engine.base.errors import require
+from engine.ir.graph import Shape
+from engine.ir.spec import Spec
+from engine.kernels.axes import broadcast_shapes
+from engine.opdef.parameters import attribute
+from engine.opdef.samples import cells, digits
 from engine.ops.elementwise.binary import Broadcasting
-from engine.primitives.axes import broadcast_shapes
-from engine.samples import cells, digits
-from engine.spec import Spec
 
 _MODES = {"SUM": (np.add, " + "), "PROD": (np.multiply, " * "), "MAXIMUM": (np.maximum, ", ")}
 

@@ -4,13 +4,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from engine.errors import require
-from engine.fields import attribute, operand
-from engine.primitives.activations import erf
-from engine.primitives.axes import dtype_numbered
-from engine.primitives.cellwise import Cellwise
-from engine.samples import digits, listed
-from engine.spec import Spec
+from engine.base.errors import require
+from engine.ir.spec import Spec
+from engine.kernels.activations import erf
+from engine.kernels.axes import dtype_numbered
+from engine.kernels.cellwise import Cellwise
+from engine.opdef.parameters import attribute, operand
+from engine.opdef.samples import digits, listed
 
 _SIGNED = {"x": digits(2, 4, low=-5, high=5)}
 _FRACTIONS = {"x": listed([-2.5, -1.7, -0.2, 0.5, 1.2, 1.5, 2.5, 3.0])}

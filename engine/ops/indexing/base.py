@@ -1,6 +1,6 @@
 from typing import Any
 
-from engine.definition import Operator
+from engine.opdef.operator import Operator
 
 
 class MostlyMoving(Operator):

@@ -1,14 +1,11 @@
 import numpy as np
 
-from engine import limits
-from engine.definition import Operator
-from engine.errors import require
-from engine.fields import attribute, operand
-from engine.graph import Shape
-from engine.links import Link, Links, across
-from engine.ops.indexing.base import MostlyMoving
-from engine.primitives.axes import axis_of, same_shapes
-from engine.primitives.indices import (
+from engine.base import limits
+from engine.base.errors import require
+from engine.ir.graph import Shape
+from engine.ir.spec import Spec
+from engine.kernels.axes import axis_of, same_shapes
+from engine.kernels.indices import (
     addressed_shape,
     as_rows,
     cellwise,
@@ -17,8 +14,11 @@ from engine.primitives.indices import (
     row_numbers,
     within,
 )
-from engine.samples import cells, listed
-from engine.spec import Spec
+from engine.opdef.links import Link, Links, across
+from engine.opdef.operator import Operator
+from engine.opdef.parameters import attribute, operand
+from engine.opdef.samples import cells, listed
+from engine.ops.indexing.base import MostlyMoving
 
 _MOST_INPUTS = 256
 

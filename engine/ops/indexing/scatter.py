@@ -1,13 +1,11 @@
 import numpy as np
 
-from engine import limits
-from engine.definition import Operator
-from engine.errors import require
-from engine.fields import attribute, operand
-from engine.graph import Shape
-from engine.links import Links
-from engine.primitives.axes import axis_of, same_shapes
-from engine.primitives.indices import (
+from engine.base import limits
+from engine.base.errors import require
+from engine.ir.graph import Shape
+from engine.ir.spec import Spec
+from engine.kernels.axes import axis_of, same_shapes
+from engine.kernels.indices import (
     add_to_rows,
     addressed_shape,
     as_rows,
@@ -17,8 +15,10 @@ from engine.primitives.indices import (
     row_numbers,
     within,
 )
-from engine.samples import cells, listed
-from engine.spec import Spec
+from engine.opdef.links import Links
+from engine.opdef.operator import Operator
+from engine.opdef.parameters import attribute, operand
+from engine.opdef.samples import cells, listed
 
 _ROWS = listed([[2], [0]], "int32")
 _ADDING = """for cell in np.ndindex(indices.shape[:-1]):

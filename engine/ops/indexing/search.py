@@ -1,15 +1,15 @@
 import numpy as np
 
-from engine import limits
-from engine.definition import Operator
-from engine.errors import require
-from engine.graph import Shape
-from engine.links import Links, broadcast
+from engine.base import limits
+from engine.base.errors import require
+from engine.ir.graph import Shape
+from engine.ir.spec import Spec
+from engine.kernels.axes import broadcast_shapes
+from engine.kernels.indices import within
+from engine.opdef.links import Links, broadcast
+from engine.opdef.operator import Operator
+from engine.opdef.samples import cells, listed
 from engine.ops.indexing.base import MostlyMoving
-from engine.primitives.axes import broadcast_shapes
-from engine.primitives.indices import within
-from engine.samples import cells, listed
-from engine.spec import Spec
 
 _INT32 = np.dtype("int32")
 _MASK = listed([[1, 0, 0, 1], [0, 1, 1, 0]], "bool")

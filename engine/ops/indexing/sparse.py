@@ -4,15 +4,15 @@ import math
 
 import numpy as np
 
-from engine import limits
-from engine.definition import Operator
-from engine.errors import require
-from engine.fields import operand
-from engine.graph import Shape
-from engine.primitives.axes import same_shapes
-from engine.primitives.indices import add_to_rows, require_indices, row_numbers, within
-from engine.samples import cells, constant, listed
-from engine.spec import Spec
+from engine.base import limits
+from engine.base.errors import require
+from engine.ir.graph import Shape
+from engine.ir.spec import Spec
+from engine.kernels.axes import same_shapes
+from engine.kernels.indices import add_to_rows, require_indices, row_numbers, within
+from engine.opdef.operator import Operator
+from engine.opdef.parameters import operand
+from engine.opdef.samples import cells, constant, listed
 
 _DENSE = "the dense tensor"
 _ENTRIES = listed([[0, 1], [2, 0], [2, 3]], "int32")

@@ -6,14 +6,14 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from engine import limits
-from engine.definition import Operator
-from engine.errors import require
-from engine.fields import attribute, operand
-from engine.graph import Shape
-from engine.primitives.slicing import pairs, require_entries
-from engine.samples import cells
-from engine.spec import Spec
+from engine.base import limits
+from engine.base.errors import require
+from engine.ir.graph import Shape
+from engine.ir.spec import Spec
+from engine.kernels.slicing import pairs, require_entries
+from engine.opdef.operator import Operator
+from engine.opdef.parameters import attribute, operand
+from engine.opdef.samples import cells
 
 _BLOCK = "The block's size on each axis after the batch: height, width."
 _PADDINGS = "The zeros added before and after each of those axes: top, bottom, left, right."

@@ -1,13 +1,13 @@
 import numpy as np
 
-from engine.definition import Operator
-from engine.errors import require
-from engine.fields import attribute
-from engine.graph import Shape
-from engine.primitives.axes import axis_of, same_rank
-from engine.primitives.slicing import cut, require_inside
-from engine.samples import cells
-from engine.spec import Spec
+from engine.base.errors import require
+from engine.ir.graph import Shape
+from engine.ir.spec import Spec
+from engine.kernels.axes import axis_of, same_rank
+from engine.kernels.slicing import cut, require_inside
+from engine.opdef.operator import Operator
+from engine.opdef.parameters import attribute
+from engine.opdef.samples import cells
 
 
 class Crop(Operator):

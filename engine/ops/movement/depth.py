@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from engine import limits
-from engine.definition import Operator
-from engine.errors import require
-from engine.fields import attribute
-from engine.graph import Shape
-from engine.samples import cells
-from engine.spec import Spec
+from engine.base import limits
+from engine.base.errors import require
+from engine.ir.graph import Shape
+from engine.ir.spec import Spec
+from engine.opdef.operator import Operator
+from engine.opdef.parameters import attribute
+from engine.opdef.samples import cells
 
 
 class Shuffling(Operator):

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from engine.definition import Operator
-from engine.errors import require
-from engine.fields import attribute, operand
-from engine.graph import Shape
-from engine.primitives.axes import axes_of
-from engine.primitives.slicing import Window, cut, pairs, require_entries, spread
-from engine.samples import cells
-from engine.spec import Spec
+from engine.base.errors import require
+from engine.ir.graph import Shape
+from engine.ir.spec import Spec
+from engine.kernels.axes import axes_of
+from engine.kernels.slicing import Window, cut, pairs, require_entries, spread
+from engine.opdef.operator import Operator
+from engine.opdef.parameters import attribute, operand
+from engine.opdef.samples import cells
 
 
 class PadFusion(Operator):

@@ -1,12 +1,12 @@
 import numpy as np
 
-from engine.definition import Operator
-from engine.fields import attribute
-from engine.graph import Shape
-from engine.primitives.axes import axis_of, same_shapes
-from engine.primitives.slicing import replaced
-from engine.samples import cells
-from engine.spec import Spec
+from engine.ir.graph import Shape
+from engine.ir.spec import Spec
+from engine.kernels.axes import axis_of, same_shapes
+from engine.kernels.slicing import replaced
+from engine.opdef.operator import Operator
+from engine.opdef.parameters import attribute
+from engine.opdef.samples import cells
 
 
 class Concat(Operator):

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from engine import limits
-from engine.definition import Operator
-from engine.errors import require
-from engine.fields import attribute, operand
-from engine.graph import Shape
-from engine.primitives.axes import axes_of, axis_of
-from engine.samples import cells
-from engine.spec import Spec
+from engine.base import limits
+from engine.base.errors import require
+from engine.ir.graph import Shape
+from engine.ir.spec import Spec
+from engine.kernels.axes import axes_of, axis_of
+from engine.opdef.operator import Operator
+from engine.opdef.parameters import attribute, operand
+from engine.opdef.samples import cells
 
 _TO_NHWC, _TO_NCHW, _LAST_TWO = (0, 2, 3, 1), (0, 3, 1, 2), (0, 2, 1)
 _RELABELLED = {("NCHW", _TO_NHWC): "NHWC", ("NHWC", _TO_NCHW): "NCHW", ("KHWC", _TO_NCHW): "NCHW"}

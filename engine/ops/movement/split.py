@@ -4,15 +4,15 @@ from itertools import accumulate
 
 import numpy as np
 
-from engine.definition import Operator
-from engine.dim import ceil_div
-from engine.errors import require
-from engine.fields import attribute, operand
-from engine.graph import Shape
-from engine.primitives.axes import axis_of
-from engine.primitives.slicing import replaced, require_entries
-from engine.samples import cells
-from engine.spec import Spec
+from engine.base.dim import ceil_div
+from engine.base.errors import require
+from engine.ir.graph import Shape
+from engine.ir.spec import Spec
+from engine.kernels.axes import axis_of
+from engine.kernels.slicing import replaced, require_entries
+from engine.opdef.operator import Operator
+from engine.opdef.parameters import attribute, operand
+from engine.opdef.samples import cells
 
 
 class Splitting(Operator):

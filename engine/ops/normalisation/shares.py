@@ -2,18 +2,18 @@ import math
 
 import numpy as np
 
-from engine import limits
-from engine.definition import Operator
-from engine.errors import require
-from engine.fields import attribute
-from engine.graph import Shape
-from engine.links import Link, Links, across
-from engine.primitives.activations import Activated
-from engine.primitives.axes import axes_of, axis_of
-from engine.primitives.channels import channel_axis
-from engine.primitives.moments import log_softmax, softmax, total
-from engine.samples import listed
-from engine.spec import Spec
+from engine.base import limits
+from engine.base.errors import require
+from engine.ir.graph import Shape
+from engine.ir.spec import Spec
+from engine.kernels.activations import Activated
+from engine.kernels.axes import axes_of, axis_of
+from engine.kernels.channels import channel_axis
+from engine.kernels.moments import log_softmax, softmax, total
+from engine.opdef.links import Link, Links, across
+from engine.opdef.operator import Operator
+from engine.opdef.parameters import attribute
+from engine.opdef.samples import listed
 
 _SCORES = listed([[1, 2, 3], [0, 0, 0], [-1, 4, 1]])
 _SIDES = listed([[3, 4], [-6, 8], [5, 12]])

@@ -2,17 +2,17 @@ import math
 
 import numpy as np
 
-from engine.definition import Operator
-from engine.errors import require
-from engine.fields import attribute
-from engine.graph import Shape
-from engine.links import Link, Links, across
-from engine.primitives.axes import axis_of
-from engine.primitives.cellwise import filled
-from engine.primitives.channels import channel_axis, laid_along, links_along, require_per_channel, scaled
-from engine.primitives.moments import standardised
-from engine.samples import constant, digits, listed
-from engine.spec import Spec
+from engine.base.errors import require
+from engine.ir.graph import Shape
+from engine.ir.spec import Spec
+from engine.kernels.axes import axis_of
+from engine.kernels.cellwise import filled
+from engine.kernels.channels import channel_axis, laid_along, links_along, require_per_channel, scaled
+from engine.kernels.moments import standardised
+from engine.opdef.links import Link, Links, across
+from engine.opdef.operator import Operator
+from engine.opdef.parameters import attribute
+from engine.opdef.samples import constant, digits, listed
 
 _EPSILON = "Is added to the variance, so that nothing is divided by 0."
 _PAIRS = listed([[1, 10], [3, 30], [5, 20]])

@@ -1,14 +1,14 @@
 import numpy as np
 
-from engine.definition import Operator
-from engine.errors import require
-from engine.fields import attribute, operand
-from engine.graph import Shape
-from engine.links import Links, across
-from engine.primitives.axes import axis_of
-from engine.primitives.ranking import best
-from engine.samples import listed
-from engine.spec import Spec
+from engine.base.errors import require
+from engine.ir.graph import Shape
+from engine.ir.spec import Spec
+from engine.kernels.axes import axis_of
+from engine.kernels.ranking import best
+from engine.opdef.links import Links, across
+from engine.opdef.operator import Operator
+from engine.opdef.parameters import attribute, operand
+from engine.opdef.samples import listed
 
 _MOST_AXES = 8
 _SCORES = listed([[3, 7, 1, 4], [9, 2, 6, 5], [0, 4, 2, 8]])

@@ -2,14 +2,14 @@ import math
 
 import numpy as np
 
-from engine.definition import Operator
-from engine.errors import require
-from engine.fields import attribute, operand
-from engine.graph import Shape
-from engine.links import Link, Links, across
-from engine.primitives.axes import axes_of, axis_of
-from engine.samples import digits, listed
-from engine.spec import Spec
+from engine.base.errors import require
+from engine.ir.graph import Shape
+from engine.ir.spec import Spec
+from engine.kernels.axes import axes_of, axis_of
+from engine.opdef.links import Link, Links, across
+from engine.opdef.operator import Operator
+from engine.opdef.parameters import attribute, operand
+from engine.opdef.samples import digits, listed
 
 _WIDE = 256  # from this many cells on, adding whole slices is faster than `cumsum`
 

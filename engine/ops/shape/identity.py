@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from engine.definition import Operator
-from engine.fields import attribute
-from engine.graph import Shape
-from engine.samples import cells
-from engine.spec import Spec
+from engine.ir.graph import Shape
+from engine.ir.spec import Spec
+from engine.opdef.operator import Operator
+from engine.opdef.parameters import attribute
+from engine.opdef.samples import cells
 
 
 class Depend(Operator):

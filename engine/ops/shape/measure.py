@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from engine import graph
-from engine.definition import Operator
-from engine.errors import require
-from engine.samples import cells
-from engine.spec import Spec
+from engine.base.errors import require
+from engine.ir import graph
+from engine.ir.spec import Spec
+from engine.opdef.operator import Operator
+from engine.opdef.samples import cells
 
 
 class Measuring(Operator):

@@ -5,21 +5,21 @@ from collections.abc import Callable
 
 import numpy as np
 
-from engine.definition import Operator
-from engine.errors import require
-from engine.fields import attribute, operand
-from engine.graph import Shape
-from engine.links import Links, across
+from engine.base.errors import require
+from engine.ir.graph import Shape
+from engine.ir.spec import Spec
+from engine.kernels.activations import erf
+from engine.kernels.axes import same_shapes
+from engine.kernels.cellwise import Cellwise
+from engine.kernels.channels import channel_axis
+from engine.kernels.moments import total
+from engine.kernels.products import signed
+from engine.kernels.slicing import Strided
+from engine.opdef.links import Links, across
+from engine.opdef.operator import Operator
+from engine.opdef.parameters import attribute, operand
+from engine.opdef.samples import cells, listed
 from engine.ops.shape.reshape import Reshape
-from engine.primitives.activations import erf
-from engine.primitives.axes import same_shapes
-from engine.primitives.cellwise import Cellwise
-from engine.primitives.channels import channel_axis
-from engine.primitives.moments import total
-from engine.primitives.products import signed
-from engine.primitives.slicing import Strided
-from engine.samples import cells, listed
-from engine.spec import Spec
 
 _X, _DY = listed([-3, -1, 0, 2, 5]), listed([10, 20, 30, 40, 50])
 

@@ -1,15 +1,15 @@
 import numpy as np
 
-from engine.definition import Operator
-from engine.errors import require
-from engine.fields import attribute
-from engine.graph import Shape
-from engine.links import Links, across
-from engine.primitives.axes import same_shapes
-from engine.primitives.indices import require_indices, within
-from engine.primitives.moments import log_softmax, softmax
-from engine.samples import constant, listed
-from engine.spec import Spec
+from engine.base.errors import require
+from engine.ir.graph import Shape
+from engine.ir.spec import Spec
+from engine.kernels.axes import same_shapes
+from engine.kernels.indices import require_indices, within
+from engine.kernels.moments import log_softmax, softmax
+from engine.opdef.links import Links, across
+from engine.opdef.operator import Operator
+from engine.opdef.parameters import attribute
+from engine.opdef.samples import constant, listed
 
 _REDUCTION = "NONE keeps each loss, REDUCTION_SUM adds them up, and MEAN averages them."
 _LOGITS, _LABELS = listed([[2, 0, 0], [0, 1, 3]]), listed([0, 1], "int32")

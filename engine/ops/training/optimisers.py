@@ -1,12 +1,12 @@
 import numpy as np
 
-from engine.definition import Operator
-from engine.errors import require
-from engine.fields import attribute
-from engine.graph import Shape
+from engine.base.errors import require
+from engine.ir.graph import Shape
+from engine.ir.spec import Spec
+from engine.opdef.operator import Operator
+from engine.opdef.parameters import attribute
+from engine.opdef.samples import constant, listed
 from engine.ops.training.losses import require_one_value
-from engine.samples import constant, listed
-from engine.spec import Spec
 
 _NESTEROV = "Step as if the momentum had already been applied once more, which damps overshooting."
 _WEIGHTS, _ZEROS, _GRADIENT = constant(listed([1, 2, 3])), constant(listed([0, 0, 0])), listed([10, -20, 0])

@@ -4,18 +4,18 @@ import math
 
 import numpy as np
 
-from engine import limits
-from engine.definition import Operator
-from engine.errors import require
-from engine.fields import attribute, operand
-from engine.graph import Shape
+from engine.base import limits
+from engine.base.errors import require
+from engine.ir.graph import Shape
+from engine.ir.spec import Spec
+from engine.kernels.convolving import bands, by_group, convolve_transposed
+from engine.kernels.slicing import require_entries
+from engine.kernels.windows import NO_PADS, patches, require_image, slide_over
+from engine.opdef.operator import Operator
+from engine.opdef.parameters import attribute, operand
+from engine.opdef.samples import cells, constant, listed
 from engine.ops.convolution.filtering import Filtering
 from engine.ops.training.gradients import require_gradient_of
-from engine.primitives.convolving import bands, by_group, convolve_transposed
-from engine.primitives.slicing import require_entries
-from engine.primitives.windows import NO_PADS, patches, require_image, slide_over
-from engine.samples import cells, constant, listed
-from engine.spec import Spec
 
 _PLAIN = {"stride": (1, 1), "dilation": (1, 1), "group": 1}
 _EACH_PRODUCT = """\

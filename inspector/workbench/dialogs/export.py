@@ -7,7 +7,7 @@ from typing import Any
 
 import streamlit as st
 
-from engine.evidence.costs import costs
+from engine.analysis.costs import costs
 from engine.files.export import benchmark_zip, csv_bytes, edit_command, write_npz
 from inspector.findings import examine
 from inspector.markup.report import html_report
@@ -17,8 +17,8 @@ from inspector.state.workspace import Workspace
 
 @st.dialog("Export", width="medium")
 def show(space: Workspace) -> None:
-    bench = space.bench
-    debugger, stem = bench.debugger.fork(), PurePath(bench.title).stem
+    session = space.session
+    debugger, stem = session.debugger.fork(), PurePath(session.title).stem
     model = debugger.sized
 
     def tensors() -> bytes:
@@ -34,7 +34,7 @@ def show(space: Workspace) -> None:
         columns = node_rows(debugger.report, costs(model, debugger.timeline))
         return csv_bytes(list(columns), zip(*columns.values()))
 
-    runs = not bench.errors and all(resolved.status != "unverified" for resolved in bench.report.nodes.values())
+    runs = not session.errors and all(resolved.status != "unverified" for resolved in session.report.nodes.values())
 
     def offer(label: str, ending: str, make: Callable[[], Any], about: str, possible: bool = True) -> None:
         options: dict[str, Any] = {"on_click": "ignore", "icon": ":material/download:", "width": 160}
@@ -43,13 +43,13 @@ def show(space: Workspace) -> None:
             st.text(about)
 
     def report() -> str:
-        return html_report(bench.title, examine(model))
+        return html_report(session.title, examine(model))
 
     offer("Report", "-report.html", report, "The errors, trails, fixes and shapes as one page, to attach to a bug.")
     offer("Node table", "-nodes.csv", table, "Shapes and costs of every node.")
     offer("All tensors", "-tensors.npz", tensors, "The inputs and every result, as far as the model runs.")
     offer("For benchmark", "-benchmark.zip", benchmark, "The inputs as .bin, and our outputs as the expected.", runs)
     st.caption("One tensor as .npy is under Values, beside the stepper.")
-    if bench.model.edits:
+    if session.model.edits:
         st.text("This command repeats the edits:")
-        st.code(edit_command(bench.model, PurePath(bench.title).name), None, wrap_lines=True)
+        st.code(edit_command(session.model, PurePath(session.title).name), None, wrap_lines=True)

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from engine.diagnose.logs import locate
+from engine.explain.logs import locate
 from inspector.state.workspace import Workspace
 from inspector.text import code_span
 
@@ -11,7 +11,7 @@ _MOST_CHARACTERS = 5_000_000
 
 @st.dialog("Paste a runtime log", width="medium")
 def show(space: Workspace) -> None:
-    bench = space.bench
+    session = space.session
     with st.form("log-form", border=False):
         example = "[ERROR] ... InferShape failed, type: Reshape"
         text = st.text_area(
@@ -20,13 +20,13 @@ def show(space: Workspace) -> None:
         asked = st.form_submit_button("Find the node", type="primary")
     if not asked:
         return
-    located = locate(bench.debugger.sized, text[-_MOST_CHARACTERS:])
+    located = locate(session.debugger.sized, text[-_MOST_CHARACTERS:])
     if not located.nodes:
         st.warning(code_span(located.sentence))
         return
-    bench.select(located.nodes[0])
-    for place, error in enumerate(bench.errors):
-        if error.node_index == bench.selected:
-            bench.show_error(place)
-    bench.remark, bench.tab, bench.asked = located.sentence, "Diagnosis", None
+    session.select(located.nodes[0])
+    for place, error in enumerate(session.errors):
+        if error.node_index == session.selected:
+            session.show_error(place)
+    session.remark, session.tab, session.asked = located.sentence, "Diagnosis", None
     st.rerun()

@@ -4,13 +4,13 @@ from functools import partial
 
 import streamlit as st
 
-from engine.errors import ModelError, UsageError, counted
-from engine.evidence.trouble import Scan, scan, trouble_in
+from engine.analysis.trouble import Scan, scan, trouble_in
+from engine.base.errors import ModelError, UsageError, counted
 from engine.files.export import npy_bytes
-from engine.precision import grid_of, real_values
+from engine.inference.precision import quant_params_of, real_values
 from inspector.markup.tags import Html, joined, node_link, table, tag
-from inspector.state.bench import Bench
 from inspector.state.places import tensor_of
+from inspector.state.session import Session
 from inspector.state.workspace import Workspace
 from inspector.tensors import histogram_figure, statistics_of
 from inspector.text import code_span
@@ -28,21 +28,21 @@ def show(space: Workspace) -> None:
     one, whole = st.tabs(["This tensor", "Trouble in the whole run"], key="value-tabs", on_change="rerun")
     with whole if whole.open else one:
         try:
-            (_whole_run if whole.open else _one_tensor)(space.bench)
+            (_whole_run if whole.open else _one_tensor)(space.session)
         except (ModelError, UsageError) as error:
             st.warning(code_span(error))
 
 
-def _one_tensor(bench: Bench) -> None:
-    model = bench.debugger.sized
-    node = model.nodes[bench.selected] if bench.selected >= 0 else None
-    indices = [*node.outputs, *node.inputs] if node else [tensor_of(bench.selected)]
+def _one_tensor(session: Session) -> None:
+    model = session.debugger.sized
+    node = model.nodes[session.selected] if session.selected >= 0 else None
+    indices = [*node.outputs, *node.inputs] if node else [tensor_of(session.selected)]
     index = st.selectbox(
         "Tensor", dict.fromkeys(indices), format_func=lambda index: f"{index}: {model.tensors[index].name}"
     )
     if index is None:
         return
-    array = bench.debugger.tensor(index)
+    array = session.debugger.tensor(index)
     if array.dtype == object:
         raise UsageError("This is a list of tensors or a function value, and has no numbers of its own.")
     st.plotly_chart(
@@ -50,10 +50,13 @@ def _one_tensor(bench: Bench) -> None:
     )
     if words := trouble_words(trouble_in(model, index, array)):
         st.warning(code_span(words))
-    if grid := grid_of(model, index, array):
-        zero_points = grid.zero_points.ravel().tolist()
+    if quant_params := quant_params_of(model, index, array):
+        zero_points = quant_params.zero_points.ravel().tolist()
         st.dataframe(
-            {"scale": grid.scales.ravel().tolist(), "zero point": zero_points * (grid.scales.size // len(zero_points))},
+            {
+                "scale": quant_params.scales.ravel().tolist(),
+                "zero point": zero_points * (quant_params.scales.size // len(zero_points)),
+            },
             height=140,
         )
     st.download_button(
@@ -65,34 +68,34 @@ def _one_tensor(bench: Bench) -> None:
     )
 
 
-def _whole_run(bench: Bench) -> None:
+def _whole_run(session: Session) -> None:
     bound(
         st.toggle,
         "Run all stops at a NaN or an infinity",
-        bench.break_on_nan,
-        partial(setattr, bench, "break_on_nan"),
+        session.break_on_nan,
+        partial(setattr, session, "break_on_nan"),
         "break-on-nan",
     )
     with progress_bar() as progress:
-        found = scan(bench.debugger.fork(), progress)
+        found = scan(session.debugger.fork(), progress)
 
     def land(_: str, node: int) -> None:
         first = found.first_nonfinite
         if first and first.node == node:
-            bench.debugger.cursor = first.step.number + 1
-            bench.debugger.timeline.step(first.step.number)
+            session.debugger.cursor = first.step.number + 1
+            session.debugger.timeline.step(first.step.number)
         elif node in found.troubles:
-            bench.debugger.run_to(node)
+            session.debugger.run_to(node)
         else:
             return
-        bench.select(node)
+        session.select(node)
         st.session_state.landed = True
 
-    show_pane(_listed(bench, found), key="trouble", on_act=land, height="min(50vh, 420px)")
+    show_pane(_listed(session, found), key="trouble", on_act=land, height="min(50vh, 420px)")
 
 
-def _listed(bench: Bench, found: Scan) -> Html:
-    model, first = bench.model, found.first_nonfinite
+def _listed(session: Session, found: Scan) -> Html:
+    model, first = session.model, found.first_nonfinite
     opening = tag("div.note.fine", "No node gives a NaN or an infinity.")
     if first:
         cause = "makes it itself" if first.source is None else f"gets it from {model.tensors[first.source].name}"

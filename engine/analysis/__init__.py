@@ -1,0 +1,1 @@
+"""Costs, statistics and trouble in the values of a run."""

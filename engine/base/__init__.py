@@ -1,0 +1,1 @@
+"""Errors, limits, the memory budget and safe writing."""

@@ -1,0 +1,42 @@
+"""Sizes past which work is refused before it starts. docs/limits.md lists them."""
+
+import math
+from collections.abc import Iterable
+
+from engine.base.errors import Violation
+
+FILE_BYTES = 2**31 - 1  # the most that a flatbuffer can address
+NODES = 1_000_000
+INPUTS = 4096
+RANK = 16
+STORED_RANK = 64  # numpy's; a shape with more is no shape, and the file is damaged
+TENSOR_BYTES = 2**31
+RUN_BYTES = 2**33
+LOOP_TURNS = 10_000
+RUN_STEPS = 2 * NODES
+RUN_MULTIPLY_ADDS = 10**13
+RUN_CELLS = 2 * 10**11  # read or written
+TURN_CELLS = 5 * 10**8  # written; some thirty times what a ResNet-50 does
+PASS_CELLS = 4000  # what one call of numpy costs, however little it is given
+CHECK_ROUNDS = 64  # over the whole graph, until the shapes in its loops and calls have settled
+
+
+def in_units(size: float) -> str:
+    for unit in ("bytes", "KiB", "MiB", "GiB", "TiB", "PiB"):
+        if size < 1024:
+            return f"{size:.0f} {unit}" if unit == "bytes" else f"{size:.1f} {unit}"
+        size /= 1024
+    return f"{size:.3g} EiB"
+
+
+def reserve(shape: Iterable[int], item_bytes: int, what: str = "scratch space") -> None:
+    """Refuse an array that is too large. Kernels call this before they allocate more than their inputs and outputs."""
+    shape = tuple(shape)
+    if len(shape) > RANK:
+        facts = {"what": what, "rank": len(shape), "limit": RANK}
+        raise Violation("too-large", "{node} needs {what} with {rank} axes, and the limit is {limit}", facts)
+    # An empty axis does not excuse the others: numpy still has to address them.
+    size = (math.prod(shape) or math.prod(filter(None, shape))) * item_bytes
+    if size > TENSOR_BYTES:
+        facts = {"what": what, "shape": shape, "size": in_units(min(size, 2**999)), "limit": in_units(TENSOR_BYTES)}
+        raise Violation("too-large", "{node} needs {what} of shape {shape}: {size}, over the limit of {limit}", facts)

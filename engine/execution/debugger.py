@@ -1,0 +1,277 @@
+"""Steps through a model, forwards and back, while it is being edited."""
+
+import copy
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from engine.base import memory
+from engine.base.errors import ModelError, UsageError
+from engine.execution.provenance import Provenance
+from engine.execution.running import Inputs, as_inputs, resolve_for
+from engine.execution.timeline import Feed, Lineage, Step, Timeline
+from engine.inference.infer import check
+from engine.inference.report import Report
+from engine.inference.sizing import at_assumed_sizes
+from engine.inference.stages import Resolved, real_inputs
+from engine.ir.graph import Key, fits
+from engine.model.model import Model
+from engine.opdef.samples import Pattern, Sample
+
+_serials = itertools.count()
+
+
+class Debugger:
+    """The cursor counts the steps that are done. Inputs that are not given follow `pattern` and `seed`.
+
+    Whatever would carry out a node that is wrong raises ModelError, and leaves the cursor before that node.
+    """
+
+    def __init__(self, model: Model, inputs: Inputs | None = None, pattern: Pattern = "random", seed: int = 0) -> None:
+        self.breakpoints: set[int] = set()  # node indices; a run stops just after them
+        self.cursor = 0
+        self.pattern, self.seed = pattern, seed
+        self._history, self._place = [model], 0
+        self._arrays: dict[int, tuple[int, np.ndarray]] = {}
+        self._lineage = Lineage()
+        self.timeline: Timeline
+        self.feed({} if inputs is None else inputs)
+        self._history, self._place = [self.model], 0
+
+    def fork(self) -> "Debugger":
+        """One in the same state that moves on its own, and finds the same values already computed."""
+        twin = copy.copy(self)
+        twin.breakpoints, twin._history, twin._arrays = set(), list(self._history), dict(self._arrays)
+        twin._restart_timeline()
+        return twin
+
+    # The model and its edits
+
+    @property
+    def model(self) -> Model:
+        """The edited model, as it would be saved."""
+        return self._history[self._place]
+
+    @property
+    def sized(self) -> Model:
+        """The model that runs: dynamic axes have the sizes of the given arrays, or assumed ones."""
+        return self.timeline.model
+
+    @property
+    def report(self) -> Report:
+        return self.timeline.report
+
+    @property
+    def can_undo(self) -> bool:
+        return self._place > 0
+
+    @property
+    def can_redo(self) -> bool:
+        return self._place + 1 < len(self._history)
+
+    def adopt(self, model: Model) -> None:
+        """Go on with another edit of the same model, as one entry of the undo history."""
+        if model.original is not self.model.original:
+            raise UsageError("That is another model: start a new Debugger for it.")
+        if model.edits != self.model.edits:
+            self._history[self._place + 1 :] = [model]
+            self._place += 1
+        self._restart_timeline()
+
+    def edit(self, node: Key, /, **values: Any) -> None:
+        self.adopt(self.model.edit(node, **values))
+
+    def resize(self, shapes: Sequence[Iterable[int]] | Mapping[Any, Iterable[int]]) -> None:
+        self.adopt(self.model.resize(shapes))
+
+    def undo(self) -> None:
+        self._place -= self.can_undo
+        self._restart_timeline()
+
+    def redo(self) -> None:
+        self._place += self.can_redo
+        self._restart_timeline()
+
+    def reset(self) -> None:
+        """Drop all edits, which can itself be undone."""
+        self.adopt(self.model.original)
+
+    # Inputs
+
+    def feed(self, inputs: Inputs) -> None:
+        """Use these arrays, and resize the model to them. A dict may name only some inputs."""
+        arrays = as_inputs(self.model, inputs)
+        for index, array in arrays.items():
+            own = array.copy()
+            own.flags.writeable = False
+            self._arrays[index] = next(_serials), own
+        misfits = {i: a.shape for i, a in arrays.items() if not fits(a.shape, self.model.tensors[i].shape or ())}
+        self.adopt(self.model.resize(misfits))
+
+    def generate(self, pattern: Pattern, seed: int = 0) -> None:
+        """Forget the given arrays, and fill all inputs with seeded "random" values or with a "count" from 0."""
+        self.pattern, self.seed, self._arrays = pattern, seed, {}
+        self._restart_timeline()
+
+    @property
+    def given(self) -> dict[int, np.ndarray]:
+        """The user's arrays, by tensor. One is set aside for as long as its input is resized to another shape."""
+        shapes = {index: self.model.tensors[index].shape or () for index in self._arrays}
+        return {index: array for index, (_, array) in self._arrays.items() if fits(array.shape, shapes[index])}
+
+    def _restart_timeline(self) -> None:
+        previous, given = getattr(self, "timeline", None), self.given
+        sized = self.model.assume({index: array.shape for index, array in given.items()})
+        sized = at_assumed_sizes(sized)
+        check(sized, like=previous.report if previous else None)
+        feeds = {}
+        for place, tensor in enumerate(sized.inputs):
+            if tensor.index in given:
+                feeds[tensor.index] = Feed(("given", self._arrays[tensor.index][0]), given[tensor.index].view)
+            else:
+                sample = Sample(tensor.shape or (), tensor.dtype.name, self.pattern)
+                key, make = (self._lineage.serial, sample, self.seed + place), partial(sample.array, self.seed + place)
+                feeds[tensor.index] = Feed(key, partial(memory.remember, key, make, self._lineage))
+        if len(self._lineage.seconds) > 4 * len(sized.nodes) + 1000:
+            self._lineage.seconds.clear()
+        timeline = Timeline(sized, feeds, self._lineage)
+        with memory.without_collection():
+            self.cursor = _sound_steps(timeline, self.cursor)
+        self.timeline = timeline
+
+    # The cursor
+
+    def _steps_from(self, number: int) -> Iterator[Step]:
+        while step := self.timeline.step(number):
+            yield step
+            number += 1
+
+    @property
+    def done(self) -> Sequence[Step]:
+        return self.timeline.steps[: self.cursor]
+
+    @property
+    def last(self) -> Step | None:
+        """The step just before the cursor."""
+        return self.timeline.steps[self.cursor - 1] if self.cursor else None
+
+    @property
+    def finished(self) -> bool:
+        try:
+            return next(self._steps_from(self.cursor), None) is None
+        except ModelError:
+            return False
+
+    def step(self) -> Step | None:
+        """Carry out the next node. At the end, do nothing."""
+        step = next(self._steps_from(self.cursor), None)
+        if step:
+            self.timeline.results(step)
+            self.cursor = step.number + 1
+        return step
+
+    def back(self) -> None:
+        self.cursor = max(self.cursor - 1, 0)
+
+    def restart(self) -> None:
+        self.cursor = 0
+
+    def steps(self, until: Callable[[Step], bool] | None = None) -> Iterator[Step]:
+        """Step on to a breakpoint, to a step that `until` picks, or to the end. Stop iterating to interrupt."""
+        while step := self.step():
+            yield step
+            if step.visit.node.index in self.breakpoints or (until and until(step)):
+                return
+
+    def run(self) -> None:
+        """Run to the next breakpoint or to the end."""
+        for _ in self.steps():
+            pass
+
+    def run_to(self, node: Key) -> None:
+        """Stop just after the node's next visit, or go back to its last if it has no more."""
+        for _ in self.steps_to(node):
+            pass
+
+    def steps_to(self, node: Key) -> Iterator[Step]:
+        """As `run_to`, one step at a time."""
+        index, start = self.model.node(node).index, self.cursor
+        behind = self.visit_of(index)
+        repeats = len(self.model.subgraphs) > 1 and index not in self.model.subgraphs[0].nodes
+        while (repeats or not behind) and (step := self.step()):
+            yield step
+            if step.visit.node.index == index:
+                return
+        self.cursor = behind.number + 1 if behind else start
+        if not behind:
+            raise UsageError(f"This run never reaches {self.model.nodes[index].name}.")
+
+    # Values
+
+    def visit_of(self, node: Key) -> Step | None:
+        """The node's latest step before the cursor."""
+        index, steps = self.model.node(node).index, self.timeline.steps
+        return next((steps[n] for n in reversed(range(self.cursor)) if steps[n].visit.node.index == index), None)
+
+    def peek(self, tensor: Key) -> np.ndarray | None:
+        """A tensor's value at the cursor, or None if the run has not got that far."""
+        key = self.timeline.key_at(self.model.tensor(tensor).index, self.cursor)
+        return None if key is None else self.timeline.value(key)
+
+    def tensor(self, tensor: Key) -> np.ndarray:
+        """A tensor's value at the cursor, or else its next. Only what it depends on is computed; the cursor stays."""
+        found = self.model.tensor(tensor)
+        if (array := self.peek(found.index)) is not None:
+            return array
+        for step in self._steps_from(self.cursor):
+            if found.index in step.visit.writes:
+                return self.timeline.value(step.writes[step.visit.writes.index(found.index)])
+        raise UsageError(f"This run gives {found.name} no value.")
+
+    def all_tensors(self) -> Iterator[tuple[str, np.ndarray]]:
+        """The inputs, then each result with its name, as far as the model runs. In a loop, the last turn's."""
+        twin = self.fork()
+        with suppress(ModelError):
+            twin.run()
+        for index in dict.fromkeys([*self.model.input_indices, *(i for step in twin.done for i in step.visit.writes)]):
+            array = twin.peek(index)
+            if array is not None and array.dtype != object:
+                yield self.model.tensors[index].name, array
+
+    def values(self, node: Key) -> tuple[Resolved, list[np.ndarray], list[np.ndarray]]:
+        """The node as it was populated, its inputs and its outputs, at its latest step or else its next."""
+        found = self.model.node(node)
+        ahead = (step for step in self._steps_from(self.cursor) if step.visit.node.index == found.index)
+        step = self.visit_of(found.index) or next(ahead, None)
+        if step is None:
+            raise UsageError(f"This run never reaches {found.name}.")
+        if step.visit.returning:
+            step = next(s for s in reversed(self.timeline.steps[: step.number]) if s.visit.node is step.visit.node)
+        inputs = [self.timeline.value(key) for key in step.reads]
+        return resolve_for(self.sized, self.report, step.visit.node, inputs), inputs, self.timeline.results(step)
+
+    def provenance(self, node: Key) -> Provenance:
+        resolved, inputs, outputs = self.values(node)
+        assert resolved.op
+        return Provenance(resolved.op, [x.shape for x in inputs], real_inputs(self.sized, resolved, inputs), outputs)
+
+    def sources(self, node: Key, cell: Sequence[int]) -> list[np.ndarray]:
+        """One boolean mask per input of the node: the cells behind that cell of its first output."""
+        return self.provenance(node).behind(cell).masks
+
+
+def _sound_steps(timeline: Timeline, most: int) -> int:
+    """How many steps come before the first that is known to fail."""
+    for number in range(most):
+        try:
+            step = timeline.step(number)
+        except ModelError:
+            return number
+        resolved = step and timeline.report.nodes.get(step.visit.node.index)
+        if step is None or (resolved and resolved.status in ("wrong", "blocked", "unverified")):
+            return number
+    return most

@@ -1,0 +1,142 @@
+"""Runs a model from its inputs to its outputs."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from engine.base import memory
+from engine.base.errors import Diagnostic, ModelError, ModelFileError, UsageError, Violation
+from engine.execution.effort import Effort, last_readers, require_room
+from engine.inference.infer import check
+from engine.inference.report import Report
+from engine.inference.schedule import Visit, schedule
+from engine.inference.stages import Resolved, compute, diagnosed, resolve
+from engine.ir.graph import Node, Shape
+from engine.ir.spec import Spec
+from engine.ir.weights import stored_values
+from engine.model.model import Model
+from engine.model.parameters import as_numbers
+
+Inputs = Sequence[Any] | Mapping[Any, Any]
+
+_latest_sizes: WeakKeyDictionary[Model, tuple[dict[int, Shape], Report]] = WeakKeyDictionary()
+
+
+def run(model: Model, inputs: Inputs) -> list[np.ndarray]:
+    """The outputs, in order, for inputs given as a list or by name. The model is resized to fit them."""
+    try:
+        values = as_inputs(model, inputs)
+        for tensor in model.inputs:
+            if tensor.index not in values:
+                raise UsageError(f"No values are given for the input {tensor.name}.")
+    except UsageError as error:
+        raise ModelError([Diagnostic("error", "bad-input", None, str(error))]) from None
+    model, report = _sized(model, {index: array.shape for index, array in values.items()})
+    if report.errors:
+        raise ModelError(report.errors)
+
+    def value_of(index: int) -> np.ndarray:
+        array = values.get(index)
+        return constant_value(model, report, index) if array is None else array
+
+    effort, readers = Effort.planned(model, report), last_readers(model)
+    alive = sum(array.nbytes for array in values.values())
+    with np.errstate(all="ignore"):
+        for visit in schedule(model, value_of):
+            results = carry_out(model, report, visit, [value_of(index) for index in visit.reads], effort)
+            for index, array in zip(visit.writes, results):
+                alive += array.nbytes - (values[index].nbytes if index in values else 0)
+                values[index] = array
+            require_room(visit.node, alive)
+            for index in visit.reads + visit.writes:
+                if readers.get(index) == visit.node.index and index in values:
+                    alive -= values.pop(index).nbytes
+    outputs = [value_of(index) for index in model.output_indices]
+    require_room(None, sum(array.nbytes for array in outputs))
+    with room_for("the outputs"):  # results can be views of weights or of the caller's inputs
+        return [np.array(array, order="C") for array in outputs]
+
+
+@contextmanager
+def room_for(what: str) -> Iterator[None]:
+    """For arrays that no node makes."""
+    try:
+        yield
+    except MemoryError:
+        message = f"This machine has too little free memory for {what}."
+        raise ModelError([Diagnostic("error", "out-of-memory", None, message)]) from None
+
+
+def _sized(model: Model, shapes: dict[int, Shape]) -> tuple[Model, Report]:
+    """A dynamic model is mostly run at one size again and again, and then checked only once."""
+    sized, latest = model.assume(shapes), _latest_sizes.get(model)
+    if latest is None or latest[0] != shapes:
+        latest = _latest_sizes[model] = shapes, check(sized)
+    return sized, latest[1]
+
+
+def as_inputs(model: Model, inputs: Inputs) -> dict[int, np.ndarray]:
+    """Arrays by the index of their tensor, in the model's dtypes if no value is changed by that."""
+    if isinstance(inputs, np.ndarray):
+        raise UsageError("Inputs are a list of arrays or a dict by name: put the array in a list.")
+    given = model.by_input(inputs, "array(s)")
+    return {i: as_numbers(model.tensors[i].name, array, model.tensors[i].dtype) for i, array in given.items()}
+
+
+def constant_value(model: Model, report: Report, index: int) -> np.ndarray:
+    spec, tensor = report.specs[index], model.tensors[index]
+    if tensor.data is None:
+        raise ModelError([Diagnostic("error", "missing-tensor", None, f"This run gives {tensor.name} no value.")])
+    try:
+        return spec.value if spec and spec.value is not None else stored_values(tensor)
+    except (Violation, ModelFileError, MemoryError) as problem:
+        readers = model.consumers.get(index)
+        reader = model.nodes[readers[0]] if readers else None
+        error = diagnosed(reader, problem) if reader else Diagnostic("error", "unreadable-data", None, str(problem))
+        raise ModelError([error]) from problem
+
+
+def carry_out(
+    model: Model, report: Report, visit: Visit, arrays: list[np.ndarray], effort: Effort | None = None
+) -> list[np.ndarray]:
+    """The values that one visit writes. Its work is first added to that of its run."""
+    if visit.returning:
+        return arrays
+    resolved = resolve_for(model, report, visit.node, arrays)
+    if effort:
+        effort.add(model, resolved)
+    try:
+        memory.reuse_freed_memory()
+        return compute(model, resolved, arrays)
+    except (Violation, ModelFileError, MemoryError) as problem:
+        raise ModelError([diagnosed(visit.node, problem)]) from None
+
+
+def resolve_for(model: Model, report: Report, node: Node, arrays: Sequence[np.ndarray]) -> Resolved:
+    """The node as the check resolved it, or resolved again where that had to wait for these values."""
+    resolved = report.nodes.get(node.index)
+    if resolved is None or resolved.status not in ("wrong", "unverified"):
+        if resolved and resolved.op and not resolved.op.waiting and _foreseen(resolved.inputs, arrays):
+            return resolved
+        specs = [_actual(model, report, index, array) for index, array in zip(node.inputs, arrays)]
+        resolved = resolve(model, node, specs, inferring=False)
+    if resolved.status in ("wrong", "unverified"):
+        raise ModelError(found._replace(severity="error") for found in resolved.diagnostics)
+    return resolved
+
+
+def _foreseen(specs: Sequence[Spec], arrays: Sequence[np.ndarray]) -> bool:
+    for spec, array in zip(specs, arrays):  # noqa: SIM110 (a generator would double the cost, on every node)
+        if spec.dims != array.shape or spec.dtype != array.dtype:
+            return False
+    return True
+
+
+def _actual(model: Model, report: Report, index: int, array: np.ndarray) -> Spec:
+    tensor = model.tensors[index]
+    spec = report.specs[index] or Spec(None, array.dtype, tensor.format, None, index, tensor.name)
+    value = spec.value if array.dtype == object and not array.size else array  # an empty list has no item to go by
+    return spec._replace(dims=array.shape, dtype=array.dtype, value=value, trust="inferred")

@@ -1,0 +1,173 @@
+"""The steps of one run, whose values are computed on demand and kept within the memory budget.
+
+A value's key is a digest of the node that makes it and of its inputs' keys. So an edit changes only the keys downstream
+of it, an undo finds the old values again, and nothing ever has to be invalidated.
+"""
+
+import itertools
+import threading
+import time
+import weakref
+from collections import Counter
+from collections.abc import Callable, Hashable, Mapping
+from hashlib import blake2b
+from typing import NamedTuple
+
+import numpy as np
+
+from engine.base import memory
+from engine.base.errors import Diagnostic, ModelError
+from engine.execution.effort import Effort, require_room
+from engine.execution.running import carry_out, constant_value, room_for
+from engine.inference.infer import check
+from engine.inference.schedule import Visit, schedule
+from engine.model.model import Model
+
+_serials = itertools.count()
+
+
+class Step(NamedTuple):
+    number: int  # from 0
+    visit: Visit
+    reads: tuple[Hashable, ...]
+    writes: tuple[Hashable, ...]
+
+
+class Feed(NamedTuple):
+    """An input's values, and a key that is equal only for equal values."""
+
+    key: Hashable
+    make: Callable[[], np.ndarray]
+
+
+class Lineage:
+    """Shared by the timelines of one model's edits. Their values are kept for no longer than it lives."""
+
+    def __init__(self) -> None:
+        self.serial = next(_serials)  # tells models apart by what edits cannot change, such as their scales
+        self.seconds: dict[Hashable, float] = {}  # what each step took, by the key of its first result
+
+
+class Timeline:
+    def __init__(self, model: Model, feeds: Mapping[int, Feed], lineage: Lineage) -> None:
+        self.model, self.report = model, check(model)
+        self.steps: list[Step] = []
+        self.seconds = lineage.seconds
+        self._lineage = lineage
+        self._given = {feed.key: feed.make for feed in feeds.values()}
+        self._start = {index: feed.key for index, feed in feeds.items()}
+        self._latest = dict(self._start)
+        self._makers: dict[Hashable, Step] = {}
+        self._constants: dict[Hashable, int] = {}
+        self._writers: dict[int, list[tuple[int, Hashable]]] = {}
+        weak = weakref.proxy(self)  # a cycle would hold the model and its weights until a full garbage collection
+        self._visits = schedule(model, lambda index: weak.value(weak._key(index)))
+        self._failure: list[Diagnostic] = []
+        self._finding = threading.Lock()
+        self._effort: Effort | None = None
+        self._counted: set[int] = set()  # steps, which count once however often they are computed
+
+    def _affordable(self) -> Effort:
+        self._effort = self._effort or Effort.planned(self.model, self.report)
+        return self._effort
+
+    def step(self, number: int) -> Step | None:
+        """That step, or None past the end. Finding it computes nothing but the conditions of branches."""
+        if number >= len(self.steps):
+            with self._finding:
+                self._find(number + 1)
+        return self.steps[number] if number < len(self.steps) else None
+
+    def _find(self, count: int) -> None:
+        if self._failure and count > len(self.steps):
+            raise ModelError(self._failure)
+        try:
+            for visit in itertools.islice(self._visits, max(count - len(self.steps), 0)):
+                self._record(visit)
+        except ModelError as error:
+            self._failure = error.diagnostics
+            raise
+
+    def _record(self, visit: Visit) -> None:
+        node, reads = visit.node, tuple(map(self._key, visit.reads))
+        recipe = (self._lineage.serial, node.index, node.attributes, visit.returning, reads)
+        digest = blake2b(repr(recipe).encode(), digest_size=16).hexdigest()
+        step = Step(len(self.steps), visit, reads, tuple(f"{digest}:{place}" for place in range(len(visit.writes))))
+        for index, key in zip(visit.writes, step.writes):
+            self._latest[index], self._makers[key] = key, step
+            self._writers.setdefault(index, []).append((step.number, key))
+        self.steps.append(step)  # last, since other threads read the steps without the lock
+
+    def _key(self, index: int) -> Hashable:
+        return self._latest.get(index) or self._first_key(index)
+
+    def _first_key(self, index: int) -> Hashable:
+        if index in self._start:
+            return self._start[index]
+        data = self.model.tensors[index].data
+        key = (index, data.key if data else None)
+        self._constants[key] = index
+        return key
+
+    def key_at(self, index: int, cursor: int) -> Hashable | None:
+        """The key of a tensor's value once `cursor` steps are done, or None if it has no value by then."""
+        for number, key in reversed(self._writers.get(index, ())):
+            if number < cursor:
+                return key
+        return self._first_key(index) if index in self._start or self.model.tensors[index].data else None
+
+    def _at_hand(self, key: Hashable) -> np.ndarray | None:
+        if key in self._constants:
+            return constant_value(self.model, self.report, self._constants[key])
+        if key not in self._given:
+            return memory.recall(key)
+        if refused := [error for error in self.report.errors if error.node_index is None and error.node]:
+            raise ModelError(refused)  # an input that is too large to make
+        self._affordable()
+        with room_for("the model's inputs"):
+            return self._given[key]()
+
+    def value(self, key: Hashable) -> np.ndarray:
+        array = self._at_hand(key)
+        return self._compute(self._makers[key])[key] if array is None else array
+
+    def results(self, step: Step) -> list[np.ndarray]:
+        kept = [array for array in map(memory.recall, step.writes) if array is not None]
+        return kept if kept and len(kept) == len(step.writes) else list(self._compute(step).values())
+
+    def _compute(self, goal: Step) -> dict[Hashable, np.ndarray]:
+        """Carry out a step, and before it every step whose results it needs and that are not kept."""
+        self._affordable()
+        needed, stack, uses = {goal.number: goal}, [goal], Counter[Hashable]()
+        held: dict[Hashable, np.ndarray] = {}  # safe from eviction until their last use here
+        while stack:
+            for key in stack.pop().reads:
+                uses[key] += 1
+                maker = self._makers.get(key)
+                if maker is None or key in held or maker.number in needed:
+                    continue
+                if (array := memory.recall(key)) is None:
+                    needed[maker.number] = maker
+                    stack.append(maker)
+                else:
+                    held[key] = array
+        made: dict[Hashable, np.ndarray] = {}
+        alive = sum(array.nbytes for array in held.values())
+        for _, step in sorted(needed.items()):
+            made = self._carry_out(step, [held[key] if key in held else self.value(key) for key in step.reads])
+            for key in filter(uses.get, made.keys() - held.keys()):
+                held[key] = made[key]
+                alive += made[key].nbytes
+            require_room(step.visit.node, alive)
+            uses.subtract(step.reads)
+            alive -= sum(held.pop(key).nbytes for key in set(step.reads) if not uses[key] and key in held)
+        return made
+
+    def _carry_out(self, step: Step, arrays: list[np.ndarray]) -> dict[Hashable, np.ndarray]:
+        start, effort = time.perf_counter(), None if step.number in self._counted else self._effort
+        with np.errstate(all="ignore"):
+            results = carry_out(self.model, self.report, step.visit, arrays, effort)
+        self._counted.add(step.number)
+        if step.writes:
+            self.seconds[step.writes[0]] = time.perf_counter() - start
+        return {key: memory.keep(key, array, self._lineage) for key, array in zip(step.writes, results)}

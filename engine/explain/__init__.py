@@ -1,0 +1,1 @@
+"""Explains an error or a log: its cause and its arithmetic."""

@@ -1,0 +1,48 @@
+"""The shapes that the file stores, as witnesses of what the graph was meant to do."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from engine.inference.report import Report
+from engine.ir.graph import Shape
+from engine.model.model import Model
+
+
+class Departure(NamedTuple):
+    """A result whose inferred shape is not the stored one."""
+
+    node: int
+    name: str
+    tensor: int
+    stored: Shape
+    inferred: Shape
+
+
+def stored_shape(model: Model, tensor: int) -> Shape | None:
+    """None unless every size is stored."""
+    tensors = model.original.tensors
+    shape = tensors[tensor].shape if tensor < len(tensors) else None
+    return shape if shape and min(shape) >= 0 else None
+
+
+def at_stored_size(model: Model) -> bool:
+    """At any other input size, the stored shapes say nothing about the parameters."""
+    return all(stored_shape(model, tensor.index) in (None, tensor.shape) for tensor in model.inputs)
+
+
+def ends_at_the_error(model: Model, report: Report) -> bool:
+    """Whether the file was written with the error in it, so that no stored shape vouches for its input sizes."""
+    stored = [node.status for node in report.nodes.values() if any(stored_shape(model, t) for t in node.node.outputs)]
+    reached = any(node.status == "fine" for node in report.nodes.values())
+    if {"wrong", "blocked"} & set(stored) or (reached and not stored):
+        return False
+    return not any(departures(model, report))
+
+
+def departures(model: Model, report: Report) -> Iterator[Departure]:
+    """In running order."""
+    for resolved in report.nodes.values():
+        for tensor, spec in zip(resolved.node.outputs, resolved.outputs):
+            stored = stored_shape(model, tensor)
+            if stored and spec.dims is not None and spec.dims != stored:
+                yield Departure(resolved.node.index, resolved.node.name, tensor, stored, spec.dims)

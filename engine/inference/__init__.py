@@ -1,0 +1,1 @@
+"""The check: populates every node and infers its shapes."""

@@ -1,0 +1,170 @@
+"""Infers every shape from the inputs on, through all subgraphs, trusting none that the file stores."""
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from functools import cached_property
+from operator import is_
+from weakref import WeakKeyDictionary
+
+from engine.base import limits, memory
+from engine.base.errors import Diagnostic, ModelFileError, Violation, require
+from engine.format.schema import OPAQUE, STRING_TYPE
+from engine.inference.flow import Flow, widened
+from engine.inference.report import Report
+from engine.inference.schedule import is_jump
+from engine.inference.stages import Resolved, diagnosed, halted, is_small, resolve, updated_positions
+from engine.ir.graph import Graph, Node, Subgraph, Tensor
+from engine.ir.spec import Spec
+from engine.ir.weights import check_storage, stored_values
+
+_reports: WeakKeyDictionary[Graph, Report] = WeakKeyDictionary()
+
+
+def check(model: Graph, like: Report | None = None) -> Report:
+    """Populate and infer the whole model. A bad graph gives diagnostics, never an exception.
+
+    `like` is the report on another edit of the same model: only what lies downstream of a difference is done again.
+    """
+    report = _reports.get(model)
+    if report is None:
+        like = like or (_reports.get(model.edited_from) if model.edited_from else None)
+        with memory.without_collection():
+            report = _reports[model] = _Inference(model, like).report()
+    return report
+
+
+class _Inference:
+    def __init__(self, model: Graph, like: Report | None) -> None:
+        self.model, self.like = model, like
+        self.specs: list[Spec | None] = [None] * len(model.tensors)
+        self.nodes: dict[int, Resolved] = {}
+        self.notes: list[Diagnostic] = []
+        self.flow = Flow(model)
+
+    def report(self) -> Report:
+        model, inputs = self.model, set(self.model.input_indices)
+        for tensor in model.inputs:
+            self.specs[tensor.index] = self._input(tensor)
+        self._settle()
+        if self.flow.queue:
+            message = f"The calls between subgraphs do not settle in {limits.CHECK_ROUNDS} rounds, which is the limit."
+            notes = [*self.notes, Diagnostic("error", "too-large", None, message)]
+            specs = [spec if spec and spec.tensor in inputs else None for spec in self.specs]
+            return Report(model.tensors, specs, {}, model.output_indices, notes)
+        if not self.flow.lost and all(resolved.status != "wrong" for resolved in self.nodes.values()):
+            for tensor in model.outputs:
+                self._require_output(tensor)
+        return Report(model.tensors, self.specs, self.nodes, model.output_indices, self.notes, self.flow.looping())
+
+    def _settle(self, held: int | None = None) -> None:
+        """Infer the queued subgraphs, but for the one that is `held`, until nothing changes or the limit is reached."""
+        while (number := self.flow.take(held)) is not None:
+            self._walk(number)
+
+    def _walk(self, number: int) -> None:
+        subgraph = self.model.subgraphs[number]
+        nodes = [self.model.nodes[index] for index in subgraph.nodes]
+        for index, spec in zip(subgraph.inputs, self.flow.arguments.get(number, ())):
+            self.specs[index] = spec
+        unsteady = self._unsteady(subgraph, nodes) if number else ()
+        for node in nodes:
+            self._visit(node, number, unsteady)
+            if node.kind == "Call" and not number and 0 in self.flow.waiting:
+                self._settle(held=0)  # or the main graph would be gone over again for each of its calls
+                self._visit(node, number, unsteady)
+        if number and not (nodes and nodes[-1].kind == "Call" and is_jump(self.model, subgraph, nodes[-1])):
+            with suppress(Violation, ModelFileError):  # an output with no value leaves its callers waiting
+                self.flow.finish(number, [self.specs[index] or self._constant(index) for index in subgraph.outputs])
+
+    def _unsteady(self, subgraph: Subgraph, nodes: Sequence[Node]) -> set[int]:
+        """The tensors that a subgraph reads without being given them, and that may change without its knowing."""
+        model = self.model
+        borrowed = {index for node in nodes for index in node.inputs if model.tensors[index].data is None}
+        borrowed.difference_update(subgraph.inputs, model.subgraphs[0].inputs, *(node.outputs for node in nodes))
+        return borrowed - self._main_results if borrowed and 0 not in self.flow.waiting else borrowed
+
+    @cached_property
+    def _main_results(self) -> set[int]:
+        return {tensor for index in self.model.subgraphs[0].nodes for tensor in self.model.nodes[index].outputs}
+
+    def _input(self, tensor: Tensor) -> Spec:
+        shape = tensor.shape or ()
+        spec = Spec(shape, tensor.dtype, tensor.format, None, tensor.index, tensor.name)
+        if tensor.foreign_type == STRING_TYPE:
+            message = f"{tensor.name} takes strings, which the engine does not compute."
+            self.notes.append(Diagnostic("warning", "unsupported-type", tensor.name, message))
+        elif tensor.foreign_type is not None:
+            message = f"{tensor.name} has the unknown data type {tensor.foreign_type}: convert the model again."
+            self.notes.append(Diagnostic("error", "unknown-type", tensor.name, message))
+            return spec._replace(dims=None, trust="blocked")
+        if min(shape, default=0) < 0 and len(shape) <= limits.RANK:
+            message = (
+                f"{tensor.name} has the dynamic shape {list(shape)}: what depends on it is checked once it has a size."
+            )
+            self.notes.append(Diagnostic("info", "dynamic-input", tensor.name, message))
+            return spec._replace(dims=None)
+        try:
+            limits.reserve(shape, tensor.dtype.itemsize, "an array")
+        except Violation as violation:
+            self.notes.append(violation.at(tensor.name, None))
+            return spec._replace(dims=None, trust="blocked")
+        return spec
+
+    def _require_output(self, tensor: Tensor) -> None:
+        try:
+            self.specs[tensor.index] or self._constant(tensor.index)
+        except (Violation, ModelFileError):
+            message = f"Nothing gives the model's output {tensor.name} a value."
+            if tensor.index in self.model.producers:
+                maker = self.model.nodes[self.model.producers[tensor.index]].name
+                message = (
+                    f"No run reaches {maker}, which makes the model's output {tensor.name}: "
+                    "a loop before it never ends, or the branch to it is never taken."
+                )
+            self.notes.append(Diagnostic("error", "missing-tensor", None, message))
+
+    def _constant(self, index: int) -> Spec:
+        tensor, like = self.model.tensors[index], self.like
+        spec = like.specs[index] if like and index < len(like.tensors) and like.tensors[index] is tensor else None
+        if spec is None or not spec.constant or spec.tensor != index:
+            if tensor.data is None:
+                self._refuse_missing(tensor)
+            check_storage(tensor)
+            shape = None if tensor.dtype == OPAQUE else tensor.shape
+            value = stored_values(tensor) if shape is not None and is_small(shape, tensor.dtype) else None
+            spec = Spec(shape, tensor.dtype, tensor.format, value, index, tensor.name, True)
+        self.specs[index] = spec
+        return spec
+
+    def _refuse_missing(self, tensor: Tensor) -> None:
+        template = "{node} reads {name}, which has no data and is made by no node"
+        require(tensor.index in self.model.producers, "missing-tensor", template, name=tensor.name)
+        template = "{node} reads {name}, which {maker} cannot make before it: the graph has a cycle or a missing call"
+        maker = self.model.nodes[self.model.producers[tensor.index]].name
+        require(False, "cycle", template, name=tensor.name, maker=maker)
+
+    def _visit(self, node: Node, number: int, unsteady: Collection[int]) -> None:
+        known = self.specs
+        specs: Sequence[Spec] = ()
+        try:
+            specs = [known[index] or self._constant(index) for index in node.inputs]
+            if unsteady:
+                specs = [widened(spec) if index in unsteady else spec for index, spec in zip(node.inputs, specs)]
+            resolved = self._earlier(node, specs) or resolve(self.model, node, specs)
+            if node.kind == "Call" and resolved.status in ("fine", "deferred"):
+                resolved = self.flow.call(number, resolved)
+        except (Violation, ModelFileError) as problem:
+            resolved = halted(node, specs, diagnosed(node, problem))
+        self.nodes[node.index] = resolved
+        for index, spec in zip(node.outputs, resolved.outputs):
+            known[index] = spec
+        if resolved.op and resolved.op.updates:  # from here on, the file no longer has the values of its variables
+            for position in updated_positions(node):
+                known[node.inputs[position]] = specs[position]._replace(value=None, constant=False)
+
+    def _earlier(self, node: Node, specs: Sequence[Spec]) -> Resolved | None:
+        earlier = self.like.nodes.get(node.index) if self.like else None
+        if earlier is None or earlier.node is not node or node.kind == "Call" or len(earlier.inputs) != len(specs):
+            return None
+        untouched = all(map(is_, earlier.inputs, specs))
+        return earlier if untouched or all(map(Spec.same, earlier.inputs, specs)) else None

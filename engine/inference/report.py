@@ -1,0 +1,77 @@
+"""The result of checking a model."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from engine.base.errors import Diagnostic, counted
+from engine.inference.stages import Resolved
+from engine.ir.graph import Shape, Tensor
+from engine.ir.spec import Spec
+
+
+class Output(NamedTuple):
+    name: str
+    dtype: np.dtype | None  # None behind an error
+    shape: Shape | None  # None until a run decides it
+    verified: bool  # False if it rests on the stored shapes of an operator that the engine does not know
+
+
+class Report:
+    def __init__(
+        self,
+        tensors: Sequence[Tensor],
+        specs: Sequence[Spec | None],
+        nodes: dict[int, Resolved],
+        output_indices: Sequence[int],
+        notes: Sequence[Diagnostic],
+        looping: Sequence[int] = (),
+    ) -> None:
+        self.looping = looping  # the subgraphs that are part of a loop
+        self.tensors = tensors
+        self.specs = specs  # by tensor; None for one that nothing reached
+        self.nodes = nodes  # by index, in running order; without those of subgraphs that nothing calls
+        self._output_indices = output_indices
+        self.diagnostics = [*notes, *(found for resolved in nodes.values() for found in resolved.diagnostics)]
+
+    @cached_property
+    def errors(self) -> list[Diagnostic]:
+        return [found for found in self.diagnostics if found.severity == "error"]
+
+    @cached_property
+    def warnings(self) -> list[Diagnostic]:
+        return [found for found in self.diagnostics if found.severity == "warning"]
+
+    @property
+    def outputs(self) -> list[Output]:
+        outputs = []
+        for index in self._output_indices:
+            name, spec = self.tensors[index].name, self.specs[index]
+            if spec is None or spec.trust == "blocked":
+                outputs.append(Output(name, None, None, False))
+            else:
+                outputs.append(Output(name, spec.dtype, spec.dims, spec.trust == "inferred"))
+        return outputs
+
+    @property
+    def verdict(self) -> str:
+        """Such as "shapes OK" or "1 error at trim"."""
+        if self.errors:
+            count, first = len(self.errors), self.errors[0].node or "the graph"
+            return f"1 error at {first}" if count == 1 else f"{count} errors, the first at {first}"
+        statuses = [resolved.status for resolved in self.nodes.values()]
+        remarks = [f"{statuses.count(s)} {s}" for s in ("unverified", "deferred") if s in statuses]
+        if kinds := len(grouped(self.warnings)):
+            remarks.append(counted(kinds, "warning"))
+        return ", ".join(["no shape errors" if set(statuses) - {"fine"} else "shapes OK", *remarks])
+
+
+def grouped(diagnostics: Iterable[Diagnostic]) -> list[list[Diagnostic]]:
+    """Each error alone, and warnings and notes that say the same of several nodes together."""
+    groups: dict[object, list[Diagnostic]] = {}
+    for place, found in enumerate(diagnostics):
+        key = place if found.severity == "error" else (found.rule, found.message.removeprefix(found.node or ""))
+        groups.setdefault(key, []).append(found)
+    return list(groups.values())

@@ -1,0 +1,185 @@
+"""Takes one node through populate, infer and compute."""
+
+import math
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from engine.base import limits
+from engine.base.errors import Diagnostic, ModelFileError, Violation
+from engine.format.schema import OPAQUE
+from engine.inference import precision
+from engine.ir.closures import boxed
+from engine.ir.graph import Graph, Node, Shape
+from engine.ir.spec import Spec, Trust
+from engine.opdef.operator import Operator, as_list
+from engine.ops import OPERATORS
+from engine.quirks import Site, warnings_at
+
+Status = Literal["fine", "wrong", "deferred", "blocked", "unverified"]
+
+FOLDED_CELLS = 4096  # integers, which shapes and indices are made of
+FOLDED_FLOATS = 64  # scales and limits
+_FOLDED_EXTRA = 2**20  # a small result can still take a huge padded input
+
+
+class Resolved(NamedTuple):
+    """A node after populate and infer."""
+
+    node: Node
+    status: Status
+    inputs: Sequence[Spec]
+    outputs: Sequence[Spec]
+    op: Operator | None = None  # on a wrong node, as far as it got
+    diagnostics: tuple[Diagnostic, ...] = ()
+    converts: bool = False  # its inputs are float16 or quantised
+
+
+def is_small(shape: Shape, dtype: np.dtype) -> bool:
+    return math.prod(shape) <= (FOLDED_CELLS if dtype.kind != "f" and dtype.itemsize > 2 else FOLDED_FLOATS)
+
+
+def resolve(model: Graph, node: Node, specs: Sequence[Spec], inferring: bool = True) -> Resolved:
+    """Populate and infer. When `inferring`, also evaluate small results and look for the runtime's quirks."""
+    trust: Trust = "inferred"
+    for spec in specs:
+        if spec.trust == "blocked":
+            return halted(node, specs)
+        if spec.trust == "unverified":
+            trust = "unverified"
+    definition = OPERATORS.get(node.kind)
+    if definition is None:
+        return _unverified(model, node, specs)
+    op = None
+    try:
+        real = specs if definition.raw else precision.real_specs(model.tensors, node, specs)
+        op = definition(node, real)
+        shapes = op.shapes()
+        dtypes = as_list(op.dtypes(*op.inputs), len(shapes))
+        if real is not specs:
+            for shape, dtype in zip(shapes, dtypes):
+                _possible(shape, dtype)  # as real values, which take more room
+            dtypes = precision.stored_dtypes(model.tensors, node, specs, dtypes)
+        if op.calibrate:
+            op.calibrate(model.tensors)
+        layout = op.output_format()
+        outputs = [
+            Spec(_possible(shape, dtype), dtype, layout, None, index, node.name, False, trust)
+            for shape, dtype, index in zip(shapes, dtypes, node.outputs)
+        ]
+        resolved = Resolved(node, "deferred" if None in shapes else "fine", specs, outputs, op, (), real is not specs)
+        if not inferring:
+            return resolved
+        resolved = _folded(model, resolved, op)
+        warnings = tuple(warnings_at(Site(op.settled(), specs, resolved.outputs, model)))
+        return resolved._replace(diagnostics=warnings) if warnings else resolved
+    except (Violation, ModelFileError, MemoryError) as problem:
+        error = diagnosed(node, problem)
+        if trust == "unverified":
+            error = error._replace(message=f"{error.message} (going by stored shapes that could not be verified)")
+        return halted(node, specs, error, op)
+
+
+def diagnosed(node: Node, problem: Violation | ModelFileError | MemoryError) -> Diagnostic:
+    if isinstance(problem, MemoryError):
+        message = f"This machine has too little free memory for {node.name}. {problem}".strip()
+        return Diagnostic("error", "out-of-memory", node.name, message, node.index)
+    if isinstance(problem, Violation):
+        return problem.at(node.name, node.index)
+    return Diagnostic("error", "unreadable-data", node.name, str(problem), node.index)
+
+
+def halted(node: Node, specs: Sequence[Spec], error: Diagnostic | None = None, op: Operator | None = None) -> Resolved:
+    """A node that is wrong, or without an error of its own, blocked."""
+    outputs = [Spec(None, OPAQUE, tensor=index, origin=node.name, trust="blocked") for index in node.outputs]
+    return Resolved(node, "wrong" if error else "blocked", specs, outputs, op, (error,) if error else ())
+
+
+def _possible(shape: Shape | None, dtype: np.dtype) -> Shape | None:
+    if shape:
+        if min(shape) < 0:
+            raise Violation("negative-size", "{node} would give the impossible shape {shape}", {"shape": shape})
+        limits.reserve(shape, dtype.itemsize, "an output")
+    return shape
+
+
+def _unverified(model: Graph, node: Node, specs: Sequence[Spec]) -> Resolved:
+    """The stored shapes carry on, unless the node's inputs have left those that they were stored for."""
+    stored = model.original.tensors
+    fresh = node is model.original.nodes[node.index] and all(
+        spec.constant or stored[spec.tensor].shape in (None, spec.dims) for spec in specs
+    )
+    outputs = []
+    for tensor in (stored[index] for index in node.outputs):
+        usable = fresh and tensor.shape and min(tensor.shape) >= 0 and len(tensor.shape) <= limits.RANK
+        dims = tensor.shape if usable else None
+        outputs.append(Spec(dims, tensor.dtype, tensor.format, None, tensor.index, node.name, False, "unverified"))
+    kind = f"the Custom operator {node.attributes.get('type', '')}".strip() if node.kind == "Custom" else node.kind
+    shapes = "its stored shapes carry on, unverified" if fresh else "its stored shapes no longer apply"
+    message = f"{node.name} is {kind}, which the engine does not compute: {shapes}."
+    warning = Diagnostic("warning", "unsupported-operator", node.name, message, node.index)
+    return Resolved(node, "unverified", specs, outputs, None, (warning,))
+
+
+def _folded(model: Graph, resolved: Resolved, op: Operator) -> Resolved:
+    """Evaluate the node if its inputs are known and its outputs small, so that computed shapes resolve."""
+    if op.abstract_eval:
+        value = boxed(op.abstract_eval(*op.inputs))
+        return resolved._replace(outputs=[spec._replace(value=value) for spec in resolved.outputs])
+    unknown_first = op.positions and resolved.inputs[0].value is None and not op.shape_only  # most nodes, told quickly
+    if unknown_first or op.waiting or not op.folds or op.updates:
+        return resolved
+    arrays = [spec.value for spec in resolved.inputs]
+    for place, position in enumerate(op.positions):
+        if arrays[position] is None:
+            spec = resolved.inputs[position]
+            if spec.dims is None or op.signature.name(place) not in op.shape_only:
+                return resolved
+            arrays[position] = np.broadcast_to(np.zeros((), spec.dtype), spec.dims)
+    if any(spec.dtype == OPAQUE or (spec.dims and not is_small(spec.dims, spec.dtype)) for spec in resolved.outputs):
+        return resolved
+    if resolved.outputs and op.extra_cells(resolved.outputs[0].dims or ()) > _FOLDED_EXTRA:
+        return resolved
+    with np.errstate(all="ignore"):
+        results = compute(model, resolved, arrays)  # type: ignore[arg-type]
+    outputs = [
+        spec._replace(dims=result.shape, value=result if is_small(result.shape, result.dtype) else None)
+        for spec, result in zip(resolved.outputs, results)
+    ]
+    return resolved._replace(status="fine", outputs=outputs)
+
+
+def real_inputs(model: Graph, resolved: Resolved, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """The data inputs as `compute` takes them."""
+    assert resolved.op
+    if resolved.converts:
+        node, specs = resolved.node, resolved.inputs
+        return [precision.to_real(model.tensors, node, p, arrays[p], specs) for p in resolved.op.positions]
+    return [arrays[position] for position in resolved.op.positions]
+
+
+def compute(model: Graph, resolved: Resolved, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """The node's outputs, then the new values of the variables that it updates."""
+    op = resolved.op
+    assert op
+    results = op.compute(*real_inputs(model, resolved, arrays))
+    results = results if isinstance(results, tuple | list) else (results,)
+    if op.kind == "Call":
+        return list(results)
+    specs = resolved.outputs
+    if op.updates:
+        variables = [resolved.inputs[position] for position in updated_positions(resolved.node)]
+        specs, results = [*specs, *variables], [*results[: len(specs)], *results[len(results) - len(variables) :]]
+    if resolved.converts:
+        tensors = model.tensors
+        return [precision.to_stored(tensors, op.node, s, np.asanyarray(r), arrays) for s, r in zip(specs, results)]
+    return [np.asanyarray(result, spec.dtype) for spec, result in zip(specs, results)]
+
+
+def updated_positions(node: Node) -> list[int]:
+    """The inputs that an optimiser gives new values."""
+    definition = OPERATORS.get(node.kind)
+    if definition is None or not definition.updates:
+        return []
+    return [place for place, name in enumerate(definition.input_names(len(node.inputs))) if name in definition.updates]

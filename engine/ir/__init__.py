@@ -1,0 +1,1 @@
+"""Nodes, tensors and what is known of them."""

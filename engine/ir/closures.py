@@ -1,0 +1,34 @@
+"""Function values. A run holds one Closure over arrays; inference holds every Closure over Specs that might arrive."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from engine.base.errors import require
+from engine.ir.spec import Spec
+
+
+def boxed(value: Any) -> np.ndarray:
+    """Any value as an array with no axes, so that it travels through the graph as tensors do."""
+    box = np.empty((), object)
+    box[()] = value
+    return box
+
+
+class Closure(NamedTuple):
+    subgraph: int
+    arguments: tuple[Any, ...]
+
+    @staticmethod
+    def within(array: np.ndarray) -> "Closure":
+        value = array.item() if array.shape == () else None
+        require(isinstance(value, Closure), "not-a-function", "{node} is given something that is not a function value")
+        assert value is not None
+        return value
+
+    @staticmethod
+    def candidates(*specs: Spec) -> list["Closure"]:
+        """What any of these might hold."""
+        values = (spec.value.item() for spec in specs if spec.value is not None and spec.value.shape == ())
+        found = (closure for value in values if isinstance(value, list) for closure in value)
+        return list({id(closure): closure for closure in found}.values())  # or each Switch could double them

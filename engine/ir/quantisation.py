@@ -1,0 +1,118 @@
+"""The real numbers that the integers of a quantised tensor stand for."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from engine.base import limits
+from engine.base.errors import require
+from engine.ir.graph import Shape, Tensor
+
+NARROW = "bBh"  # numpy's letters for int8, uint8 and int16
+_MOST_CORRECTION = 10  # the runtime takes a larger varCorr for a mistake
+
+
+class QuantParams(NamedTuple):
+    """real = (q - zero_point) * scale + offset. Each is one number, or one per channel and shaped to broadcast."""
+
+    scales: np.ndarray
+    zero_points: np.ndarray
+    offsets: np.ndarray | None = None  # per-channel weights can correct their channel's mean
+    axis: int | None = None  # that of the channels
+    palette: np.ndarray | None = None  # clustered weights look their values up instead, from -128 on
+
+    def real(self, array: np.ndarray) -> np.ndarray:
+        limits.reserve(array.shape, 4, "real values")
+        if self.palette is not None:
+            return np.asarray(self.palette.take(array.astype(np.int32) + 128, mode="clip"))
+        values = np.array(array, np.float32)
+        with np.errstate(all="ignore"):
+            if self.zero_points.any():
+                values -= self.zero_points.astype(np.float32)
+            values *= self.scales.astype(np.float32)
+            if self.offsets is not None:
+                values += self.offsets.astype(np.float32)
+        return values
+
+    def quantised(self, values: np.ndarray, dtype: np.dtype) -> np.ndarray:
+        """The nearest step, with halves away from zero and NaN at the zero point, held within the type's range."""
+        steps = np.asarray(values / self.scales.astype(np.float32))
+        steps += np.copysign(np.float32(0.5), steps)
+        np.trunc(steps, out=steps)
+        steps[np.isnan(steps)] = 0
+        steps += self.zero_points.astype(np.float32)
+        return np.clip(steps, np.iinfo(dtype).min, np.iinfo(dtype).max, out=steps).astype(dtype)
+
+
+class Dynamic(np.ndarray):
+    """Integers whose scale and zero point were chosen during the run, and so have to travel with them."""
+
+    quant_params: QuantParams | None = None
+
+
+def carried_quant_params(array: np.ndarray | None) -> QuantParams | None:
+    return array.quant_params if isinstance(array, Dynamic) else None
+
+
+def carrying(values: np.ndarray, quant_params: QuantParams, dtype: np.dtype) -> np.ndarray:
+    array = quant_params.quantised(values, dtype).view(Dynamic)
+    array.quant_params = quant_params
+    return array
+
+
+def fitted_quant_params(
+    values: np.ndarray, dtype: np.dtype, symmetric: bool = False, channels: Shape = ()
+) -> QuantParams:
+    """Parameters that spread these values over the type's range, one set per position on the axes `channels`."""
+    channels = channels if values.size else ()  # there is at least one scale
+    over = tuple(axis for axis in range(values.ndim) if axis not in channels)
+    low = values.min(over, keepdims=bool(channels), initial=np.inf).astype(np.float64)
+    high = values.max(over, keepdims=bool(channels), initial=-np.inf).astype(np.float64)
+    first, last, largest = np.iinfo(dtype).min, np.iinfo(dtype).max, np.maximum(abs(low), abs(high))
+    # Equal values have no spread, but one step of their own size holds them exactly.
+    scales = largest / last if symmetric else np.where(high > low, (high - low) / (last - first), largest)
+    scales = np.where(scales.astype(np.float32) > 0, scales, 1)
+    zero_points = np.zeros_like(scales) if symmetric else np.nan_to_num(np.round(first - low / scales))
+    return QuantParams(scales, np.asarray(zero_points, np.int64), axis=channels[0] if len(channels) == 1 else None)
+
+
+def has_quant_params(tensor: Tensor, dtype: np.dtype) -> bool:
+    """Older files put one default entry on every tensor, so on int32 an entry counts only if it says something."""
+    rows = tensor.quantisation
+    if not rows or dtype.char in NARROW:
+        return bool(rows)
+    telling = tensor.compression == "FSE_INT" or len(rows) > 1 or rows[0].get("scale", 1) != 1
+    return dtype == np.int32 and tensor.data is not None and telling
+
+
+def require_quant_params(tensor: Tensor, dtype: np.dtype, shape: Shape | None = None, axis: int = 0) -> None:
+    """The entries of a constant's many channels are counted here, and read only when it is used."""
+    count = len(tensor.quantisation)
+    template = "{node} has the {dtype} tensor {name}, which has no scale and zero point to say what its values mean"
+    require(count, "quantisation-missing", template, name=tensor.name, dtype=dtype)
+    limits.reserve(shape or (), 4, "real values")
+    if count > 1 and shape is not None:
+        template = "{node} has {count} scales for {name}, whose shape {shape} does not have so many on axis {axis}"
+        fits = -len(shape) <= axis < len(shape) and shape[axis] == count
+        require(fits, "quantisation-channels", template, count=count, name=tensor.name, shape=shape, axis=axis)
+    for row in tensor.quantisation if tensor.data is None else ():
+        scale, template = row.get("scale", 1.0), "{node} needs a positive scale for {name}, not {scale}"
+        require(0 < scale < np.inf, "quantisation-scale", template, name=tensor.name, scale=scale)
+
+
+def stored_quant_params(tensor: Tensor, rank: int = 1, axis: int = 0) -> QuantParams:
+    def column(name: str, default: float) -> np.ndarray:
+        return np.array([row.get(name, default) for row in tensor.quantisation])
+
+    scales, zero_points = column("scale", 1.0), column("zeroPoint", 0)
+    if scales.size == 1:
+        palette = np.array(tensor.clusters, np.float32) if tensor.clusters else None
+        return QuantParams(scales.reshape(()), zero_points.reshape(()), palette=palette)
+    axis %= rank
+    shape = (-1, *[1] * (rank - 1 - axis))
+    corrections, offsets = column("varCorr", 1.0), column("meanCorr", 0.0)
+    with np.errstate(all="ignore"):
+        scales = scales * np.where((corrections >= 0) & (corrections <= _MOST_CORRECTION), corrections, 1)
+    return QuantParams(
+        scales.reshape(shape), zero_points.reshape(shape), offsets.reshape(shape) if offsets.any() else None, axis
+    )

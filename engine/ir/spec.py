@@ -1,0 +1,75 @@
+"""What inference knows of a tensor."""
+
+import math
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from engine.base.errors import Deferred
+from engine.ir.graph import Shape
+
+Trust = Literal["inferred", "unverified", "blocked"]
+
+_LETTERS = {"NHWC": "NHWC", "NCHW": "NCHW", "KHWC": "KHWC", "KCHW": "KCHW"}
+_NOUNS = {"N": "batch sizes", "H": "heights", "W": "widths", "C": "channel counts", "K": "filter counts"}
+
+
+class Spec(NamedTuple):
+    dims: Shape | None  # None until a run decides it
+    dtype: np.dtype
+    format: str = "NHWC"
+    value: np.ndarray | None = None  # small tensors are evaluated during inference
+    tensor: int = -1
+    origin: str = ""  # the name of the node that makes it, or its own on an input or a constant
+    constant: bool = False  # stored in the file, which the runtime requires of some inputs
+    trust: Trust = "inferred"
+
+    def __str__(self) -> str:
+        return self.origin
+
+    @property
+    def shape(self) -> Shape:
+        """The shape. If it is not known yet, the rule that asks is deferred."""
+        if self.dims is None:
+            raise Deferred
+        return self.dims
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def known(self) -> np.ndarray:
+        """The values. If they are not known yet, the rule that asks is deferred."""
+        if self.value is None:
+            raise Deferred
+        return self.value
+
+    @property
+    def letters(self) -> str:
+        """One letter per axis, or none where the layout does not name them."""
+        if self.dims is None or len(self.dims) != 4:
+            return ""
+        return "KHWC" if self.constant and self.format == "NHWC" else _LETTERS.get(self.format, "")
+
+    def axis_name(self, axis: int) -> str:
+        return self.letters[axis] if self.letters else f"axis {axis}"
+
+    def sizes_along(self, axis: int) -> str:
+        """Such as "heights", for a sentence that compares this axis across tensors."""
+        return _NOUNS[self.letters[axis]] if self.letters else f"sizes on axis {axis}"
+
+    def same(self, other: "Spec") -> bool:
+        if self is other:
+            return True
+        if self[:3] != other[:3] or self[4:] != other[4:] or (self.value is None) != (other.value is None):
+            return False
+        return self.value is None or other.value is None or same_values(self.value, other.value)
+
+
+def same_values(a: np.ndarray, b: np.ndarray) -> bool:
+    """Bit for bit, so that NaN equals itself; lists and function values by identity."""
+    return a.shape == b.shape and a.dtype == b.dtype and a.tobytes() == b.tobytes()

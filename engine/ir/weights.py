@@ -1,0 +1,102 @@
+"""The values of constants, decoded when they are first needed."""
+
+import math
+from collections.abc import Hashable
+
+import numpy as np
+
+from engine.base import limits, memory
+from engine.base.errors import Violation, require
+from engine.format import fse, packing
+from engine.format.schema import STRING_TYPE
+from engine.ir.graph import Tensor
+
+_PACKINGS = ("BITPACKING", "INDEXING", "SPARSE")
+_ENTROPY_CODED = {"FSE": "<f4", "FSE_INT": "<i4"}
+_UNREAD = {"HUFFMAN": "Huffman coding", "FSE_INFER": "FSE that is decoded during the run"}
+
+
+def check_storage(tensor: Tensor) -> None:
+    """Require, without reading them, that a constant's bytes can be what its shape and type say."""
+    assert tensor.data is not None and tensor.shape is not None
+    if tensor.shape and min(tensor.shape) < 0:
+        raise _fault(tensor, "whose shape {shape} has a negative size")
+    if tensor.foreign_type not in (None, STRING_TYPE):
+        raise _fault(tensor, "which has the unknown data type {number}", number=tensor.foreign_type)
+    limits.reserve(tensor.shape, tensor.dtype.itemsize, "a constant")
+    needed = math.prod(tensor.shape) * tensor.dtype.itemsize
+    if tensor.dtype.kind == "O" or (tensor.compression == "NONE" and tensor.data.size == needed):
+        return
+    coding = _coding(tensor)
+    if coding == "NONE":
+        raise _fault(tensor, "which has {size} bytes where {dtype} {shape} takes {needed}", needed=needed)
+    template = "{node} reads {name}, stored with {coding}, which the engine does not read: convert the model without it"
+    words = _UNREAD.get(coding, f"compression {coding}")
+    require(coding in (*_PACKINGS, *_ENTROPY_CODED), "unsupported-storage", template, name=tensor.name, coding=words)
+    limits.reserve(tensor.shape, 4, "a decoded constant")
+    if tensor.dtype.kind != ("f" if coding == "FSE" else "i"):
+        raise _fault(tensor, "whose type {dtype} cannot be stored as {coding}", coding=coding)
+    if coding in _PACKINGS and not 1 <= _bits(tensor) <= min(8 * tensor.dtype.itemsize, 16):
+        raise _fault(tensor, "whose type {dtype} cannot be packed in {bits} bits", bits=_bits(tensor))
+    if coding == "BITPACKING" and tensor.data.size < (needed := -(-math.prod(tensor.shape) * _bits(tensor) // 8)):
+        template = "which has {size} bytes where {shape} in {bits} bits takes {needed}"
+        raise _fault(tensor, template, bits=_bits(tensor), needed=needed)
+
+
+def _fault(tensor: Tensor, words: str, **facts: object) -> Violation:
+    assert tensor.data is not None
+    facts |= {"name": tensor.name, "shape": tensor.shape, "dtype": tensor.dtype, "size": tensor.data.size}
+    return Violation("constant-data", "{node} reads the constant {name}, " + words, facts)
+
+
+def _bits(tensor: Tensor) -> int:
+    return tensor.quantisation[0].get("numBits", 8) if tensor.quantisation else 0
+
+
+def _coding(tensor: Tensor) -> str:
+    """Older files pack odd numbers of bits without saying so."""
+    assert tensor.data is not None and tensor.shape is not None
+    if tensor.compression != "NONE":
+        return tensor.compression
+    short = tensor.data.size < math.prod(tensor.shape) * tensor.dtype.itemsize
+    return "BITPACKING" if short and tensor.dtype.kind == "i" and _bits(tensor) % 8 else "NONE"
+
+
+def memory_key(tensor: Tensor) -> Hashable:
+    assert tensor.data is not None
+    return tensor.data.key, tensor.dtype, tensor.shape
+
+
+def stored_values(tensor: Tensor) -> np.ndarray:
+    """The read-only array of a constant, decompressed but still in its stored dtype."""
+    assert tensor.data is not None
+    plain = tensor.compression == "NONE" and not tensor.quantisation and tensor.dtype.char != "e"
+    if plain and tensor.data.at_hand is not None:
+        return _decode(tensor)
+    return memory.remember(memory_key(tensor), lambda: _decode(tensor), tensor.data.source)
+
+
+def _decode(tensor: Tensor) -> np.ndarray:
+    assert tensor.data is not None and tensor.shape is not None
+    check_storage(tensor)
+    if tensor.dtype.kind == "O":
+        return np.empty(0, object)
+    data, coding = tensor.data.read(), _coding(tensor)
+    if coding == "NONE":
+        return data.view(tensor.dtype).reshape(tensor.shape)
+    try:
+        values = _decompressed(tensor, data, coding, math.prod(tensor.shape))
+    except Violation as violation:
+        raise Violation(violation.rule, violation.template, {**violation.facts, "name": tensor.name}) from None
+    return values.astype(tensor.dtype, copy=False).reshape(tensor.shape)
+
+
+def _decompressed(tensor: Tensor, data: np.ndarray, coding: str, count: int) -> np.ndarray:
+    if coding in _ENTROPY_CODED:
+        values = fse.decoded(data, count, _ENTROPY_CODED[coding])
+        packing.intact(coding == "FSE" or (values.astype(tensor.dtype) == values).all(), "does not fit its type")
+        return values
+    if coding == "SPARSE":
+        zero_points = np.array([row.get("zeroPoint", 0) for row in tensor.quantisation])
+        return packing.sparse(data, count, _bits(tensor), zero_points)
+    return (packing.indexed if coding == "INDEXING" else packing.unpacked)(data, count, _bits(tensor))

@@ -1,0 +1,146 @@
+"""Activation functions, alone or fused into the operator before them. Each kernel's `out` may be its `x`."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from engine.base.errors import require
+from engine.ir.graph import Shape
+from engine.ir.spec import Spec
+from engine.kernels.pieces import in_pieces
+from engine.opdef.operator import Operator
+from engine.opdef.parameters import attribute
+
+# erf(x) = tanh(c0 x + c1 x³ + ...) within 6e-8, by a minimax fit. The last term is positive, so large x give ±1.
+_ERF = (1.12837971, 0.102765482, -1.84384989e-4, -6.25718191e-4, 8.97119419e-5, -5.98555871e-6, 1.58950653e-7)
+_GELU = tuple(term / 2 ** (power + 0.5) for power, term in enumerate(_ERF))  # the same for x / √2
+_GELU_APPROXIMATE = (math.sqrt(2 / math.pi), 0.044715 * math.sqrt(2 / math.pi))
+_SELU_ALPHA, _SELU_SCALE = 1.6732632, 1.050701
+
+
+def _tanh_of_odd_powers(x: np.ndarray, terms: Sequence[float], out: np.ndarray | None = None) -> np.ndarray:
+    square = x * x
+    total = square * terms[-1]
+    for term in terms[-2:0:-1]:
+        total += term
+        total *= square
+    total += terms[0]
+    total *= x
+    return np.tanh(total, out=total if out is None else out)
+
+
+def erf(x: np.ndarray) -> np.ndarray:
+    return in_pieces(lambda piece, out: _tanh_of_odd_powers(piece, _ERF, out), x)
+
+
+def _gelu(x: np.ndarray, out: np.ndarray, approximate: bool) -> None:
+    gate = _tanh_of_odd_powers(x, _GELU_APPROXIMATE if approximate else _GELU)
+    gate += 1
+    gate *= 0.5
+    np.multiply(x, gate, out=out)
+
+
+def _relu(x: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+    """With constant bounds, numpy's `clip` is three times as fast as its `maximum`."""
+    return x.clip(0, np.inf, out=out) if x.dtype.kind == "f" else np.maximum(x, 0, out=out)
+
+
+def leak(x: np.ndarray, slope: Any, out: np.ndarray) -> None:
+    below = x.clip(-np.inf, 0) * slope
+    np.add(_relu(x, out), below, out=out)
+
+
+def _elu(x: np.ndarray, out: np.ndarray, alpha: float) -> np.ndarray:
+    below = np.expm1(x.clip(-np.inf, 0)) * alpha
+    return np.add(_relu(x, out), below, out=out)
+
+
+def _over_logistic(top: Any, x: np.ndarray, out: np.ndarray) -> None:
+    np.divide(top, np.exp(-x) + 1, out=out)
+
+
+class Function(NamedTuple):
+    kernel: Callable[..., object]  # takes x, out and the settings
+    numpy: str
+    settings: tuple[str, ...] = ()  # the parameters of Activation that it reads
+    whole: bool = False  # it takes integers to integers
+
+
+FUNCTIONS = {
+    "NO_ACTIVATION": Function(np.positive, "x", whole=True),
+    "LINEAR": Function(np.positive, "x", whole=True),
+    "RELU": Function(_relu, "np.maximum(x, 0)", whole=True),
+    "RELU6": Function(lambda x, out: x.clip(0, 6, out=out), "np.clip(x, 0, 6)", whole=True),
+    "RELU1": Function(lambda x, out: x.clip(-1, 1, out=out), "np.clip(x, -1, 1)", whole=True),
+    "ABS": Function(np.abs, "abs(x)", whole=True),
+    "SIGN": Function(np.sign, "np.sign(x)", whole=True),
+    "HARD_TANH": Function(
+        lambda x, out, low, high: x.clip(low, high, out=out), "np.clip(x, min_val, max_val)", ("min_val", "max_val")
+    ),
+    "LEAKY_RELU": Function(lambda x, out, alpha: leak(x, alpha, out), "np.where(x > 0, x, alpha * x)", ("alpha",)),
+    "THRESHOLDRELU": Function(
+        lambda x, out, alpha: np.copyto(out, np.where(x <= alpha, 0, x)), "np.where(x > alpha, x, 0)", ("alpha",)
+    ),
+    "ELU": Function(_elu, "np.where(x > 0, x, alpha * (np.exp(x) - 1))", ("alpha",)),
+    "SELU": Function(
+        lambda x, out: np.multiply(_elu(x, out, _SELU_ALPHA), _SELU_SCALE, out=out),
+        f"{_SELU_SCALE} * np.where(x > 0, x, {_SELU_ALPHA} * (np.exp(x) - 1))",
+    ),
+    "SIGMOID": Function(lambda x, out: _over_logistic(1, x, out), "1 / (1 + np.exp(-x))"),
+    "SWISH": Function(lambda x, out: _over_logistic(x, x, out), "x / (1 + np.exp(-x))"),
+    "FAST_GELU": Function(lambda x, out: _over_logistic(x, x * 1.702, out), "x / (1 + np.exp(-1.702 * x))"),
+    "HSIGMOID": Function(lambda x, out: np.divide((x + 3).clip(0, 6), 6, out=out), "np.clip(x + 3, 0, 6) / 6"),
+    "HSWISH": Function(lambda x, out: np.multiply((x + 3).clip(0, 6) / 6, x, out=out), "x * np.clip(x + 3, 0, 6) / 6"),
+    "TANH": Function(np.tanh, "np.tanh(x)"),
+    "SOFTSIGN": Function(lambda x, out: np.divide(x, abs(x) + 1, out=out), "x / (1 + abs(x))"),
+    "SOFTPLUS": Function(lambda x, out: np.add(np.log1p(np.exp(-abs(x))), _relu(x), out=out), "np.log(1 + np.exp(x))"),
+    "GELU": Function(
+        _gelu,
+        "x / 2 * (1 + (np.tanh(0.7978846 * (x + 0.044715 * x**3)) if approximate else erf(x / 2**0.5)))",
+        ("approximate",),
+    ),
+}
+
+
+def activate(name: str, x: np.ndarray, out: np.ndarray | None = None, settings: Sequence[Any] = ()) -> np.ndarray:
+    """Apply an ActivationType. `out` may be overwritten, which saves an allocation where it is `x` itself."""
+    if name == "NO_ACTIVATION":
+        return x
+    kernel = FUNCTIONS[name].kernel
+    if name in ("RELU", "RELU6"):  # one step, which pieces would only slow
+        return np.asarray(kernel(x, out))
+    if name == "GELU":
+        settings = settings or (False,)
+    return in_pieces(lambda piece, target: kernel(piece, target, *settings), x, out=out)
+
+
+def function_for(name: str, x: Spec) -> Function:
+    """The activation of this name, which must be defined on the dtype of `x`."""
+    require(name in FUNCTIONS, "unknown-enum", "{node} has the activation {value}, which is no function", value=name)
+    template = "{node} applies {value}, which works on floats, but {x} is {dtype}"
+    require(x.dtype.kind == "f" or FUNCTIONS[name].whole, "input-type", template, value=name, x=x, dtype=x.dtype)
+    return FUNCTIONS[name]
+
+
+class Activated(Operator):
+    """An operator that ends with a fused activation."""
+
+    activation_type: str = attribute("A function applied to each result, which saves a node of its own.")
+
+    def shapes(self) -> list[Shape | None]:
+        shapes, name = super().shapes(), self.activation_type
+        if name != "NO_ACTIVATION":
+            settings = function_for(name, self.inputs[0]).settings
+            template = "{node} fuses {value}, which needs {names}, and only an Activation node can hold that"
+            require(name == "GELU" or not settings, "fused-activation", template, value=name, names=settings)
+        return shapes
+
+    def activated(self, y: np.ndarray) -> np.ndarray:
+        """`y` must be the operator's own new array, since it may be changed in place."""
+        y = np.asarray(y)
+        return activate(self.activation_type, y, out=y)
+
+    def spell_activated(self, spelled: str) -> str:
+        return spelled if self.activation_type == "NO_ACTIVATION" else f"{self.activation_type.lower()}({spelled})"

@@ -1,0 +1,93 @@
+"""Convolution kernels. Filters are [out, height, width, in / group], and images are NHWC."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from engine.base import limits
+from engine.kernels.windows import Windows, overlap_add, patches
+from engine.kernels.winograd import convolve_tiles, tile_for
+
+_BAND_CELLS = 2**17  # what stays in the processor's cache between being copied and being multiplied
+_BAND_PIXELS = 256  # a product with fewer rows spends its time on reading the filters
+_FEW_ROWS = 64  # up to here, a product is faster with the filters on the left
+
+
+def bands(shape: tuple[int, ...], cells_per_pixel: int) -> Iterator[tuple[slice, slice]]:
+    """Cuts [batch, rows, columns] into runs of images, or of one image's rows, that are worked on at once."""
+    batch, height, width = shape[:3]
+    pixels = max(_BAND_CELLS // max(cells_per_pixel, 1), _BAND_PIXELS)
+    rows = max(pixels // max(width, 1), 1)
+    images = max(rows // max(height, 1), 1)
+    rows = math.ceil(height / max(round(height / rows), 1)) or 1
+    limits.reserve((min(images, batch), rows, width, cells_per_pixel), 4)
+    for image in range(0, batch if width else 0, images):
+        for row in range(0, height, rows):
+            yield slice(image, image + images), slice(row, row + rows)
+
+
+def convolve(x: np.ndarray, w: np.ndarray, windows: Windows, group: int, constant: bool = False) -> np.ndarray:
+    """A new array with the sum of products of each filter and each window. `constant` says that `w` never changes."""
+    shape = (len(x), *windows.places, len(w))
+    if 0 in shape or not x.size:
+        return np.zeros(shape, x.dtype)
+    if group == 1 and x.dtype == np.float32 and (tile := tile_for(w, windows)):
+        y = convolve_tiles(x, w, windows, tile, constant)
+        # One NaN or infinity would spoil a whole tile, and not just its own windows.
+        if np.isfinite(np.vdot(y, y)):
+            return y
+    y = np.empty(shape, x.dtype)
+    if group == x.shape[3] == len(w):
+        _depthwise(patches(x, windows), w, y)
+    elif windows.pointwise and group == 1:
+        _multiply(x.reshape(-1, x.shape[3]), w.reshape(len(w), -1), y.reshape(-1, len(w)))
+    else:
+        _by_products(patches(x, windows), w, group, y)
+    return y
+
+
+def _by_products(under: np.ndarray, w: np.ndarray, group: int, y: np.ndarray) -> None:
+    """Each window becomes a row of a matrix (im2col)."""
+    filters = w.reshape(group, len(w) // group, -1)
+    for band in bands(y.shape, group * filters.shape[2]):
+        rows = by_group(under[band], group)
+        _multiply(rows, filters, y[band].reshape(rows.shape[1], group, -1).swapaxes(0, 1))
+
+
+def _multiply(rows: np.ndarray, filters: np.ndarray, y: np.ndarray) -> None:
+    if rows.shape[-2] <= _FEW_ROWS < filters.shape[-2]:
+        y[...] = (filters @ rows.swapaxes(-1, -2)).swapaxes(-1, -2)
+    else:
+        np.matmul(rows, filters.swapaxes(-1, -2), out=y)
+
+
+def by_group(under: np.ndarray, group: int) -> np.ndarray:
+    """Patches as one matrix per group: [group, window, the window's cells]."""
+    split = under.reshape(*under.shape[:5], group, -1).transpose(5, 0, 1, 2, 3, 4, 6)
+    return split.reshape(group, math.prod(under.shape[:3]), -1)
+
+
+def _depthwise(under: np.ndarray, w: np.ndarray, y: np.ndarray) -> None:
+    taps = np.ascontiguousarray(w[..., 0].transpose(1, 2, 0))
+    under, (batch, height, width, channels) = under.transpose(0, 1, 3, 4, 2, 5), y.shape
+    if under.strides[4] == channels * under.strides[5]:  # windows lie side by side, so a row is one long run
+        under, y = under.reshape(*under.shape[:4], 1, -1), y.reshape(batch, height, 1, -1)
+        limits.reserve((taps.size, width), taps.itemsize)
+        taps = np.tile(taps, width)
+    np.einsum("nhijwc,ijc->nhwc", under, taps, out=y)
+
+
+def convolve_transposed(y: np.ndarray, w: np.ndarray, windows: Windows, group: int) -> np.ndarray:
+    """The reverse of `convolve`, and so its input's gradient: each cell of `y` stamps its filter on its window."""
+    count, height, width, depth = w.shape
+    shape = (*y.shape[:3], height, width, group * depth)
+    limits.reserve(shape, y.itemsize)
+    if group == count and depth == 1:
+        stamps = y[:, :, :, None, None] * np.ascontiguousarray(w[..., 0].transpose(1, 2, 0))
+    else:
+        pixels = math.prod(y.shape[:3])
+        rows = y.reshape(pixels, group, count // group).swapaxes(0, 1)
+        products = rows @ w.reshape(group, count // group, height * width * depth)
+        stamps = np.moveaxis(products.reshape(group, pixels, height * width, depth), 0, 2).reshape(shape)
+    return overlap_add(stamps, windows)

@@ -1,0 +1,47 @@
+"""Sums along axes, and the rescalings that rest on them."""
+
+import math
+
+import numpy as np
+
+from engine.ir.graph import Shape
+
+_SHORT_ROW = 4096  # up to here a product with ones is as exact as numpy's own sum, and several times as fast
+
+
+def total(x: np.ndarray, axes: Shape) -> np.ndarray:
+    """The sum, with the axes kept."""
+    if axes == (x.ndim - 1,) and x.size and x.shape[-1] <= _SHORT_ROW:
+        return (x.reshape(-1, x.shape[-1]) @ np.ones(x.shape[-1], x.dtype)).reshape(*x.shape[:-1], 1)
+    # Across rows numpy adds one by one, which loses digits in float32.
+    return np.asarray(x.sum(axes, np.float64, keepdims=True), x.dtype)
+
+
+def standardised(x: np.ndarray, axes: Shape, epsilon: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A new array of `(x - mean) / sqrt(variance + epsilon)`, then the mean and the variance."""
+    count = math.prod(x.shape[axis] for axis in axes)
+    mean = total(x, axes) / count
+    y = x - mean
+    variance = total(y * y, axes) / count
+    y *= 1 / np.sqrt(variance + epsilon)
+    return y, mean, variance
+
+
+def _lowered(x: np.ndarray, axes: Shape) -> np.ndarray:
+    return x - x.max(axes, keepdims=True, initial=-np.inf)
+
+
+def softmax(x: np.ndarray, axes: Shape) -> np.ndarray:
+    y = np.exp(x)
+    sums = total(y, axes)
+    # Finding each row's maximum costs more than all the rest, and is needed only near overflow or underflow.
+    if not 1e-8 < sums.min(initial=1) <= sums.max(initial=1) < 1e30:
+        sums = total(np.exp(_lowered(x, axes), out=y), axes)
+    y /= sums
+    return y
+
+
+def log_softmax(x: np.ndarray, axes: Shape) -> np.ndarray:
+    y = _lowered(x, axes)
+    y -= np.log(total(np.exp(y), axes))
+    return y

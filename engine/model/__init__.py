@@ -1,0 +1,1 @@
+"""The model, its parameters and its edits."""

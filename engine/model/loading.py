@@ -1,0 +1,161 @@
+"""Turns a file's tables into a Model, refusing those whose parts do not fit together."""
+
+import heapq
+import os
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from engine.base import limits, memory
+from engine.base.errors import ModelFileError
+from engine.format.external import ExternalFiles
+from engine.format.identify import require_msl2
+from engine.format.read import Reader, Table, reading
+from engine.format.schema import DTYPES, OPAQUE, OPERATOR_KINDS, ROOT, schema_fields
+from engine.format.source import Blob, Source
+from engine.ir.graph import Node, Subgraph, Tensor
+from engine.model.model import Model
+
+
+def load(file: str | os.PathLike[str] | bytes | bytearray | memoryview, name: str | None = None) -> Model:
+    """Open a model from a path, or from bytes with the `name` of their file. Weights are read when they are needed."""
+    source = Source(bytes(file) if isinstance(file, bytes | bytearray | memoryview) else Path(file), name)
+    require_msl2(source)
+    with memory.without_collection(), reading(source) as reader:
+        return _assemble(reader, reader.table(ROOT, reader.follow(0)))
+
+
+def _assemble(reader: Reader, root: Table) -> Model:
+    source, node_rows, tensor_rows = reader.source, root.get("nodes", []), root.get("allTensors", [])
+    if root.get("obfuscate"):
+        raise ModelFileError(f"{source.name} is obfuscated, which hides its graph: convert it without obfuscation.")
+    if len(node_rows) > limits.NODES:
+        raise ModelFileError(f"{source.name} has {len(node_rows):,} nodes, and the limit is {limits.NODES:,}.")
+
+    def within(indices: Sequence[int], count: int, what: str, owner: str) -> tuple[int, ...]:
+        if indices and max(indices) >= count:
+            raise reader.damaged(f"{owner} refers to {what} {max(indices):,}, but there are {count:,}")
+        return tuple(indices)
+
+    def tensors_of(row: Table, field: str, owner: str) -> tuple[int, ...]:
+        return within(row.get(field, ()), len(tensor_rows), "tensor", owner)
+
+    nodes = tuple(_node(index, row) for index, row in enumerate(node_rows))
+    made = _makers(reader, nodes)
+    if max(set(made).union(*[node.inputs for node in nodes]), default=-1) >= len(tensor_rows):
+        for node in nodes:
+            within(node.inputs + node.outputs, len(tensor_rows), "tensor", node.name)
+    inputs, outputs = tensors_of(root, "inputIndex", "the graph"), tensors_of(root, "outputIndex", "the graph")
+    if not outputs:
+        raise reader.damaged("its graph has no outputs")
+    if len(inputs) > limits.INPUTS:
+        raise ModelFileError(f"{source.name} has {len(inputs):,} inputs, and the limit is {limits.INPUTS:,}.")
+    if (rank := max([len(row.get("dims", ())) for row in tensor_rows])) > limits.STORED_RANK:
+        raise reader.damaged(f"a tensor has {rank:,} axes")
+    if len(set(inputs)) < len(inputs):
+        raise reader.damaged("its graph lists an input twice")
+    for tensor in made.keys() & inputs:
+        raise reader.damaged(f"tensor {tensor} is an input of the graph, yet {made[tensor].name} writes it")
+
+    subgraphs, placed = [], set[int]()
+    whole: Table = {"inputIndices": inputs, "outputIndices": outputs, "nodeIndices": range(len(nodes))}
+    for number, row in enumerate(root.get("subGraph") or [whole]):
+        name = row.get("name") or f"subgraph_{number}"
+        members = [nodes[i] for i in within(row.get("nodeIndices", ()), len(nodes), "node", name)]
+        for node in members:
+            if node.index in placed:
+                raise reader.damaged(f"its subgraphs list {node.name} more than once")
+            placed.add(node.index)
+        ends = tensors_of(row, "inputIndices", name), tensors_of(row, "outputIndices", name)
+        subgraphs.append(Subgraph(name, *ends, _running_order(members), row.get("tensorIndices")))
+
+    given = {*inputs, *(index for subgraph in subgraphs[1:] for index in subgraph.inputs)}
+    files, version = ExternalFiles(source), root.get("version", "")
+    tensors = [_tensor(files, i, row, i in given, i in made) for i, row in enumerate(tensor_rows)]
+    if re.match(r"MindSpore Lite 1\.[0-7]\.", version):  # their scales then ran along the first axis
+        for index in (i for node in nodes if node.kind == "Conv2dTransposeFusion" for i in node.inputs[1:2]):
+            tensors[index] = tensors[index]._replace(channel_axis=0)
+    name = Path(source.name).stem if source.given else root.get("name") or "model"
+    return Model(name, nodes, tuple(tensors), tuple(subgraphs), inputs, outputs, source, version)
+
+
+def _node(index: int, row: Table) -> Node:
+    primitive = row.get("primitive", {})
+    number, attributes = primitive.get("value_type", 0), primitive.get("value", {})
+    kind = OPERATOR_KINDS.get(number) or f"Operator{number}"
+    for field, value in attributes.items():
+        if isinstance(value, (dict, list)):
+            attributes = {**attributes, field: _nested(schema_fields(kind)[field].type, value)}
+            if attributes[field] is None:
+                del attributes[field]
+    inputs, outputs = row.get("inputIndex", ()), row.get("outputIndex", ())
+    name = row.get("name") or f"{kind}_{index}"
+    return Node(index, name, kind, attributes, inputs, outputs, row.get("quantType", "QUANT_NONE"))
+
+
+def _nested(kind: str, value: Any) -> Any:
+    """Vec2D as rows, with None for what is missing; a Custom operator's attributes as (name, bytes) pairs."""
+    if kind == "Vec2D":
+        return tuple(row.get("data") for row in value["data"]) if "data" in value else None
+    return tuple((row.get("name", ""), row.get("data")) for row in value)
+
+
+def _tensor(files: ExternalFiles, index: int, row: Table, given: bool, made: bool) -> Tensor:
+    shape, data = row.get("dims"), None if given or made else row.get("data")
+    if data is not None and not data.size:
+        data = None
+    if data is None and row.get("externalData") and not (given or made):
+        data = files.blob(row["externalData"])
+    if data is None and not (given or made) and shape and 0 in shape:
+        data = Blob.of(b"")
+    if not shape:
+        shape = () if given or data is not None else None
+    elif given and min(shape) < -1:
+        shape = tuple(max(size, -1) for size in shape)
+    type_number = row.get("dataType", 0)
+    return Tensor(
+        index,
+        row.get("name") or f"tensor_{index}",
+        shape,
+        DTYPES.get(type_number, OPAQUE),
+        row.get("format", "NCHW"),
+        data,
+        row.get("quantParams", ()),
+        "HUFFMAN" if row.get("enableHuffmanCode") else row.get("weightQuantCompressType", "NONE"),
+        row.get("quantClusters", ()),
+        None,
+        None if type_number in DTYPES else type_number,
+    )
+
+
+def _makers(reader: Reader, nodes: Sequence[Node]) -> dict[int, Node]:
+    makers: dict[int, Node] = {}
+    for node in nodes:
+        for tensor in node.outputs:
+            if tensor in makers:
+                raise reader.damaged(f"tensor {tensor} is written by both {makers[tensor].name} and {node.name}")
+            makers[tensor] = node
+    return makers
+
+
+def _running_order(nodes: Sequence[Node]) -> tuple[int, ...]:
+    """The file's order where it can run, else the nearest one that can."""
+    maker = {tensor: place for place, node in enumerate(nodes) for tensor in node.outputs}
+    if all(maker.get(tensor, -1) < place for place, node in enumerate(nodes) for tensor in node.inputs):
+        return tuple(node.index for node in nodes)
+
+    waits, readers = [0] * len(nodes), defaultdict(list)
+    for place, node in enumerate(nodes):
+        for tensor in filter(maker.__contains__, node.inputs):
+            waits[place] += 1
+            readers[maker[tensor]].append(place)
+    ready, order = [place for place, count in enumerate(waits) if not count], []
+    while ready:
+        order.append(heapq.heappop(ready))
+        for place in readers[order[-1]]:
+            waits[place] -= 1
+            if not waits[place]:
+                heapq.heappush(ready, place)
+    return tuple(nodes[place].index for place in order + [place for place, count in enumerate(waits) if count])

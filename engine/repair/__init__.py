@@ -1,0 +1,1 @@
+"""Edits that mend a model."""

@@ -1,0 +1,60 @@
+"""The shapes and types that a saved file stores on its results."""
+
+from engine.format.schema import OPAQUE
+from engine.inference.infer import check
+from engine.ir.graph import Tensor
+from engine.ir.spec import Spec
+from engine.model.model import Model
+
+# Their results are no tensor lists, and no arrays either. They stay labelled float32.
+_HANDLE_MAKERS = ("PartialFusion", "Switch", "SwitchLayer", "Call", "TensorArray", "TensorArrayWrite")
+
+
+def refreshed(model: Model) -> list[Tensor]:
+    """The model's tensors, with what the check infers in place of what was stored.
+
+    A shape that an edit may have changed and that cannot be inferred is dropped, so that nothing goes by a stale one.
+    A broken model keeps the shapes of its last working state: they are evidence of what went wrong, and the runtime
+    infers its own. But beside a resized input they would be false evidence, and go.
+    A shape that the file left out stays out, unless it lies behind an edit.
+    """
+    report, original = check(model), model.original
+    built = model.source is None
+    tensors, touched = list(model.tensors), _behind_edits(model)
+    resized = any(edit.on == "input" for edit in model.edits)
+    stored = refreshed(original) if built and model is not original else original.tensors
+    results = {*model.producers, *(index for subgraph in model.subgraphs[1:] for index in subgraph.inputs)}
+    for index in results.difference(model.input_indices):
+        tensors[index] = tensor = stored[index]
+        spec = report.specs[index]
+        if spec is None or spec.trust == "blocked":
+            tensors[index] = tensor._replace(shape=None) if resized and index in touched else tensor
+            continue
+        if spec.dtype == OPAQUE and spec.trust == "inferred":
+            if built and not _is_handle(model, spec):
+                tensors[index] = tensor._replace(shape=None, dtype=OPAQUE)
+        elif spec.dims is None and index in touched:
+            tensors[index] = tensor._replace(shape=None, dtype=spec.dtype)
+        elif not report.errors or resized or (built and model is original):
+            shape = spec.dims if spec.dims is not None and (built or tensor.shape or index in touched) else tensor.shape
+            dtype = tensor.dtype if tensor.dtype == OPAQUE else spec.dtype
+            tensors[index] = tensor._replace(shape=shape, dtype=dtype, format=spec.format if built else tensor.format)
+    return tensors
+
+
+def _is_handle(model: Model, spec: Spec) -> bool:
+    maker = model.producers.get(spec.tensor)
+    return maker is not None and model.nodes[maker].kind in _HANDLE_MAKERS
+
+
+def _behind_edits(model: Model) -> set[int]:
+    """The tensors that an edit can reach. Through branches and loops, that may be any."""
+    if model.edits and len(model.subgraphs) > 1:
+        return set(range(len(model.tensors)))
+    touched = {edit.target for edit in model.edits if edit.on == "input"}
+    edited = {edit.target for edit in model.edits if edit.on == "node"}
+    for index in model.subgraphs[0].nodes:
+        node = model.nodes[index]
+        if index in edited or not touched.isdisjoint(node.inputs):
+            touched.update(node.outputs)
+    return touched

@@ -1,0 +1,89 @@
+import pytest
+
+import engine
+from engine.explain.logs import locate
+from tests.explain.test_trails import MYSTERIES, mystery
+
+NAME = "/block.0/join:1-a"
+FORMS = [
+    f"InferShape failed, name: {NAME}, type: Concat",
+    f"PopulateParameter return nullptr, type: Concat\nInferShape failed, name: {NAME}, type: Concat",
+    f"FindBackendKernel return nullptr, name: {NAME}, type: Concat",
+    f"node: {NAME} prepare failed.",
+    f"InferShape failed, type: Concat, name: {NAME}",
+    f"InferShape failed, type: Concat, name:{NAME}",
+    f"kernel {NAME} resize fail!ret = -1",
+    f"InferShape fail!\nrun kernel PreProcess failed, name: {NAME}",
+    f"run kernel failed, name: {NAME}",
+    f"node infer shape failed, node is {NAME}",
+]
+PREFIX = "[ERROR] ME(4120,7f291682cb80,python):2024-05-06-10:15:03.956.226 [litert/scheduler.cc:852] ReSize] "
+DRESSINGS = {
+    "bare": "{}\n",
+    "desktop": PREFIX + "{}\n",
+    "windows": PREFIX + "{} \r\n",
+    "colour": "\x1b[1;31m" + PREFIX + "{}\x1b[0m\n",
+    "logcat": "05-06 10:15:03.956  4120  4133 E MS_LITE : [scheduler.cc:852] ReSize] {}\n",
+    "hilog": "05-06 10:15:03.956  4120  4133 E C02101/MS_LITE: [scheduler.cc:852] ReSize# {}\n",
+    "one line": PREFIX + "{} ",
+    "quoted": '"' + PREFIX + '{}",\n',
+}
+
+
+def joins(*names, width=3):
+    net = engine.Builder("joins")
+    x, other = net.input("x", (2, 3)), net.input("other", (2, width))
+    made = [net.add("Concat", name, x, other if name == NAME else x, axis=0) for name in names]
+    return net.model(*made)
+
+
+@pytest.mark.parametrize("dressing", DRESSINGS)
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_leads_to_the_node(form, dressing):
+    lines = ["Build model", *form.split("\n"), "ReSize node CpuFP32SubGraph0_0 failed"]
+    found = locate(joins("/block.0/join", NAME, "join"), "".join(map(DRESSINGS[dressing].format, lines)))
+    assert (found.nodes, found.certain) == ([1], True)
+
+
+@pytest.mark.parametrize("name", [name for name, case in MYSTERIES.items() if "InferShape" in case.row["runtime_says"]])
+def test_what_the_real_runtime_said_leads_to_where_it_failed(name):
+    model, row = mystery(name), MYSTERIES[name].row
+    assert [model.nodes[index].name for index in locate(model, row["runtime_says"]).nodes] == [row["fails_at"]]
+
+
+def test_a_type_alone_is_settled_by_the_check_or_not_at_all():
+    log = "InferShape failed, type: Concat\nReSize node CpuFP32SubGraph0_0 failed"
+    assert locate(joins("a", NAME, width=4), log)[::2] == ([1], True)
+    unsure = locate(joins("a", NAME), log)
+    assert (unsure.nodes, unsure.certain) == ([0, 1], False) and "cannot tell" in unsure.sentence
+
+
+def test_a_name_may_have_spaces_or_repeat():
+    assert locate(joins("my", "my join"), "run kernel failed, name: my join").nodes == [1]
+    assert locate(joins("a", "a"), "run kernel failed, name: a")[::2] == ([0, 1], False)
+
+
+@pytest.mark.parametrize(
+    ("log", "words"),
+    [
+        ("", "names no node"),
+        ("build_from_file failed! Error is Common error code.", "names no node"),
+        ("ReSize node CpuFP32SubGraph0_0 failed", "partition"),
+        ("InferShape failed, name: elsewhere, type: Concat", "no such node"),
+        ("InferShape failed, type: Reshape", "no such node"),
+    ],
+)
+def test_a_log_that_names_nothing_here_says_so(log, words):
+    found = locate(joins("a"), log)
+    assert found.nodes == [] and words in found.sentence
+
+
+def test_a_name_with_another_type_is_doubted():
+    found = locate(joins("a"), "InferShape failed, name: a, type: Reshape")
+    assert not found.certain and "another file" in found.sentence
+
+
+@pytest.mark.parametrize("unit", ["kernel ", "node: ", "InferShape failed, name: ", "\x1b[", ", type: ", " "])
+def test_a_huge_repetitive_line_is_got_through(unit):
+    log = "InferShape failed, " + unit * (300_000 // len(unit)) + "\nrun kernel failed, name: a"
+    assert locate(joins("a"), log).nodes == [0]

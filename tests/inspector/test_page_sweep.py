@@ -1,0 +1,58 @@
+"""The workbench draws every kind of node, healthy or not, before and after a run. No browser is needed for that."""
+
+import numpy as np
+import pytest
+from streamlit.testing.v1 import AppTest
+
+import engine
+from inspector.state.places import Pick, io_box
+from inspector.state.session import Session
+from inspector.state.workspace import Workspace
+from tests.recorded import groups
+
+ARCHIVES = {"operators.zip": 12, "networks.zip": 1}  # every n-th case, so that the sweep takes seconds
+
+
+def workbench():
+    from inspector.workbench import view
+
+    view.show()
+
+
+def states(session):
+    """Puts the session in one state after another."""
+    model = session.model
+    yield
+    for _ in session.advance(session.debugger.steps()):
+        pass
+    firsts = {node.kind: node for node in reversed(model.nodes)}
+    for turn, node in enumerate(firsts.values()):
+        session.select(node.index)
+        session.tab = ("Parameters", "Lesson", "Diagnosis")[(turn + len(model.tensors)) % 3]
+        spec = session.report.specs[node.outputs[0]] if node.outputs else None
+        session.pick = Pick(True, 0, (0,) * len(spec.dims or ())) if spec else None
+        session.asked = (spec.tensor, 0) if spec else None
+        yield
+    session.select(
+        io_box(model.input_indices[0])
+        if len(model.tensors) % 2 and model.inputs
+        else io_box(model.output_indices[0], True)
+    )
+    yield
+
+
+def sweep(model, inputs=None):
+    app, session = AppTest.from_function(workbench, default_timeout=60), Session("case", engine.Debugger(model, inputs))
+    app.session_state.workspace_key, app.session_state.workspace = ("secret", "tab"), Workspace({"case": session})
+    for _ in states(session):
+        app.run()
+        assert not app.exception, app.exception[0].stack_trace
+        assert app.get("bidi_component")
+
+
+CASES = [case for name, n in ARCHIVES.items() for case in [c for cs in groups(name).values() for c in cs][::n]]
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.label)
+def test_the_workbench_draws(case):
+    sweep(engine.load(case.content), [np.asarray(x) for x in case.numbered("in")])
