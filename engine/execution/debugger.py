@@ -13,7 +13,7 @@ from engine.base import memory
 from engine.base.errors import ModelError, UsageError
 from engine.execution.provenance import Provenance
 from engine.execution.running import Inputs, as_inputs, resolve_for
-from engine.execution.timeline import Feed, Lineage, Step, Timeline
+from engine.execution.timeline import Feed, Lineage, Step, Timeline, digest
 from engine.inference.infer import check
 from engine.inference.report import Report
 from engine.inference.sizing import at_assumed_sizes
@@ -64,6 +64,11 @@ class Debugger:
     @property
     def report(self) -> Report:
         return self.timeline.report
+
+    @property
+    def revision(self) -> str:
+        """Names the model and its inputs as they are now. An undo brings an earlier revision back."""
+        return digest((self.model.serial, [feed.key for feed in self.timeline.feeds.values()]))
 
     @property
     def can_undo(self) -> bool:
@@ -139,8 +144,7 @@ class Debugger:
         if len(self._lineage.seconds) > 4 * len(sized.nodes) + 1000:
             self._lineage.seconds.clear()
         timeline = Timeline(sized, feeds, self._lineage)
-        with memory.without_collection():
-            self.cursor = _sound_steps(timeline, self.cursor)
+        self.cursor = _sound_steps(timeline, self.cursor)
         self.timeline = timeline
 
     # The cursor

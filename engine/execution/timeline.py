@@ -26,6 +26,10 @@ from engine.model.model import Model
 _serials = itertools.count()
 
 
+def digest(content: object) -> str:
+    return blake2b(repr(content).encode(), digest_size=16).hexdigest()
+
+
 class Step(NamedTuple):
     number: int  # from 0
     visit: Visit
@@ -51,6 +55,7 @@ class Lineage:
 class Timeline:
     def __init__(self, model: Model, feeds: Mapping[int, Feed], lineage: Lineage) -> None:
         self.model, self.report = model, check(model)
+        self.feeds = feeds
         self.steps: list[Step] = []
         self.seconds = lineage.seconds
         self._lineage = lineage
@@ -91,8 +96,8 @@ class Timeline:
     def _record(self, visit: Visit) -> None:
         node, reads = visit.node, tuple(map(self._key, visit.reads))
         recipe = (self._lineage.serial, node.index, node.attributes, visit.returning, reads)
-        digest = blake2b(repr(recipe).encode(), digest_size=16).hexdigest()
-        step = Step(len(self.steps), visit, reads, tuple(f"{digest}:{place}" for place in range(len(visit.writes))))
+        stem = digest(recipe)
+        step = Step(len(self.steps), visit, reads, tuple(f"{stem}:{place}" for place in range(len(visit.writes))))
         for index, key in zip(visit.writes, step.writes):
             self._latest[index], self._makers[key] = key, step
             self._writers.setdefault(index, []).append((step.number, key))

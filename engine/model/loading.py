@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from engine.base import limits, memory
+from engine.base import limits
 from engine.base.errors import ModelFileError
 from engine.format.external import ExternalFiles
 from engine.format.identify import require_msl2
@@ -23,7 +23,7 @@ def load(file: str | os.PathLike[str] | bytes | bytearray | memoryview, name: st
     """Open a model from a path, or from bytes with the `name` of their file. Weights are read when they are needed."""
     source = Source(bytes(file) if isinstance(file, bytes | bytearray | memoryview) else Path(file), name)
     require_msl2(source)
-    with memory.without_collection(), reading(source) as reader:
+    with reading(source) as reader:
         return _assemble(reader, reader.table(ROOT, reader.follow(0)))
 
 

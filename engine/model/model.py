@@ -1,7 +1,9 @@
 """An immutable model, and the edits that lead from one to the next."""
 
+import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -18,6 +20,8 @@ from engine.model.parameters import (
     parameters_of,
     repeating_attribute,
 )
+
+_serials = itertools.count()
 
 
 class Edit(NamedTuple):
@@ -39,6 +43,11 @@ class Model(Graph):
 
     def __repr__(self) -> str:
         return f"<Model {self.name}: {len(self.nodes)} nodes, {len(self.edits)} edits>"
+
+    @cached_property
+    def serial(self) -> int:
+        """A number that no other model of this process has."""
+        return next(_serials)
 
     def knobs(self, node: Key) -> dict[str, Parameter]:
         return parameters_of(self.node(node), self.tensors)
