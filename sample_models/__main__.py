@@ -35,6 +35,11 @@ def _spoiled(sample: Broken) -> engine.Model:
 BUILDERS: dict[str, Callable[[], engine.Model]] = {build.__name__: build for build in _WORKING}
 BUILDERS |= {sample.name: partial(_spoiled, sample) for sample in BROKEN}
 STORIES = {build.__name__: build.__doc__ for build in _WORKING} | {sample.name: sample.story for sample in BROKEN}
+# Written by the real converter, so no code here builds them.
+EXPORTED = {
+    "shufflenet": "A narrow ShuffleNetV2 with random weights, exported from PyTorch at 96×96. Move it to another size.",
+}
+STORIES |= EXPORTED
 
 
 def main() -> None:

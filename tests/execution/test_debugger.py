@@ -5,7 +5,7 @@ import engine
 import sample_models
 from engine.ops import OPERATORS
 from sample_models import classifier
-from sample_models.__main__ import BUILDERS, STORIES
+from sample_models.__main__ import BUILDERS, EXPORTED, STORIES
 from sample_models.broken import BROKEN
 
 MAP = np.arange(36, dtype="float32").reshape(1, 6, 6, 1)
@@ -112,7 +112,7 @@ def test_dynamic_sizes_are_assumed_for_a_run_but_not_saved():
 
 def test_every_sample_is_what_its_code_builds():
     assert sample_models.stories() == STORIES
-    assert {path.stem for path in sample_models.FOLDER.glob("*.ms")} == set(BUILDERS)
+    assert {path.stem for path in sample_models.FOLDER.glob("*.ms")} == {*BUILDERS, *EXPORTED}
     for name in BUILDERS.keys() - {"shape_classifier"}:  # training takes half a minute
         stored, built = engine.load(sample_models.path(name)), engine.load(engine.to_bytes(BUILDERS[name]()))
         assert stored.nodes == built.nodes and [t.shape for t in stored.tensors] == [t.shape for t in built.tensors]
