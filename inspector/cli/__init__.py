@@ -8,6 +8,7 @@ from io import TextIOWrapper
 
 from engine.base.errors import ModelError, ModelFileError, UsageError
 from inspector.cli.arguments import parse
+from inspector.process import collect_garbage_rarely
 
 FINE, FAULTY, UNUSABLE = 0, 1, 2
 
@@ -15,6 +16,7 @@ FINE, FAULTY, UNUSABLE = 0, 1, 2
 def main(words: Sequence[str] | None = None) -> int:
     # Read when numpy is imported. Starting BLAS threads takes longer than a check, and on a busy machine they stall.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    collect_garbage_rarely()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

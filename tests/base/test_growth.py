@@ -28,8 +28,9 @@ def empty_budget():
 @pytest.fixture
 def no_collector():
     """What is released must be released at once, and not by a collection that may come much later."""
-    with memory.without_collection():
-        yield
+    gc.disable()
+    yield
+    gc.enable()
 
 
 def test_a_deep_chain_needs_no_recursion():
@@ -115,10 +116,14 @@ def test_tensors_and_weights_go_with_the_last_debugger(tmp_path, no_collector):
     assert (memory.kept_bytes(), result()) == (0, None)
 
 
-def test_the_collector_is_back_on_after_a_failed_load():
-    with pytest.raises(engine.ModelFileError):
-        engine.load(engine.to_bytes(chain(20))[:600])
-    assert gc.isenabled()
+def test_the_engine_leaves_the_garbage_collector_alone(monkeypatch):
+    """Its state belongs to the whole process, so threads that each switch it can leave it off for good."""
+    for switch in ("disable", "enable", "freeze", "set_threshold"):
+        monkeypatch.setattr(gc, switch, lambda *_, switch=switch: pytest.fail(f"gc.{switch} was called"))
+    model = engine.load(engine.to_bytes(chain(20)))
+    assert not engine.check(model).errors
+    engine.run(model, [ROW])
+    engine.Debugger(model, [ROW]).run()
 
 
 def test_threads_that_share_a_debugger_find_the_same_steps():
