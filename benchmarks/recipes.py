@@ -49,5 +49,5 @@ def reshaped(kind: str, change: Callable[[Shape], Shape]) -> dict[str, Any]:
     """The example with other shapes on its inputs, and in any parameter that is a shape."""
     definition = OPERATORS[kind]
     recipe = mapped(definition.example, lambda sample: sample._replace(shape=change(sample.shape)))
-    shapes = [name for name, field in definition.fields.items() if field.role == "shape" and name in recipe]
+    shapes = [name for name, parameter in definition.parameters.items() if parameter.role == "shape" and name in recipe]
     return recipe | {name: change(recipe[name]) for name in shapes}

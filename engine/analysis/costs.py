@@ -68,7 +68,7 @@ def _weights(model: Model, node: Node) -> dict[int, int]:
     constants = [(p, model.tensors[index]) for p, index in enumerate(node.inputs) if model.tensors[index].data]
     if definition and constants:
         names = definition.input_names(len(node.inputs))
-        settings = {p for p, name in enumerate(names) if name in definition.fields or name in definition.shape_only}
+        settings = {p for p, name in enumerate(names) if name in definition.parameters or name in definition.shape_only}
     return {
         tensor.index: max(math.prod(tensor.shape or ()), 0)
         for position, tensor in constants

@@ -6,7 +6,7 @@ from functools import cached_property
 from operator import is_
 from weakref import WeakKeyDictionary
 
-from engine.base import limits, memory
+from engine.base import limits
 from engine.base.errors import Diagnostic, ModelFileError, Violation, require
 from engine.format.schema import OPAQUE, STRING_TYPE
 from engine.inference.flow import Flow, widened
@@ -16,6 +16,7 @@ from engine.inference.stages import Resolved, diagnosed, halted, is_small, resol
 from engine.ir.graph import Graph, Node, Subgraph, Tensor
 from engine.ir.spec import Spec
 from engine.ir.weights import check_storage, stored_values
+from engine.ops import traits
 
 _reports: WeakKeyDictionary[Graph, Report] = WeakKeyDictionary()
 
@@ -28,8 +29,7 @@ def check(model: Graph, like: Report | None = None) -> Report:
     report = _reports.get(model)
     if report is None:
         like = like or (_reports.get(model.edited_from) if model.edited_from else None)
-        with memory.without_collection():
-            report = _reports[model] = _Inference(model, like).report()
+        report = _reports[model] = _Inference(model, like).report()
     return report
 
 
@@ -69,10 +69,10 @@ class _Inference:
         unsteady = self._unsteady(subgraph, nodes) if number else ()
         for node in nodes:
             self._visit(node, number, unsteady)
-            if node.kind == "Call" and not number and 0 in self.flow.waiting:
+            if not number and 0 in self.flow.waiting and traits(node).calls:
                 self._settle(held=0)  # or the main graph would be gone over again for each of its calls
                 self._visit(node, number, unsteady)
-        if number and not (nodes and nodes[-1].kind == "Call" and is_jump(self.model, subgraph, nodes[-1])):
+        if number and not (nodes and traits(nodes[-1]).calls and is_jump(self.model, subgraph, nodes[-1])):
             with suppress(Violation, ModelFileError):  # an output with no value leaves its callers waiting
                 self.flow.finish(number, [self.specs[index] or self._constant(index) for index in subgraph.outputs])
 
@@ -151,7 +151,7 @@ class _Inference:
             if unsteady:
                 specs = [widened(spec) if index in unsteady else spec for index, spec in zip(node.inputs, specs)]
             resolved = self._earlier(node, specs) or resolve(self.model, node, specs)
-            if node.kind == "Call" and resolved.status in ("fine", "deferred"):
+            if resolved.op and resolved.op.calls and resolved.status in ("fine", "deferred"):
                 resolved = self.flow.call(number, resolved)
         except (Violation, ModelFileError) as problem:
             resolved = halted(node, specs, diagnosed(node, problem))
@@ -164,7 +164,7 @@ class _Inference:
 
     def _earlier(self, node: Node, specs: Sequence[Spec]) -> Resolved | None:
         earlier = self.like.nodes.get(node.index) if self.like else None
-        if earlier is None or earlier.node is not node or node.kind == "Call" or len(earlier.inputs) != len(specs):
+        if earlier is None or earlier.node is not node or traits(node).calls or len(earlier.inputs) != len(specs):
             return None
         untouched = all(map(is_, earlier.inputs, specs))
         return earlier if untouched or all(map(Spec.same, earlier.inputs, specs)) else None

@@ -11,6 +11,7 @@ from engine.base.errors import Diagnostic, ModelError, Violation, require
 from engine.inference.stages import updated_positions
 from engine.ir.closures import Closure
 from engine.ir.graph import Graph, Node, Subgraph
+from engine.ops import traits
 
 
 class Visit(NamedTuple):
@@ -46,7 +47,7 @@ def schedule(model: Graph, value_of: Callable[[int], np.ndarray]) -> Iterator[Vi
         if steps > limits.RUN_STEPS:
             message = f"At {node.name} the run has taken {limits.RUN_STEPS:,} steps, which is the limit"
             raise ModelError([Diagnostic("error", "loop-limit", node.name, message, node.index)])
-        if node.kind != "Call" or not node.inputs:
+        if not traits(node).calls or not node.inputs:
             variables = tuple(node.inputs[position] for position in updated_positions(node))
             yield Visit(node, node.inputs, node.outputs + variables, number, turns[number])
             continue

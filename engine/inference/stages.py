@@ -8,13 +8,13 @@ import numpy as np
 
 from engine.base import limits
 from engine.base.errors import Diagnostic, ModelFileError, Violation
-from engine.format.schema import OPAQUE
+from engine.format.schema import OPAQUE, operator_title
 from engine.inference import precision
 from engine.ir.closures import boxed
 from engine.ir.graph import Graph, Node, Shape
 from engine.ir.spec import Spec, Trust
 from engine.opdef.operator import Operator, as_list
-from engine.ops import OPERATORS
+from engine.ops import OPERATORS, traits
 from engine.quirks import Site, warnings_at
 
 Status = Literal["fine", "wrong", "deferred", "blocked", "unverified"]
@@ -115,7 +115,7 @@ def _unverified(model: Graph, node: Node, specs: Sequence[Spec]) -> Resolved:
         usable = fresh and tensor.shape and min(tensor.shape) >= 0 and len(tensor.shape) <= limits.RANK
         dims = tensor.shape if usable else None
         outputs.append(Spec(dims, tensor.dtype, tensor.format, None, tensor.index, node.name, False, "unverified"))
-    kind = f"the Custom operator {node.attributes.get('type', '')}".strip() if node.kind == "Custom" else node.kind
+    kind = operator_title(node.kind, node.attributes)
     shapes = "its stored shapes carry on, unverified" if fresh else "its stored shapes no longer apply"
     message = f"{node.name} is {kind}, which the engine does not compute: {shapes}."
     warning = Diagnostic("warning", "unsupported-operator", node.name, message, node.index)
@@ -165,7 +165,7 @@ def compute(model: Graph, resolved: Resolved, arrays: Sequence[np.ndarray]) -> l
     assert op
     results = op.compute(*real_inputs(model, resolved, arrays))
     results = results if isinstance(results, tuple | list) else (results,)
-    if op.kind == "Call":
+    if op.calls:
         return list(results)
     specs = resolved.outputs
     if op.updates:
@@ -179,7 +179,7 @@ def compute(model: Graph, resolved: Resolved, arrays: Sequence[np.ndarray]) -> l
 
 def updated_positions(node: Node) -> list[int]:
     """The inputs that an optimiser gives new values."""
-    definition = OPERATORS.get(node.kind)
-    if definition is None or not definition.updates:
+    definition = traits(node)
+    if not definition.updates:
         return []
     return [place for place, name in enumerate(definition.input_names(len(node.inputs))) if name in definition.updates]

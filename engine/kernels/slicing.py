@@ -15,10 +15,10 @@ from engine.opdef.parameters import attribute
 Window = Sequence[tuple[int, int]]  # start and size, on each axis
 
 
-def require_entries(field: str, value: Sequence[Any], length: int, why: str) -> None:
+def require_entries(parameter: str, value: Sequence[Any], length: int, why: str) -> None:
     """`why` says what the entries stand for: "one per axis"."""
-    template = "{node} needs {length} value(s) in {field}, {why}, but has {count}: {value}"
-    facts = {"field": field, "length": length, "why": why, "count": len(value), "value": value}
+    template = "{node} needs {length} value(s) in {parameter}, {why}, but has {count}: {value}"
+    facts = {"parameter": parameter, "length": length, "why": why, "count": len(value), "value": value}
     require(len(value) == length, "parameter-length", template, **facts)
 
 

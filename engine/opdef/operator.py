@@ -14,6 +14,7 @@ from engine.opdef.links import Links
 from engine.opdef.parameters import REQUIRED, ParameterDef
 
 REGISTERED: dict[str, type["Operator"]] = {}
+_NO_OPERANDS: Mapping[str, Spec] = {}
 _KIND_WORDS = {"f": "floats", "i": "integers", "u": "unsigned integers", "b": "booleans", "O": "lists"}
 
 
@@ -23,6 +24,15 @@ class Signature(NamedTuple):
     names: tuple[str, ...]
     required: int
     repeats: bool  # the last name stands for one or more inputs
+
+    @staticmethod
+    def of(compute: Callable[..., Any]) -> "Signature":
+        code = compute.__code__  # `inspect.signature` is too slow to call for every operator at start-up
+        named = code.co_argcount - 1  # without `self`
+        required = named - len(compute.__defaults__ or ())
+        if code.co_flags & CO_VARARGS:
+            return Signature(code.co_varnames[1 : named + 2], required if named else 1, repeats=True)
+        return Signature(code.co_varnames[1 : named + 1], required, repeats=False)
 
     def name(self, place: int) -> str:
         return self.names[min(place, len(self.names) - 1)] if self.repeats else self.names[place]
@@ -57,13 +67,22 @@ class Operator:
     folds: ClassVar[bool] = True  # whether small results are computed during inference
     raw: ClassVar[bool] = False  # takes int8 and float16 as they are stored, where others get real values in float32
 
+    # What generic code asks instead of naming an operator
+    calls: ClassVar[bool] = False  # enters the subgraph of its first input, a function value
+    subgraph_parameter: ClassVar[str | None] = None  # the attribute with the number of a subgraph that it refers to
+    makes_handle: ClassVar[bool] = False  # its result is neither an array nor a list, and files label it float32
+    adapts: ClassVar[bool] = False  # converters insert it to change the layout or the precision of the same values
+    legacy_channel_axes: ClassVar[Mapping[int, int]] = {}  # by input position, the axis of its scales before 1.8
+
     # Derived from the subclass
     kind: ClassVar[str]
     family: ClassVar[str]
-    fields: ClassVar[dict[str, ParameterDef]] = {}
-    attribute_slots: ClassVar[dict[str, SchemaField | None]]  # the attribute that can hold each field
+    parameters: ClassVar[dict[str, ParameterDef]] = {}
+    attribute_fields: ClassVar[dict[str, SchemaField | None]]  # by parameter, the schema field that can hold it
     signature: ClassVar[Signature]
-    _operand_fields: ClassVar[dict[str, ParameterDef]]
+    _operand_parameters: ClassVar[dict[str, ParameterDef]]
+    fields: ClassVar[dict[str, ParameterDef]]
+    attribute_slots: ClassVar[dict[str, SchemaField | None]]
 
     compute: Callable[..., Any]
     calibrate: Any = None  # a method that takes the model's tensors, for an operator that needs their scales
@@ -73,25 +92,30 @@ class Operator:
         declared = {name: value for name, value in vars(cls).items() if isinstance(value, ParameterDef)}
         for name in declared:
             delattr(cls, name)
-        inherited = [base.fields for base in reversed(cls.__bases__) if issubclass(base, Operator)]
-        cls.fields = {name: field for fields in (*inherited, declared) for name, field in fields.items()}
-        if cls.__name__ not in OPERATOR_NUMBERS:
+        cls.parameters = {}
+        for base in reversed(cls.__bases__):
+            if issubclass(base, Operator):
+                cls.parameters |= base.parameters
+        cls.parameters |= declared
+        if cls.__name__ not in OPERATOR_NUMBERS:  # a base that several operators share
             return
-        cls.kind, cls.family = cls.__name__, cls.__module__.split(".")[2]
-        stored = schema_fields(cls.kind)
-        cls._operand_fields = {name: field for name, field in cls.fields.items() if field.positions is not None}
-        cls.attribute_slots = {
-            name: stored.get(name if f.stored_as is None else f.stored_as) for name, f in cls.fields.items()
+        cls.kind = cls.__name__
+        cls.family = cls.__module__.split(".")[2]
+        cls.signature = Signature.of(cls.compute)
+        cls._operand_parameters = {
+            name: parameter for name, parameter in cls.parameters.items() if parameter.positions is not None
         }
-        code = cls.compute.__code__
-        repeats, optional = bool(code.co_flags & CO_VARARGS), len(cls.compute.__defaults__ or ())
-        names = code.co_varnames[1 : code.co_argcount + repeats]
-        cls.signature = Signature(names, code.co_argcount - 1 - optional + (repeats and code.co_argcount == 1), repeats)
+        fields = schema_fields(cls.kind)
+        cls.attribute_fields = {
+            name: fields.get(name if parameter.stored_as is None else parameter.stored_as)
+            for name, parameter in cls.parameters.items()
+        }
+        cls.fields, cls.attribute_slots = cls.parameters, cls.attribute_fields
         REGISTERED[cls.kind] = cls
 
     @classmethod
     def operand_positions(cls, input_count: int) -> dict[str, int]:
-        found = ((name, field.position(input_count)) for name, field in cls._operand_fields.items())
+        found = ((name, parameter.position(input_count)) for name, parameter in cls._operand_parameters.items())
         return {name: position for name, position in found if position is not None and position < input_count}
 
     @classmethod
@@ -105,20 +129,23 @@ class Operator:
 
     def __init__(self, node: Node, specs: Sequence[Spec]) -> None:
         """Find each parameter's value. Nothing is checked yet, but for the types of those that come as tensors."""
-        self._node, self._waiting = node, False
-        self._operands: dict[str, Spec] = {}
-        self._positions, self._inputs = list(range(len(specs))), list(specs)
-        if self._operand_fields:
+        self._node = node
+        self._waiting = False
+        # Most operators have no operands and allocate nothing here, which spares a large graph garbage collections.
+        self._operands: Mapping[str, Spec] = _NO_OPERANDS
+        self._positions: Sequence[int] = range(len(specs))
+        self._inputs = specs
+        if self._operand_parameters:
             operands = self.operand_positions(len(specs))
             self._operands = {name: specs[position] for name, position in operands.items()}
             self._positions = [position for position in self._positions if position not in operands.values()]
             self._inputs = [specs[position] for position in self._positions]
-        for name, field in self.fields.items():
+        for name, parameter in self.parameters.items():
             if name not in self._operands:
-                setattr(self, name, field.from_attribute(self.attribute_slots[name], node.attributes))
+                setattr(self, name, parameter.from_attribute(self.attribute_fields[name], node.attributes))
                 continue
             try:
-                setattr(self, name, field.from_tensor(name, self._operands[name]))
+                setattr(self, name, parameter.from_tensor(name, self._operands[name]))
             except Deferred:
                 self._waiting = True
 
@@ -133,17 +160,17 @@ class Operator:
         return self._node
 
     @property
-    def inputs(self) -> list[Spec]:
+    def inputs(self) -> Sequence[Spec]:
         """The data inputs."""
         return self._inputs
 
     @property
-    def positions(self) -> list[int]:
+    def positions(self) -> Sequence[int]:
         """Where the data inputs stand among the node's inputs."""
         return self._positions
 
     @property
-    def operands(self) -> dict[str, Spec]:
+    def operands(self) -> Mapping[str, Spec]:
         """The parameters that this node has in input tensors."""
         return self._operands
 
@@ -160,14 +187,17 @@ class Operator:
         """While it waits, a copy in which an absent attribute defers too, since `populate` may yet fill that in."""
         if not self._waiting:
             return self
-        twin, attributes = object.__new__(type(self)), self.fields.keys() - self._operand_fields.keys()
-        vars(twin).update(item for item in vars(self).items() if item[1] is not None or item[0] not in attributes)
-        return twin
+        attributes = self.parameters.keys() - self._operand_parameters.keys()
+        copy = object.__new__(type(self))
+        for name, value in vars(self).items():
+            if value is not None or name not in attributes:
+                setattr(copy, name, value)
+        return copy
 
     def shapes(self) -> list[Shape | None]:
         """Check the declared rules, populate and infer."""
         self._check_inputs()
-        self._check_fields()
+        self._check_parameters()
         count = len(self._node.outputs)
         try:
             for place, spec in enumerate(self._inputs if self.ranks else ()):
@@ -186,11 +216,12 @@ class Operator:
 
     def _check_inputs(self) -> None:
         names, required, repeats = self.signature
-        given, outputs = len(self._inputs), len(self._node.outputs)
+        given = len(self._inputs)
+        outputs = len(self._node.outputs)
         if given < required or (given > len(names) and not repeats):
             template = "{node} has {count} input(s), but {kind} takes {names}"
             wanted = [name if place < required else f"optionally {name}" for place, name in enumerate(names)]
-            wanted += [f"{name} (a parameter)" for name in self._operand_fields]
+            wanted += [f"{name} (a parameter)" for name in self._operand_parameters]
             facts = {"count": len(self._node.inputs), "kind": self.kind, "names": ", ".join(wanted) or "none"}
             raise Violation("input-count", template, facts)
         if self.output_counts and outputs not in self.output_counts:
@@ -199,7 +230,8 @@ class Operator:
                 "output-count", "{node} makes {made} output(s), not {count}", {"made": made, "count": outputs}
             )
         if given and self._inputs[0].dtype.kind not in self.accepts:
-            x, kinds = self._inputs[0], " or ".join(_KIND_WORDS[kind] for kind in self.accepts)
+            x = self._inputs[0]
+            kinds = " or ".join(_KIND_WORDS[kind] for kind in self.accepts)
             raise Violation(
                 "input-type", "{node} works on {kinds}, but {x} is {dtype}", {"kinds": kinds, "x": x, "dtype": x.dtype}
             )
@@ -211,20 +243,17 @@ class Operator:
                     facts = {"first": alike[0], "dtype": alike[0].dtype, "other": other, "other_dtype": other.dtype}
                     raise Violation("same-dtype", template, facts)
 
-    def _check_fields(self) -> None:
+    def _check_parameters(self) -> None:
         values = vars(self)
-        for name, field in self.fields.items():
+        for name, parameter in self.parameters.items():
             if name in values:
-                if values[name] is None and field.default is REQUIRED:
-                    home = "an attribute" if field.positions is None else "an input"
-                    raise Violation(
-                        "missing-parameter",
-                        "{node} has no {field}, which it needs as {home}",
-                        {"field": name, "home": home},
-                    )
-                field.check(name, self.attribute_slots[name], values[name])
+                if values[name] is None and parameter.default is REQUIRED:
+                    source = "an attribute" if parameter.positions is None else "an input"
+                    template = "{node} has no {parameter}, which it needs as {source}"
+                    raise Violation("missing-parameter", template, {"parameter": name, "source": source})
+                parameter.check(name, self.attribute_fields[name], values[name])
 
-    # The methods below take the data inputs, under whatever names the subclass likes.
+    # These take the data inputs under the subclass's own names. tools/mypy_operators.py matches them with `compute`.
 
     def populate(self, *specs: Any, **_: Any) -> None:
         """By default the kernel uses the parameters as they are stored."""
@@ -276,4 +305,5 @@ def _require_rank(name: str, spec: Spec, ranks: Mapping[str, int]) -> None:
 
 
 def as_list(dtypes: Any, count: int) -> list[np.dtype]:
+    """One dtype per output, from what `Operator.dtypes` returns."""
     return [np.dtype(dtype) for dtype in dtypes[:count]] if isinstance(dtypes, list) else [np.dtype(dtypes)] * count

@@ -29,12 +29,14 @@ _LENGTHS = {"spatial": 2, "sides": 4}
 
 
 class ParameterDef(NamedTuple):
+    """The declaration of one parameter. `attribute` and `operand` make these, and describe their options."""
+
     doc: str
     role: Role
     default: Any
     least: int | None
-    stored_as: str | None  # the layout's name for it, where that differs; "" if the stored attribute is never read
-    positions: int | Mapping[int, int] | None = None
+    stored_as: str | None  # the schema's name for it, where that differs; "" if the stored attribute is never read
+    positions: int | Mapping[int, int] | None = None  # of an operand's input; a mapping is keyed by the input count
     scalar: bool = False
     real: bool = False
     free_length: bool = False
@@ -43,38 +45,38 @@ class ParameterDef(NamedTuple):
         """The input that would hold this parameter on a node with so many inputs."""
         return self.positions.get(input_count) if isinstance(self.positions, Mapping) else self.positions
 
-    def from_attribute(self, slot: SchemaField | None, attributes: Mapping[str, Any]) -> Any:
-        value = attributes.get(slot.name, slot.default) if slot else None
+    def from_attribute(self, field: SchemaField | None, attributes: Mapping[str, Any]) -> Any:
+        value = attributes.get(field.name, field.default) if field else None
         return self.default if value in (None, ()) and self.default is not REQUIRED else value
 
     def from_tensor(self, name: str, spec: Spec) -> Any:
-        facts = {"field": name, "spec": spec, "dtype": spec.dtype}
+        facts = {"parameter": name, "spec": spec, "dtype": spec.dtype}
         kinds, wanted = ("iufb", "numbers") if self.real else ("iu", "integers")
-        template = "{node} takes its {field} from {spec}, which must hold {wanted} but is {dtype}"
+        template = "{node} takes its {parameter} from {spec}, which must hold {wanted} but is {dtype}"
         require(spec.dtype.kind in kinds, "parameter-type", template, wanted=wanted, **facts)
         if self.scalar:
-            template = "{node} takes one number as its {field}, but {spec} has {size}"
+            template = "{node} takes one number as its {parameter}, but {spec} has {size}"
             require(spec.size == 1, "parameter-length", template, size=spec.size, **facts)
         values = tuple(spec.known().ravel().tolist())
         return values[0] if self.scalar else values
 
-    def check(self, name: str, slot: SchemaField | None, value: Any) -> None:
-        if slot and slot.type in ENUMS and not isinstance(value, str):
-            template = "{node} has {field} {value}, which is none of {names}"
-            require(False, "unknown-enum", template, field=name, value=value, names=[*ENUMS[slot.type]])
+    def check(self, name: str, field: SchemaField | None, value: Any) -> None:
+        if field and field.type in ENUMS and not isinstance(value, str):
+            template = "{node} has {parameter} {value}, which is none of {names}"
+            require(False, "unknown-enum", template, parameter=name, value=value, names=[*ENUMS[field.type]])
         if value is None:
             return
         length = None if self.free_length else _LENGTHS.get(self.role)
         if length and len(value) != length:
-            template = "{node} needs {length} entries in {field}, but has {value}"
-            require(False, "parameter-length", template, field=name, length=length, value=value)
+            template = "{node} needs {length} entries in {parameter}, but has {value}"
+            require(False, "parameter-length", template, parameter=name, length=length, value=value)
         if self.role == "shape" and isinstance(value, tuple) and len(value) > STORED_RANK:
-            template = "{node} has {count} entries in {field}, and a tensor has at most {limit} axes"
-            require(False, "too-large", template, field=name, count=len(value), limit=RANK)
+            template = "{node} has {count} entries in {parameter}, and a tensor has at most {limit} axes"
+            require(False, "too-large", template, parameter=name, count=len(value), limit=RANK)
         if self.least is not None:
             lowest = min(value, default=self.least) if isinstance(value, tuple) else value
-            template = "{node} needs {field} of at least {least}, but has {value}"
-            require(lowest >= self.least, "parameter-range", template, field=name, least=self.least, value=value)
+            template = "{node} needs {parameter} of at least {least}, but has {value}"
+            require(lowest >= self.least, "parameter-range", template, parameter=name, least=self.least, value=value)
 
 
 def attribute(
@@ -88,7 +90,7 @@ def attribute(
 ) -> Any:
     """A parameter in the node's own table.
 
-    Numbers, flags and enums (by name) have the layout's default. An absent or empty vector, string or Vec2D becomes
+    Numbers, flags and enums (by name) have the schema's default. An absent or empty vector, string or Vec2D becomes
     `default`; with no default, an absent one is an error. `free_length` lifts the length that the role implies.
     """
     return ParameterDef(doc, role, default, least, stored_as, free_length=free_length)

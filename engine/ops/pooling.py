@@ -47,9 +47,14 @@ class _Pooling(Activated):
         if self.is_global:
             self.kernel_size, self.strides = x.shape[1:3], (1, 1)
         for name, value in (("kernel_size", self.kernel_size), ("strides", self.strides)):
-            require(value, "missing-parameter", "{node} has no {field}, which it needs unless it is global", field=name)
-            template = "{node} needs {field} of at least 1, but has {value}"
-            require(min(value) >= 1, "parameter-range", template, field=name, value=value)
+            require(
+                value,
+                "missing-parameter",
+                "{node} has no {parameter}, which it needs unless it is global",
+                parameter=name,
+            )
+            template = "{node} needs {parameter} of at least 1, but has {value}"
+            require(min(value) >= 1, "parameter-range", template, parameter=name, value=value)
         mode = "VALID" if self.is_global else self.pad_mode
         self._windows = slide_over(x, self.kernel_size, self.strides, (1, 1), mode, self.pad, self.round_mode == "CEIL")
         self.pad = self._windows.pads

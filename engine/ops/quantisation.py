@@ -24,12 +24,12 @@ from engine.opdef.parameters import attribute
 from engine.opdef.samples import constant, listed
 
 
-def _dtype(field: str, number: int, letters: str) -> np.dtype:
+def _dtype(parameter: str, number: int, letters: str) -> np.dtype:
     allowed = {dtype.name: known for known, dtype in DTYPES.items() if dtype.char in letters}
     choices = [f"{known} ({name})" for name, known in allowed.items()]
-    template = "{node} has {field} {number}, which is none of {choices}"
+    template = "{node} has {parameter} {number}, which is none of {choices}"
     fits = number in DTYPES and DTYPES[number].char in letters
-    require(fits, "unknown-type", template, field=field, number=number, choices=choices)
+    require(fits, "unknown-type", template, parameter=parameter, number=number, choices=choices)
     return DTYPES[number]
 
 
@@ -39,8 +39,8 @@ def _numbers(array: np.ndarray) -> Any:
 
 def _cast_example(net: Any, x: int, **parameters: Any) -> list[int]:
     y = net.add("QuantDTypeCast", "QuantDTypeCast", x, quant_type="QUANT_ALL", **parameters)
-    for tensor, field in ((x, "src_t"), (y, "dst_t")):
-        dtype = DTYPES.get(parameters.get(field, 0))
+    for tensor, parameter in ((x, "src_t"), (y, "dst_t")):
+        dtype = DTYPES.get(parameters.get(parameter, 0))
         if dtype is not None and dtype.char in NARROW:
             net.quantise(tensor, [0.25], [10], net.tensors[x].dtype if tensor == x else dtype)
     return [y]
@@ -65,6 +65,7 @@ if dst_t in (32, 37):  # int8 or uint8
     y = np.clip(steps, -128, 127) if dst_t == 32 else np.clip(steps, 0, 255)"""
     aliases = "ONNX QuantizeLinear and DequantizeLinear, PyTorch quantize_per_tensor, TFLite QUANTIZE and DEQUANTIZE"
     example = {"x": listed([-50, -1, 0, 0.1, 0.2, 1, 2.3, 50]), "src_t": 43, "dst_t": 32, "stage": _cast_example}
+    adapts = True
     accepts = "fiu"
     raw = True
 

@@ -42,8 +42,8 @@ def require_quick(report: Report, inputs: Sequence[np.ndarray]) -> None:
             if padding := op.padding():
                 padded = tuple(size + sum(sides) for size, sides in zip(op.inputs[0].shape, padding))
                 require_small(f"The padded input of {name}", padded)
-            for field, value in op.populated.items():  # gradients pad a tensor other than their first
-                if field in op.fields and op.fields[field].role == "sides":
+            for parameter, value in op.populated.items():  # gradients pad a tensor other than their first
+                if parameter in op.parameters and op.parameters[parameter].role == "sides":
                     require_small(f"The border of {name}", tuple(map(sum, pairs(value))))
             require_small(f"The window of {name}", op.populated.get("kernel_size") or ())
             _require_little(f"{name} would take", op.multiply_adds(resolved.outputs[0].shape), "multiplications")
@@ -59,6 +59,10 @@ def _reach(resolved: Resolved, inputs: Sequence[np.ndarray]) -> int:
     assert resolved.op
     arrays = [*inputs, *(x.value for x in resolved.op.inputs if x.constant and x.value is not None)]
     largest = max((abs(n) for x in arrays if x.dtype.kind in "iu" for n in x.ravel().tolist()), default=1)
-    values = [resolved.op.populated.get(name) for name, field in resolved.op.fields.items() if field.role != "type"]
+    values = [
+        resolved.op.populated.get(name)
+        for name, parameter in resolved.op.parameters.items()
+        if parameter.role != "type"
+    ]
     factors = [n for value in values for n in (value if isinstance(value, tuple) else [value]) if isinstance(n, int)]
     return math.prod(max(abs(n), 1) for n in (*factors, largest, max((x.size for x in arrays), default=1)))

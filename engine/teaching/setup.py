@@ -93,5 +93,5 @@ class Setup:
 
 def parameters_of(model: Model, kind: str) -> dict[str, Parameter]:
     """The parameters of an example that its operator reads, without the weights, which are edited as tensors."""
-    fields = OPERATORS[kind].fields
-    return {name: k for name, k in model.knobs(kind).items() if name in fields or (k.home == "attribute" and k.used)}
+    declared = OPERATORS[kind].parameters
+    return {name: k for name, k in model.knobs(kind).items() if name in declared or (k.home == "attribute" and k.used)}

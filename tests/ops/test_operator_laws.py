@@ -19,7 +19,7 @@ def test_has_a_lesson(kind):
     definition = OPERATORS[kind]
     assert len(vars(definition).get("__doc__") or "") > 20
     assert definition.shape_rule
-    assert all(field.doc for field in definition.fields.values())
+    assert all(parameter.doc for parameter in definition.parameters.values())
 
 
 @pytest.mark.parametrize("kind", KINDS)

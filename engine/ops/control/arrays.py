@@ -48,6 +48,7 @@ class TensorArray(Listing):
     numpy = "y0, y1 = (size, dynamic_size, identical_element_shapes), [None] * size"
     aliases = "TensorFlow TensorArrayV3"
     example = {"item": _ITEM, "size": 2, "data_type": 43, "stage": partial(staging.tensor_array, "TensorArray")}
+    makes_handle = True
     output_counts = (1, 2)
 
     def infer(self) -> list[Shape]:
@@ -66,6 +67,7 @@ class TensorArrayWrite(Writing):
 y[index] = item"""
     aliases = "TensorFlow TensorArrayWriteV3"
     example = {"item": _ITEM, "index": 1, "stage": partial(staging.tensor_array, "TensorArrayWrite")}
+    makes_handle = True
     accepts = "O"
 
     def infer(self, handle: Spec, item: Spec, flow: Spec) -> Shape | None:

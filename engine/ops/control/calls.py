@@ -31,6 +31,7 @@ class FunctionValued(Operator):
     shape_rule = "A function value has no shape. Shapes are checked inside each subgraph that a Call may enter."
     accepts = "fiubO"
     raw = True
+    makes_handle = True
     folds = False
 
     def infer(self, *specs: Any, **_: Any) -> Any:
@@ -51,6 +52,7 @@ class PartialFusion(FunctionValued):
     numpy = "y = (sub_graph_index, (first, *arguments))  # like functools.partial(subgraph, first, *arguments)"
     aliases = "Python functools.partial, ONNX If Loop"
     example = {"first": _NUMBERS, "sub_graph_index": 1, "stage": staging.partial}
+    subgraph_parameter = "sub_graph_index"
 
     def compute(self, first: np.ndarray | None = None, *arguments: np.ndarray) -> np.ndarray:
         return boxed(Closure(self.sub_graph_index, () if first is None else (first, *arguments)))
@@ -120,6 +122,7 @@ class Call(FunctionValued):
 y0, *others = (*bound, *arguments)  # the values with which the subgraph starts"""
     aliases = "ONNX If Loop, TensorFlow PartitionedCall"
     example = {"x": _NUMBERS, "stage": staging.call}
+    calls = True
 
     def infer(self, function: Spec, *arguments: Spec) -> list[Any]:
         _require_functions(function)

@@ -48,6 +48,7 @@ for n, i, j, c, a, b in np.ndindex(*x.shape, kh, kw):
         "dilation": (1, 1),
         "group": 1,
     }
+    legacy_channel_axes = {1: 0}
 
     def populate(self, x: Spec, w: Spec, bias: Spec | None = None) -> None:
         self.check_filters(x, w)

@@ -61,10 +61,10 @@ class Fill(Filling):
 
     def populate(self, value: Spec) -> None:
         spec = self.operands["shape"]
-        template = "{node} takes its {field} from {spec}, which must be int32 but is {dtype}"
+        template = "{node} takes its {parameter} from {spec}, which must be int32 but is {dtype}"
         if spec.dtype == np.int64:
             template += ": the runtime reads its bytes as int32, so that [2, 3] becomes [2, 0]"
-        require(spec.dtype == np.int32, "parameter-type", template, field="shape", spec=spec, dtype=spec.dtype)
+        require(spec.dtype == np.int32, "parameter-type", template, parameter="shape", spec=spec, dtype=spec.dtype)
         super().populate(value)
 
 

@@ -213,6 +213,7 @@ class Cast(Cellwise):
     numpy = "y = x.astype(dtype)"
     aliases = "ONNX Cast, PyTorch Tensor.to, TensorFlow cast"
     example = {**_FRACTIONS, "dst_type": 34}
+    adapts = True
     raw = True
 
     @property

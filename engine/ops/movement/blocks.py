@@ -31,28 +31,39 @@ class Blocked(Operator):
     """Populates `block_sizes`, their number `m`, and the flat form of the paddings or crops."""
 
     block_field: ClassVar[str]
-    sides_field: ClassVar[str]
+    sides_parameter: ClassVar[str]
     stages: Callable[..., list[Stage]]
     moves = ("x",)
 
     def populate(self, x: Spec) -> None:
         self.block_sizes: Shape = self._given(self.block_field)
         self.m = len(self.block_sizes)
-        field, rows = self.sides_field, self._given(self.sides_field)
-        require(None not in rows, "missing-parameter", "{node} has a row with no data in its {field}", field=field)
+        parameter, rows = self.sides_parameter, self._given(self.sides_parameter)
+        require(
+            None not in rows,
+            "missing-parameter",
+            "{node} has a row with no data in its {parameter}",
+            parameter=parameter,
+        )
         sides = tuple(side for row in rows for side in (row if isinstance(row, tuple) else (row,)))
-        setattr(self, field, sides)
-        require_entries(field, sides, 2 * self.m, f"before and after each of its {self.m} block axes")
-        template = "{node} needs {field} of at least 0, but has {value}"
-        require(min(sides) >= 0, "parameter-range", template, field=field, value=sides)
+        setattr(self, parameter, sides)
+        require_entries(parameter, sides, 2 * self.m, f"before and after each of its {self.m} block axes")
+        template = "{node} needs {parameter} of at least 0, but has {value}"
+        require(min(sides) >= 0, "parameter-range", template, parameter=parameter, value=sides)
         template = "{node} needs a batch axis and {m} more for its block {block}, but {x} has {rank}: {shape}"
         facts = {"m": self.m, "block": self.block_sizes, "x": x, "rank": x.rank, "shape": x.shape}
         require(x.rank > self.m, "input-rank", template, **facts)
 
-    def _given(self, field: str) -> Any:
-        value, positions = getattr(self, field), self.fields[field].positions
+    def _given(self, parameter: str) -> Any:
+        value, positions = getattr(self, parameter), self.parameters[parameter].positions
         home = "as an attribute" if positions is None else "as an attribute or, with both its parameters, as inputs"
-        require(value, "missing-parameter", "{node} has no {field}, which it needs {home}", field=field, home=home)
+        require(
+            value,
+            "missing-parameter",
+            "{node} has no {parameter}, which it needs {home}",
+            parameter=parameter,
+            home=home,
+        )
         return value
 
     def batch_order(self, rank: int) -> list[int]:
@@ -66,7 +77,7 @@ class Blocked(Operator):
 
 class ToBatch(Blocked):
     paddings: Any
-    sides_field = "paddings"
+    sides_parameter = "paddings"
     shape_rule = (
         "Each padded size must be a multiple of its block size, and is divided by it. The batch is multiplied by all "
         "the block sizes. Devices take 4 axes, at most 4 block sizes and 4 paddings."
@@ -138,7 +149,7 @@ class SpaceToBatch(ToBatch):
 
 class FromBatch(Blocked):
     crops: Any
-    sides_field = "crops"
+    sides_parameter = "crops"
     shape_rule = (
         "The batch must be a multiple of the block's number of cells, and is divided by it. Each size is multiplied "
         "by its block size, less its crops."

@@ -42,6 +42,7 @@ class Transpose(Permuting):
     shape_rule = "Size i of the output is size `perm[i]` of the input. Each axis is named exactly once."
     aliases = "ONNX Transpose, PyTorch permute, TensorFlow transpose"
     example = {"x": cells(2, 3, 4), "perm": (0, 2, 1)}
+    adapts = True
 
     def populate(self, x: Spec) -> None:
         perm = _LAST_TWO if x.rank == 3 and self.perm in (_TO_NHWC, _TO_NCHW) else self.perm

@@ -69,8 +69,8 @@ class StridedSlice(Strided):
         self.strides = self.strides or (1,) * len(self.begin)
         if self.axes:
             self.axes = axes_of(self.axes, x)
-            for field in ("begin", "end", "strides"):
-                require_entries(field, getattr(self, field), len(self.axes), "one for each of its axes")
+            for parameter in ("begin", "end", "strides"):
+                require_entries(parameter, getattr(self, parameter), len(self.axes), "one for each of its axes")
             self.begin = spread(self.axes, self.begin, (0,) * x.rank)
             self.end = spread(self.axes, self.end, x.shape)
             self.strides = spread(self.axes, self.strides, (1,) * x.rank)

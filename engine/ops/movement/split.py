@@ -23,10 +23,10 @@ class Splitting(Operator):
     sizes: Shape
     moves = ("x",)
 
-    def require_parts(self, field: str, count: int) -> None:
-        template = "{node} has {field} {count}, but the file lists {outputs} output(s)"
+    def require_parts(self, parameter: str, count: int) -> None:
+        template = "{node} has {parameter} {count}, but the file lists {outputs} output(s)"
         outputs = len(self.node.outputs)
-        require(count == outputs, "output-count", template, field=field, count=count, outputs=outputs)
+        require(count == outputs, "output-count", template, parameter=parameter, count=count, outputs=outputs)
 
     def infer(self, x: Spec) -> list[Shape]:
         return [replaced(x.shape, self.axis, size) for size in self.sizes]
@@ -99,8 +99,8 @@ class SplitWithOverlap(Splitting):
 
     def populate(self, x: Spec) -> None:
         self.require_parts("number_split", self.number_split)
-        for field in ("ratio", "extend_top", "extend_bottom"):
-            require_entries(field, getattr(self, field), self.number_split, "one per output")
+        for parameter in ("ratio", "extend_top", "extend_bottom"):
+            require_entries(parameter, getattr(self, parameter), self.number_split, "one per output")
         total = sum(self.ratio)
         require(
             total, "parameter-range", "{node} has the ratio {ratio}, in which no part has a share", ratio=self.ratio

@@ -14,10 +14,19 @@ _MOST_AXES = 8
 _SCORES = listed([[3, 7, 1, 4], [9, 2, 6, 5], [0, 4, 2, 8]])
 
 
-def _with_best(x: Spec, axis: int, k: int, field: str) -> Shape:
+def _with_best(x: Spec, axis: int, k: int, parameter: str) -> Shape:
     """The shape of `x` with `k` cells left on the axis."""
-    template = "{node} has {field} {k}, but {x} has only {size} cell(s) along {along} to choose from"
-    require(k <= x.shape[axis], "top-k", template, field=field, k=k, x=x, size=x.shape[axis], along=x.axis_name(axis))
+    template = "{node} has {parameter} {k}, but {x} has only {size} cell(s) along {along} to choose from"
+    require(
+        k <= x.shape[axis],
+        "top-k",
+        template,
+        parameter=parameter,
+        k=k,
+        x=x,
+        size=x.shape[axis],
+        along=x.axis_name(axis),
+    )
     return (*x.shape[:axis], k, *x.shape[axis + 1 :])
 
 

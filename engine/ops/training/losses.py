@@ -19,8 +19,8 @@ _TINY = 1e-12  # keeps the loss of a guess of exactly 0 or 1 finite
 
 
 def require_one_value(name: str, spec: Spec) -> None:
-    template = "{node} takes one number as its {field}, but {spec} has {size}"
-    require(spec.size == 1, "parameter-length", template, field=name, spec=spec, size=spec.size)
+    template = "{node} takes one number as its {parameter}, but {spec} has {size}"
+    require(spec.size == 1, "parameter-length", template, parameter=name, spec=spec, size=spec.size)
 
 
 def _require_labels(scores: Spec, labels: Spec) -> None:

@@ -45,8 +45,8 @@ class ConvolutionGradient(Filtering):
     def retrace(self, dy: Spec, x: Spec, w: Spec) -> None:
         """Populate as the forward convolution does."""
         for name, value in (("stride", self.stride), ("dilation", self.dilation)):
-            template = "{node} needs 2 or 4 entries in {field}, but has {value}"
-            require(len(value) in (2, 4), "parameter-length", template, field=name, value=value)
+            template = "{node} needs 2 or 4 entries in {parameter}, but has {value}"
+            require(len(value) in (2, 4), "parameter-length", template, parameter=name, value=value)
         self.stride, self.dilation = self.stride[-2:], self.dilation[-2:]
         self.check_filters(x, w)
         self.input_h, self.input_w, self.depth = x.shape[1], x.shape[2], w.shape[3]
