@@ -10,6 +10,7 @@ from engine.base import limits
 from engine.base.errors import Diagnostic, ModelFileError, Violation, require
 from engine.format.schema import OPAQUE, STRING_TYPE
 from engine.inference.flow import Flow, widened
+from engine.inference.layouts import layout_of
 from engine.inference.report import Report
 from engine.inference.schedule import is_jump
 from engine.inference.stages import Resolved, diagnosed, halted, is_small, resolve, updated_positions
@@ -89,7 +90,9 @@ class _Inference:
 
     def _input(self, tensor: Tensor) -> Spec:
         shape = tensor.shape or ()
-        spec = Spec(shape, tensor.dtype, tensor.format, None, tensor.index, tensor.name)
+        spec = Spec(
+            shape, tensor.dtype, tensor.format, None, tensor.index, tensor.name, layout=layout_of(self.model, tensor)
+        )
         if tensor.foreign_type == STRING_TYPE:
             message = f"{tensor.name} takes strings, which the engine does not compute."
             self.notes.append(Diagnostic("warning", "unsupported-type", tensor.name, message))
@@ -132,7 +135,8 @@ class _Inference:
             check_storage(tensor)
             shape = None if tensor.dtype == OPAQUE else tensor.shape
             value = stored_values(tensor) if shape is not None and is_small(shape, tensor.dtype) else None
-            spec = Spec(shape, tensor.dtype, tensor.format, value, index, tensor.name, True)
+            layout = layout_of(self.model, tensor)
+            spec = Spec(shape, tensor.dtype, tensor.format, value, index, tensor.name, True, layout=layout)
         self.specs[index] = spec
         return spec
 

@@ -63,9 +63,10 @@ def resolve(model: Graph, node: Node, specs: Sequence[Spec], inferring: bool = T
             dtypes = precision.stored_dtypes(model.tensors, node, specs, dtypes)
         if op.calibrate:
             op.calibrate(model.tensors)
-        layout = op.output_format()
+        label = op.output_format()
+        layout = op.output_layout() if shapes and len(shapes[0] or ()) == 4 else ""
         outputs = [
-            Spec(_possible(shape, dtype), dtype, layout, None, index, node.name, False, trust)
+            Spec(_possible(shape, dtype), dtype, label, None, index, node.name, False, trust, layout)
             for shape, dtype, index in zip(shapes, dtypes, node.outputs)
         ]
         resolved = Resolved(node, "deferred" if None in shapes else "fine", specs, outputs, op, (), real is not specs)

@@ -10,19 +10,19 @@ from engine.ir.graph import Shape
 
 Trust = Literal["inferred", "unverified", "blocked"]
 
-_LETTERS = {"NHWC": "NHWC", "NCHW": "NCHW", "KHWC": "KHWC", "KCHW": "KCHW"}
 _NOUNS = {"N": "batch sizes", "H": "heights", "W": "widths", "C": "channel counts", "K": "filter counts"}
 
 
 class Spec(NamedTuple):
     dims: Shape | None  # None until a run decides it
     dtype: np.dtype
-    format: str = "NHWC"
+    format: str = "NHWC"  # the runtime's label, which every tensor has whatever its axes are
     value: np.ndarray | None = None  # small tensors are evaluated during inference
     tensor: int = -1
     origin: str = ""  # the name of the node that makes it, or its own on an input or a constant
     constant: bool = False  # stored in the file, which the runtime requires of some inputs
     trust: Trust = "inferred"
+    layout: str = ""  # what its four axes are, such as "NCHW", where the graph shows that
 
     def __str__(self) -> str:
         return self.origin
@@ -50,10 +50,8 @@ class Spec(NamedTuple):
 
     @property
     def letters(self) -> str:
-        """One letter per axis, or none where the layout does not name them."""
-        if self.dims is None or len(self.dims) != 4:
-            return ""
-        return "KHWC" if self.constant and self.format == "NHWC" else _LETTERS.get(self.format, "")
+        """One letter per axis, or none unless both the shape and the layout are known."""
+        return self.layout if self.dims is not None and len(self.dims) == len(self.layout) else ""
 
     def axis_name(self, axis: int) -> str:
         return self.letters[axis] if self.letters else f"axis {axis}"

@@ -74,6 +74,10 @@ class Operator:
     adapts: ClassVar[bool] = False  # converters insert it to change the layout or the precision of the same values
     legacy_channel_axes: ClassVar[Mapping[int, int]] = {}  # by input position, the axis of its scales before 1.8
 
+    # What the axes are
+    layouts: ClassVar[Sequence[str]] = ()  # of the first inputs, such as "NHWC"; the output has the first one's
+    keeps_axes: ClassVar[bool] = True  # whether an output with as many axes as its input has the same ones
+
     # Derived from the subclass
     kind: ClassVar[str]
     family: ClassVar[str]
@@ -266,8 +270,17 @@ class Operator:
         return specs[0].dtype
 
     def output_format(self) -> str:
-        """The layout label, which travels with the data as it does in the runtime."""
+        """The format label, which travels with the data as it does in the runtime."""
         return self._inputs[0].format if self._inputs else "NHWC"
+
+    def output_layout(self) -> str:
+        """What the axes of a four-axis output are, or nothing."""
+        if self.layouts:
+            return self.layouts[0]
+        for spec in self._inputs if self.keeps_axes else ():
+            if spec.layout and not spec.constant:
+                return spec.layout
+        return ""
 
     def links(self, *arrays: Any, **_: Any) -> Sequence[Links | None] | None:
         """Per data input, how its axes are tied to those of output 0. None stands for the whole input."""

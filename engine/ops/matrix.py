@@ -50,6 +50,7 @@ y = y + (0 if bias is None else bias)"""
     example = {"a": cells(2, 3, first=1), "b": constant(listed([[1, 2, -1, 3], [2, -2, 1, 1], [-1, 1, 3, 2]]))}
     accepts = "fi"
     same_dtype = ("a", "b", "bias")
+    keeps_axes = False
 
     def populate(self, a: Spec, b: Spec, bias: Spec | None = None) -> None:
         for side in (a, b):
@@ -114,6 +115,7 @@ y = y.reshape(*x.shape[:axis], -1) if use_axis else y"""
     accepts = "f"
     same_dtype = ("x", "w", "bias")
     ranks = {"w": 2}
+    keeps_axes = False
 
     def populate(self, x: Spec, w: Spec, bias: Spec | None = None) -> None:
         template = (

@@ -39,6 +39,7 @@ class _Pooling(Activated):
     example = {"x": digits(1, 4, 6, 1, low=0), "kernel_size": (2, 2), "strides": (2, 2)}
     accepts = "f"
     ranks = {"x": 4}
+    layouts = ("NHWC",)
 
     def populate(self, x: Spec) -> None:
         require_image(x)

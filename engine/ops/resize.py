@@ -83,6 +83,7 @@ y = np.einsum("ih,jw,nhwc->nijc", weights(x.shape[1], new_height), weights(x.sha
     }
     accepts = "f"
     ranks = {"x": 4}
+    layouts = ("NHWC",)
 
     def populate(self, x: Spec) -> None:
         require_image(x)

@@ -1,5 +1,8 @@
 """What every convolution declares and checks."""
 
+from collections.abc import Sequence
+from typing import ClassVar
+
 from engine.base.errors import require
 from engine.ir.graph import Shape
 from engine.ir.spec import Spec
@@ -23,6 +26,7 @@ class Filtering(Weighted):
     accepts = "f"
     same_dtype = ("x", "w", "bias")
     ranks = {"x": 4, "w": 4}
+    layouts: ClassVar[Sequence[str]] = ("NHWC", "KHWC")
 
     def check_filters(self, x: Spec, w: Spec) -> None:
         require_image(x)

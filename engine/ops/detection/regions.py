@@ -45,6 +45,7 @@ def _bin_maxima(x: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarr
 
 class Cutting(Operator):
     accepts = "f"
+    layouts = ("NHWC",)
 
     def _images(self, numbers: np.ndarray) -> np.ndarray:
         x = self.inputs[0]

@@ -72,6 +72,7 @@ class GatherNd(Operator):
     aliases = "ONNX GatherND, TensorFlow gather_nd"
     example = {"x": cells(3, 4), "indices": listed([[0, 1], [2, 3], [1, 0]], "int32")}
     moves = ("x",)
+    keeps_axes = False
 
     def infer(self, x: Spec, indices: Spec) -> Shape:
         return addressed_shape(indices, x.shape, x)

@@ -15,6 +15,7 @@ class Shuffling(Operator):
     block_size: int = attribute("The side of the square block.", "count", least=1)
 
     ranks = {"x": 4}
+    layouts = ("NHWC",)
     moves = ("x",)
 
     def shuffled(self, x: np.ndarray, split: Shape, order: Shape) -> np.ndarray:

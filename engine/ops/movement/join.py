@@ -46,6 +46,7 @@ class Stack(Operator):
     aliases = "PyTorch stack, TensorFlow stack pack"
     example = {"xs": [cells(4), cells(4, first=4), cells(4, first=8)], "axis": 0}
     same_dtype = moves = ("xs",)
+    keeps_axes = False
 
     def populate(self, *xs: Spec) -> None:
         self.axis = axis_of(self.axis, xs[0], added=1)

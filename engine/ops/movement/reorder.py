@@ -21,9 +21,14 @@ class Permuting(Operator):
     perm: Shape
     numpy = "y = x.transpose(perm)"
     moves = ("x",)
+    keeps_axes = False
 
     def infer(self, x: Spec) -> Shape:
         return tuple(x.shape[axis] for axis in self.perm)
+
+    def output_layout(self) -> str:
+        letters = self.inputs[0].letters
+        return "".join(letters[axis] for axis in self.perm) if letters else ""
 
     def compute(self, x: np.ndarray) -> np.ndarray:
         return x.transpose(self.perm)

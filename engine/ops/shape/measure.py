@@ -12,6 +12,7 @@ from engine.opdef.samples import cells
 class Measuring(Operator):
     example = {"x": cells(2, 3, 4)}
     shape_only = ("x",)
+    keeps_axes = False
 
     def infer(self, x: Spec) -> graph.Shape:
         return ()

@@ -16,6 +16,7 @@ class Reshaping(Operator):
 
     output_shape: Shape
     moves = ("x",)
+    keeps_axes = False
 
     def infer(self, x: Spec) -> Shape:
         return self.output_shape

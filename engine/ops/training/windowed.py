@@ -35,6 +35,7 @@ class ConvolutionGradient(Filtering):
     )
 
     same_dtype, ranks = ("dy", "x", "w"), {"dy": 4, "x": 4, "w": 4}
+    layouts = ("NHWC",)
 
     def sought(self, dy: Spec, origin: str) -> Spec:
         """The tensor whose gradient is the output."""
@@ -111,6 +112,9 @@ class Conv2DBackpropFilterFusion(ConvolutionGradient):
         "shape": (1, 1, 2, 2),
         **_PLAIN,
     }
+
+    def output_layout(self) -> str:
+        return "KHWC"
 
     def populate(self, dy: Spec, x: Spec) -> None:
         self.retrace(dy, x, self.sought(dy, "(the forward filters)"))
