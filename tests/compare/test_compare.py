@@ -233,7 +233,7 @@ def test_the_first_nan_is_found_and_breaks_the_run():
 
 
 def test_dead_channels_overflow_and_saturation():
-    x = np.array([[[[0, 65519, 1], [0, 65520, -1e9]]]], "f4")
+    x = np.array([[[[0, 65519, 1]], [[0, 65520, -1e9]]]], "f4")
     (trouble,) = scan(chain(x, "Neg")).troubles[0]
     assert (trouble.dead_channels, trouble.channels, trouble.overflows) == ((0,), 3, 2)
     for zero, saturated in ((0, 3), (-128, 1)):
