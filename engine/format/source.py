@@ -5,10 +5,11 @@ it mapped, or fail on Windows. Each read checks that the file is still the one t
 """
 
 import itertools
+import mmap
 import os
 import stat
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from io import FileIO
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.base.errors import ModelFileError
+from engine.format.stamp import Stamp
 
 _serials = itertools.count()
 
@@ -24,25 +26,22 @@ class FileChanged(ModelFileError):
     """The file was overwritten, cut or removed after it was opened."""
 
 
-def _stamp(status: os.stat_result) -> tuple[int, ...]:
-    # A copy can keep the time of modification, but not that of change, which Windows does not have.
-    return status.st_size, status.st_mtime_ns, status.st_ino, 0 if os.name == "nt" else status.st_ctime_ns
-
-
 def _open_at_once(path: str | os.PathLike[str], flags: int) -> int:
     """Opening a pipe would otherwise wait for a writer."""
     return os.open(path, flags | getattr(os, "O_NONBLOCK", 0))
 
 
 class Source:
-    def __init__(self, origin: Path | bytes, name: str | None = None) -> None:
+    def __init__(self, origin: Path | bytes | mmap.mmap, name: str | None = None) -> None:
         self.serial = next(_serials)
-        self.content = origin if isinstance(origin, bytes) else None
-        self.path = None if isinstance(origin, bytes) else origin.absolute()
-        self.given = name if isinstance(origin, bytes) else str(origin)  # what the user calls it
-        self._shift, self._displaced = 0, list[tuple[int, bytes]]()
-        if isinstance(origin, bytes):
-            self.name, self.size = name or "The file", len(origin)
+        self.content = None if isinstance(origin, Path) else origin
+        self.path = origin.absolute() if isinstance(origin, Path) else None
+        self.given = str(origin) if isinstance(origin, Path) else name  # what the user calls it
+        self._shift = 0
+        self._displaced: list[tuple[int, bytes]] = []
+        if not isinstance(origin, Path):
+            self.name = name or "The file"
+            self.size = len(origin)
             return
         self.name = name or origin.name
         try:
@@ -50,21 +49,37 @@ class Source:
             if not stat.S_ISREG(status.st_mode):
                 what = "a folder" if stat.S_ISDIR(status.st_mode) else "a pipe or a device"
                 raise ModelFileError(f"{origin} is {what}: give the path of a file.")
-            FileIO(origin, opener=_open_at_once).close()
+            with FileIO(origin, opener=_open_at_once) as file:
+                self._stamp = Stamp.of(file)
         except OSError as error:
             raise ModelFileError(f"{origin} cannot be read: {error.strerror}.") from error
         except ValueError as error:
             raise ModelFileError(f"{str(origin)!r} is not a possible path.") from error
-        self._stamp, self.size = _stamp(status), status.st_size
+        self.size = self._stamp.size
 
     def follow_save(self, status: os.stat_result, shift: int, displaced: list[tuple[int, bytes]]) -> None:
         """Go on giving the old bytes from the file that a save has put in their place, where they lie `shift` later."""
-        self._stamp, self._shift, self._displaced = _stamp(status), shift, displaced
+        assert self.path
+        self._shift = shift
+        self._displaced = displaced
+        with suppress(OSError), FileIO(self.path, opener=_open_at_once) as file:
+            if os.path.samestat(status, os.fstat(file.fileno())):
+                self._stamp = Stamp.of(file, self._stamp.whole)
+
+    def watch_every_byte(self) -> None:
+        """For a model that stays open: reads the file once, so that only new contents ever count as a change."""
+        if self.path is not None and not self._stamp.whole:
+            with self.opened() as file:
+                stamp = Stamp.of(file, whole=True)
+            self._stamp = stamp
 
     def changed(self) -> bool:
+        if self.path is None:
+            return False
         try:
-            return self.path is not None and _stamp(self.path.stat()) != self._stamp
-        except OSError:
+            with self.opened():
+                return False
+        except FileChanged:
             return True
 
     @contextmanager
@@ -80,8 +95,10 @@ class Source:
             try:
                 yield file
             finally:
-                if _stamp(os.fstat(file.fileno())) != self._stamp:
+                stamp = self._stamp.renewed(file)
+                if stamp is None:
                     raise stale
+                self._stamp = stamp
 
     def read(self, start: int, size: int) -> np.ndarray:
         if self.content is not None:
@@ -108,12 +125,12 @@ def overlay(target: memoryview, start: int, runs: Iterable[tuple[int, bytes]]) -
 
 
 class Blob(NamedTuple):
-    """A run of bytes that is read only when it is needed."""
+    """A range of bytes that is read only when it is needed."""
 
     source: Source
     start: int
     size: int
-    at_hand: bytes | None = None  # short runs are taken while the tables around them are read
+    at_hand: bytes | None = None  # a short blob is read along with the table that holds it
 
     @classmethod
     def of(cls, content: bytes) -> "Blob":
