@@ -3,7 +3,6 @@
 import os
 import sys
 from collections.abc import Sequence
-from importlib import import_module
 from io import TextIOWrapper
 
 from engine.base.errors import ModelError, ModelFileError, UsageError
@@ -22,7 +21,7 @@ def main(words: Sequence[str] | None = None) -> int:
             stream.reconfigure(errors="backslashreplace")
     options = parse(sys.argv[1:] if words is None else words)
     try:
-        return FAULTY if import_module(f"inspector.cli.{options.command}").main(options) else FINE
+        return FAULTY if options.main(options) else FINE
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return FAULTY

@@ -2,13 +2,15 @@
 
 import shlex
 import sys
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from engine.base.errors import counted, some_of
 from engine.inference.report import grouped
 from engine.inference.sizing import at_assumed_sizes
-from inspector.cli.model_files import edited_model, write
+from inspector.cli.arguments import add_json_argument
+from inspector.cli.model_files import add_model_arguments, edited_model, write
 from inspector.cli.terminal import Piece, Terminal
 from inspector.findings import Findings, examine, fix_arguments
 from inspector.wording import departure_words, dtype_of, others, search_words, sizes, value_words
@@ -17,6 +19,15 @@ if TYPE_CHECKING:
     from engine.explain.explain import Explanation, ShapeRow
 
 _LISTED_UNASKED = 40  # nodes
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_model_arguments(parser)
+    add_json_argument(parser)
+    add = parser.add_argument
+    add("--shapes", action="store_true", help="list every node's shapes, however many there are")
+    add("--log", type=Path, metavar="FILE", help="say which node a runtime log points to")
+    add("--html", type=Path, metavar="FILE", help="also write a self-contained report")
 
 
 def main(options: Namespace) -> bool:

@@ -1,7 +1,8 @@
 """`sporescope compare`"""
 
 import sys
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
 
 import engine
 from engine.base.errors import some_of
@@ -9,14 +10,30 @@ from engine.compare.compare import Against, Comparison, compare, dumped_inputs
 from engine.compare.metrics import Tolerance
 from engine.files.dumps import Dump, open_dump
 from engine.files.file import File
+from inspector.cli.arguments import add_json_argument
 from inspector.cli.as_json import diagnostic_json, print_json
-from inspector.cli.feeding import completed, given_inputs
-from inspector.cli.model_files import edited_model, write
+from inspector.cli.feeding import add_input_arguments, completed, given_inputs
+from inspector.cli.model_files import add_model_arguments, edited_model, write
 from inspector.cli.terminal import Piece, Terminal
 from inspector.comparison_table import comparison_csv, comparison_rows, unmatched_groups
 from inspector.wording import value_words
 
 _STYLES = {"agrees": "faint", "inherited": "warning", "diverges": "error"}
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_model_arguments(parser)
+    add_json_argument(parser)
+    add_input_arguments(parser)
+    reference = parser.add_mutually_exclusive_group(required=True).add_argument
+    reference("--dump", type=Path, metavar="FOLDER", help="a device's dump folder, or a zip of it")
+    reference("--expected", type=Path, metavar="FILE", help="benchmark's expected outputs")
+    reference("--other", type=Path, metavar="MODEL", help="another model, run on the same inputs")
+    add = parser.add_argument
+    add("--tolerance", type=float, help="the error allowed, as a share of a tensor's largest value")
+    add("--steps", type=float, help="the same for quantised tensors, in quantisation steps")
+    add("--float16", action="store_true", help="the device computed in float16")
+    add("--csv", type=Path, metavar="FILE", help="also write the table")
 
 
 def main(options: Namespace) -> bool:

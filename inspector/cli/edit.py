@@ -2,13 +2,21 @@
 
 import os
 import sys
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
 
 import engine
 from engine.inference.sizing import at_assumed_sizes
-from inspector.cli.model_files import edited_model
+from inspector.cli.model_files import add_model_arguments, edited_model
 from inspector.cli.terminal import Terminal
 from inspector.wording import edit_words
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_model_arguments(parser)
+    add = parser.add_argument
+    add("-o", "--out", type=Path, metavar="OUT.ms", required=True)
+    add("-f", "--force", action="store_true", help="overwrite OUT.ms if it exists")
 
 
 def main(options: Namespace) -> bool:

@@ -1,6 +1,6 @@
 """The inputs that a command's arguments describe."""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,6 +14,23 @@ from engine.files.preprocessing import PRESETS, Preprocessing
 from engine.model.model import Model
 from inspector.cli.terminal import Terminal
 from inspector.typing_in import parse_numbers
+
+
+def add_input_arguments(parser: ArgumentParser) -> None:
+    """The arguments that `given_inputs` and `completed` read."""
+    add = parser.add_argument_group("inputs").add_argument
+    add("--input", action="append", default=[], metavar="[NAME=]FILE", help=".npy, .npz, raw .bin, text or a picture")
+    add("--values", action="append", default=[], metavar="[NAME=]LIST", help="typed values, such as [[1,2],[3,4]]")
+    add("--random", type=int, nargs="?", const=0, metavar="SEED", help="fill the other inputs with random values")
+    add("--channels-first", action="store_true", help="the files hold NCHW data")
+    pictures = parser.add_argument_group("pictures", "(pixel * scale - mean) / deviation, for pixels from 0 to 255")
+    add = pictures.add_argument
+    add("--preset", help="'0 to 1' (the default for floats), '-1 to 1', ImageNet, 'Caffe BGR' or 'raw 0 to 255'")
+    add("--scale", type=float)
+    add("--mean", metavar="R,G,B")
+    add("--deviation", metavar="R,G,B")
+    add("--order", type=str.upper, choices=("RGB", "BGR"))
+    add("--resize", choices=("stretch", "crop"))
 
 
 def given_inputs(options: Namespace, model: Model, notes: Terminal) -> dict[int, np.ndarray]:

@@ -1,6 +1,6 @@
 """The model that a command's arguments describe, and the files that it writes."""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import BinaryIO
@@ -8,6 +8,14 @@ from typing import BinaryIO
 from engine.base.errors import UsageError
 from engine.model.loading import load
 from engine.model.model import Model
+
+
+def add_model_arguments(parser: ArgumentParser) -> None:
+    """The arguments that `edited_model` reads."""
+    add = parser.add_argument
+    add("model", type=Path, metavar="MODEL")
+    add("--shape", action="append", default=[], metavar="NAME:1,96,96,3", help="resize an input")
+    add("--set", action="append", default=[], metavar="NODE.FIELD=VALUE", help="edit a parameter")
 
 
 def edited_model(options: Namespace) -> Model:

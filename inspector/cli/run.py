@@ -1,8 +1,9 @@
 """`sporescope run`"""
 
 import sys
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
+from pathlib import Path
 
 import numpy as np
 
@@ -16,12 +17,21 @@ from engine.files.labels import read_labels, top_results
 from engine.inference.precision import real_values
 from engine.inference.report import grouped
 from engine.model.model import Model
-from inspector.cli.feeding import completed, given_inputs
-from inspector.cli.model_files import edited_model, write
+from inspector.cli.feeding import add_input_arguments, completed, given_inputs
+from inspector.cli.model_files import add_model_arguments, edited_model, write
 from inspector.cli.terminal import Terminal
 from inspector.wording import sizes
 
 _SHOWN_WHOLE = 12  # values
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_model_arguments(parser)
+    add_input_arguments(parser)
+    add = parser.add_argument
+    add("-o", "--out", type=Path, metavar="FILE.npz", help="write the outputs by name")
+    add("--all", action="store_true", help="write every tensor, not only the outputs")
+    add("--labels", type=Path, metavar="FILE", help="name a classifier's top results")
 
 
 def main(options: Namespace) -> bool:

@@ -1,12 +1,21 @@
 """`sporescope [MODEL_OR_FOLDER]`"""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from engine.base.errors import UsageError
+from inspector.cli.arguments import COMMANDS
 
 APP = Path(__file__).parents[2] / "app.py"
 _LOCAL = ("127.0.0.1", "localhost")
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("path", type=Path, nargs="?", metavar="MODEL_OR_FOLDER")
+    add("--port", type=int)
+    add("--no-browser", action="store_true", help="do not open a browser")
+    add("--serve-as", action="append", default=[], metavar="HOST", help="admit other machines at this name or address")
 
 
 def streamlit_arguments(options: Namespace) -> list[str]:
@@ -23,9 +32,7 @@ def streamlit_arguments(options: Namespace) -> list[str]:
 
 def main(options: Namespace) -> bool:
     if options.path and not options.path.exists():
-        raise UsageError(
-            f"{options.path} is no file, folder or command. The commands are check, run, edit and compare."
-        )
+        raise UsageError(f"{options.path} is no file, folder or command. The commands are {', '.join(COMMANDS)}.")
     from streamlit.web import cli
 
     cli.main(streamlit_arguments(options), prog_name="streamlit")
