@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from engine.base.errors import some_of
-from engine.format.schema import OPERATOR_NUMBERS
+from engine.explain.log_meanings import meanings
+from engine.format.schema import OPERATOR_KINDS, OPERATOR_NUMBERS
 from engine.inference.infer import check
 from engine.model.model import Model
 
@@ -14,7 +15,9 @@ _LONGEST = 1000  # characters of a message; this bounds the work on each
 # Sources, line numbers and prefixes differ between versions and devices, so only the message counts.
 _OPENING = re.compile(
     r"InferShape failed, |PopulateParameter return nullptr, |FindBackendKernel return nullptr, "
-    r"|run kernel (?:PreProcess )?failed, |node infer shape failed, |ReSize node |\bnode: |\bkernel (?!failed)"
+    r"|schedule node return nullptr, |run kernel (?:PreProcess )?failed, |node infer shape failed, "
+    r"|ReSize (?!kernel)|\bnode: |\bkernel (?!failed)|init weights |prepare node |\bnode[ _]name: |\bKernel: "
+    r"|Try repeat infer fail: "
 )
 _FORMS = [
     re.compile(form)
@@ -24,10 +27,15 @@ _FORMS = [
         r"[^,]*, (?:name: ?|node is )(?P<name>.+)",
         r"node: (?P<name>.+?) prepare failed",
         r"kernel (?P<name>.+?) resize fail",
-        r"ReSize node (?P<name>.+?) failed",
+        r"(?:ReSize node|init weights|prepare node) (?P<name>.+?) failed",
+        r"ReSize (?P<name>.+?)failed!",
+        r"(?:node[ _]name|Kernel|Try repeat infer fail): (?P<name>.+?)(?:, ret: |$)",
     )
 ]
-_PARTITION = re.compile(r"\w{0,20}SubGraph\d+(?:_\d+)?")
+# Device builds print the operator's number as one raw byte, which viewers may escape, replace or drop.
+_RAW_TYPE = re.compile(r"(?<=InferShape failed, )type: ?(\\x[0-9a-fA-F]{2}|\^[@-_?]|\r\n|.?), (?=name:)", re.DOTALL)
+_NNRT_TYPE = re.compile(r"nodeType invalid, type ?= ?(\d{1,9})")
+_PARTITION = re.compile(r"(?:\w{0,20}SubGraph|NpuGraph|CoreMLGraph|subgraph_)\d+(?:_\d+)?")
 _MOST_LISTED = 5
 
 
@@ -44,6 +52,31 @@ class _Mention(NamedTuple):
 
 def locate(model: Model, text: str) -> Located:
     """Give it the model at the input size that failed: a log that names only a type is settled by our own check."""
+    text = _COLOUR.sub("", _RAW_TYPE.sub(_type_in_words, text)).replace("\xa0", " ")
+    located, explained = _located(model, text), meanings(model, text)
+    if located is None:
+        unknown = "The log names no node and no operator. Paste the runtime's [ERROR] lines too."
+        return Located([], " ".join(explained) or unknown, False)
+    return located._replace(sentence=" ".join([located.sentence, *explained]))
+
+
+def _type_in_words(found: re.Match[str]) -> str:
+    """The type as other builds print it, or nothing if its byte was lost."""
+    shown = found[1]
+    if shown.startswith("\\x"):
+        number = int(shown[2:], 16)
+    elif len(shown) == 2 and shown[0] == "^":
+        number = ord(shown[1]) ^ 64
+    elif len(shown) == 1 and shown not in "? ":  # these two also stand in for bytes that cannot be shown
+        number = ord(shown)
+    else:
+        return ""
+    return f"type: {OPERATOR_KINDS[number]}, " if number in OPERATOR_KINDS else ""
+
+
+def _located(model: Model, text: str) -> Located | None:
+    if refused := _NNRT_TYPE.search(text):
+        return _refused_by_nnrt(model, int(refused[1]))
     mentions = list(dict.fromkeys(_mentions(text)))
     by_name: dict[str, list[int]] = {}
     for node in model.nodes:
@@ -64,11 +97,22 @@ def locate(model: Model, text: str) -> Located:
     if named:
         sentence = f"The log names only {_listed(list(named))}, which is a partition inside the runtime, not a node."
         return Located([], f"{sentence} Paste the lines before it too.", False)
-    return Located([], "The log names no node and no operator. Paste the runtime's [ERROR] lines too.", False)
+    return None
+
+
+def _refused_by_nnrt(model: Model, number: int) -> Located:
+    """NNRt numbers its operators as the format does."""
+    kind = OPERATOR_KINDS.get(number, f"Operator{number}")
+    opening = f"The device's NNRt has no {kind} (type {number})"
+    alike = [node for node in model.nodes if node.kind == kind]
+    if not alike:
+        return Located([], f"{opening}, but this model has no such node. Is the log from another file?", False)
+    sentence = f"{opening}: replace {_listed([node.name for node in alike])}, or run the model on the CPU."
+    return Located([node.index for node in alike], sentence, True)
 
 
 def _mentions(text: str) -> Iterator[_Mention]:
-    for line in _COLOUR.sub("", text).replace("\xa0", " ").splitlines():
+    for line in text.splitlines():
         starts = [found.start() for found in _OPENING.finditer(line)]
         # Where line breaks were lost in pasting, a message ends at the next one.
         for start, end in zip(starts, [*starts[1:], len(line)]):

@@ -2,6 +2,7 @@ import pytest
 
 import engine
 from engine.explain.logs import locate
+from engine.format.schema import OPERATOR_NUMBERS
 from tests.explain.test_trails import MYSTERIES, mystery
 
 NAME = "/block.0/join:1-a"
@@ -16,6 +17,13 @@ FORMS = [
     f"InferShape fail!\nrun kernel PreProcess failed, name: {NAME}",
     f"run kernel failed, name: {NAME}",
     f"node infer shape failed, node is {NAME}",
+    *(f"InferShape failed, type: {byte}, name: {NAME}" for byte in ("\x1f", "^_", "\\x1f", "\ufffd", "?", "")),
+    f"init weights {NAME} failed",
+    f"prepare node {NAME} failed",
+    f"ReSize {NAME}failed!, ret:-1",
+    f"node output tensor node type is ValueNode, node name: {NAME}",
+    f"Dequant node failed: -1, node_name: {NAME}",
+    f"NNACL resize failed. Kernel: {NAME}, ret: 1",
 ]
 PREFIX = "[ERROR] ME(4120,7f291682cb80,python):2024-05-06-10:15:03.956.226 [litert/scheduler.cc:852] ReSize] "
 DRESSINGS = {
@@ -87,3 +95,43 @@ def test_a_name_with_another_type_is_doubted():
 def test_a_huge_repetitive_line_is_got_through(unit):
     log = "InferShape failed, " + unit * (300_000 // len(unit)) + "\nrun kernel failed, name: a"
     assert locate(joins("a"), log).nodes == [0]
+
+
+@pytest.mark.parametrize("kind", ["Concat", "Cast", "Reshape", "Transpose", "Assert", "ApplyMomentum", "Softmax"])
+def test_a_raw_type_byte_is_the_operators_number(kind):
+    net = engine.Builder("twins")
+    x = net.input("x", (2, 3))
+    model = net.model(net.add("Abs", "twin", x), net.add(kind, "twin", x))
+    byte = bytes([OPERATOR_NUMBERS[kind]])
+    for shown in (byte.decode("latin-1"), byte.decode(errors="backslashreplace")):
+        assert locate(model, f"InferShape failed, type: {shown}, name: twin")[::2] == ([1], True)
+
+
+def test_nnrt_names_a_type_by_number_and_refuses_every_such_node():
+    log = "MindIR_LiteGraph_To_Model v2_1 failed, nodeType invalid, type ={}"
+    assert locate(joins("a", "b"), log.format(31))[::2] == ([0, 1], True)
+    assert "no Reshape" in locate(joins("a"), log.format(119)).sentence
+
+
+@pytest.mark.parametrize("partition", ["CpuFP16SubGraph1", "kNpuSubGraph0", "NpuGraph2", "CoreMLGraph0", "subgraph_1"])
+def test_a_partition_is_not_taken_for_a_node_of_another_file(partition):
+    assert "partition" in locate(joins("a"), f"ReSize node {partition} failed").sentence
+
+
+@pytest.mark.parametrize(
+    ("log", "words"),
+    [
+        (
+            "The current model version MindSpore Lite 2.7.0 is later than the inference engine version"
+            " MindSpore Lite 2.1.0. Use a converter tool whose version is earlier",
+            "convert the model with converter 2.1.0,",
+        ),
+        ("The shape of tensor contains negative dimension,check the model", "set the size of tokens"),
+        ("[nnrt_delegate.cc:240] BuildOfflineModel# not third party model", "precompiled"),
+        ("The model buffer is invalid and fail to create graph.", "could not read the file"),
+    ],
+)
+def test_a_log_without_a_node_gets_its_meaning_and_cure(log, words):
+    net = engine.Builder("open")
+    found = locate(net.model(net.add("Abs", "a", net.input("tokens", (1, -1)))).resize([(1, 4)]), log)
+    assert found.nodes == [] and words in found.sentence and "Paste" not in found.sentence
