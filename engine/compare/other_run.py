@@ -8,7 +8,7 @@ from engine.compare.pairing import Pairing, paired_inputs
 from engine.compare.references import Reference, Unmatched, rearranged, values_of
 from engine.execution.debugger import Debugger
 from engine.execution.walk import Walk
-from engine.files.fitting import channels_ahead, channels_last
+from engine.files.layout import FIRST, LAST, shape_to
 from engine.inference.precision import is_simulated, quant_params_of, real_values
 from engine.ir.graph import Node, fits
 from engine.model.model import Model
@@ -24,9 +24,9 @@ def on_same_inputs(ours: Debugger, other: Model) -> Debugger:
             layouts = (ours.model.tensors[index].format, tensor.format)
             stay = fits(array.shape, declared)
             if array.ndim > 2 and (not stay or (array.ndim == 4 and set(layouts) == {"NHWC", "NCHW"})):
-                if fits(channels_ahead(array.shape), declared) and (not stay or layouts[1] == "NCHW"):
+                if fits(shape_to(FIRST, array.shape), declared) and (not stay or layouts[1] == "NCHW"):
                     array = np.moveaxis(array, -1, 1)
-                elif fits(channels_last(array.shape), declared):
+                elif fits(shape_to(LAST, array.shape), declared):
                     array = np.moveaxis(array, 1, -1)
                 elif array.ndim == 4 and set(layouts) == {"NHWC", "NCHW"}:
                     array = np.moveaxis(array, -1, 1) if layouts[1] == "NCHW" else np.moveaxis(array, 1, -1)

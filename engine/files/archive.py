@@ -19,18 +19,18 @@ _ENCRYPTED, _UTF8_NAME = 0x1, 0x800
 class Member(NamedTuple):
     path: str
     size: int
-    read: Callable[[int], bytes]  # so many bytes from the start
+    read: Callable[[int], bytes]  # the first n bytes
 
 
 def members(file: File) -> list[Member]:
     """The files in a zip, without folders and what macOS adds."""
-    limits.require_within(file.name, len(file.content), limits.FILE_BYTES)
-    if (count := file.content.count(b"PK\x01\x02")) > limits.ARCHIVE_FILES:
+    content = file.read()
+    if (count := content.count(b"PK\x01\x02")) > limits.ARCHIVE_FILES:
         raise UsageError(f"{file.name} holds {count:,} files, over the limit of {limits.ARCHIVE_FILES:,}.")
     try:
-        packed = zipfile.ZipFile(io.BytesIO(file.content))
+        packed = zipfile.ZipFile(io.BytesIO(content))
     except _DAMAGE as error:
-        size = f"{len(file.content):,} bytes"
+        size = f"{len(content):,} bytes"
         raise UsageError(f"{file.name} ({size}) is not a zip archive, or was cut short while being copied.") from error
     found = (Member(_path(info), info.file_size, partial(_read, file.name, packed, info)) for info in packed.infolist())
     return [member for member in found if not member.path.endswith("/") and "__MACOSX/" not in member.path]

@@ -25,7 +25,7 @@ class Expected(NamedTuple):
 
 def read_expected(file: File) -> list[Expected]:
     """Per output, a line with its name, rank and sizes, and then its values on one line or several."""
-    text = file.text(limits.EXPECTED_BYTES).replace("\ufeff", "").replace("\u200b", "").rstrip("\x1a")
+    text = file.text(limits.EXPECTED_BYTES)
     lines = (found[0] for found in re.finditer(r"\S[^\r\n]*", text))
     outputs: list[Expected] = []
     for line in lines:

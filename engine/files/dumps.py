@@ -14,7 +14,7 @@ from engine.base.limits import RANK
 from engine.files import limits
 from engine.files.archive import Member, members
 from engine.files.file import File
-from engine.files.fitting import channels_last
+from engine.files.layout import LAST, shape_to
 from engine.ir.graph import Node, Shape
 
 _NAME = re.compile(
@@ -42,7 +42,7 @@ class Dumped(NamedTuple):
         packed = self.format in ("NC4HW4", "NHWC4") and len(self.shape) == 4 and cells > 0
         # Versions of the runtime differ in the order in which they name a packed tensor's sizes.
         first = packed and self.format == "NC4HW4" and (self.shape == like.shape) == (layout == "NCHW")
-        batch, height, width, channels = (channels_last(self.shape) if first else self.shape) if packed else (0,) * 4
+        batch, height, width, channels = (shape_to(LAST, self.shape) if first else self.shape) if packed else (0,) * 4
         padded = batch * height * width * (channels + -channels % 4) if packed else cells
         if size not in (cells * dtype.itemsize, padded * dtype.itemsize):
             sizes = f"{size:,} bytes where {dtype} {list(self.shape)} takes {cells * dtype.itemsize:,}"
@@ -77,7 +77,7 @@ def gather_dump(files: Iterable[File]) -> Dump:
     """The files of a dump folder, as a browser uploads them."""
 
     def member(file: File) -> Member:
-        return Member(file.name, len(file.content), lambda size: file.content[:size])
+        return Member(file.name, file.size, file.head)
 
     return _indexed("the dump", map(member, files), None)
 
@@ -104,7 +104,7 @@ def _on_disk(root: Path, path: Path) -> Member:
     listed = path.stat().st_size
 
     def read(size: int) -> bytes:
-        content = File.at(path).content
+        content = File.at(path).read()
         if len(content) != listed:
             raise UsageError(f"{path.name} has gone from {listed:,} to {len(content):,} bytes: open the dump again.")
         return content[:size]

@@ -3,47 +3,82 @@
 import json
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from engine.base.errors import UsageError
 from engine.files import limits
 
-_NOT_TEXT = re.compile(r"[\x00-\x08\x0e-\x19]")
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x19]")
+_INVISIBLE = re.compile(r"[\ufeff\u200b]|\x1a+\Z")
+# logcat ends a long line at a byte count, even inside a UTF-8 character.
+_CUT_CHARACTER = re.compile(rb"(?m)(?:(?<=[ -~])|(?<=[\xe0-\xef][\x80-\xbf]{2}))[\xe0-\xef][\x80-\xbf]?(?=\r?$)")
 
 
 class File(NamedTuple):
     name: str
-    content: bytes
+    source: Any  # bytes, or a Path, which is read only after its size has passed the reader's limit
 
     def __repr__(self) -> str:
-        return f"<File {self.name}: {len(self.content):,} bytes>"
+        return f"<File {self.name}>"
 
     @staticmethod
     def at(path: str | os.PathLike[str]) -> "File":
         path = Path(path)
-        try:
-            if path.exists() and not path.is_file():
-                raise UsageError(f"{path} is {'a folder, ' * path.is_dir()}not a plain file.")
+        with _reading(path):
             limits.require_within(path.name, path.stat().st_size, limits.FILE_BYTES)
-            return File(path.name, path.read_bytes())
-        except OSError as error:
-            raise UsageError(f"{path} cannot be read: {error.strerror}.") from error
+            if not path.is_file():
+                raise UsageError(f"{path} is a folder." if path.is_dir() else f"{path} is not a plain file.")
+        return File(path.name, path)
 
     @property
     def suffix(self) -> str:
         return PurePosixPath(self.name).suffix.lower()
 
+    @property
+    def size(self) -> int:
+        if isinstance(self.source, bytes):
+            return len(self.source)
+        with _reading(self.source):
+            return self.source.stat().st_size
+
+    def head(self, count: int) -> bytes:
+        """The first `count` bytes."""
+        if isinstance(self.source, bytes):
+            return self.source[:count]
+        with _reading(self.source), self.source.open("rb") as stream:
+            return stream.read(count)
+
+    def read(self, limit: int = limits.FILE_BYTES) -> bytes:
+        size = self.size
+        limits.require_within(self.name, size, limit)
+        return self.head(size)
+
     def text(self, limit: int, noisy: bool = False) -> str:
-        """`noisy` text, such as a log from a serial line, may hold control characters."""
-        limits.require_within(self.name, len(self.content), limit)
-        try:
-            text = self.content.decode(json.detect_encoding(self.content))
-        except UnicodeDecodeError as error:
-            raise UsageError(
-                f"{self.name} is not UTF-8 or UTF-16 text at byte {error.start:,}: "
-                "if it is text in another encoding, such as GBK or Windows-1252, save it again as UTF-8."
-            ) from error
-        if not noisy and _NOT_TEXT.search(text):
+        """UTF-8, UTF-16 or GB18030, which includes GBK. `noisy` text, such as a log, may also hold stray bytes."""
+        from charset_normalizer import from_bytes
+
+        content = self.read(limit)
+        unicode = json.detect_encoding(content).removesuffix("-sig")
+        if noisy and unicode == "utf-8":
+            content = _CUT_CHARACTER.sub(b"", content)
+        # Tables of numbers look like noise to the library, so whatever decodes counts, and Unicode comes first.
+        readings = from_bytes(content, cp_isolation=[unicode, "gb18030"], threshold=float("inf"))
+        reading = min(readings, key=lambda reading: reading.encoding == "gb18030", default=None)
+        if noisy:
+            return content.decode(unicode, "backslashreplace") if reading is None else str(reading)
+        if reading is None:
+            raise UsageError(f"{self.name} is not UTF-8, UTF-16 or GBK text: if it is text, save it again as UTF-8.")
+        if _CONTROL_CHARACTER.search(str(reading)):
             raise UsageError(f"{self.name} holds binary data where text is needed.")
-        return text
+        return _INVISIBLE.sub("", str(reading))
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UsageError(f"{path} cannot be read: {error.strerror}.") from error

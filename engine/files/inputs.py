@@ -1,29 +1,34 @@
 """From any file of values to a model's inputs."""
 
+import math
+import re
+from collections.abc import Mapping
 from pathlib import PurePosixPath
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from engine.base.errors import UsageError
 from engine.files import limits
 from engine.files.file import File
-from engine.files.fitting import described, fitted, from_bytes
-from engine.files.npy import MAGIC, read_npy
+from engine.files.fitting import described, fitted
+from engine.files.kinds import kind_of
+from engine.files.layout import FIRST, LAST, Layout, layout_of, looks_scrambled, opposite, picture_layout
+from engine.files.npy import npy_array, npz_arrays
 from engine.files.preprocessing import Preprocessing
+from engine.files.raw import read_raw
 from engine.files.values import parse_tensor
 from engine.ir.graph import Key, Tensor
 from engine.model.model import Model
 
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".gif", ".webp", ".tif", ".tiff", ".ppm", ".pgm", ".heic")
-TEXT_SUFFIXES = (".txt", ".csv", ".tsv", ".json")
-_PICKLE_SUFFIXES = (".pt", ".pth", ".pkl", ".pickle")
 
 
 class Loaded(NamedTuple):
     arrays: dict[int, np.ndarray]  # by the index of the input's tensor, as `Debugger.feed` and `engine.run` take them
     note: str
     preview: np.ndarray | None = None  # of a picture: the uint8 pixels that the model gets, before they are scaled
+    preprocessing: Preprocessing | None = None  # how they were scaled
 
 
 def read_input(
@@ -31,40 +36,51 @@ def read_input(
     model: Model,
     name: Key | None = None,
     *,
-    channels_first: bool = False,
-    preprocessing: Preprocessing | None = None,
+    channels_first: bool | None = None,
+    dtype: str | None = None,
+    preprocessing: Preprocessing | Mapping[str, Any] | None = None,
 ) -> Loaded:
-    """An .npy, an .npz, a picture, text, or under any other suffix the raw memory that `benchmark` takes.
+    """An .npy, an .npz, a picture, sound, text, or the raw memory that `benchmark` takes, whose `dtype` may be given.
 
     Without a `name`, the file is for the only input or the one that it is named after; an .npz may fill several.
+    With `channels_first=None` it is taken to have the input's layout, unless it plainly has the other.
     """
-    limits.require_within(file.name, len(file.content), limits.FILE_BYTES)
-    if file.suffix in _PICKLE_SUFFIXES:
-        raise UsageError(f"{file.name} is a pickle, which is never loaded: save the array with numpy.save.")
-    if file.suffix == ".npz" and not file.content.startswith(MAGIC):
-        return _from_npz(file, model, name, channels_first)
+    kind, layout = kind_of(file, PICTURE_SUFFIXES), _layout(channels_first)
+    if kind == "npz":
+        return _from_npz(file, model, name, layout)
     tensor = _target(file.name, model, name)
-    if file.suffix == ".npy" or file.content.startswith(MAGIC):
-        array = read_npy(file.name, len(file.content), lambda size: file.content[:size])
-    elif file.suffix in PICTURE_SUFFIXES:
+    # Bytes can look like digits, but text could not hold as many values as it has bytes.
+    bytes_fit = tensor.dtype.itemsize == 1 and file.size == math.prod(tensor.shape or ()) > 1
+    if kind == "raw" or (kind == "unnamed text" and (dtype or bytes_fit)):
+        array = read_raw(file.name, file.read(), tensor, dtype)
+        return _loaded(file.name, array, tensor, layout, [f"read as raw {array.dtype}"])
+    if kind == "npy":
+        return _loaded(file.name, npy_array(file), tensor, layout, [])
+    if kind == "picture":
         from engine.files.pictures import read_picture
 
         picture = read_picture(file, model, tensor.index, preprocessing)
-        return Loaded({tensor.index: picture.array}, picture.note, picture.preview)
-    elif file.suffix in TEXT_SUFFIXES:
-        return read_typed(
-            file.text(limits.VALUES_BYTES), model, tensor.index, channels_first=channels_first, origin=file.name
-        )
-    else:
-        array = from_bytes(file.name, file.content, tensor)
-    return _loaded(file.name, array, tensor, channels_first)
+        return Loaded({tensor.index: picture.array}, picture.note, picture.preview, picture.preprocessing)
+    if kind == "sound":
+        from engine.files.sound import read_sound
+
+        array, done = read_sound(file.name, file.read(), tensor)
+        return _loaded(file.name, array, tensor, None, done)
+    text = file.text(limits.VALUES_BYTES)
+    return read_typed(text, model, tensor.index, channels_first=channels_first, origin=file.name)
 
 
 def read_typed(
-    text: str, model: Model, name: Key | None = None, *, channels_first: bool = False, origin: str = "The text"
+    text: str, model: Model, name: Key | None = None, *, channels_first: bool | None = None, origin: str = "The text"
 ) -> Loaded:
-    tensor = _target(origin, model, name)
-    return _loaded(origin, parse_tensor(text, () if channels_first else tensor.shape or ()), tensor, channels_first)
+    tensor, done = _target(origin, model, name), list[str]()
+    from_table = re.search(r"\.[ct]sv$", origin, re.IGNORECASE) is not None
+    array = parse_tensor(text, () if channels_first else tensor.shape or (), done, from_table)
+    return _loaded(origin, array, tensor, _layout(channels_first), done)
+
+
+def _layout(channels_first: bool | None) -> Layout | None:
+    return None if channels_first is None else FIRST if channels_first else LAST
 
 
 def _target(origin: str, model: Model, name: Key | None) -> Tensor:
@@ -83,17 +99,23 @@ def _listed(model: Model) -> str:
     return ", ".join(tensor.name for tensor in model.inputs[:8])
 
 
-def _loaded(origin: str, array: np.ndarray, tensor: Tensor, channels_first: bool) -> Loaded:
-    array, done = fitted(origin, array, tensor, channels_first)
+def _loaded(origin: str, given: np.ndarray, tensor: Tensor, layout: Layout | None, done: list[str]) -> Loaded:
+    array, fitting = fitted(origin, given, tensor, layout)
+    done, taken = done + fitting, layout_of(tensor)
+    flat_picture = given.ndim == 1 and array.ndim == 4 and picture_layout(tensor) is not None
+    if flat_picture and layout in (None, taken) and array.shape[1 if taken == FIRST else -1] > 1:
+        if layout is None and looks_scrambled(array, taken):
+            raise UsageError(
+                f"{tensor.name} takes {taken} data, but the values in {origin} make a picture only if they are "
+                f"{opposite(taken)}: say whether the file is {FIRST} or {LAST}."
+            )
+        done.append(f"read as {taken}" if layout else f"assumed to be {taken} like the input, not {opposite(taken)}")
     note = "; ".join([f"{origin} gives {tensor.name} {described(array.dtype, array.shape)}", *done])
     return Loaded({tensor.index: array}, f"{note}.")
 
 
-def _from_npz(file: File, model: Model, name: Key | None, channels_first: bool) -> Loaded:
-    from engine.files.archive import members
-
-    held = {member.path.removesuffix(".npy"): member for member in members(file)}
-    names = [tensor.name for tensor in model.inputs]
+def _from_npz(file: File, model: Model, name: Key | None, layout: Layout | None) -> Loaded:
+    held, names = npz_arrays(file), [tensor.name for tensor in model.inputs]
     keys = {}
     for place, tensor in enumerate(model.inputs):
         own = [tensor.name] if names.count(tensor.name) == 1 else []
@@ -112,7 +134,7 @@ def _from_npz(file: File, model: Model, name: Key | None, channels_first: bool) 
     limits.require_within(file.name, sum(held[key].size for key in keys.values()), limits.UNPACKED_BYTES)
     parts = []
     for index, key in keys.items():
-        origin, tensor = f"{key} in {file.name}", _target(file.name, model, index)
-        moving = channels_first and (len(keys) == 1 or len(tensor.shape or ()) > 2)
-        parts.append(_loaded(origin, read_npy(origin, held[key].size, held[key].read), tensor, moving))
+        tensor = _target(file.name, model, index)
+        has_channels = len(keys) == 1 or len(tensor.shape or ()) > 2
+        parts.append(_loaded(held[key].name, held[key].array(), tensor, layout if has_channels else None, []))
     return Loaded({i: x for part in parts for i, x in part.arrays.items()}, " ".join(part.note for part in parts))

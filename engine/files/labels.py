@@ -1,22 +1,20 @@
-"""The names of a classifier's classes, and its top results."""
+"""The names of a classifier's classes, from a file."""
 
 import json
 import re
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
 from engine.base.errors import UsageError
 from engine.files import limits
 from engine.files.file import File
-from engine.files.notation import unquoted
+from engine.files.notation import content_lines, table_rows, unquoted
 
+_INDEX = re.compile(r"\d{1,9}(?:\.0)?")
 _NUMBERED = re.compile(r"""\{?\s*["']?(\d{1,9})["']?(\s*[:：,，;=\t]|[.)]?\s)\s*(\S.*)""")
-_SYNSET = re.compile(r"^n\d{8}[\s,:]+")
-_HEADING = re.compile(
-    r"(?:(?:display|class|label|category)[ _]?)?(?:name|label|class|category)(?:s|es)?", re.IGNORECASE
-)
+_HEADING = re.compile(r"(?i)(?:(?:display|class|label|category)[ _]?)?(?:name|label|class|category)(?:s|es)?")
 
 
 class Labels(NamedTuple):
@@ -31,12 +29,9 @@ class Labels(NamedTuple):
             return {number - 1: name for number, name in self.names.items()}
         if last == count - 1 or (self.numbered and last < count and len(self.names) <= last - first):
             return self.names
-        cause = (
-            "a title or a background class shifts them" if abs(last + 1 - count) == 1 else "they are another model's"
-        )
-        raise UsageError(
-            f"{self.origin} names the classes {first:,} to {last:,}, but the output has {count:,}: most likely {cause}."
-        )
+        cause = "a title or a background class shifts them" if abs(last + 1 - count) == 1 else "they are for another"
+        named = f"{self.origin} names the classes {first:,} to {last:,}"
+        raise UsageError(f"{named}, but this model's output has {count:,}: most likely {cause}.")
 
 
 class Result(NamedTuple):
@@ -56,21 +51,18 @@ def top_results(scores: np.ndarray, labels: Labels | None = None, count: int = 5
 
 
 def read_labels(file: File) -> Labels:
-    """One name to a line, with or without its number or synset id; a JSON list or dict; or a table."""
-    text = file.text(limits.LABELS_BYTES).replace("\u00a0", " ").strip("\ufeff\u200b\x1a \t\r\n")
-    lines = [line.strip() for line in text.splitlines() if line.strip() and not line.startswith(("# ", "```"))]
-    if file.suffix == ".json" or re.match(r'\[\s*["{\[]|\{\s*"', text):
-        labels = _from_json(file.name, text)
-    elif file.suffix in (".csv", ".tsv"):
-        labels = _from_table(file.name, lines)
+    """One name to a line, with or without its number or WordNet id; a JSON list or dict; or a table."""
+    lines = content_lines(file.text(limits.LABELS_BYTES).replace("\u00a0", " "))
+    if file.suffix == ".json" or re.match(r'\s*(?:\[\s*["{\[]|\{\s*")', "".join(lines[:2])):
+        labels = _from_json(file.name, "\n".join(lines))
     else:
-        labels = _from_lines(file.name, lines)
+        labels = (_from_table if file.suffix in (".csv", ".tsv") else _from_lines)(file.name, lines)
     if not labels.names:
         raise UsageError(f"{file.name} has no labels in it.")
-    return labels._replace(names={number: _SYNSET.sub("", name) for number, name in labels.names.items()})
+    return labels._replace(names={n: re.sub(r"^n\d{8}[\s,:]+", "", name) for n, name in labels.names.items()})
 
 
-def _by_number(origin: str, pairs: Sequence[tuple[int, str]]) -> Labels:
+def _by_number(origin: str, pairs: Iterable[tuple[int, str]]) -> Labels:
     names: dict[int, str] = {}
     for number, name in pairs:
         if names.setdefault(number, name) != name:
@@ -78,20 +70,15 @@ def _by_number(origin: str, pairs: Sequence[tuple[int, str]]) -> Labels:
     return Labels(origin, names, numbered=True)
 
 
-def _is_index(word: object) -> bool:
-    return re.fullmatch(r"\d{1,9}", str(word)) is not None
-
-
 def _from_lines(origin: str, lines: list[str]) -> Labels:
-    lines = [line for line in lines if line not in ("{", "}")] if lines[:1] == ["{"] else lines
+    lines = [line.strip() for line in lines if lines[0].strip() != "{" or line.strip() not in ("{", "}")]
     matches = [_NUMBERED.fullmatch(line) for line in lines]
     found = [match for match in matches if match]
-    numbers = sorted(int(match[1]) for match in found)
     # After a bare space, a number may belong to the name, as in "1 star" or "50 km/h".
-    marked = all(match[2].strip(" ") for match in found) or numbers == list(range(len(found)))
+    marked = all(m[2].strip(" ") for m in found) or sorted(int(m[1]) for m in found) == list(range(len(found)))
     if found and marked and all(matches[1:]) and (matches[0] or len(found) > 1):
-        braced = lines[0].startswith("{")
-        return _by_number(origin, [(int(m[1]), unquoted(m[3].rstrip(",}" if braced else ","))) for m in found])
+        ends = ",}" if lines[0].startswith("{") else ","
+        return _by_number(origin, ((int(match[1]), unquoted(match[3].rstrip(ends))) for match in found))
     return Labels(origin, dict(enumerate(map(unquoted, lines))))
 
 
@@ -100,49 +87,36 @@ def _from_json(origin: str, text: str) -> Labels:
         held = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{origin} is not valid JSON ({error}).") from error
-    if isinstance(held, dict):
-        held = next(
-            (held[key] for key in ("id2label", "labels", "names") if isinstance(held.get(key), dict | list)), held
-        )
+    for key in ("id2label", "labels", "names"):
+        held = held[key] if isinstance(held, dict) and isinstance(held.get(key), dict | list) else held
     if isinstance(held, list) and all(isinstance(item, str | int) for item in held):
         return Labels(origin, dict(enumerate(map(str, held))))
     if isinstance(held, dict) and all(type(value) is int and value >= 0 for value in held.values()):
-        return _by_number(origin, [(number, name) for name, number in held.items()])
-    if isinstance(held, dict) and all(_is_index(key) and isinstance(_last(value), str) for key, value in held.items()):
-        return _by_number(origin, [(int(key), _last(value)) for key, value in held.items()])
+        return _by_number(origin, ((number, name) for name, number in held.items()))
+    if isinstance(held, dict) and all(map(_INDEX.fullmatch, held)):
+        names = [name[-1] if isinstance(name, list) and name else name for name in held.values()]  # Keras: [id, name]
+        if all(isinstance(name, str) for name in names):
+            return _by_number(origin, zip((int(float(key)) for key in held), names))
     raise UsageError(f"{origin} is neither a list of names nor a dict between class numbers and names.")
 
 
-def _last(value: Any) -> Any:
-    """Keras keeps [synset, name]."""
-    return value[-1] if isinstance(value, list) and value else value
-
-
 def _from_table(origin: str, lines: list[str]) -> Labels:
-    import csv
-
-    separator = max("\t;,|", key=lambda mark: sum(mark in line for line in lines))
-    try:
-        cells = csv.reader((f"{line} " for line in lines), delimiter=separator, skipinitialspace=True)
-        rows = [row for row in ([cell.strip() for cell in row if cell.strip()] for row in cells) if row]
-    except csv.Error as error:
-        raise UsageError(f"{origin} is not a valid table, most likely for a stray quote: {error}.") from error
-    if len(rows) == 1 and not any(map(_is_index, rows[0])):
-        return Labels(origin, dict(enumerate(rows[0])))
-    numbered = [place for place, row in enumerate(rows) if len(row) > 1 and any(map(_is_index, row))]
+    rows = table_rows(lines)[0]
+    if len(rows) <= 1 and not any(_INDEX.fullmatch(cell) for row in rows for cell in row):
+        return Labels(origin, dict(enumerate(rows[0] if rows else ())))
+    numbered = [place for place, row in enumerate(rows) if len(row) > 1 and any(map(_INDEX.fullmatch, row))]
     titled = [place for place, row in enumerate(rows[:10]) if any(map(_HEADING.fullmatch, row))]
-    start = numbered[0] if 2 * len(numbered) >= len(rows) > 0 else titled[0] + 1 if titled else 0
-    heading, rows = rows[start - 1] if start else [], rows[start:]
-    if rows and len(heading) > len(rows[0]):
-        raise UsageError(f"{origin} has {len(heading)} headings over {len(rows[0])} cell(s): a column may be empty.")
+    start = numbered[0] if 2 * len(numbered) >= len(rows) else titled[0] + 1 if titled else 0
+    start += rows[start : start + 1] == [["", "0"]]  # pandas' header
+    heading, rows = rows[titled[0]] if titled and titled[0] < start else [], rows[start:]
     for row in rows:
-        if len(row) != len(rows[0]):
-            raise UsageError(f"{origin} has {len(row)} cell(s) in the row of {row[0]!r:.40}, and {len(rows[0])} above.")
+        if len(row) != max(len(rows[0]), len(heading)):
+            raise UsageError(f"{origin} has rows of different lengths, such as that of {row[0]!r:.40}.")
     columns = list(zip(*rows))
-    counting = [column for column in columns if all(map(_is_index, column))] if len(columns) > 1 else []
-    worded = [column for column in columns if column not in counting] or columns
+    counting = [column for column in columns if len(columns) > 1 and all(map(_INDEX.fullmatch, column))]
+    worded = [column for column in columns if column not in counting and any(column)] or columns
     headed = [column for word, column in zip(heading, columns) if _HEADING.fullmatch(word) and column in worded]
     names = (headed or worded or [()])[-1]
     if counting:
-        return _by_number(origin, list(zip(map(int, counting[0]), names)))
+        return _by_number(origin, zip((int(float(cell)) for cell in counting[0]), names))
     return Labels(origin, dict(enumerate(names)))

@@ -1,6 +1,7 @@
-"""Numbers and bracketed lists, as people type them and programs print them."""
+"""Numbers, bracketed lists and rows, as people type them and programs print them."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,19 +10,14 @@ import numpy as np
 from engine.base.errors import UsageError
 from engine.base.limits import RANK
 
-_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
-_LOOKALIKES = str.maketrans(
-    "−–‐‑、【】×✕“”‘’\u00a0\u2009\u202f\u3000", "----,[]xx\"\"''    ", "\u200b\u200e\u200f\ufeff\x1a"
-)
-_ASCII = _FULL_WIDTH | _LOOKALIKES | {ord("…"): "..."}
-_BRACKET = re.compile(r"([\[\](){}])")
+_LEFT_BY_NFKC = str.maketrans("−–‐、【】×“”‘’", "---,[]x\"\"''", "\u200b\u200e\u200f\ufeff\x1a")
 _CLOSERS = {"[": "]", "(": ")", "{": "}"}
 _FLAGS = {"true": True, "false": False}
 
 
 def plain(text: str) -> str:
-    """With ASCII in place of what an input method or a word processor has put."""
-    return text.translate(_ASCII).strip()
+    """With ASCII in place of what an input method or a word processor has put. 10² must not become 102."""
+    return unicodedata.normalize("NFKC", re.sub("[¹²³⁰-⁹]+", r"^\g<0>", text)).translate(_LEFT_BY_NFKC).strip()
 
 
 def unquoted(text: str) -> str:
@@ -34,13 +30,34 @@ def shown(text: str) -> str:
     return repr(text if len(text) <= 40 else text[:40] + "…")
 
 
+def content_lines(text: str) -> list[str]:
+    """Without comments, code fences, Excel's `sep=` line and empty rows."""
+    return [
+        line for line in text.splitlines() if line.strip().strip(' \t,;|"') and not re.match("# |// |```|sep=", line)
+    ]
+
+
+def table_rows(lines: Sequence[str]) -> tuple[list[list[str]], str]:
+    """The cells, less the empty ones at the edges, and their separator: the one that the most lines have."""
+    import csv
+
+    separator = max("\t;|,", key=lambda mark: sum(mark in line for line in lines))
+    margin = min((len(line) - len(line.lstrip(separator)) for line in lines), default=0)
+    trimmed = (line[margin:].rstrip(separator + " ") + " " for line in lines)
+    try:
+        rows = list(csv.reader(trimmed, delimiter=separator, skipinitialspace=True))
+    except csv.Error as error:
+        raise UsageError(f"The rows cannot be read, most likely for a stray quote: {error}.") from error
+    return [[cell.strip() for cell in row] for row in rows if row], separator
+
+
 def nested_words(text: str) -> list[Any]:
     """Lists of words as the brackets group them, with commas or white space between. Outer brackets are optional."""
     if re.search(r"(?:^|[\[({,])\s*,", text):
         raise UsageError(f"{shown(text)} has a comma with no value before it.")
     lists: list[list[Any]] = [[]]
     closers: list[str] = []
-    for piece in _BRACKET.split(text):
+    for piece in re.split(r"([\[\](){}])", text):
         if piece in _CLOSERS:
             closers.append(_CLOSERS[piece])
             lists.append([])
@@ -67,7 +84,7 @@ def number(word: str) -> bool | int | float:
     except ValueError:
         if "..." in word:
             cause = "The values were shortened with ... when they were printed: save them with numpy.save instead."
-        elif re.fullmatch(r"[-+]?[\d.]+,[\d.,eE+-]+", word):
+        elif re.fullmatch(r"[-+]?[\d. ]+,[\d.,eE+-]+", word):
             cause = f"{shown(word)} is not a number: write decimals with a point, and thousands with no separator."
         else:
             cause = f"{shown(word)} is not a number." if word else "A value is missing between two separators."
@@ -81,7 +98,4 @@ def numbers(words: Sequence[str]) -> np.ndarray:
             return np.fromiter(map(kind, words), np.dtype(kind), len(words))
         except (ValueError, OverflowError):
             continue
-    flags = {word: str(int(_FLAGS[word.lower()])) for word in set(words) if word.lower() in _FLAGS}
-    for word in words:
-        number(word)  # names the first that is no number
-    return numbers([flags.get(word, word) for word in words])
+    return numbers([str(int(value)) if isinstance(value := number(word), bool) else word for word in words])

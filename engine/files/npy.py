@@ -1,9 +1,10 @@
-"""Reads an .npy file, checking its header before its values are touched. Nothing is ever unpickled."""
+"""Reads .npy and .npz files, checking a header before its values are touched. Nothing is ever unpickled."""
 
 import io
 import math
 from collections.abc import Callable
 from tokenize import TokenError
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib import format as npy_format
@@ -11,14 +12,36 @@ from numpy.lib import format as npy_format
 from engine.base.errors import UsageError
 from engine.base.limits import RANK
 from engine.files import limits
+from engine.files.file import File
 
-MAGIC = npy_format.MAGIC_PREFIX
 _HEADER_BYTES = 4096
 # The header is a Python literal, so numpy passes on whatever the parser raises.
 _DAMAGE = (ValueError, TypeError, LookupError, SyntaxError, TokenError, OverflowError, RecursionError, MemoryError)
 
 
-def read_npy(name: str, size: int, read: Callable[[int], bytes]) -> np.ndarray:
+class Stored(NamedTuple):
+    """An array in an .npz, which is unpacked only when it is asked for."""
+
+    name: str  # for messages
+    size: int
+    read: Callable[[int], bytes]
+
+    def array(self) -> np.ndarray:
+        return _read(self.name, self.size, self.read)
+
+
+def npy_array(file: File) -> np.ndarray:
+    return _read(file.name, file.size, file.head)
+
+
+def npz_arrays(file: File) -> dict[str, Stored]:
+    from engine.files.archive import members
+
+    keyed = {member.path.removesuffix(".npy"): member for member in members(file)}
+    return {key: Stored(f"{key} in {file.name}", member.size, member.read) for key, member in keyed.items()}
+
+
+def _read(name: str, size: int, read: Callable[[int], bytes]) -> np.ndarray:
     """`read(n)` gives the first n of the file's `size` bytes."""
     head = io.BytesIO(read(_HEADER_BYTES))
     try:

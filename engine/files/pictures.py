@@ -2,7 +2,8 @@
 
 import io
 import struct
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -11,6 +12,7 @@ from engine.base.errors import UsageError
 from engine.files import limits
 from engine.files.file import File
 from engine.files.fitting import described
+from engine.files.layout import FIRST, LAST, picture_layout
 from engine.files.preprocessing import PRESETS, Preprocessing
 from engine.inference.precision import quant_params_of
 from engine.inference.sizing import at_assumed_sizes
@@ -27,17 +29,12 @@ class Picture(NamedTuple):
     array: np.ndarray
     preview: np.ndarray  # uint8, [height, width, channels], in RGB order
     note: str
+    preprocessing: Preprocessing
 
 
 def picture_axes(tensor: Tensor) -> tuple[int, int, int] | None:
     """Where an input has its height, width and channels, or None if no picture fits it."""
-    shape = tensor.shape or ()
-    if len(shape) not in (3, 4):
-        return None
-    last, first = (-3, -2, -1), (-2, -1, -3)
-    # The sizes come first, since files often carry the wrong label.
-    layouts = (first, last) if tensor.format == "NCHW" else (last, first)
-    return next((axes for axes in layouts if shape[axes[2]] in (*_MODES, -1) and 0 not in shape), None)
+    return {None: None, LAST: (-3, -2, -1), FIRST: (-2, -1, -3)}[picture_layout(tensor)]
 
 
 def usual_preprocessing(model: Model, name: Key) -> Preprocessing:
@@ -56,7 +53,18 @@ def usual_preprocessing(model: Model, name: Key) -> Preprocessing:
     return min((preset for preset in PRESETS.values() if len(preset.mean) <= channels), key=distance)
 
 
-def read_picture(file: File, model: Model, name: Key, preprocessing: Preprocessing | None = None) -> Picture:
+def _chosen(model: Model, name: Key, wish: Preprocessing | Mapping[str, Any] | None) -> Preprocessing:
+    """Single fields change the input's usual preprocessing, but a scaling of the user's own starts from 0 to 1."""
+    if isinstance(wish, Preprocessing):
+        return wish
+    fields = dict(wish or {})
+    own_scaling = fields.keys() & {"scale", "mean", "deviation"}
+    return (Preprocessing() if own_scaling else usual_preprocessing(model, name))._replace(**fields)
+
+
+def read_picture(
+    file: File, model: Model, name: Key, preprocessing: Preprocessing | Mapping[str, Any] | None = None
+) -> Picture:
     """Dynamic axes get the sizes that a run assumes, and every place in a batch gets the same picture."""
     tensor = at_assumed_sizes(model).input(name)
     shape, axes = tensor.shape or (), picture_axes(tensor)
@@ -66,7 +74,7 @@ def read_picture(file: File, model: Model, name: Key, preprocessing: Preprocessi
     height, width, channels = (shape[axis] for axis in axes)
     batch = shape[0] if len(shape) == 4 else 1
     _require_pixels(tensor.name, width * batch, height)
-    how = preprocessing or usual_preprocessing(model, name)
+    how = _chosen(model, name, preprocessing)
     image = _opened(file, _MODES[channels])
     if how.resize == "crop":
         side = min(image.width / width, image.height / height)
@@ -78,21 +86,21 @@ def read_picture(file: File, model: Model, name: Key, preprocessing: Preprocessi
     pixels = preview[..., [2, 1, 0, 3][:channels]] if how.order == "BGR" and channels > 1 else preview
     values, scaling = _numbers(pixels, tensor, quant_params_of(model, tensor.index), how)
     array = np.broadcast_to(np.moveaxis(values, -1, axes[2]), shape).copy()
-    done = [f"{'cropped' if how.resize == 'crop' else 'stretched'} from {image.width}x{image.height}"]
-    done = done if image.size != (width, height) else []
-    done += ["grey" if channels == 1 else how.order, scaling, *[f"repeated {batch} times"] * (batch > 1)]
-    return Picture(
-        array, preview, f"{file.name} gives {tensor.name} {described(array.dtype, shape)}; {'; '.join(done)}."
-    )
+    done = ["grey" if channels == 1 else how.order, scaling]
+    if image.size != (width, height):
+        done.insert(0, f"{'cropped' if how.resize == 'crop' else 'stretched'} from {image.width}x{image.height}")
+    if batch > 1:
+        done.append(f"repeated {batch} times")
+    note = f"{file.name} gives {tensor.name} {described(array.dtype, shape)}; {'; '.join(done)}."
+    return Picture(array, preview, note, how)
 
 
 def _numbers(
     pixels: np.ndarray, tensor: Tensor, quant_params: QuantParams | None, how: Preprocessing
 ) -> tuple[np.ndarray, str]:
     if quant_params and quant_params.axis is None:
-        return quant_params.quantised(
-            how.scaled(pixels), tensor.dtype
-        ), f"{how}, quantised in steps of {quant_params.scales:.4g}"
+        words = f"{how}, quantised in steps of {quant_params.scales:.4g}"
+        return quant_params.quantised(how.scaled(pixels), tensor.dtype), words
     if tensor.dtype.kind == "f":
         return how.scaled(pixels).astype(tensor.dtype), str(how)
     shift = 128 if tensor.dtype == np.int8 else 0
@@ -108,7 +116,7 @@ def _require_pixels(name: str, width: int, height: int) -> None:
 def _opened(file: File, mode: str) -> Image.Image:
     """As a viewer shows it: upright, in 8 bits, and with white behind what is transparent."""
     try:
-        image: Image.Image = Image.open(io.BytesIO(file.content), formats=_FORMATS)
+        image: Image.Image = Image.open(io.BytesIO(file.read()), formats=_FORMATS)
         _require_pixels(file.name, *image.size)
         ImageOps.exif_transpose(image, in_place=True)
         if image.mode == "F":
@@ -124,6 +132,4 @@ def _opened(file: File, mode: str) -> Image.Image:
         raise UsageError(f"{file.name} has more pixels than the limit of {limits.PICTURE_PIXELS:,}.") from error
     except _DAMAGE as error:
         kinds = ", ".join(_FORMATS)
-        raise UsageError(
-            f"{file.name} ({len(file.content):,} bytes) is damaged, cut short or none of {kinds}."
-        ) from error
+        raise UsageError(f"{file.name} ({file.size:,} bytes) is damaged, cut short or none of {kinds}.") from error

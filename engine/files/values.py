@@ -8,33 +8,34 @@ import numpy as np
 
 from engine.base.errors import UsageError
 from engine.files import limits
-from engine.files.notation import nested_words, number, numbers, plain, shown, unquoted
+from engine.files.fitting import solved_shape, without_ones
+from engine.files.notation import content_lines, nested_words, numbers, plain, shown, table_rows
 from engine.ir.graph import Shape, fits
 
-_SCALAR_REPR = re.compile(r"\bnp\.(?:float|u?int)\d+\(([^()]*)\)")
+_CALL = re.compile(r"(?:\w+\.)?(?:array|tensor)\((.*)\)", re.IGNORECASE | re.DOTALL)
 _KEYWORD = re.compile(
     r"\b(?:shape|dtype|device|grad_fn|requires_grad)=(?:\([^()]*\)|\[[^\[\]]*\]|<[^<>]*>|[^,)\s]*),?|\bvalue="
 )
-_CALL = re.compile(r"(?:\w+\.)?(?:array|tensor)\((.*)\)", re.IGNORECASE | re.DOTALL)
-_WHOLE_OR_COMMA = re.compile(r"[-+]?\d+(?:,\d+(?:[eE][-+]?\d+)?)?")
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
-# A spreadsheet's errors are here so that a row of them is refused, and not skipped as a title.
-_VALUE = re.compile(r"[-+]?(?:\.?\d[\d.,e+-]*|nan|inf|infinity|true|false|n/?a|#[a-z/0]+[!?]?)", re.IGNORECASE)
+# A spreadsheet's errors count as values, so that a row of them is refused and not skipped as a title.
+_VALUE = re.compile(r'(?i)(?:^|[\t,;|])[ "]*[-+]?(?:\.?\d[\d.,e+-]*|nan|inf\w*|true|false|n/?a|#\S+)(?![^\s,;|"])')
+_COMMA_PAIR = r"[-+]?\d{1,20},\d+(?:[eE][-+]?\d+)?"
 
 
-def parse_tensor(text: str, wanted: Shape = ()) -> np.ndarray:
-    """Bracketed values keep their shape. Bare rows come flat, unless they are a table and `wanted` is one too."""
+def parse_tensor(text: str, wanted: Shape = (), done: list[str] | None = None, is_csv: bool = False) -> np.ndarray:
+    """Bracketed values keep their shape, and rows come flat unless `wanted` is a table. Notes are added to `done`."""
     limits.require_within("The text", len(text), limits.VALUES_BYTES)
-    text = plain(re.sub(r"(?m)^(?:# |```).*", "", text.replace("\r\n", "\n").replace("\r", "\n")))
+    lines = content_lines(plain(f"[{text}]")[1:-1])  # the brackets keep a leading tab, which is an empty cell
+    text = "\n".join(lines).strip()
     if call := _CALL.fullmatch(text):
         text = _KEYWORD.sub("", call[1]).strip(", \n")
     if text.startswith(("[", "(", "{")):
-        return _bracketed(_SCALAR_REPR.sub(r"\1", text))
-    rows = _rows(text, wanted)
-    if not rows:
-        raise UsageError("There are no numbers in the text.")
+        return _bracketed(re.sub(r"\bnp\.(?:float|u?int)\d+\(([^()]*)\)", r"\1", text.replace('"', "")))
+    rows = _without_pandas_labels(lines, wanted, [] if done is None else done, is_csv)
+    for place, row in enumerate(rows):  # only the last may be short, as it is where a long list is wrapped
+        if len(row) > len(rows[0]) or (len(row) < len(rows[0]) and place < len(rows) - 1):
+            raise UsageError(f"Row {place + 1} has {len(row)} value(s), but the first has {len(rows[0])}.")
     array = numbers([cell for row in rows for cell in row])
-    table, sizes = (len(rows), len(rows[0])), tuple(size for size in wanted if size != 1)
+    table, sizes = (len(rows), len(rows[0])), without_ones(wanted)
     if len(sizes) != 2 or min(table) == 1 or (array.size != math.prod(table) and -1 not in sizes):
         return array
     if array.size == math.prod(table) and fits(table, sizes):
@@ -44,10 +45,8 @@ def parse_tensor(text: str, wanted: Shape = ()) -> np.ndarray:
 
 
 def _ambiguous(cell: str) -> UsageError:
-    return UsageError(
-        f"The comma in {shown(cell)} could be a decimal comma or a separator: "
-        "write decimals with a point, and put the same separator between all values."
-    )
+    advice = "write decimals with a point, and put the same separator between all values"
+    return UsageError(f"The comma in {shown(cell)} could be a decimal comma or a separator: {advice}.")
 
 
 def _bracketed(text: str) -> np.ndarray:
@@ -67,72 +66,41 @@ def _bracketed(text: str) -> np.ndarray:
     return array.reshape(shape)
 
 
-def _rows(text: str, wanted: Shape) -> list[list[str]]:
-    lines = [line for line in text.split("\n") if line.strip(' \t,;|"')]
-    # Titles and column names are lines at the top in which nothing is a value.
-    first = next((n for n, line in enumerate(lines) if _has_values(line)), 0)
-    lines = lines[first:]
-    body = "\n".join(lines)
-    separator = next((mark for mark in "\t;|" if mark in body), "")
-    if not separator and re.search(r'"[^",]*,[^"]*"', body) and body.count('"') > 1:
-        separator = ","
-    if not lines:
-        return []
-    if not separator:
-        return _loose_rows(lines, wanted)
-    if separator == ";" and len(lines) == 1 and (pair := re.search(r"\d{1,20},\d+", body)):
-        raise _ambiguous(pair[0])
-    rows = _table(lines, separator)
-    commas = [cell for row in rows for cell in row if "," in cell]
-    for cell in commas:
-        if not _WHOLE_OR_COMMA.fullmatch(cell):
-            number(cell)  # refuses it by name
-    if commas and "." not in body:
-        if all(map(_THOUSANDS.fullmatch, commas)):
-            raise _ambiguous(commas[0])
-        return [[cell.replace(",", ".") for cell in row] for row in rows]
-    return rows
+def _without_pandas_labels(lines: list[str], wanted: Shape, done: list[str], is_csv: bool) -> list[list[str]]:
+    """The rows below any titles. pandas heads its index with an empty cell, and unnamed columns with 0, 1, 2, …"""
+    first = next((place for place, line in enumerate(lines) if _VALUE.search(line)), None)
+    if first is None:
+        raise UsageError("There are no numbers in the text.")
+    rows = _rows(lines[first:], wanted)
+    numbered = [cell for cell in rows[0] if cell] == [str(n) for n in range(len(rows[0]) - (rows[0][0] == ""))]
+    below = rows[1:] if numbered and not rows[0][0] else rows
+    if re.match(r'(?:"")?[\t,;]', lines[max(first - 1, 0)]) and [r[0] for r in below] == list(
+        map(str, range(len(below)))
+    ):
+        done.append("pandas' header and index are left out")
+        return [row[1:] for row in below if row[1:]] or [[""]]
+    count = sum(map(len, rows[1:]))
+    if first or not numbered or not (is_csv or "," in lines[0]) or not count or solved_shape(count, wanted) is None:
+        return rows
+    floats_below = len(rows[0]) > 1 and all("." in cell for row in rows[1:] for cell in row)
+    if solved_shape(count + len(rows[0]), wanted) is not None and not floats_below:
+        raise UsageError(f"The row {shown(lines[0])} could be pandas' header: remove it, or start it with 0.0.")
+    done.append(f"the header {shown(lines[0])} is left out")
+    return rows[1:]
 
 
-def _has_values(line: str) -> bool:
-    cells = [cell.split() for cell in re.split(r"[\t,;|]", line.replace('"', ""))]
-    return any(words and _VALUE.fullmatch(words[0]) for words in cells)
-
-
-def _trimmed(lines: list[str], separator: str) -> list[str]:
-    """Without the columns on the left that are empty throughout, and the empty cells at the end of each row."""
-    margin = min(len(line) - len(line.lstrip(separator)) for line in lines)
-    return [line[margin:].rstrip(separator + " ") for line in lines]
-
-
-def _table(lines: list[str], separator: str) -> list[list[str]]:
-    import csv
-
-    try:
-        reader = csv.reader(_trimmed(lines, separator), delimiter=separator, skipinitialspace=True)
-        rows = [[unquoted(cell) for cell in row] for row in reader]
-    except csv.Error as error:
-        raise UsageError(f"The rows cannot be read, most likely for a stray quote: {error}.") from error
-    return _even(rows)
-
-
-def _loose_rows(lines: list[str], wanted: Shape) -> list[list[str]]:
-    """Rows whose values have commas or spaces between them."""
-    pairs = [line.strip() for line in lines if "," in line]
-    if pairs and all(_WHOLE_OR_COMMA.fullmatch(word) for line in lines for word in line.replace(", ", " ").split()):
-        pair = re.search(r"\d{1,20},\d+", pairs[0])
-        one_to_a_line = all(len(line.split()) == 1 for line in lines)
-        settled = wanted[-1:] == (2,) or (wanted and math.prod(wanted) == 2 * len(lines) and min(wanted) > 0)
-        if pair and not (one_to_a_line and settled and len(pairs) == len(lines)):
+def _rows(lines: list[str], wanted: Shape) -> list[list[str]]:
+    body = "\n".join(line.strip() for line in lines)
+    if not re.search(r'[\t;|,"]', body):
+        return [line.split() for line in lines]
+    pair = re.search(_COMMA_PAIR, body) if "." not in body else None
+    if pair and all(re.fullmatch(rf"{_COMMA_PAIR},?|[-+]?\d+", word) for word in re.split(r"[ \n]+", body)):
+        two_columns = wanted[-1:] == (2,) or (math.prod(wanted) == 2 * len(lines) and min(wanted) > 0)
+        if not (two_columns and all(re.fullmatch(_COMMA_PAIR, line.strip()) for line in lines)):
             raise _ambiguous(pair[0])
-    return _even([nested_words(line.replace('"', "")) for line in _trimmed(lines, ",")])
-
-
-def _even(rows: list[list[Any]]) -> list[list[str]]:
-    """Only the last row may be short, as it is where a long list is wrapped."""
-    for place, row in enumerate(rows):
-        if not all(isinstance(cell, str) for cell in row):
-            raise UsageError(f"Row {place + 1} has brackets, but the text does not start with one.")
-        if len(row) > len(rows[0]) or (len(row) < len(rows[0]) and place < len(rows) - 1):
-            raise UsageError(f"Row {place + 1} has {len(row)} value(s), but the first has {len(rows[0])}.")
-    return rows
+    rows, separator = table_rows(lines)
+    if not pair or not (commas := [cell for row in rows for cell in row if re.fullmatch(_COMMA_PAIR, cell)]):
+        return rows
+    if (separator == ";" and len(rows) == 1) or all(re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", c) for c in commas):
+        raise _ambiguous(commas[0])
+    return [[cell.replace(",", ".") for cell in row] for row in rows]

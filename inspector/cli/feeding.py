@@ -3,14 +3,16 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from engine.base.errors import UsageError
 from engine.execution.debugger import Debugger
 from engine.files.file import File
-from engine.files.inputs import read_input, read_typed
+from engine.files.inputs import Loaded, read_input, read_typed
 from engine.files.preprocessing import PRESETS, Preprocessing
+from engine.files.raw import RAW_TYPES
 from engine.model.model import Model
 from inspector.cli.terminal import Terminal
 from inspector.typing_in import parse_numbers
@@ -19,10 +21,12 @@ from inspector.typing_in import parse_numbers
 def add_input_arguments(parser: ArgumentParser) -> None:
     """The arguments that `given_inputs` and `completed` read."""
     add = parser.add_argument_group("inputs").add_argument
-    add("--input", action="append", default=[], metavar="[NAME=]FILE", help=".npy, .npz, raw .bin, text or a picture")
+    add("--input", action="append", default=[], metavar="[NAME=]FILE", help=".npy, .npz, .bin, text, a picture or .wav")
     add("--values", action="append", default=[], metavar="[NAME=]LIST", help="typed values, such as [[1,2],[3,4]]")
     add("--random", type=int, nargs="?", const=0, metavar="SEED", help="fill the other inputs with random values")
-    add("--channels-first", action="store_true", help="the files hold NCHW data")
+    add("--channels-first", action="store_true", default=None, help="the files hold NCHW data")
+    add("--channels-last", action="store_false", default=None, dest="channels_first", help="the files hold NHWC data")
+    add("--dtype", choices=RAW_TYPES, help="the type of the values in raw files, if it is not the input's")
     pictures = parser.add_argument_group("pictures", "(pixel * scale - mean) / deviation, for pixels from 0 to 255")
     add = pictures.add_argument
     add("--preset", help="'0 to 1' (the default for floats), '-1 to 1', ImageNet, 'Caffe BGR' or 'raw 0 to 255'")
@@ -35,19 +39,23 @@ def add_input_arguments(parser: ArgumentParser) -> None:
 
 def given_inputs(options: Namespace, model: Model, notes: Terminal) -> dict[int, np.ndarray]:
     """By the index of the input's tensor."""
-    arrays: dict[int, np.ndarray] = {}
+    return {index: array for part in loaded_inputs(options, model, notes) for index, array in part.arrays.items()}
+
+
+def loaded_inputs(options: Namespace, model: Model, notes: Terminal) -> list[Loaded]:
     first, preprocessing = options.channels_first, _preprocessing(options)
     loaded = [
-        read_input(File.at(path), model, name, channels_first=first, preprocessing=preprocessing)
+        read_input(File.at(path), model, name, channels_first=first, dtype=options.dtype, preprocessing=preprocessing)
         for name, path in _named(model, options.input)
     ]
     loaded += [read_typed(text, model, name, channels_first=first) for name, text in _named(model, options.values)]
+    filled: set[int] = set()
     for part in loaded:
-        for index in arrays.keys() & part.arrays.keys():
+        for index in filled & part.arrays.keys():
             raise UsageError(f"{model.tensors[index].name} is given values twice.")
-        arrays |= part.arrays
+        filled |= part.arrays.keys()
         notes.line(("info", "input"), f": {part.note}")
-    return arrays
+    return loaded
 
 
 def completed(options: Namespace, model: Model, arrays: dict[int, np.ndarray]) -> dict[int, np.ndarray]:
@@ -75,11 +83,11 @@ def _named(model: Model, texts: Sequence[str]) -> list[tuple[str | int | None, s
     return list(zip(model.input_indices, texts)) if len(texts) == len(names) and not telling else found
 
 
-def _preprocessing(options: Namespace) -> Preprocessing | None:
+def _preprocessing(options: Namespace) -> Preprocessing | dict[str, Any]:
     changes = {field: value for field in Preprocessing._fields if (value := getattr(options, field)) is not None}
     changes |= {field: parse_numbers(field, changes[field]) for field in ("mean", "deviation") if field in changes}
     if options.preset is None:
-        return Preprocessing(**changes) if changes else None
+        return changes
     for name, preset in PRESETS.items():
         if name.lower() == options.preset.lower():
             return preset._replace(**changes)

@@ -250,7 +250,7 @@ def test_a_damaged_dump_gives_a_usage_error_or_a_comparison(changes, data):
     shape = data.draw(st.lists(st.sampled_from([0, 1, 2, 3, 2**31]), max_size=5))
     tail = data.draw(st.sampled_from(["Float32_NC4HW4", "_NHWC4", "Bool_NCHW", "String", "Int8_NHWC", "Float16"]))
     name = f".Neg_output_0_output_0_shape_{''.join(f'{n}_' for n in shape)}{tail}.bin"
-    content = bytearray(zipped({name: bytes(data.draw(st.sampled_from([0, 1, 4, 12, 48, 64])))}).content)
+    content = bytearray(zipped({name: bytes(data.draw(st.sampled_from([0, 1, 4, 12, 48, 64])))}).read())
     for place, byte in changes:
         content[place % len(content)] = byte
     try:

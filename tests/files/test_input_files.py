@@ -77,14 +77,14 @@ def test_the_face_classifier_gives_its_golden_output():
         (File("a.bin", X.astype("f8").tobytes()), "480 bytes.*240.*float64.*batch of 2"),
         (File("a.bin", X.astype("u1").tobytes()), "60 bytes.*uint8"),
         (File("a.bin", bytes(7 * 7 * 12)), "7x7"),
-        (File("a.bin", b"1 2 3"), "text"),
+        (File("a.bin", b"1 2 3"), "3 value"),
         (npy(X.transpose(0, 3, 1, 2)), "channels-first"),
         (npy(np.zeros((3, 9, 9), "f4")), "channels-first"),
         (npy(X.reshape(6, 10)), r"\[6, 10\]"),
         (npy(X.astype("f8") * 1e300), "would be lost"),
         (npy(np.array([{}])), "pickled"),
-        (File("a.npy", npy(X).content[:-1]), "239 bytes.*cut short"),
-        (File("a.npy", npy(X).content.replace(b"(1, 4, 5, 3), }       ", b"(99999, 99999, 999), }")), "limit"),
+        (File("a.npy", npy(X).read()[:-1]), "239 bytes.*cut short"),
+        (File("a.npy", npy(X).read().replace(b"(1, 4, 5, 3), }       ", b"(99999, 99999, 999), }")), "limit"),
         (File("a.npz", saved(np.savez, a=X, b=X)), "a, b"),
         (File("a.pt", b""), "pickle"),
         (File("a.ppm", b"P6 9000 9000 255 "), "9,000x9,000"),
@@ -214,11 +214,11 @@ SOUND += [picture(PHOTO, kind) for kind in ("png", "jpeg", "gif", "bmp", "tiff",
     st.integers(0, 2000),
 )
 def test_a_damaged_file_gives_a_usage_error_or_an_input(file, changes, length):
-    content = bytearray(file.content)
+    content = bytearray(file.read())
     for place, byte in changes:
         content[place % len(content)] = byte
     try:
-        array = only(file._replace(content=bytes(content[:length])), model_of(X.shape))
+        array = only(file._replace(source=bytes(content[:length])), model_of(X.shape))
     except engine.UsageError as error:
         assert file.name in str(error)
     else:

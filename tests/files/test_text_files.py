@@ -124,7 +124,7 @@ def test_typed_tensors(text):
         ("[[1, 2, 3], [4, 5, 6]", "closing"),
         ("1 2 3 4", "4 value"),
         ("#DIV/0!,0,0\n1,2,3\n4,5,6", "DIV"),
-        ("1,2,3\n,5,6", "no value"),
+        ("1,2,3\n,5,6", "missing"),
         ("[" * 99999, "deep"),
     ],
     ids=lambda text: text[:20],
@@ -147,7 +147,7 @@ def test_long_expected_outputs_come_back_exactly():
     assert (first.values.astype("f4") == values).all() and second.values.tolist() == [2**60 + 1]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gbk"])
 def test_expected_outputs(encoding):
     text = "分数 2 2 2 \r\n0.5 -1e-3\r\n2\t3\r\n\r\n495 0\r\n7"
     found = read_expected(File("a.out", text.encode(encoding)))
@@ -162,7 +162,7 @@ def test_expected_outputs(encoding):
         (b"y 2 3\n1 2 3", "rank 2"),
         (b"y 1 2\n0,5 1,5", "decimals with a point"),
         (b"0.1 0.9", "heading of output 1"),
-        ("分数 0\n1".encode("gbk"), "save it again as UTF-8"),
+        ("café 0\n1".encode("cp1252"), "save it again as UTF-8"),
     ],
 )
 def test_faulty_expected_outputs(content, words):
