@@ -1,9 +1,10 @@
 """Sizes past which work is refused before it starts. docs/limits.md lists them."""
 
 import math
+import os
 from collections.abc import Iterable
 
-from engine.base.errors import Violation
+from engine.base.errors import UsageError, Violation
 
 FILE_BYTES = 2**31 - 1  # the most that a flatbuffer can address
 NODES = 1_000_000
@@ -19,6 +20,14 @@ RUN_CELLS = 2 * 10**11  # read or written
 TURN_CELLS = 5 * 10**8  # written; some thirty times what a ResNet-50 does
 PASS_CELLS = 4000  # what one call of numpy costs, however little it is given
 CHECK_ROUNDS = 64  # over the whole graph, until the shapes in its loops and calls have settled
+
+
+def memory_budget() -> int:
+    """The bytes of weights and tensors to keep, as the environment sets them."""
+    text = os.environ.get("SPORESCOPE_MEMORY_MB", "").strip() or "1024"
+    if not text.isdecimal() or len(text) > 12:
+        raise UsageError(f"SPORESCOPE_MEMORY_MB is a whole number of megabytes, such as 4096, not {text!r}.")
+    return int(text) * 2**20
 
 
 def in_units(size: float) -> str:

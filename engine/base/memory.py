@@ -1,7 +1,6 @@
 """The one memory budget that weights and kept tensors share, across all models and users of this process."""
 
 import gc
-import os
 import threading
 import weakref
 from collections.abc import Callable, Hashable, Iterator
@@ -10,6 +9,8 @@ from functools import cache
 
 import numpy as np
 from cachetools import LRUCache
+
+from engine.base import limits
 
 _ENTRY_BYTES = 400  # the key, the array's header and the cache's own books
 _lock = threading.Lock()
@@ -25,7 +26,7 @@ def _empty(size: int) -> LRUCache[Hashable, np.ndarray]:
     return LRUCache(size, getsizeof=_weigh)
 
 
-_kept = _empty(int(os.environ.get("SPORESCOPE_MEMORY_MB", 1024)) * 2**20)
+_kept = _empty(limits.memory_budget())
 
 
 def set_budget(size: int) -> None:

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 from engine.base import limits
 from engine.base.errors import ModelFileError
@@ -42,6 +42,26 @@ _SIGNS = [
     (rb"\x0a.%s+[\x12\x1a]" % _TEXT, "holds Caffe weights", "CAFFE"),
 ]
 _SUFFIXES = {"TFLITE": ".tflite", "ONNX": ".onnx", "MINDIR": ".mindir", "TF": ".pb", "CAFFE": ".prototxt"}
+
+MS_MODEL = "a MindSpore Lite model"
+_WEIGHTS_MAGIC = (0x12345678).to_bytes(4, "little")
+
+
+def precious_content(path: Path) -> str | None:
+    """What a file holds, if that is a model or weights. The name counts too, since the content may be encrypted."""
+    try:
+        with path.open("rb") as file:
+            head = file.read(8)
+    except OSError:
+        head = b""
+    suffix = path.resolve().suffix.lower()
+    if head[4:7] == IDENTIFIER[:3]:
+        return MS_MODEL
+    if head.startswith(_WEIGHTS_MAGIC) or suffix in (".msw", ".caffemodel"):
+        return "a model's weights"
+    if suffix in _SUFFIXES.values():
+        return "a source model"
+    return MS_MODEL if suffix == ".ms" else None
 
 
 def require_msl2(source: Source) -> None:

@@ -3,30 +3,39 @@
 import os
 import sys
 from collections.abc import Sequence
-from io import TextIOWrapper
+from contextlib import suppress
 
 from engine.base.errors import ModelError, ModelFileError, UsageError
 from inspector.cli.arguments import parse
+from inspector.cli.exits import CLOSED_PIPE, FAULTY, FINE, UNUSABLE, ending_cleanly, flush_streams
+from inspector.cli.terminal import Terminal
 from inspector.process import collect_garbage_rarely
-
-FINE, FAULTY, UNUSABLE = 0, 1, 2
 
 
 def main(words: Sequence[str] | None = None) -> int:
     # Read when numpy is imported. Starting BLAS threads takes longer than a check, and on a busy machine they stall.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     collect_garbage_rarely()
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
-    options = parse(sys.argv[1:] if words is None else words)
-    try:
-        return FAULTY if options.main(options) else FINE
-    except BrokenPipeError:  # the reader, such as `head`, has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return FAULTY
-    except (ModelError, ModelFileError, UsageError) as error:
-        from inspector.cli.terminal import Terminal
+    with ending_cleanly():
+        colour = "auto"
+        try:
+            try:
+                options = parse(sys.argv[1:] if words is None else words)
+                colour = options.colour
+                return FAULTY if options.main(options) else FINE
+            finally:
+                flush_streams()
+        except BrokenPipeError:  # the reader, such as `head`, has seen enough
+            return CLOSED_PIPE
+        except (ModelError, ModelFileError, UsageError, OSError, MemoryError) as error:
+            with suppress(OSError):  # standard error may be what failed
+                Terminal(sys.stderr, colour).failure(_for_people(error))
+            return FAULTY if isinstance(error, ModelError) else UNUSABLE
 
-        Terminal(sys.stderr, options.colour).failure(error)
-        return FAULTY if isinstance(error, ModelError) else UNUSABLE
+
+def _for_people(error: Exception) -> Exception:
+    if isinstance(error, MemoryError):
+        return UsageError("This machine has too little free memory for the command.")
+    if isinstance(error, OSError):
+        return UsageError(f"Reading or writing {error.filename or 'a stream'} failed: {error.strerror or error}.")
+    return error

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import engine
 from engine.inference.sizing import at_assumed_sizes
-from inspector.cli.model_files import add_model_arguments, edited_model
+from inspector.cli.model_files import add_model_arguments, edited_model, require_writable
 from inspector.cli.terminal import Terminal
 from inspector.wording import edit_words
 
@@ -24,6 +24,7 @@ def main(options: Namespace) -> bool:
     model, out = edited_model(options), Terminal(sys.stdout, options.colour)
     if os.path.lexists(options.out) and not options.force:
         raise engine.UsageError(f"{options.out} exists already: choose another name, or overwrite it with --force.")
+    require_writable(options, options.out, saves_model=True)
     engine.save(model, options.out)
     report = engine.check(at_assumed_sizes(model))
     out.table([edit.name, edit_words(edit)] for edit in model.edits)

@@ -18,7 +18,7 @@ from engine.inference.precision import real_values
 from engine.inference.report import grouped
 from engine.model.model import Model
 from inspector.cli.feeding import add_input_arguments, completed, given_inputs
-from inspector.cli.model_files import add_model_arguments, edited_model, write
+from inspector.cli.model_files import add_model_arguments, edited_model, require_writable, write
 from inspector.cli.terminal import Terminal
 from inspector.wording import sizes
 
@@ -38,7 +38,10 @@ def main(options: Namespace) -> bool:
     out, notes = Terminal(sys.stdout, options.colour), Terminal(sys.stderr, options.colour)
     if options.all and not options.out:
         raise engine.UsageError("--all writes every tensor to a file: name one with --out.")
-    model, labels = edited_model(options), options.labels and read_labels(File.at(options.labels))
+    model = edited_model(options)
+    if options.out:
+        require_writable(options, options.out)  # before the run, which may be long
+    labels = read_labels(File.at(options.labels)) if options.labels else None
     inputs = completed(options, model, given_inputs(options, model, notes))
     model = model.assume({index: array.shape for index, array in inputs.items()})
     for group in grouped(engine.check(model).warnings):

@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from engine.base import limits
 from engine.base.errors import UsageError
 from inspector.cli.arguments import COMMANDS
 
@@ -22,17 +23,22 @@ def streamlit_arguments(options: Namespace) -> list[str]:
     """What guards the user is given as flags, which no setting left over from another app can override."""
     hosts = options.serve_as
     flags = [f"--server.address={'0.0.0.0' if hosts else _LOCAL[0]}", "--browser.gatherUsageStats=false"]
-    flags += [f"--server.allowedHosts={host}" for host in (*_LOCAL, *hosts)]
+    flags += ["--server.enableCORS=true", "--server.enableXsrfProtection=true"]
+    for host in (*_LOCAL, *hosts):
+        flags += [f"--server.allowedHosts={host}", f"--server.corsAllowedOrigins={host}"]
     # With a name to print, Streamlit does not look up the machine's public address.
     flags += [f"--browser.serverAddress={host}" for host in hosts[:1]]
-    flags += [f"--server.port={options.port}"] * (options.port is not None)
-    flags += ["--server.headless=true"] * options.no_browser
+    if options.port is not None:
+        flags.append(f"--server.port={options.port}")
+    if options.no_browser:
+        flags.append("--server.headless=true")
     return ["run", str(APP), *flags, *(["--", str(options.path)] if options.path else [])]
 
 
 def main(options: Namespace) -> bool:
     if options.path and not options.path.exists():
         raise UsageError(f"{options.path} is no file, folder or command. The commands are {', '.join(COMMANDS)}.")
+    limits.memory_budget()  # refuses a bad setting now, and not on each visitor's page
     from streamlit.web import cli
 
     cli.main(streamlit_arguments(options), prog_name="streamlit")
