@@ -6,8 +6,7 @@ from pathlib import Path
 
 from engine.format.schema import OPERATOR_NUMBERS
 from engine.ops import OPERATORS
-from engine.quirks import QUIRKS, SEEN_ON
-from engine.quirks.table import ANY
+from engine.quirks import QUIRKS
 
 PAGE = Path(__file__).with_suffix(".md")
 
@@ -20,7 +19,7 @@ def _table(headings: list[str], rows: list[list[str]]) -> str:
 def _row(kind: str) -> list[str]:
     definition = OPERATORS[kind]
     first_sentence = re.split(r"(?<=\.)\s", " ".join((definition.__doc__ or "").split()))[0]
-    return [kind, first_sentence, ", ".join(f"`{name}`" for name in definition.fields)]
+    return [kind, first_sentence, ", ".join(f"`{name}`" for name in definition.parameters)]
 
 
 def text() -> str:
@@ -38,13 +37,12 @@ def text() -> str:
     for family, kinds in groupby(ordered, lambda kind: OPERATORS[kind].family):
         parts += [f"## {family.title()}", _table(["Operator", "What it does", "Parameters"], list(map(_row, kinds)))]
     differences = [
-        ["any" if quirk.kinds == ANY else ", ".join(quirk.kinds.split()), quirk.when, quirk.runtime, quirk.way_round]
-        for quirk in QUIRKS
+        [", ".join(quirk.kinds) or "any", quirk.when, quirk.runtime, quirk.where, quirk.way_round] for quirk in QUIRKS
     ]
     parts += [
         "## Where the real runtime differs",
-        f"Each was seen on MindSpore Lite {SEEN_ON}, and gives a warning or a note at its node.",
-        _table(["Operator", "If the node", "The runtime", "Way round"], sorted(differences)),
+        "Each gives a warning or a note at its node, on the builds that it names.",
+        _table(["Operator", "If the node", "The runtime", "Builds", "Way round"], sorted(differences)),
     ]
     return "\n\n".join(parts) + "\n"
 

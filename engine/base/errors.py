@@ -15,6 +15,7 @@ class Diagnostic(NamedTuple):
     message: str
     node_index: int | None = None
     facts: Mapping[str, Any] = MappingProxyType({})
+    runtimes: tuple[str, ...] = ()  # the builds on which it holds; none if it is not about a runtime
 
 
 class ModelFileError(Exception):

@@ -18,20 +18,22 @@ from engine.ir.graph import Graph, Node, Subgraph, Tensor
 from engine.ir.spec import Spec
 from engine.ir.weights import check_storage, stored_values
 from engine.ops import traits
+from engine.quirks import patterns_in
 
 _reports: WeakKeyDictionary[Graph, Report] = WeakKeyDictionary()
 
 
-def check(model: Graph, like: Report | None = None) -> Report:
+def check(model: Graph, like: Report | None = None, runtime: str | None = None) -> Report:
     """Populate and infer the whole model. A bad graph gives diagnostics, never an exception.
 
     `like` is the report on another edit of the same model: only what lies downstream of a difference is done again.
+    `runtime` names the build whose warnings are wanted; by default they are those of both float32 builds.
     """
     report = _reports.get(model)
     if report is None:
         like = like or (_reports.get(model.edited_from) if model.edited_from else None)
         report = _reports[model] = _Inference(model, like).report()
-    return report
+    return report.on(runtime)
 
 
 class _Inference:
@@ -55,7 +57,8 @@ class _Inference:
         if not self.flow.lost and all(resolved.status != "wrong" for resolved in self.nodes.values()):
             for tensor in model.outputs:
                 self._require_output(tensor)
-        return Report(model.tensors, self.specs, self.nodes, model.output_indices, self.notes, self.flow.looping())
+        looping, patterns = self.flow.looping(), patterns_in(model, self.nodes)
+        return Report(model.tensors, self.specs, self.nodes, model.output_indices, self.notes, looping, patterns)
 
     def _settle(self, held: int | None = None) -> None:
         """Infer the queued subgraphs, but for the one that is `held`, until nothing changes or the limit is reached."""
@@ -167,7 +170,7 @@ class _Inference:
                 known[node.inputs[position]] = specs[position]._replace(value=None, constant=False)
 
     def _earlier(self, node: Node, specs: Sequence[Spec]) -> Resolved | None:
-        earlier = self.like.nodes.get(node.index) if self.like else None
+        earlier = self.like.inferred.get(node.index) if self.like else None
         if earlier is None or earlier.node is not node or traits(node).calls or len(earlier.inputs) != len(specs):
             return None
         untouched = all(map(is_, earlier.inputs, specs))

@@ -1,6 +1,6 @@
 """The result of checking a model."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from engine.base.errors import Diagnostic, counted
 from engine.inference.stages import Resolved
 from engine.ir.graph import Shape, Tensor
 from engine.ir.spec import Spec
+from engine.quirks.builds import chosen
 
 
 class Output(NamedTuple):
@@ -20,21 +21,45 @@ class Output(NamedTuple):
 
 
 class Report:
+    """What inference found, with the warnings that hold on some builds of the runtime."""
+
     def __init__(
         self,
         tensors: Sequence[Tensor],
         specs: Sequence[Spec | None],
-        nodes: dict[int, Resolved],
+        inferred: dict[int, Resolved],
         output_indices: Sequence[int],
         notes: Sequence[Diagnostic],
         looping: Sequence[int] = (),
+        patterns: Mapping[int, tuple[Diagnostic, ...]] | None = None,
+        runtime: str | None = None,
     ) -> None:
         self.looping = looping  # the subgraphs that are part of a loop
         self.tensors = tensors
         self.specs = specs  # by tensor; None for one that nothing reached
-        self.nodes = nodes  # by index, in running order; without those of subgraphs that nothing calls
-        self._output_indices = output_indices
-        self.diagnostics = [*notes, *(found for resolved in nodes.values() for found in resolved.diagnostics)]
+        self.inferred = inferred  # what each node shows by itself on any build, which a later check can reuse
+        self.runtime, self.runtimes = runtime, chosen(runtime)
+        self._output_indices, self._notes, self._patterns = output_indices, notes, patterns or {}
+        self._views: dict[str | None, Report] = {}
+        self.nodes = dict(inferred)  # by index, in running order; without those of subgraphs that nothing calls
+        self.diagnostics = list(notes)
+        for index, resolved in inferred.items():
+            if resolved.diagnostics or index in self._patterns:
+                found = tuple(filter(self._holds, resolved.diagnostics + self._patterns.get(index, ())))
+                self.nodes[index] = resolved._replace(diagnostics=found)
+                self.diagnostics += found
+
+    def _holds(self, diagnostic: Diagnostic) -> bool:
+        return not diagnostic.runtimes or any(build in self.runtimes for build in diagnostic.runtimes)
+
+    def on(self, runtime: str | None) -> "Report":
+        """The same findings for another build, or with None for both float32 builds. Nothing is inferred again."""
+        if runtime == self.runtime:
+            return self
+        if runtime not in self._views:
+            graph = self.tensors, self.specs, self.inferred, self._output_indices
+            self._views[runtime] = Report(*graph, self._notes, self.looping, self._patterns, runtime)
+        return self._views[runtime]
 
     @cached_property
     def errors(self) -> list[Diagnostic]:

@@ -15,7 +15,7 @@ from engine.ir.graph import Graph, Node, Shape
 from engine.ir.spec import Spec, Trust
 from engine.opdef.operator import Operator, as_list
 from engine.ops import OPERATORS, traits
-from engine.quirks import Site, warnings_at
+from engine.quirks import warnings_at
 
 Status = Literal["fine", "wrong", "deferred", "blocked", "unverified"]
 
@@ -73,7 +73,7 @@ def resolve(model: Graph, node: Node, specs: Sequence[Spec], inferring: bool = T
         if not inferring:
             return resolved
         resolved = _folded(model, resolved, op)
-        warnings = tuple(warnings_at(Site(op.settled(), specs, resolved.outputs, model)))
+        warnings = warnings_at(op, specs, resolved.outputs, model.tensors)
         return resolved._replace(diagnostics=warnings) if warnings else resolved
     except (Violation, ModelFileError, MemoryError) as problem:
         error = diagnosed(node, problem)

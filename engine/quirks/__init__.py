@@ -2,34 +2,79 @@
 
 import importlib
 import pkgutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 
+import numpy as np
+
 from engine.base.errors import Deferred, Diagnostic
-from engine.quirks.table import ANY, SEEN_ON, Quirk, Site
+from engine.ir.graph import Graph, Tensor
+from engine.ir.spec import Spec
+from engine.opdef.operator import Operator
+from engine.ops import OPERATORS
+from engine.quirks.control import UNFED
+from engine.quirks.site import AnySite, GraphSite, Inferred, Site
+from engine.quirks.table import Pattern, Quirk
 
 QUIRKS: list[Quirk] = [
     quirk
     for module in pkgutil.iter_modules(__path__, f"{__name__}.")
     for quirk in getattr(importlib.import_module(module.name), "QUIRKS", ())
 ]
+_PATTERNS = [quirk for quirk in QUIRKS if isinstance(quirk, Pattern) and quirk is not UNFED]
+_PATTERN_KINDS = {kind for pattern in _PATTERNS for kind in pattern.kinds}
+
+
+def quirks_of(kind: str) -> list[Quirk]:
+    """The rows that name this operator."""
+    return [quirk for quirk in QUIRKS if quirk.operators is not Operator and _covers(quirk, kind)]
+
+
+def warnings_at(
+    op: Operator, inputs: Sequence[Spec], outputs: Sequence[Spec], tensors: Sequence[Tensor]
+) -> tuple[Diagnostic, ...]:
+    """What one node shows by itself, on any build."""
+    rows = _rows(op.kind, inputs[op.positions[0]].dtype if op.positions else None)
+    return _holding(rows, Site(op.settled(), inputs, outputs, tensors))
+
+
+def patterns_in(model: Graph, nodes: Mapping[int, Inferred]) -> dict[int, tuple[Diagnostic, ...]]:
+    """What nodes show in their graph, on any build. The first node speaks for the whole file."""
+    found = {}
+    first = next(iter(nodes), None)
+    for index, inferred in nodes.items():
+        op = inferred.op
+        if op and (op.kind in _PATTERN_KINDS or index == first) and inferred.status != "wrong":
+            rows = _patterns(op.kind, inferred.inputs[op.positions[0]].dtype if op.positions else None)
+            if warnings := _holding([UNFED, *rows] if index == first else rows, GraphSite(op.settled(), model, nodes)):
+                found[index] = warnings
+    return found
+
+
+def _covers(quirk: Quirk, kind: str) -> bool:
+    return issubclass(OPERATORS[kind], quirk.operators)
+
+
+def _among(quirks: Iterable[Quirk], kind: str, dtype: np.dtype | None) -> list[Quirk]:
+    return [quirk for quirk in quirks if _covers(quirk, kind) and (not quirk.dtypes or dtype in quirk.dtypes)]
 
 
 @cache
-def quirks_of(kind: str) -> list[Quirk]:
-    return [quirk for quirk in QUIRKS if quirk.kinds == ANY or kind in quirk.kinds.split()]
+def _rows(kind: str, dtype: np.dtype | None) -> list[Quirk]:
+    return _among((quirk for quirk in QUIRKS if not isinstance(quirk, Pattern)), kind, dtype)
 
 
-def warnings_at(site: Site) -> Iterator[Diagnostic]:
-    node = site.op.node
-    for quirk in quirks_of(node.kind):
+@cache
+def _patterns(kind: str, dtype: np.dtype | None) -> list[Quirk]:
+    return _among(_PATTERNS, kind, dtype)
+
+
+def _holding(quirks: Iterable[Quirk], site: AnySite) -> tuple[Diagnostic, ...]:
+    found: tuple[Diagnostic, ...] = ()
+    for quirk in quirks:
         try:
-            applies = quirk.applies(site)
+            if quirk.applies(site):
+                found += (quirk.at(site.op.node),)
         except Deferred:
             continue
-        if applies:
-            facts = {"quirk": quirk}
-            yield Diagnostic(quirk.severity, quirk.rule, node.name, f"{node.name} {quirk.sentence}", node.index, facts)
-
-
-__all__ = ["QUIRKS", "SEEN_ON", "Quirk", "Site", "quirks_of", "warnings_at"]
+    return found

@@ -1,11 +1,12 @@
-from weakref import WeakKeyDictionary
-
 from engine.ir.graph import Graph, Node, Shape, fits
 from engine.ir.lists import Items
 from engine.ir.weights import stored_values
-from engine.quirks.table import ANY, Quirk, Site, always
-
-_branching: WeakKeyDictionary[Graph, bool] = WeakKeyDictionary()
+from engine.opdef.operator import Operator
+from engine.ops.control.arrays import TensorArray
+from engine.ops.control.calls import Assert, Call, PartialFusion, SwitchLayer
+from engine.ops.control.lists import TensorListFromTensor, TensorListReserve, TensorListSetItem, TensorListStack
+from engine.quirks.site import AnyGraphSite, GraphSite
+from engine.quirks.table import Pattern, Quirk, always
 
 
 def _reaches_a_switch(model: Graph) -> bool:
@@ -20,30 +21,24 @@ def _reaches_a_switch(model: Graph) -> bool:
     return False
 
 
-def _never_branches(s: Site) -> bool:
-    if s.model not in _branching:
-        _branching[s.model] = _reaches_a_switch(s.model)
-    return not _branching[s.model]
-
-
-def _names_own_subgraph(s: Site) -> bool:
+def _names_own_subgraph(s: GraphSite[PartialFusion]) -> bool:
     number, subgraphs = s.op.sub_graph_index, s.model.subgraphs
     return 0 < number < len(subgraphs) and s.op.node.index in subgraphs[number].nodes
 
 
-def _starts_unfed_model(s: Site) -> bool:
-    """It holds of a whole file, so only the first node says it, and not in an example that was built in memory."""
-    if s.op.node.index or s.model.source is None:
-        return False
+def _reads_no_input(s: AnyGraphSite) -> bool:
+    """An example that was built in memory is no file that a runtime would load."""
     inputs = set(s.model.input_indices)
-    return all(inputs.isdisjoint(node.inputs) for node in s.model.nodes)
+    return s.model.source is not None and all(inputs.isdisjoint(node.inputs) for node in s.model.nodes)
 
 
-def _result_is_read(s: Site) -> bool:
-    return any(spec.tensor in s.model.consumers for spec in s.outputs)
+def _never_branches(s: GraphSite[Call]) -> bool:
+    """The first Call says it for all, since it holds of the whole file."""
+    calls = (index for index in s.model.subgraphs[0].nodes if s.model.nodes[index].kind == s.op.kind)
+    return next(calls, None) == s.op.node.index and not _reaches_a_switch(s.model)
 
 
-def _origin(s: Site) -> tuple[Node | None, int]:
+def _origin(s: AnyGraphSite) -> tuple[Node | None, int]:
     """The node that starts a list, with no call in between, and the number of writes since."""
     tensor, nodes, makers = s.x.tensor, s.model.nodes, s.model.producers
     for writes in range(len(nodes)):
@@ -54,7 +49,7 @@ def _origin(s: Site) -> tuple[Node | None, int]:
     return None, 0
 
 
-def _declared(s: Site, *kinds: str) -> Shape | None:
+def _declared(s: AnyGraphSite, *kinds: str) -> Shape | None:
     """The element_shape that is stored where the list starts, if a node of one of these kinds starts it."""
     node, _ = _origin(s)
     if node is None or node.kind not in kinds or len(node.inputs) < 2:
@@ -63,16 +58,16 @@ def _declared(s: Site, *kinds: str) -> Shape | None:
     return None if tensor.data is None else tuple(stored_values(tensor).ravel().tolist())
 
 
-def _stacks_unwritten(s: Site) -> bool:
+def _stacks_unwritten(s: AnyGraphSite) -> bool:
     node, writes = _origin(s)
     return node is not None and node.kind == "TensorListReserve" and writes < s.x.size
 
 
-def _stacks_open_shape(s: Site) -> bool:
+def _stacks_open_shape(s: GraphSite[TensorListStack]) -> bool:
     return -1 in s.op.element_shape and -1 in (_declared(s, "TensorListReserve") or ())
 
 
-def _writes_other_shape(s: Site) -> bool:
+def _writes_other_shape(s: AnyGraphSite) -> bool:
     known, shape = Items.of(s.x), s.op.inputs[1].shape
     if known and known.shape == shape:
         return False
@@ -80,66 +75,69 @@ def _writes_other_shape(s: Site) -> bool:
     return declared is not None and not fits(shape, declared)
 
 
+UNFED = Pattern(
+    Operator, "no-input-read", _reads_no_input,
+    "starts a model in which no node reads an input", "refuses a model with no inputs, and otherwise hangs",
+    way_round="Turn one of its constants into an input",
+)  # fmt: skip
+
 QUIRKS = [
+    UNFED,
     Quirk(
-        ANY, "no-input-read", _starts_unfed_model,
-        "starts a model in which no node reads an input", "refuses a model with no inputs, and otherwise hangs",
-        way_round="Turn one of its constants into an input",
-    ),
-    Quirk(
-        "PartialFusion", "partial-no-input", lambda s: not s.inputs,
+        PartialFusion, "partial-no-input", lambda s: not s.inputs,
         "binds no input", way_round="Bind the Call's arguments here instead",
     ),
-    Quirk(
-        "PartialFusion", "partial-no-subgraph", lambda s: not 0 < s.op.sub_graph_index < len(s.model.subgraphs),
+    Pattern(
+        PartialFusion, "partial-no-subgraph", lambda s: not 0 < s.op.sub_graph_index < len(s.model.subgraphs),
         "names no subgraph that can be called", "refuses it on loading", "that matters only if it is called",
         "Correct its sub_graph_index",
     ),
-    Quirk(
-        "PartialFusion", "partial-own-subgraph", _names_own_subgraph,
+    Pattern(
+        PartialFusion, "partial-own-subgraph", _names_own_subgraph,
         "names the subgraph that it is in", way_round="Split the loop into a test and a body that call each other",
     ),
-    Quirk(
-        "Call", "call-without-switch", _never_branches,
+    Pattern(
+        Call, "call-without-switch", _never_branches,
         "is in a model that reaches no Switch", 'refuses it ("control flow scheduler is nullptr")',
         way_round="Put the subgraph's nodes in its place",
     ),
-    Quirk(
-        "Call", "call-returns", lambda s: s.stored("is_tail_call", True) and _result_is_read(s),
+    Pattern(
+        Call, "call-returns", lambda s: s.stored("is_tail_call", True) and any(map(s.readers, s.outputs)),
         "is marked as a tail call, but other nodes read its result", way_round="Turn is_tail_call off",
     ),
     Quirk(
-        "SwitchLayer", "switch-layer-index", always,
+        SwitchLayer, "switch-layer-index", always,
         "is a SwitchLayer", "takes the function after that one, and fails on the last",
         "the index counts its functions from 0", "Choose with Switch nodes",
     ),
-    Quirk("Assert", "assert-details", lambda s: len(s.inputs) > 1, "has values to report", way_round="Remove them"),
+    Quirk(Assert, "assert-details", lambda s: len(s.inputs) > 1, "has values to report", way_round="Remove them"),
     Quirk(
-        "Assert", "assert-output", lambda s: s.outputs,
-        "has an output", "leaves it unwritten", "it repeats the condition", "Read the condition itself", "info",
+        Assert, "assert-output", lambda s: s.outputs,
+        "has an output", "leaves it unwritten", "it repeats the condition", "Read the condition itself",
+        severity="info",
     ),
-    Quirk("TensorArray", "runtime-no-kernel", always, "is a TensorArray", way_round="Use a tensor list"),
-    Quirk(
-        "TensorListFromTensor TensorListReserve TensorListSetItem", "list-typed-as-tensor",
+    Quirk(TensorArray, "runtime-no-kernel", always, "is a TensorArray", way_round="Use a tensor list"),
+    Pattern(
+        (TensorListFromTensor, TensorListReserve, TensorListSetItem), "list-typed-as-tensor",
         lambda s: s.model.source and s.tensors[s.y.tensor].dtype != s.y.dtype,
         "makes a list, but the file gives its output the type of a plain tensor", way_round="Convert the model again",
     ),
     Quirk(
-        "TensorListFromTensor", "list-of-scalars", lambda s: not s.op.element_shape,
+        TensorListFromTensor, "list-of-scalars", lambda s: not s.op.element_shape,
         "has an element_shape with no entries", way_round="Give the items an axis of size 1",
     ),
-    Quirk(
-        "TensorListSetItem", "list-other-shape", _writes_other_shape,
+    Pattern(
+        TensorListSetItem, "list-other-shape", _writes_other_shape,
         "writes an item whose sizes or rank are not those of the list's element_shape", "fails while running",
         "items may differ", "Correct the element_shape where the list starts",
     ),
-    Quirk(
-        "TensorListStack", "list-unwritten", _stacks_unwritten,
+    Pattern(
+        TensorListStack, "list-unwritten", _stacks_unwritten,
         "stacks reserved items that nothing has written", "leaves whatever was in memory there", "they are zeros",
         "Write every item first",
     ),
-    Quirk(
-        "TensorListStack", "list-open-shape", _stacks_open_shape,
+    Pattern(
+        TensorListStack, "list-open-shape", _stacks_open_shape,
         "leaves the items' shape open, as does the TensorListReserve before it", way_round="State the shape in either",
     ),
 ]  # fmt: skip

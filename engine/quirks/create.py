@@ -1,46 +1,49 @@
-from engine.quirks.table import Quirk, always
+from engine.ops.create.fill import ConstantOfShape, Fill, FillV2, OneHot
+from engine.ops.create.noise import RandomNormal, RandomStandardNormal, UniformReal
+from engine.ops.create.ranges import LinSpace, Range
+from engine.quirks.table import Pattern, Quirk, always
 
 QUIRKS = [
     Quirk(
-        "Fill", "runtime-rank", lambda s: s.op.operands["shape"].size > 8,
+        Fill, "runtime-rank", lambda s: s.op.operands["shape"].size > 8,
         "has a shape of more than 8 entries", "holds at most 8", way_round="Merge neighbouring sizes into one",
     ),
     Quirk(
-        "Fill", "fill-empty-shape", lambda s: s.op.operands["shape"].constant and not s.op.operands["shape"].size,
+        Fill, "fill-empty-shape", lambda s: s.op.operands["shape"].constant and not s.op.operands["shape"].size,
         "has a shape with no entries", "hangs", "it gives a scalar", "Give it the shape [1]",
     ),
-    Quirk(
-        "Fill", "fill-no-cells", lambda s: not s.y.size and s.y.tensor in s.model.output_indices,
+    Pattern(
+        Fill, "fill-no-cells", lambda s: not s.y.size and s.is_output(s.y),
         "has a 0 in its shape and gives an output of the model", "crashes", "it gives an empty tensor",
     ),
     Quirk(
-        "Fill", "fill-int-vector", lambda s: s.x.dtype == "int32" and s.x.rank,
+        Fill, "fill-int-vector", lambda s: s.x.dtype == "int32" and s.x.rank,
         "has an int32 value that is not a scalar", "fails while running", way_round="Give the value no axes",
     ),
-    Quirk("FillV2", "runtime-no-kernel", always, "is a FillV2", way_round="Use Fill, with the inputs swapped"),
-    Quirk("LinSpace", "runtime-no-kernel", always, "is a LinSpace", way_round="Use Range, or store the values"),
+    Quirk(FillV2, "runtime-no-kernel", always, "is a FillV2", way_round="Use Fill, with the inputs swapped"),
+    Quirk(LinSpace, "runtime-no-kernel", always, "is a LinSpace", way_round="Use Range, or store the values"),
     Quirk(
-        "RandomStandardNormal", "runtime-no-kernel", always, "is a RandomStandardNormal", way_round="Use RandomNormal"
+        RandomStandardNormal, "runtime-no-kernel", always, "is a RandomStandardNormal", way_round="Use RandomNormal"
     ),
     Quirk(
-        "ConstantOfShape", "runtime-dtype", lambda s: s.stored("data_type") not in (34, 43),
+        ConstantOfShape, "runtime-dtype", lambda s: s.stored("data_type") not in (34, 43),
         "makes neither float32 (43) nor int32 (34)", way_round="Make float32 and Cast it",
     ),
-    Quirk("Range", "runtime-dtype", lambda s: s.y.dtype == "int64", "counts in int64", way_round="Count in int32"),
+    Quirk(Range, "runtime-dtype", lambda s: s.y.dtype == "int64", "counts in int64", way_round="Count in int32"),
     Quirk(
-        "OneHot", "runtime-negative-axis", lambda s: s.stored("axis") < -1,
+        OneHot, "runtime-negative-axis", lambda s: s.stored("axis") < -1,
         "has an axis below -1", definition="it counts from the end", way_round="Count the axis from the front",
     ),
     Quirk(
-        "OneHot", "runtime-dtype", lambda s: s.y.dtype.kind != "f",
+        OneHot, "runtime-dtype", lambda s: s.y.dtype.kind != "f",
         "has on and off values that are not floats", way_round="Use float32 values and Cast the result",
     ),
     Quirk(
-        "OneHot", "runtime-needs-constant", lambda s: not s.op.operands["depth"].constant,
+        OneHot, "runtime-needs-constant", lambda s: not s.op.operands["depth"].constant,
         "has a depth that is not a constant", way_round="Store the depth in the model",
     ),
     Quirk(
-        "RandomNormal UniformReal", "random-numbers", always,
+        (RandomNormal, UniformReal), "random-numbers", always,
         "draws random numbers", "draws other ones than those shown here", "only their distribution is fixed",
         severity="info",
     ),

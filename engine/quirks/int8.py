@@ -1,15 +1,33 @@
 """The runtime's integer kernels, which are written apart from its float ones and have faults of their own."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Unpack
 
 from engine.ir.quantisation import has_quant_params
 from engine.ir.spec import Spec
-from engine.quirks.table import Quirk, Site, always
+from engine.ops.activation import Activation
+from engine.ops.convolution.transposed import Conv2dTransposeFusion
+from engine.ops.elementwise.binary import AddFusion, MulFusion, SubFusion
+from engine.ops.indexing.gather import Gather, GatherNd
+from engine.ops.indexing.search import Select, Where
+from engine.ops.matrix import MatMulFusion
+from engine.ops.movement.blocks import SpaceToBatch, SpaceToBatchND
+from engine.ops.movement.grow import PadFusion
+from engine.ops.movement.join import Concat
+from engine.ops.movement.slices import Tril, Triu
+from engine.ops.normalisation.shares import L2NormalizeFusion, Softmax
+from engine.ops.pooling import AvgPoolFusion, MaxPoolFusion
+from engine.ops.quantisation import QuantDTypeCast
+from engine.ops.reduction.rank import ArgMaxFusion, ArgMinFusion, TopKFusion
+from engine.ops.reduction.reduce import ReduceFusion
+from engine.ops.resize import Resize
+from engine.quirks.site import AnySite, Site
+from engine.quirks.table import REFUSES, VALID, Op, Operators, Options, Quirk, always, named
 
-_IN_FLOAT = "Keep this node in float32"
 _ALIKE = "Give both inputs the output's shape"
 _SAME_GRID = "Give the output the input's scale and zero point"
+_MAIN_KERNELS = """Activation AddFusion AvgPoolFusion Conv2DFusion FullConnection MatMulFusion MaxPoolFusion MulFusion
+    Softmax"""
 _NO_KERNEL = """AddN Affine BroadcastTo Clip CropAndResize CumSum Elu EmbeddingLookupFusion Erf ExpFusion Fill Flatten
     FloorDiv FloorMod GLU GRU GatherD GroupNormFusion InstanceNorm IsFinite LRN LSTM LeakyRelu Log1p LogSoftmax Maximum
     Minimum Mod Neg NonMaxSuppression OnesLike PReLUFusion ROIPooling Rank RealDiv ReverseSequence ReverseV2
@@ -17,48 +35,59 @@ _NO_KERNEL = """AddN Affine BroadcastTo Clip CropAndResize CumSum Elu EmbeddingL
     TileFusion Unique Unstack ZerosLike"""
 
 
-def _row(kinds: str, rule: str, applies: Callable[[Site], Any], *words: Any, **options: Any) -> Quirk:
-    return Quirk(kinds, f"int8-{rule}", lambda s: _is_int8(s) and applies(s), *words, **options)
+def _row(
+    operators: Operators[Op],
+    rule: str,
+    applies: Callable[[Site[Op]], object],
+    when: str,
+    runtime: str = REFUSES,
+    definition: str = VALID,
+    way_round: str = "Keep this node in float32",
+    **options: Unpack[Options],
+) -> Quirk:
+    """A row that holds where the node runs an int8 kernel."""
+
+    def holds(s: Site[Op]) -> object:
+        return _is_quantised(s) and applies(s)
+
+    options["dtypes"] = "int8"
+    return Quirk(operators, f"int8-{rule}", holds, when, runtime, definition, way_round, **options)
 
 
-def _is_int8(s: Site) -> bool:
-    return (
-        s.x.dtype.char == "b"
-        and s.op.node.quant_type != "QUANT_WEIGHT"
-        and has_quant_params(s.tensors[s.x.tensor], s.x.dtype)
-    )
+def _is_quantised(s: AnySite) -> bool:
+    return s.op.node.quant_type != "QUANT_WEIGHT" and has_quant_params(s.tensors[s.x.tensor], s.x.dtype)
 
 
-def _mixes_types(s: Site) -> bool:
+def _mixes_types(s: AnySite) -> bool:
     """Integer weights beside a float input are no mixture: they are decoded on loading."""
     a, b = s.inputs[0], s.inputs[:2][-1]
     return {a.dtype.char, b.dtype.char} == {"b", "f"} and not (a if a.dtype.char == "b" else b).constant
 
 
-def _grid(s: Site, spec: Spec) -> tuple[float, int]:
+def _grid(s: AnySite, spec: Spec) -> tuple[float, int]:
     rows = s.tensors[spec.tensor].quantisation
     return (rows[0].get("scale", 1.0), rows[0].get("zeroPoint", 0)) if rows else (1.0, 0)
 
 
-def _regrids(s: Site) -> bool:
+def _regrids(s: AnySite) -> bool:
     (scale, zero_point), (new_scale, new_zero_point) = _grid(s, s.x), _grid(s, s.y)
     return zero_point != new_zero_point or abs(scale - new_scale) > 2**-23
 
 
-def _ends_on(s: Site, scale: float, zero_point: int) -> bool:
+def _ends_on(s: AnySite, scale: float, zero_point: int) -> bool:
     own_scale, own_zero_point = _grid(s, s.y)
     return abs(own_scale / scale - 1) < 0.005 and abs(own_zero_point - zero_point) < 2
 
 
-def _refines(s: Site) -> bool:
+def _refines(s: AnySite) -> bool:
     return _grid(s, s.y)[0] < 0.99 * _grid(s, s.x)[0]
 
 
-def _activation(s: Site) -> str:
+def _activation(s: AnySite) -> str:
     return s.stored("activation_type", "NO_ACTIVATION")
 
 
-def _repeats_inside(s: Site) -> bool:
+def _repeats_inside(s: AnySite) -> bool:
     """Whether an operand is anything but the output's trailing axes."""
     for spec in s.inputs:
         lined_up = (1,) * (s.y.rank - spec.rank) + spec.shape
@@ -68,12 +97,12 @@ def _repeats_inside(s: Site) -> bool:
     return False
 
 
-def _scales_each_image(s: Site) -> bool:
+def _scales_each_image(s: AnySite) -> bool:
     small, large = sorted((spec.shape for spec in s.inputs), key=lambda shape: shape[1:3])
     return len(large) == 4 and large[0] > 1 and small != large and small == (large[0], 1, 1, large[3])
 
 
-def _averages_images(s: Site) -> bool:
+def _averages_images(s: Site[ReduceFusion]) -> bool:
     if s.stored("mode", "ReduceMean") != "ReduceMean" or s.x.rank != 4 or s.x.shape[0] < 2:
         return False
     return {axis % 4 for axis in s.op.axes} == {1, 2} and s.x.shape[1:3] != (1, 1)
@@ -81,132 +110,127 @@ def _averages_images(s: Site) -> bool:
 
 QUIRKS = [
     Quirk(
-        "QuantDTypeCast", "quant-cast-types",
+        QuantDTypeCast, "quant-cast-types",
         lambda s: s.y.dtype == "float16" or (s.y.dtype == s.x.dtype and s.y.dtype != "int8"),
         "has a dst_t that is float16, or is the type that it gets", way_round="Go between float32, int8 and uint8",
     ),
     Quirk(
-        "Activation AddFusion AvgPoolFusion Conv2DFusion FullConnection MatMulFusion MaxPoolFusion MulFusion Softmax",
-        "uint8-kernel", lambda s: s.x.dtype == "uint8" and has_quant_params(s.tensors[s.x.tensor], s.x.dtype),
+        named(_MAIN_KERNELS),
+        "uint8-kernel", lambda s: has_quant_params(s.tensors[s.x.tensor], s.x.dtype),
         "gets quantised uint8 data", "has no kernel for it", way_round="Quantise to int8, which is dst_t 32",
+        dtypes="uint8",
     ),
     Quirk(
-        "AddFusion MulFusion Concat MatMulFusion", "int8-mixed-types", _mixes_types,
+        (AddFusion, MulFusion, Concat, MatMulFusion), "int8-mixed-types", _mixes_types,
         "gets int8 on one input and float32 on another", way_round="Put a QuantDTypeCast before one of them",
     ),
-    _row(_NO_KERNEL, "kernel", always, "gets int8 data", "has no int8 kernel for it", way_round=_IN_FLOAT),
+    _row(named(_NO_KERNEL), "kernel", always, "gets int8 data", "has no int8 kernel for it"),
     _row(
-        "Activation", "kernel",
+        Activation, "kernel",
         lambda s: _activation(s) in ("ELU", "SWISH", "GELU", "HSIGMOID", "HARD_TANH", "SOFTPLUS"),
-        "gets int8 data", "has no int8 kernel for this activation", way_round=_IN_FLOAT,
+        "gets int8 data", "has no int8 kernel for this activation",
     ),
     _row(
-        "Softmax", "fixed-output", lambda s: not _ends_on(s, 1 / 256, -128),
+        Softmax, "fixed-output", lambda s: not _ends_on(s, 1 / 256, -128),
         "has an int8 output whose scale and zero point are not 1/256 and -128", "uses those anyway",
         "the output's own apply", "Give the output those",
     ),
     _row(
-        "L2NormalizeFusion", "fixed-output", lambda s: not _ends_on(s, 1 / 128, 0),
+        L2NormalizeFusion, "fixed-output", lambda s: not _ends_on(s, 1 / 128, 0),
         "has an int8 output whose scale and zero point are not 1/128 and 0", "uses those anyway",
         "the output's own apply", "Give the output those",
     ),
     _row(
-        "Tril Triu", "zero-bytes", lambda s: _grid(s, s.y)[1],
+        (Tril, Triu), "zero-bytes", lambda s: _grid(s, s.y)[1],
         "has an int8 output whose zero point is not 0", "fills with the byte 0", "it fills with the zero point",
-        _IN_FLOAT,
     ),
     _row(
-        "AddFusion", "add-broadcast", _repeats_inside,
+        AddFusion, "add-broadcast", _repeats_inside,
         "adds int8 tensors of which one is stretched along an inner axis", "gives wrong values", "it broadcasts",
         _ALIKE,
     ),
     _row(
-        "SubFusion MulFusion", "equal-counts", lambda s: s.inputs[0].size == s.inputs[1].size != s.y.size,
+        (SubFusion, MulFusion), "equal-counts", lambda s: s.inputs[0].size == s.inputs[1].size != s.y.size,
         "has int8 inputs of different shapes with equally many elements", "does not broadcast", "it broadcasts", _ALIKE,
     ),
     _row(
-        "MulFusion", "mul-batch", _scales_each_image,
+        MulFusion, "mul-batch", _scales_each_image,
         "multiplies int8 [N, H, W, C] by [N, 1, 1, C] with N above 1", "mixes up the images", "it broadcasts",
         "Run one image at a time",
     ),
     _row(
-        "MulFusion AvgPoolFusion MaxPoolFusion", "fused-activation", lambda s: _activation(s) != "NO_ACTIVATION",
+        (MulFusion, AvgPoolFusion, MaxPoolFusion), "fused-activation", lambda s: _activation(s) != "NO_ACTIVATION",
         "has a fused activation in int8", "ignores it", "it is applied", "Put an Activation node after it",
     ),
     _row(
-        "Activation", "leaky-zero-point", lambda s: _activation(s) == "LEAKY_RELU" and _grid(s, s.x)[1],
+        Activation, "leaky-zero-point", lambda s: _activation(s) == "LEAKY_RELU" and _grid(s, s.x)[1],
         "is an int8 LEAKY_RELU whose input's zero point is not 0", "applies the slope before it removes the zero point",
         "the slope applies to real values", "Quantise its input symmetrically",
     ),
     _row(
-        "ReduceFusion", "mean-batch", _averages_images,
+        ReduceFusion, "mean-batch", _averages_images,
         "takes an int8 mean over height and width with a batch above 1", "usually gives wrong values",
         "it is each image's mean", "Run one image at a time",
     ),
     _row(
-        "Resize", "half-pixel",
+        Resize, "half-pixel",
         lambda s: s.stored("coordinate_transform_mode") == "HALF_PIXEL" and s.x.shape != s.y.shape,
-        "resizes int8 with HALF_PIXEL", "uses ASYMMETRIC", "it samples at half-pixel positions", _IN_FLOAT,
+        "resizes int8 with HALF_PIXEL", "uses ASYMMETRIC", "it samples at half-pixel positions",
     ),
     _row(
-        "SpaceToBatch SpaceToBatchND", "batch-padding", lambda s: s.y.size > s.x.size,
+        (SpaceToBatch, SpaceToBatchND), "batch-padding", lambda s: s.y.size > s.x.size,
         "pads int8", "does not pad, and reads past the input", "it pads with the zero point",
         "Pad with a PadFusion before it",
     ),
     _row(
-        "SpaceToBatch SpaceToBatchND Transpose StridedSlice Unsqueeze ExpandDims", "copies-bytes", _regrids,
+        named("SpaceToBatch SpaceToBatchND Transpose StridedSlice Unsqueeze ExpandDims"), "copies-bytes", _regrids,
         "has another scale or zero point on its output than on its input", "copies the bytes unchanged",
         "the values are quantised again", _SAME_GRID,
     ),
     _row(
-        "PadFusion", "pad-scale", _regrids,
+        PadFusion, "pad-scale", _regrids,
         "has another scale or zero point on its output than on its input", way_round=_SAME_GRID,
     ),
     _row(
-        "PadFusion", "pad-rank",
+        PadFusion, "pad-rank",
         lambda s: s.x.rank > 4 or (s.x.rank < 4 and s.stored("padding_mode", "CONSTANT") == "CONSTANT"),
         "pads int8 that does not have 4 axes", "gives wrong values or crashes", way_round="Reshape it to 4 axes first",
     ),
     _row(
-        "ArgMaxFusion ArgMinFusion", "indices", lambda s: s.y.dtype.char != "b",
+        (ArgMaxFusion, ArgMinFusion), "indices", lambda s: s.y.dtype.char != "b",
         "asks for the indices of int8 values", way_round="Put a QuantDTypeCast to float32 before it",
     ),
     _row(
-        "ArgMaxFusion ArgMinFusion", "several-best", lambda s: s.y.dtype.char == "b" and s.op.top_k > 1,
-        "has a top_k above 1 in int8", "crashes", way_round=_IN_FLOAT,
+        (ArgMaxFusion, ArgMinFusion), "several-best", lambda s: s.y.dtype.char == "b" and s.op.top_k > 1,
+        "has a top_k above 1 in int8", "crashes",
     ),
     _row(
-        "Equal NotEqual Less LessEqual Greater GreaterEqual", "comparison", lambda s: s.y.dtype == bool,
-        "compares int8 values", way_round=_IN_FLOAT,
+        named("Equal NotEqual Less LessEqual Greater GreaterEqual"), "comparison", lambda s: s.y.dtype == bool,
+        "compares int8 values",
     ),
     _row(
-        "Gather", "unmarked", lambda s: s.op.node.quant_type == "QUANT_NONE",
-        "gets int8 data but has the quant_type QUANT_NONE", way_round=_IN_FLOAT,
+        Gather, "unmarked", lambda s: s.op.node.quant_type == "QUANT_NONE",
+        "gets int8 data but has the quant_type QUANT_NONE",
     ),
-    _row("GatherNd", "gather-nd", always, "gets int8 data", "crashes", way_round=_IN_FLOAT),
+    _row(GatherNd, "gather-nd", always, "gets int8 data", "crashes"),
     Quirk(
-        "Where Select", "int8-kernel", lambda s: s.y.dtype == "int8",
-        "chooses int8 values", "refuses it or crashes", way_round=_IN_FLOAT,
+        (Where, Select), "int8-kernel", lambda s: s.y.dtype == "int8",
+        "chooses int8 values", "refuses it or crashes", way_round="Keep this node in float32",
     ),
     _row(
-        "TopKFusion", "top-k", always,
+        TopKFusion, "top-k", always,
         "searches int8 values", "gives the first k as they stand", "it gives the largest",
         "Put a QuantDTypeCast to float32 before it",
     ),
     _row(
-        "Activation", "sigmoid-top", lambda s: _activation(s) == "SIGMOID",
-        "is an int8 SIGMOID", "gives 0 for the input 127", "the largest input gives the largest output",
-        "Widen the input's range so that no value reaches its end", severity="info",
-    ),
-    _row(
-        "Activation AvgPoolFusion", "finer-output",
+        (Activation, AvgPoolFusion), "finer-output",
         lambda s: _refines(s) and (s.op.kind == "AvgPoolFusion" or _activation(s) in ("RELU", "RELU6")),
         "has finer int8 steps on its output than on its input",
         "can be off by several steps, and wrap round at the ends of the range", "each value goes to the nearest step",
         _SAME_GRID, severity="info",
     ),
     _row(
-        "Conv2dTransposeFusion", "transposed-convolution", always,
-        "is a transposed convolution in int8", "often gives wrong values or crashes", way_round=_IN_FLOAT,
+        Conv2dTransposeFusion, "transposed-convolution", always,
+        "is a transposed convolution in int8", "often gives wrong values or crashes",
     ),
 ]  # fmt: skip

@@ -1,58 +1,67 @@
 from collections.abc import Callable, Iterator
 
-from engine.quirks.table import ANY, REFUSES, Quirk, Site, always
+from engine.opdef.operator import Operator
+from engine.ops.movement.blocks import BatchToSpace, BatchToSpaceND, SpaceToBatch, SpaceToBatchND
+from engine.ops.movement.crop import Crop
+from engine.ops.movement.depth import DepthToSpace, SpaceToDepth
+from engine.ops.movement.grow import BroadcastTo, PadFusion, TileFusion
+from engine.ops.movement.reorder import FormatTranspose, ReverseV2, Transpose
+from engine.ops.movement.slices import SliceFusion, Splice, StridedSlice
+from engine.ops.movement.split import Split, SplitWithOverlap
+from engine.quirks.site import AnySite, Site
+from engine.quirks.table import REFUSES, Pattern, Quirk, always, named
 
-_BLOCKS = "SpaceToBatch SpaceToBatchND BatchToSpace"
+_BLOCKS = (SpaceToBatch, SpaceToBatchND, BatchToSpace)
 _MERGE_AXES = "Merge neighbouring axes with a Reshape"
 _FROM_THE_END = "it counts from the end"
 
 
-def _too_many_axes(site: Site) -> bool:
-    has_own_row = site.op.kind in ("Fill", "BroadcastTo")
-    return not has_own_row and any(spec.dims and len(spec.dims) > 8 for spec in (*site.inputs, *site.outputs))
+def _too_many_axes(s: AnySite) -> bool:
+    has_own_row = s.op.kind in ("Fill", "BroadcastTo")
+    return not has_own_row and any(spec.dims and len(spec.dims) > 8 for spec in (*s.inputs, *s.outputs))
 
 
-def _more_axes_than(most: int) -> Callable[[Site], bool]:
-    return lambda site: site.x.rank > most
+def _more_axes_than(most: int) -> Callable[[AnySite], bool]:
+    return lambda s: s.x.rank > most
 
 
-def _shifts_several_axes(site: Site) -> bool:
-    lone = len(site.op.offsets) == 1 and site.op.offsets[0] != 0
-    return lone and 0 <= site.stored("axis") < site.x.rank - 1 and site.x.dtype != "int8"  # the int8 kernel is right
+def _shifts_several_axes(s: Site[Crop]) -> bool:
+    lone = len(s.op.offsets) == 1 and s.op.offsets[0] != 0
+    return lone and 0 <= s.stored("axis") < s.x.rank - 1 and s.x.dtype != "int8"  # the int8 kernel is right
 
 
-def _cuts_before_axis(site: Site) -> bool:
-    return site.x.shape[: site.op.axis] != site.y.shape[: site.op.axis]
+def _cuts_before_axis(s: Site[Crop]) -> bool:
+    return s.x.shape[: s.op.axis] != s.y.shape[: s.op.axis]
 
 
-def _homes_disagree(site: Site) -> bool:
+def _homes_disagree(s: AnySite) -> bool:
     """Whether a parameter is both an attribute and an input, with different values."""
-    for name, spec in site.op.operands.items():
-        rows = (row if isinstance(row, tuple) else (row,) for row in site.stored(name, ()))
+    for name, spec in s.op.operands.items():
+        rows = (row if isinstance(row, tuple) else (row,) for row in s.stored(name, ()))
         stored = [value for row in rows for value in row]
         if stored and stored != spec.known().ravel().tolist():
             return True
     return False
 
 
-def _broadcast_rank(site: Site) -> int:
-    shape = site.op.operands.get("shape")
-    return max(shape.size if shape else len(site.op.shape), len(site.x.dims or ()))
+def _broadcast_rank(s: Site[BroadcastTo]) -> int:
+    shape = s.op.operands.get("shape")
+    return max(shape.size if shape else len(s.op.shape), len(s.x.dims or ()))
 
 
-def _sliced_axes(site: Site) -> Iterator[tuple[int, int, int | None, int | None]]:
+def _sliced_axes(s: Site[StridedSlice]) -> Iterator[tuple[int, int, int | None, int | None]]:
     """The size, stride, begin and end on each axis that has a range. A masked begin or end is None."""
-    op = site.op
-    for entry, axis in op.entries(site.x, len(op.begin)):
+    op = s.op
+    for entry, axis in op.entries(s.x, len(op.begin)):
         if entry is not None and axis is not None:
             begin = None if op.begin_mask >> entry & 1 else op.begin[entry]
             end = None if op.end_mask >> entry & 1 else op.end[entry]
-            yield site.x.shape[axis], op.strides[entry], begin, end
+            yield s.x.shape[axis], op.strides[entry], begin, end
 
 
-def _slices_outside(site: Site) -> bool:
-    clamps = len(site.inputs) == 5
-    for size, stride, begin, end in _sliced_axes(site):
+def _slices_outside(s: Site[StridedSlice]) -> bool:
+    clamps = len(s.inputs) == 5
+    for size, stride, begin, end in _sliced_axes(s):
         if begin is not None and (begin > size - (stride < 0) or (begin < -size and not clamps)):
             return True
         if end is not None and not clamps and not -size - 1 <= end <= size:
@@ -60,65 +69,67 @@ def _slices_outside(site: Site) -> bool:
     return False
 
 
-def _misplaces_ellipsis(site: Site) -> bool:
-    op = site.op
+def _misplaces_ellipsis(s: Site[StridedSlice]) -> bool:
+    op = s.op
     count = len(op.begin)
     dots = op.ellipsis_mask % 2**count
-    width = site.x.rank - count + 1 + (op.new_axis_mask % 2**count & ~dots).bit_count()
+    width = s.x.rank - count + 1 + (op.new_axis_mask % 2**count & ~dots).bit_count()
     return bool(dots) and (width == 0 or (width > 1 and dots.bit_length() < count))
 
 
-def _shifts_unnamed_axes(site: Site) -> bool:
+def _shifts_unnamed_axes(s: Site[StridedSlice]) -> bool:
     """An axis that `axes` leaves out ends at its size, and a new axis moves that end on to a shorter one."""
-    op = site.op
-    shifted = ((entry, axis) for entry, axis in op.entries(site.x, len(op.begin)) if None not in (entry, axis))
-    unnamed = ((entry, axis) for entry, axis in shifted if entry not in op.axes and not op.end_mask >> entry & 1)
-    return bool(op.axes) and any(op.end[entry] > site.x.shape[axis] for entry, axis in unnamed)
+    op = s.op
+    return bool(op.axes) and any(
+        entry not in op.axes and not op.end_mask >> entry & 1 and op.end[entry] > s.x.shape[axis]
+        for entry, axis in op.entries(s.x, len(op.begin))
+        if entry is not None and axis is not None
+    )
 
 
-def _steps_in_ellipsis(site: Site) -> bool:
-    op = site.op
+def _steps_in_ellipsis(s: Site[StridedSlice]) -> bool:
+    op = s.op
     return any(op.ellipsis_mask >> entry & 1 and stride != 1 for entry, stride in enumerate(op.strides))
 
 
 QUIRKS = [
-    Quirk(ANY, "runtime-rank", _too_many_axes, "has a tensor with more than 8 axes", way_round=_MERGE_AXES),
+    Quirk(Operator, "runtime-rank", _too_many_axes, "has a tensor with more than 8 axes", way_round=_MERGE_AXES),
     Quirk(
-        "Crop", "crop-lone-offset", _shifts_several_axes,
+        Crop, "crop-lone-offset", _shifts_several_axes,
         "has one offset for several axes", "checks it on all of them and shifts only the first", "it shifts them all",
         "Give one offset per axis",
     ),
     Quirk(
-        "Crop", "runtime-negative-axis", lambda s: s.stored("axis") < 0 and s.op.offsets not in ((), (0,)),
+        Crop, "runtime-negative-axis", lambda s: s.stored("axis") < 0 and s.op.offsets not in ((), (0,)),
         "has a negative axis", "refuses it, or leaves a lone offset out", _FROM_THE_END,
         "Count the axis from the front",
     ),
     Quirk(
-        "Crop", "runtime-rank", lambda s: s.x.rank < 4 and s.x.dtype != "int8",
+        Crop, "runtime-rank", lambda s: s.x.rank < 4 and s.x.dtype != "int8",
         "crops fewer than 4 axes", "has a kernel for exactly 4, and leaves the output unwritten",
         way_round="Reshape both inputs to 4 axes, or use SliceFusion",
     ),
     Quirk(
-        "Crop", "runtime-rank", lambda s: s.x.rank > 4,
+        Crop, "runtime-rank", lambda s: s.x.rank > 4,
         "crops more than 4 axes", "takes at most 4 axes and 4 offsets", way_round="Use SliceFusion",
     ),
     Quirk(
-        "Crop", "crop-before-axis", _cuts_before_axis,
+        Crop, "crop-before-axis", _cuts_before_axis,
         "has a second input that is smaller on an axis before `axis`", "cuts that axis too, as is shown here",
         "Caffe's Crop keeps such axes whole", "Check that the two inputs are meant to differ there",
     ),
     Quirk(
-        "SpaceToBatch SpaceToBatchND", "block-limit", lambda s: s.op.m > 4,
+        (SpaceToBatch, SpaceToBatchND), "block-limit", lambda s: s.op.m > 4,
         "has more than 4 block sizes", "holds at most 4 of them, and at most 4 paddings",
         way_round="Use PadFusion, Reshape and Transpose",
     ),
     Quirk(
-        "SpaceToBatch SpaceToBatchND", "block-limit", lambda s: 2 < s.op.m <= 4,
+        (SpaceToBatch, SpaceToBatchND), "block-limit", lambda s: 2 < s.op.m <= 4,
         "has more than 4 paddings", "holds at most 4: top, bottom, left, right",
         way_round="Use PadFusion, Reshape and Transpose",
     ),
     Quirk(
-        "BatchToSpace", "block-limit", lambda s: s.op.m > 2,
+        BatchToSpace, "block-limit", lambda s: s.op.m > 2,
         "has more than 2 block sizes", "holds only 2, with 4 crops", way_round="Use Reshape, Transpose and SliceFusion",
     ),
     Quirk(
@@ -131,110 +142,112 @@ QUIRKS = [
         "has an input that does not have 4 axes", "takes exactly 4", way_round="Reshape it to [N, H, W, C]",
     ),
     Quirk(
-        f"{_BLOCKS} SpaceToDepth DepthToSpace CropAndResize LRN ROIPooling", "runtime-layout",
-        lambda s: s.x.format != "NHWC",
+        named("SpaceToBatch SpaceToBatchND BatchToSpace SpaceToDepth DepthToSpace CropAndResize LRN ROIPooling"),
+        "runtime-layout", lambda s: s.x.format != "NHWC",
         "has an input that is not labelled NHWC", way_round="Transpose it with [0, 2, 3, 1] first",
     ),
     Quirk(
-        "SpaceToBatchND BatchToSpace BroadcastTo", "parameter-twice", _homes_disagree,
+        (SpaceToBatchND, BatchToSpace, BroadcastTo), "parameter-twice", _homes_disagree,
         "has a parameter as both an attribute and an input, with different values",
         "uses the input, as is shown here", "that is ambiguous", "Make them agree",
     ),
-    Quirk("BatchToSpaceND", "runtime-no-kernel", always, "is a BatchToSpaceND", way_round="Use BatchToSpace"),
-    Quirk("FormatTranspose", "runtime-no-kernel", always, "is a FormatTranspose", way_round="Use Transpose"),
+    Quirk(BatchToSpaceND, "runtime-no-kernel", always, "is a BatchToSpaceND", way_round="Use BatchToSpace"),
+    Quirk(FormatTranspose, "runtime-no-kernel", always, "is a FormatTranspose", way_round="Use Transpose"),
     Quirk(
-        "SpaceToDepth DepthToSpace", "block-limit", lambda s: s.op.block_size == 1,
+        (SpaceToDepth, DepthToSpace), "block-limit", lambda s: s.op.block_size == 1,
         "has a block size of 1", "needs at least 2", "it copies its input", "Remove the node",
     ),
     Quirk(
-        "BroadcastTo", "runtime-rank", lambda s: _broadcast_rank(s) > 8,
+        BroadcastTo, "runtime-rank", lambda s: _broadcast_rank(s) > 8,
         "has a shape of more than 8 entries", "holds at most 8, and runs only 7", way_round=_MERGE_AXES,
     ),
     Quirk(
-        "BroadcastTo", "runtime-rank", lambda s: _broadcast_rank(s) == 8,
+        BroadcastTo, "runtime-rank", lambda s: _broadcast_rank(s) == 8,
         "has a result with 8 axes", "runs only 7, although its `shape` holds 8 entries", way_round=_MERGE_AXES,
     ),
     Quirk(
-        "BroadcastTo", "broadcast-keep", lambda s: not s.op.operands and -1 in s.op.shape,
+        BroadcastTo, "broadcast-keep", lambda s: not s.op.operands and -1 in s.op.shape,
         "has a -1 in its shape attribute", definition="it keeps the input's size", way_round="Write 1 in its place",
     ),
     Quirk(
-        "BroadcastTo", "broadcast-keep", lambda s: s.op.operands and -1 in s.op.shape and len(s.op.shape) != s.x.rank,
+        BroadcastTo, "broadcast-keep", lambda s: s.op.operands and -1 in s.op.shape and len(s.op.shape) != s.x.rank,
         "has a -1 in a shape whose length is not the input's rank",
         "counts its axis from the left, and so refuses it or gives a wrong shape", "the shapes line up on the right",
         "Write 1 in its place",
     ),
     Quirk(
-        "PadFusion", "pad-negative", lambda s: min(s.op.paddings, default=0) < 0,
+        PadFusion, "pad-negative", lambda s: min(s.op.paddings, default=0) < 0,
         "has a negative padding", definition="it cuts cells off", way_round="Cut with SliceFusion",
     ),
     Quirk(
-        "SliceFusion", "slice-axes", lambda s: len(s.op.axes) < s.x.rank,
+        SliceFusion, "slice-axes", lambda s: len(s.op.axes) < s.x.rank,
         "lists only some axes", definition="the others stay whole", way_round="List every axis, in order",
     ),
     Quirk(
-        "SliceFusion", "slice-axes", lambda s: len(s.op.axes) == s.x.rank and list(s.op.axes) != sorted(s.op.axes),
+        SliceFusion, "slice-axes", lambda s: len(s.op.axes) == s.x.rank and list(s.op.axes) != sorted(s.op.axes),
         "lists its axes out of order", "follows them for the shape but not for the copy, and can read outside",
         "each entry goes to its axis", "List the axes in order",
     ),
     Quirk(
-        "StridedSlice", "slice-ellipsis", _misplaces_ellipsis,
+        StridedSlice, "slice-ellipsis", _misplaces_ellipsis,
         "has an ellipsis that does not stand for exactly one axis", "gives it one, so later entries hit the wrong axes",
         "it takes the axes that are left over", "Give every axis an entry, with begin_mask and end_mask",
     ),
     Quirk(
-        "StridedSlice", "slice-ellipsis", _steps_in_ellipsis,
+        StridedSlice, "slice-ellipsis", _steps_in_ellipsis,
         "has a stride other than 1 on its ellipsis", "applies it", "an ellipsis keeps its axes whole", "Make it 1",
     ),
     Quirk(
-        "StridedSlice", "slice-zero-stride", lambda s: any(stride == 0 for _, stride, *_ in _sliced_axes(s)),
+        StridedSlice, "slice-zero-stride", lambda s: any(stride == 0 for _, stride, *_ in _sliced_axes(s)),
         "has a stride of 0 on an axis that it drops", definition="that stride is not used", way_round="Make it 1",
     ),
     Quirk(
-        "StridedSlice", "slice-axes-new-axis", _shifts_unnamed_axes,
+        StridedSlice, "slice-axes-new-axis", _shifts_unnamed_axes,
         "has both axes and a new_axis_mask", way_round="Add the new axis with an Unsqueeze",
     ),
     Quirk(
-        "StridedSlice", "slice-backwards-mask",
+        StridedSlice, "slice-backwards-mask",
         lambda s: any(stride < 0 and None in ends for _, stride, *ends in _sliced_axes(s)),
         "masks the begin or end of an axis with a negative stride", "takes 0 and the size, as for a positive stride",
         "it runs from the far end back", "Write the positions out: begin -1 and end -size - 1",
     ),
     Quirk(
-        "StridedSlice", "slice-unclamped", _slices_outside,
+        StridedSlice, "slice-unclamped", _slices_outside,
         "has a begin or end beyond its axis", "refuses it or reads outside", "it stops at the edge",
         "Bring it inside the axis, or set its bit in begin_mask or end_mask",
     ),
     Quirk(
-        "StridedSlice", "slice-negative-mask",
+        StridedSlice, "slice-negative-mask",
         lambda s: any(mask < 0 for name, mask in s.op.node.attributes.items() if name.endswith("_mask")),
         "has a negative mask", way_round="Set only the bits of the entries that it has",
     ),
-    Quirk(
-        "StridedSlice", "runtime-needs-constant",
-        lambda s: len(s.inputs) == 4 and s.inputs[3].tensor in s.model.input_indices,
+    Pattern(
+        StridedSlice, "runtime-needs-constant",
+        lambda s: len(s.inputs) == 4 and s.is_input(s.inputs[3]),
         "takes its strides from an input of the model", way_round="Store the strides in the model",
     ),
     Quirk(
-        "StridedSlice", "slice-no-strides", lambda s: len(s.inputs) == 3,
+        StridedSlice, "slice-no-strides", lambda s: len(s.inputs) == 3,
         "has no strides", "then ignores begin and end", "the strides are 1", "Add strides of 1",
     ),
     Quirk(
-        "Split", "split-rest-first", lambda s: -1 in s.op.size_splits[:-1],
+        Split, "split-rest-first", lambda s: -1 in s.op.size_splits[:-1],
         "has a -1 before the last of its size_splits", definition="that part takes the rest",
         way_round="Write the size out",
     ),
     Quirk(
-        "Transpose", "runtime-negative-axis", lambda s: (s.op.operands["perm"].known() < 0).any(),
+        Transpose, "runtime-negative-axis", lambda s: (s.op.operands["perm"].known() < 0).any(),
         "has a negative entry in its perm", definition=_FROM_THE_END, way_round="Count the axes from the front",
     ),
     Quirk(
-        "TileFusion", "tile-dims", lambda s: s.op.dims != tuple(range(len(s.op.dims))) and s.y.shape != s.x.shape,
+        TileFusion, "tile-dims", lambda s: s.op.dims != tuple(range(len(s.op.dims))) and s.y.shape != s.x.shape,
         "has dims other than 0, 1, 2, ...", "gives the right shape and then crashes", "it repeats the named axes",
         "Give a multiple for every axis, in order",
     ),
     *(
-        Quirk(kinds, "runtime-rank", _more_axes_than(most), f"has over {most} axes", runtime, way_round=_MERGE_AXES)
+        Quirk(
+            named(kinds), "runtime-rank", _more_axes_than(most), f"has over {most} axes", runtime, way_round=_MERGE_AXES
+        )
         for kinds, most, runtime in (
             ("ReverseV2", 4, REFUSES),
             ("ReverseSequence", 5, "gives wrong values"),
@@ -243,28 +256,28 @@ QUIRKS = [
         )
     ),
     Quirk(
-        "SliceFusion SplitWithOverlap", "runtime-negative-axis",
+        (SliceFusion, SplitWithOverlap), "runtime-negative-axis",
         lambda s: min((s.stored("split_dim"), *s.stored("axes", ()))) < 0,
         "has a negative axis", "refuses it or cuts in the wrong place", _FROM_THE_END, "Count the axis from the front",
     ),
     Quirk(
-        "SplitWithOverlap", "split-one-part", lambda s: s.op.number_split == 1,
+        SplitWithOverlap, "split-one-part", lambda s: s.op.number_split == 1,
         "makes only one part", "needs at least 2", way_round="Remove the node",
     ),
     Quirk(
-        "ReverseV2", "no-axes", lambda s: not s.op.axis,
+        ReverseV2, "no-axes", lambda s: not s.op.axis,
         "lists no axes", definition="it copies its input", way_round="Remove the node",
     ),
     Quirk(
-        "Transpose", "no-axes", lambda s: not s.op.operands["perm"].size,
+        Transpose, "no-axes", lambda s: not s.op.operands["perm"].size,
         "has an empty perm", "refuses it or crashes", "it reverses the axes", "Write the order out",
     ),
     Quirk(
-        "BroadcastTo", "no-axes", lambda s: not s.y.rank,
+        BroadcastTo, "no-axes", lambda s: not s.y.rank,
         "has a result with no axes", "gives a wrong value or crashes", "it copies its input", "Remove the node",
     ),
     Quirk(
-        "Splice", "splice-batch", lambda s: s.x.shape[0] > 1,
+        Splice, "splice-batch", lambda s: s.x.shape[0] > 1,
         "has a batch above 1", "fills only the first item", "it splices every item", "Run one item at a time",
     ),
 ]  # fmt: skip

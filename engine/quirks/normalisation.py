@@ -1,72 +1,81 @@
 import numpy as np
 
+from engine.ops.normalisation.shares import LRN, L2NormalizeFusion, LogSoftmax, LpNormalization, Softmax
+from engine.ops.normalisation.standardise import (
+    BatchNorm,
+    FusedBatchNorm,
+    GroupNormFusion,
+    InstanceNorm,
+    LayerNormFusion,
+)
 from engine.quirks.table import Quirk, always
 
 QUIRKS = [
     Quirk(
-        "Softmax LogSoftmax", "softmax-negative-axis", lambda s: np.min(s.stored("axis")) < -1,
+        (Softmax, LogSoftmax), "softmax-negative-axis", lambda s: np.min(s.stored("axis")) < -1,
         "has an axis below -1", way_round="Count the axis from the front",
     ),
     Quirk(
-        "Softmax LogSoftmax", "softmax-rank", lambda s: s.x.rank > 5,
+        (Softmax, LogSoftmax), "softmax-rank", lambda s: s.x.rank > 5,
         "has an input with more than 5 axes", way_round="Merge neighbouring axes with a Reshape",
     ),
     Quirk(
-        "Softmax", "softmax-axes", lambda s: len(s.op.axis) > 1,
+        Softmax, "softmax-axes", lambda s: len(s.op.axis) > 1,
         "lists more than one axis", way_round="Merge those axes with a Reshape",
     ),
     Quirk(
-        "GroupNormFusion LpNormalization", "runtime-no-kernel", always,
+        (GroupNormFusion, LpNormalization), "runtime-no-kernel", always,
         "is an operator with no kernel", way_round="Spell it out with ReduceFusion and arithmetic",
     ),
     Quirk(
-        "LayerNormFusion", "layer-norm-bare", lambda s: len(s.inputs) == 1,
+        LayerNormFusion, "layer-norm-bare", lambda s: len(s.inputs) == 1,
         "has no gamma and beta", way_round="Give it a gamma of ones and a beta of zeros",
     ),
     Quirk(
-        "LayerNormFusion", "layer-norm-wide-weights",
+        LayerNormFusion, "layer-norm-wide-weights",
         lambda s: len(s.inputs) > 1 and s.op.begin_params_axis < s.op.begin_norm_axis,
         "has begin_params_axis before begin_norm_axis", "picks the wrong cells of gamma and beta",
         "they are broadcast", "Apply gamma and beta in a ScaleFusion after it",
     ),
     Quirk(
-        "L2NormalizeFusion", "l2-axes", lambda s: s.op.axis != (s.x.rank - 1,) and len(s.op.axis) != s.x.rank,
+        L2NormalizeFusion, "l2-axes", lambda s: s.op.axis != (s.x.rank - 1,) and len(s.op.axis) != s.x.rank,
         "has axes that are neither the last one nor all", way_round="Transpose the axis to the end",
     ),
     Quirk(
-        "L2NormalizeFusion", "l2-no-axes", lambda s: s.stored("axis", None) is None,
+        L2NormalizeFusion, "l2-no-axes", lambda s: s.stored("axis", None) is None,
         "has no axis attribute", way_round="List the axes",
     ),
     Quirk(
-        "L2NormalizeFusion", "ignored-activation",
+        L2NormalizeFusion, "ignored-activation",
         lambda s: s.op.activation_type not in ("NO_ACTIVATION", "LINEAR", "RELU", "RELU6"),
         "has a fused activation other than RELU or RELU6", "ignores it", "it is applied",
         "Make the activation a node of its own",
     ),
     Quirk(
-        "InstanceNorm", "instance-norm-rank", lambda s: s.x.rank > 4 or (s.x.rank < 4 and s.x.format != "NCHW"),
+        InstanceNorm, "instance-norm-rank", lambda s: s.x.rank > 4 or (s.x.rank < 4 and s.x.format != "NCHW"),
         "has an input with more than 4 axes, or with fewer and no NCHW label", way_round="Reshape it to four axes",
     ),
     Quirk(
-        "FusedBatchNorm LayerNormFusion", "statistics-outputs", lambda s: len(s.outputs) > 1,
+        (FusedBatchNorm, LayerNormFusion), "statistics-outputs", lambda s: len(s.outputs) > 1,
         "has the further outputs of a training graph", "gives them other values or shapes", "they are its statistics",
-        "Read only the first output", "info",
+        "Read only the first output", severity="info",
     ),
     Quirk(
-        "LRN", "lrn-radius", lambda s: s.op.depth_radius == 0,
+        LRN, "lrn-radius", lambda s: s.op.depth_radius == 0,
         "has a depth_radius of 0", way_round="Spell it out with Square, PowFusion and DivFusion",
     ),
     Quirk(
-        "LRN", "lrn-rank", lambda s: s.x.rank != 4,
+        LRN, "lrn-rank", lambda s: s.x.rank != 4,
         "has an input that is not an image", way_round="Reshape it to four axes, channels last",
     ),
     Quirk(
-        "LRN", "lrn-middle-channel", lambda s: 1 < s.x.shape[-1] == 2 * s.op.depth_radius + 1,
+        LRN, "lrn-middle-channel", lambda s: 1 < s.x.shape[-1] == 2 * s.op.depth_radius + 1,
         "has exactly as many channels as its window is wide", "leaves the middle channel unwritten",
         "all channels are normalised", "Pad with a channel of zeros, and cut it off afterwards",
     ),
     Quirk(
-        "BatchNorm FusedBatchNorm", "runtime-needs-constant", lambda s: not all(spec.constant for spec in s.inputs[1:]),
+        (BatchNorm, FusedBatchNorm), "runtime-needs-constant",
+        lambda s: not all(spec.constant for spec in s.inputs[1:]),
         "has statistics or weights that are not constant", "refuses it or gives wrong values",
         way_round="Store them in the model, or spell it out with arithmetic",
     ),

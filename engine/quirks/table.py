@@ -1,57 +1,94 @@
 """The form of a row."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, TypedDict, TypeVar, Unpack
 
-from engine.base.errors import Severity
-from engine.ir.graph import Graph, Tensor
-from engine.ir.spec import Spec
+import numpy as np
 
-SEEN_ON = "2.0.0, x86-64 CPU"
-ANY = "*"
+from engine.base.errors import Diagnostic, Severity
+from engine.ir.graph import Node
+from engine.opdef.operator import Operator
+from engine.ops import OPERATORS
+from engine.quirks.builds import BUILDS, Builds
+from engine.quirks.site import AnySite, GraphSite, Site
+
+Op = TypeVar("Op", bound=Operator)
+Operators = type[Op] | tuple[type[Op], ...]  # a base class stands for all of its operators
+
 REFUSES = "refuses it"
+WRONG = "gives wrong values"
+VALID = "it is valid"
 
 
-class Site(NamedTuple):
-    """A node that is valid by its definition. A condition that reads anything unknown does not hold yet."""
-
-    op: Any  # populated; `op.inputs` has the data inputs as real numbers, and `op.node.attributes` what is stored
-    inputs: Sequence[Spec]  # all inputs, in their stored dtypes
-    outputs: Sequence[Spec]
-    model: Graph
-
-    @property
-    def tensors(self) -> Sequence[Tensor]:
-        return self.model.tensors
-
-    @property
-    def x(self) -> Spec:
-        return self.inputs[self.op.positions[0]]
-
-    @property
-    def y(self) -> Spec:
-        return self.outputs[0]
-
-    def stored(self, attribute: str, default: Any = 0) -> Any:
-        """An attribute as it was before `populate` normalised it."""
-        return self.op.node.attributes.get(attribute, default)
+class Options(TypedDict, total=False):
+    on: Builds  # by default all
+    source: str  # the place in upstream's 2.7 source that shows it, as docs/devices.md abbreviates it
+    dtypes: str  # only where the first data input is stored as one of these, which spares other nodes the condition
+    severity: Severity  # "info" where the definition leaves room
 
 
-class Quirk(NamedTuple):
-    kinds: str  # operator names, separated by spaces
-    rule: str
-    applies: Callable[[Site], Any]
-    when: str  # goes on from the node's name: "has one offset for several axes"
-    runtime: str = REFUSES  # goes on from "the runtime"
-    definition: str = "it is valid"  # goes on from "By definition"
-    way_round: str = ""  # an order: "Give one offset per axis"
-    severity: Severity = "warning"  # "info" where only some data sets it off
+class Quirk:
+    """A condition on one node. The type checker holds the condition to the fields that all of its operators have."""
+
+    def __init__(
+        self,
+        operators: Operators[Op],
+        rule: str,
+        applies: Callable[[Site[Op]], object],
+        when: str,  # goes on from the node's name: "has one offset for several axes"
+        runtime: str = REFUSES,  # goes on from "the runtime"
+        definition: str = VALID,  # goes on from "By definition"
+        way_round: str = "",  # an order: "Give one offset per axis"
+        **options: Unpack[Options],
+    ) -> None:
+        self.operators: Operators[Operator] = operators
+        self.applies: Callable[[Any], object] = applies
+        self.rule, self.when, self.runtime, self.definition, self.way_round = rule, when, runtime, definition, way_round
+        self.builds = options.get("on", BUILDS)
+        self.source = options.get("source", "")
+        self.dtypes = frozenset(map(np.dtype, options.get("dtypes", "").split()))
+        self.severity = options.get("severity", "warning")
 
     @property
-    def sentence(self) -> str:
+    def kinds(self) -> list[str]:
+        """The names of its operators; none if it is about every operator."""
+        if self.operators is Operator:
+            return []
+        return sorted(kind for kind, operator in OPERATORS.items() if issubclass(operator, self.operators))
+
+    @property
+    def where(self) -> str:
+        return "every build" if self.builds == BUILDS else ", ".join(self.builds)
+
+    def at(self, node: Node) -> Diagnostic:
         advice = f" {self.way_round}." if self.way_round else ""
-        return f"{self.when}. By definition {self.definition}, but the runtime ({SEEN_ON}) {self.runtime}.{advice}"
+        departure = f"By definition {self.definition}, but the runtime ({self.where}) {self.runtime}."
+        message = f"{node.name} {self.when}. {departure}{advice}"
+        return Diagnostic(self.severity, self.rule, node.name, message, node.index, {"quirk": self}, self.builds)
 
 
-def always(site: Site) -> bool:
+class Pattern(Quirk):
+    """A condition on a node and the graph around it, which every check asks afresh."""
+
+    def __init__(
+        self,
+        operators: Operators[Op],
+        rule: str,
+        applies: Callable[[GraphSite[Op]], object],
+        when: str,
+        runtime: str = REFUSES,
+        definition: str = VALID,
+        way_round: str = "",
+        **options: Unpack[Options],
+    ) -> None:
+        super().__init__(operators, rule, always, when, runtime, definition, way_round, **options)
+        self.applies = applies
+
+
+def named(kinds: str) -> tuple[type[Operator], ...]:
+    """Operators by name, for a long list whose condition reads no field."""
+    return tuple(OPERATORS[kind] for kind in kinds.split())
+
+
+def always(site: AnySite) -> bool:
     return True

@@ -1,10 +1,12 @@
-from engine.quirks.table import Quirk, always
+from engine.quirks.table import Quirk, always, named
 
 QUIRKS = [
     Quirk(
-        "SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits BinaryCrossEntropy BinaryCrossEntropyGrad "
-        "AbsGrad ActivationGrad BiasAddGrad FlattenGrad StridedSliceGrad MaxPoolGrad Conv2DBackpropInputFusion "
-        "Conv2DBackpropFilterFusion Assign ApplyMomentum Adam",
+        named(
+            "SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits BinaryCrossEntropy "
+            "BinaryCrossEntropyGrad AbsGrad ActivationGrad BiasAddGrad FlattenGrad StridedSliceGrad MaxPoolGrad "
+            "Conv2DBackpropInputFusion Conv2DBackpropFilterFusion Assign ApplyMomentum Adam"
+        ),
         "training-only", always,
         "is a training operator", "refuses it when it loads a model for inference",
         way_round="Export the model for inference",

@@ -5,8 +5,8 @@ from inspect import cleandoc
 from engine.explain.trail import arithmetic
 from engine.model.model import Model
 from engine.ops import OPERATORS
-from engine.quirks import SEEN_ON, quirks_of
-from engine.quirks.table import ANY, Quirk
+from engine.quirks import quirks_of
+from engine.quirks.table import Quirk
 from inspector.markup.tags import Html, inline, joined, prose, table, tag
 
 
@@ -21,7 +21,7 @@ def shape_rule(model: Model, node: int) -> Html:
 
 
 def parameter_meanings(kind: str) -> Html:
-    rows = [(tag("code", name), inline(field.doc)) for name, field in OPERATORS[kind].fields.items()]
+    rows = [(tag("code", name), inline(field.doc)) for name, field in OPERATORS[kind].parameters.items()]
     return joined(rows and (tag("h3", "Parameters"), table("table.ruled", (), rows)))
 
 
@@ -32,16 +32,14 @@ def in_numpy(kind: str) -> Html:
 
 
 def runtime_differences(kind: str) -> Html:
-    rows = [_difference(quirk) for quirk in quirks_of(kind) if quirk.kinds != ANY]
-    return joined(
-        tag("h3", f"Where the real runtime differs ({SEEN_ON})"), rows or tag("p.muted", "No difference is known.")
-    )
+    rows = [_difference(quirk) for quirk in quirks_of(kind)]
+    return joined(tag("h3", "Where the real runtime differs"), rows or tag("p.muted", "No difference is known."))
 
 
 def _difference(quirk: Quirk) -> Html:
     return tag(
         "p",
-        f"If the node {quirk.when}, the runtime {quirk.runtime}. ",
+        f"If the node {quirk.when}, the runtime ({quirk.where}) {quirk.runtime}. ",
         quirk.way_round and tag("span.muted", f"{quirk.way_round}."),
     )
 
