@@ -1,6 +1,7 @@
 """Cases with the real runtime's verdict and outputs, and how the engine is held to them.
 
 An archive holds GROUP/NAME.ms, GROUP/NAME.npz (in0, ..., and out0, ... for a match) and GROUP/cases.json.
+They were recorded on the build 2.0-x86. A failure's `rules` are model-labelled: each was read against the case's note.
 """
 
 import io
@@ -54,7 +55,7 @@ def assert_agree(actual, expected, tolerance):
 def assert_conforms(case, may_warn=False):
     inputs, expect = case.numbered("in"), case.row["expect"]
     model = engine.load(case.content).resize([x.shape for x in inputs])
-    report = engine.check(model)
+    report = engine.check(model, runtime="2.0-x86")
     found, outputs = list(report.diagnostics), None
     try:
         outputs = engine.run(model, inputs)
@@ -63,7 +64,8 @@ def assert_conforms(case, may_warn=False):
     assert all(diagnostic.rule != "unsupported-operator" for diagnostic in found)
     if expect != "match":
         wanted = ("error",) if expect == "error" else ("error", "warning")
-        assert any(d.severity in wanted and case.row.get("node", d.node) == d.node for d in found), case.row["note"]
+        fired = {d.rule for d in found if d.severity in wanted and case.row.get("node", d.node) == d.node}
+        assert fired and fired == set(case.row["rules"]), case.row["note"]
         return
     assert not [d.message for d in found if d.severity == "error" or (d.severity == "warning" and not may_warn)]
     expected = case.numbered("out")

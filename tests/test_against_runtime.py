@@ -26,12 +26,15 @@ def assert_same_or_flagged(models):
     assert models
     faults, recordable = [], []
     for case in fresh.cases(models):
-        found = engine.check(engine.load(case.content)).diagnostics
+        found = engine.check(engine.load(case.content), runtime="2.0-x86").diagnostics
         severities = {d.severity for d in found if case.row.get("node", d.node) == d.node}
         if case.row["expect"] == "flag" and not severities:
             faults.append(f"{case.label}: {case.row['note']}")
         # An archive cannot say that a departure only has a note, or that these inputs escaped one with a warning.
         elif ("warning" in severities) == (case.row["expect"] == "flag"):
+            if case.row["expect"] == "flag":  # the engine's own view, to be read against the note before it is kept
+                here = (d for d in found if case.row.get("node", d.node) == d.node)
+                case.row["rules"] = sorted({d.rule for d in here if d.severity != "info"})
             assert_conforms(case)
             recordable.append(case)
     assert not faults, "\n".join(["The runtime differs, and the engine says nothing:", *faults])

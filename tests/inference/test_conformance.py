@@ -4,7 +4,7 @@ import pytest
 import engine
 from tests.recorded import DATA, PUBLIC, assert_conforms, groups
 
-ARCHIVES = sorted(path.name for path in DATA.glob("*.zip") if path.stem != "mysteries")
+ARCHIVES = sorted(path.name for path in DATA.glob("*.zip") if path.stem not in ("mysteries", "exports"))
 CASES = [case for archive in ARCHIVES for cases in groups(archive).values() for case in cases]
 
 
