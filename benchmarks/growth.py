@@ -41,7 +41,7 @@ def measure(folder: Path) -> Iterator[Measurement]:
 def debugging(folder: Path) -> Iterator[Measurement]:
     path, inputs = network(folder, "branching")
     debugger, values = engine.Debugger(engine.load(path), inputs), count(1)
-    nodes = debugger.model.nodes
+    nodes = list(debugger.model.nodes)
     node = next(node for node in nodes[len(nodes) // 2 :] if node.kind == "MulFusion")
 
     def edit() -> None:

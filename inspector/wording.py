@@ -1,6 +1,6 @@
 """Shapes, values and counts in the words that every view uses."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,7 +9,10 @@ from engine.base.errors import Diagnostic, counted, phrase, some_of
 from engine.format.source import Blob
 from engine.ir.quantisation import QuantParams
 from engine.ir.spec import Spec
-from engine.model.model import Edit
+from engine.model.cutting import Extract, SetOutputs
+from engine.model.draft import Ref
+from engine.model.edits import Edit, SetValue
+from engine.model.surgery import Connect, Constant, Insert, Operand, Parameters, Remove, Replace
 
 if TYPE_CHECKING:
     from engine.analysis.trouble import Trouble
@@ -42,7 +45,38 @@ def value_words(value: Any) -> str:
 
 
 def edit_words(edit: Edit) -> str:
-    return f"{edit.field}: {value_words(edit.before)} → {value_words(edit.after)}"
+    """What an edit does, to follow its `name`."""
+
+    def names(refs: Iterable[Operand]) -> str:
+        return some_of([ref.name if isinstance(ref, Ref) else value_words(ref.array) for ref in refs])
+
+    def call(kind: str, parameters: Parameters) -> str:
+        values = (f"{name}={value_words(v.array if isinstance(v, Constant) else v)}" for name, v in parameters)
+        return f"{kind}({', '.join(values)})" if parameters else kind
+
+    match edit:
+        case SetValue():
+            return f"{edit.field}: {value_words(edit.before)} → {value_words(edit.after)}"
+        case Insert(after=Ref() as tensor):
+            return f"new {call(edit.kind, edit.parameters)} after {tensor.name}"
+        case Insert(before=(reader, position)):
+            return f"new {call(edit.kind, edit.parameters)} before input {position} of {reader.name}"
+        case Insert():
+            return f"new {call(edit.kind, edit.parameters)} of {names(edit.inputs)}"
+        case Replace():
+            return f"replaced by {call(edit.kind, edit.parameters)}"
+        case Remove():
+            return "removed"
+        case Connect():
+            return f"input {edit.position} ← {names([edit.source])}"
+        case SetOutputs():
+            return names(edit.outputs)
+        case Extract(inputs=(), outputs=None):
+            return "cut to what the outputs need"
+        case Extract():
+            ends = {"before": edit.inputs, "after": edit.outputs}
+            return "cut " + " and ".join(f"{word} {names(refs)}" for word, refs in ends.items() if refs)
+    raise AssertionError(edit)
 
 
 def rounded(count: float) -> str:

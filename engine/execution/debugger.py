@@ -125,8 +125,10 @@ class Debugger:
     @property
     def given(self) -> dict[int, np.ndarray]:
         """The user's arrays, by tensor. One is set aside for as long as its input is resized to another shape."""
-        shapes = {index: self.model.tensors[index].shape or () for index in self._arrays}
-        return {index: array for index, (_, array) in self._arrays.items() if fits(array.shape, shapes[index])}
+        arrays = (
+            (tensor, self._arrays[tensor.index][1]) for tensor in self.model.inputs if tensor.index in self._arrays
+        )
+        return {t.index: array for t, array in arrays if array.dtype == t.dtype and fits(array.shape, t.shape or ())}
 
     def _restart_timeline(self) -> None:
         previous, given = getattr(self, "timeline", None), self.given
@@ -138,7 +140,7 @@ class Debugger:
             if tensor.index in given:
                 feeds[tensor.index] = Feed(("given", self._arrays[tensor.index][0]), given[tensor.index].view)
             else:
-                sample = Sample(tensor.shape or (), tensor.dtype.name, self.pattern)
+                sample = Sample(tensor.shape or (), tensor.dtype.name, self.pattern, format=tensor.format)
                 key, make = (self._lineage.serial, sample, self.seed + place), partial(sample.array, self.seed + place)
                 feeds[tensor.index] = Feed(key, partial(memory.remember, key, make, self._lineage))
         if len(self._lineage.seconds) > 4 * len(sized.nodes) + 1000:

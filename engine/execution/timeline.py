@@ -1,7 +1,7 @@
 """The steps of one run, whose values are computed on demand and kept within the memory budget.
 
-A value's key is a digest of the node that makes it and of its inputs' keys. So an edit changes only the keys downstream
-of it, an undo finds the old values again, and nothing ever has to be invalidated.
+A value's key is a digest of content alone: the operator, its parameters and its inputs' keys. So an edit changes only
+the keys downstream of it, an undo finds the old values again, and nothing ever has to be invalidated.
 """
 
 import itertools
@@ -22,7 +22,9 @@ from engine.execution.running import carry_out, constant_value, room_for
 from engine.inference.infer import check
 from engine.inference.schedule import Visit, schedule
 from engine.model.model import Model
+from engine.ops import traits
 
+_KEYED_BYTES = 2048  # a larger constant is known by its place in its file
 _serials = itertools.count()
 
 
@@ -48,7 +50,7 @@ class Lineage:
     """Shared by the timelines of one model's edits. Their values are kept for no longer than it lives."""
 
     def __init__(self) -> None:
-        self.serial = next(_serials)  # tells models apart by what edits cannot change, such as their scales
+        self.serial = next(_serials)  # keeps its values apart from those of other models
         self.seconds: dict[Hashable, float] = {}  # what each step took, by the key of its first result
 
 
@@ -95,13 +97,22 @@ class Timeline:
 
     def _record(self, visit: Visit) -> None:
         node, reads = visit.node, tuple(map(self._key, visit.reads))
-        recipe = (self._lineage.serial, node.index, node.attributes, visit.returning, reads)
-        stem = digest(recipe)
+        parameters = node.kind, sorted(node.attributes.items()), node.quant_type, traits(node).random and node.name
+        scales = [self._scales(index) for index in visit.reads + visit.writes]
+        stem = digest((self._lineage.serial, parameters, scales, visit.returning, reads))
         step = Step(len(self.steps), visit, reads, tuple(f"{stem}:{place}" for place in range(len(visit.writes))))
         for index, key in zip(visit.writes, step.writes):
-            self._latest[index], self._makers[key] = key, step
+            self._latest[index] = key
+            self._makers.setdefault(key, step)  # two nodes may compute the same
             self._writers.setdefault(index, []).append((step.number, key))
         self.steps.append(step)  # last, since other threads read the steps without the lock
+
+    def _scales(self, index: int) -> object:
+        """Edits never give a tensor a scale per channel, so its index can stand for those."""
+        tensor = self.model.tensors[index]
+        if not tensor.quantisation:
+            return None
+        return tensor.dtype.char, tensor.clusters, index if len(tensor.quantisation) > 1 else tensor.quantisation
 
     def _key(self, index: int) -> Hashable:
         return self._latest.get(index) or self._first_key(index)
@@ -109,8 +120,11 @@ class Timeline:
     def _first_key(self, index: int) -> Hashable:
         if index in self._start:
             return self._start[index]
-        data = self.model.tensors[index].data
-        key = (index, data.key if data else None)
+        tensor = self.model.tensors[index]
+        key: Hashable = (index,)
+        if data := tensor.data:
+            content = data.at_hand if data.at_hand is not None and data.size <= _KEYED_BYTES else data.key
+            key = content, tensor.dtype.char, tensor.shape, tensor.format, tensor.compression
         self._constants[key] = index
         return key
 

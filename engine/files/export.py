@@ -12,8 +12,8 @@ import numpy as np
 from engine.base.errors import UsageError
 from engine.files.benchmark import expected_text, input_bytes
 from engine.files.typed import format_named_shape, format_setting, format_shape
-from engine.ir.weights import stored_values
-from engine.model.model import Edit, Model
+from engine.model.edits import Resize, SetParameter
+from engine.model.model import Model
 
 
 def npy_bytes(array: np.ndarray) -> bytes:
@@ -82,30 +82,12 @@ def benchmark_zip(model: Model, inputs: Sequence[np.ndarray], outputs: Sequence[
 def edit_arguments(model: Model) -> list[str]:
     """The --shape and --set arguments that repeat the model's edits."""
     arguments = []
-    for edit in sorted(model.edits, key=lambda edit: _turn(model, edit)):
-        if edit.on == "input":
+    for edit in model.edits:
+        if isinstance(edit, Resize):
             arguments += ["--shape", format_named_shape(model, edit.target, edit.after)]
-            continue
-        parameter, value = model.knobs(edit.target).get(edit.field), edit.after
-        if (
-            parameter and parameter.position is not None
-        ):  # an edit records a constant's values, but not their arrangement
-            value = stored_values(model.tensors[model.nodes[edit.target].inputs[parameter.position]]).tolist()
-        arguments += ["--set", format_setting(model, edit.target, edit.field, value)]
+        elif isinstance(edit, SetParameter):
+            arguments += ["--set", format_setting(model, edit.target, edit.field, edit.after)]
     return arguments
-
-
-def _turn(model: Model, edit: Edit) -> tuple[int, float]:
-    """Optional inputs can only be added in order, and a constant can only become whole once its values are."""
-    if edit.on == "input":
-        return -1, 0
-    parameter = model.knobs(edit.target).get(edit.field)
-    if parameter:
-        return edit.target, -1 if parameter.position is None else parameter.position
-    widening = np.can_cast(edit.before, edit.after) or np.dtype(edit.after).kind == "f"
-    position = model.knobs(edit.target)[edit.field.removesuffix("_dtype")].position or 0
-    stored = position < len(model.original.nodes[edit.target].inputs)
-    return edit.target, position + (-0.5 if widening and stored else 0.5)
 
 
 def edit_command(model: Model, path: str | PurePath, out: str | PurePath | None = None) -> str:

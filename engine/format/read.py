@@ -3,10 +3,10 @@
 import mmap
 import struct
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cached_property, lru_cache, partial
 from io import FileIO
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from flatbuffers import packer
 
@@ -46,6 +46,14 @@ class Reader:
         self._plans: dict[tuple[int, str], _Plan] = {}
         # Offsets may all lead to one large object, which would make a small file decode without end.
         self._work = min(16 * source.size + 2**16, _MOST_WORK)
+
+    @classmethod
+    @contextmanager
+    def of(cls, source: Source) -> Iterator[Self]:
+        with nullcontext() if source.path is None else source.opened() as file:
+            reader = cls(source, file)
+            yield reader
+        reader._plans.clear()  # they refer back to the reader, which would keep its pages until a full collection
 
     def damaged(self, why: str) -> ModelFileError:
         return ModelFileError(f"{self.source.name} is damaged or cut short ({why}): copy or convert it again.")
@@ -141,12 +149,6 @@ class Reader:
             return Blob(self.source, start, size)
         return Blob(self.source, start, size, self.bytes[start : start + self.length(at, 1)])
 
-    def leaf(self, kind: str, at: int) -> Any:
-        """A string, or a vector of numbers."""
-        decode = self._decoder(kind)
-        assert decode
-        return decode(at)
-
     def _decoder(self, kind: str) -> Callable[[int], Any] | None:
         item = kind.strip("[]")
         if kind == "union":
@@ -180,9 +182,6 @@ class Reader:
         )
         return plan
 
-    def close(self) -> None:
-        self._plans.clear()  # they refer back to the reader, which would keep its pages until a full collection
-
 
 @lru_cache(256)
 def _layout(code: str, count: int) -> Callable[[Any, int], tuple[Any, ...]]:
@@ -191,18 +190,6 @@ def _layout(code: str, count: int) -> Callable[[Any, int], tuple[Any, ...]]:
 
 def _code(scalar: str) -> str:
     return SCALARS[scalar].packer_type.format[-1]
-
-
-@contextmanager
-def reading(source: Source) -> Iterator[Reader]:
-    if source.path is None:
-        reader = Reader(source, None)
-        yield reader
-    else:
-        with source.opened() as file:
-            reader = Reader(source, file)
-            yield reader
-    reader.close()
 
 
 class LazyTables:
@@ -222,5 +209,5 @@ class LazyTables:
 
     @cached_property
     def _rows(self) -> list[Table]:
-        with reading(self._source) as reader:
+        with Reader.of(self._source) as reader:
             return reader.tables(self._table, self._at)

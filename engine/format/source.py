@@ -8,8 +8,8 @@ import itertools
 import mmap
 import os
 import stat
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from io import FileIO
 from pathlib import Path
 from typing import NamedTuple
@@ -37,8 +37,6 @@ class Source:
         self.content = None if isinstance(origin, Path) else origin
         self.path = origin.absolute() if isinstance(origin, Path) else None
         self.given = str(origin) if isinstance(origin, Path) else name  # what the user calls it
-        self._shift = 0
-        self._displaced: list[tuple[int, bytes]] = []
         if not isinstance(origin, Path):
             self.name = name or "The file"
             self.size = len(origin)
@@ -57,14 +55,16 @@ class Source:
             raise ModelFileError(f"{str(origin)!r} is not a possible path.") from error
         self.size = self._stamp.size
 
-    def follow_save(self, status: os.stat_result, shift: int, displaced: list[tuple[int, bytes]]) -> None:
-        """Go on giving the old bytes from the file that a save has put in their place, where they lie `shift` later."""
-        assert self.path
-        self._shift = shift
-        self._displaced = displaced
-        with suppress(OSError), FileIO(self.path, opener=_open_at_once) as file:
-            if os.path.samestat(status, os.fstat(file.fileno())):
-                self._stamp = Stamp.of(file, self._stamp.whole)
+    def detach(self) -> None:
+        """Go on from a private copy, since the file is about to be replaced."""
+        import shutil
+        import tempfile
+
+        with self.opened() as file, tempfile.TemporaryFile() as copy:
+            shutil.copyfileobj(file, copy)
+            copy.flush()
+            self.content = mmap.mmap(copy.fileno(), 0, access=mmap.ACCESS_READ)
+        self.path = None
 
     def watch_every_byte(self) -> None:
         """For a model that stays open: reads the file once, so that only new contents ever count as a change."""
@@ -109,19 +109,9 @@ class Source:
         return array
 
     def fill(self, file: FileIO, start: int, target: memoryview) -> None:
-        rest = target[max(-self._shift - start, 0) :]
-        file.seek(max(start + self._shift, 0))
-        while rest and (count := file.readinto(rest)):
-            rest = rest[count:]
-        overlay(target, start, self._displaced)
-
-
-def overlay(target: memoryview, start: int, runs: Iterable[tuple[int, bytes]]) -> None:
-    """Write runs of a file's bytes, each with its position, over the part of the file that begins at `start`."""
-    for at, content in runs:
-        first, last = max(at, start), min(at + len(content), start + len(target))
-        if first < last:
-            target[first - start : last - start] = content[first - at : last - at]
+        file.seek(start)
+        while target and (count := file.readinto(target)):
+            target = target[count:]
 
 
 class Blob(NamedTuple):

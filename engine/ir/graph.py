@@ -1,9 +1,10 @@
-"""The parts of a model, as the file has them. Indices are their only identity, since names can repeat."""
+"""A graph and its parts. An index is an identity: names can repeat, and edits never renumber."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
+from itertools import islice
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -51,7 +52,6 @@ class Subgraph(NamedTuple):
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
     nodes: tuple[int, ...]  # in an order in which they can run; those on or behind a cycle come last
-    listed: tuple[int, ...] | None = None  # the tensors that the file lists for it
 
 
 def fits(shape: Shape, declared: Shape) -> bool:
@@ -59,7 +59,75 @@ def fits(shape: Shape, declared: Shape) -> bool:
     return len(shape) == len(declared) and all(wanted in (size, -1) for size, wanted in zip(shape, declared))
 
 
+class Nodes(Collection[Node]):
+    """A graph's nodes by index. A removed node leaves a gap, and `Subgraph.nodes` has the running order."""
+
+    def __init__(self, nodes: Iterable[Node | None]) -> None:
+        self._by_index = tuple(nodes)
+        self._present = tuple(filter(None, self._by_index))
+
+    def __getitem__(self, index: int) -> Node:
+        if node := self._by_index[index]:
+            return node
+        raise IndexError(f"node {index} has been removed")
+
+    def __iter__(self) -> Iterator[Node]:
+        return iter(self._present)
+
+    def __reversed__(self) -> Iterator[Node]:
+        return reversed(self._present)
+
+    def __len__(self) -> int:
+        return len(self._present)
+
+    def __contains__(self, node: object) -> bool:
+        """Whether this very node is here, unchanged."""
+        return isinstance(node, Node) and self.get(node.index) is node
+
+    def get(self, index: int) -> Node | None:
+        return self._by_index[index] if 0 <= index < len(self._by_index) else None
+
+    @cached_property
+    def indices(self) -> frozenset[int]:
+        return frozenset(node.index for node in self._present)
+
+    @property
+    def next_index(self) -> int:
+        return len(self._by_index)
+
+    def by_index(self) -> list[Node | None]:
+        return list(self._by_index)
+
+
+class Wiring:
+    """Look-ups that are made on first use, and shared by the edits of a graph that rewire nothing."""
+
+    def __init__(self, nodes: Nodes, tensors: Sequence[Tensor]) -> None:
+        self._nodes, self._tensors = nodes, tensors
+
+    @cached_property
+    def producers(self) -> dict[int, int]:
+        return {tensor: node.index for node in self._nodes for tensor in node.outputs}
+
+    @cached_property
+    def consumers(self) -> dict[int, list[int]]:
+        found: dict[int, list[int]] = {}
+        for node in self._nodes:
+            for tensor in node.inputs:
+                found.setdefault(tensor, []).append(node.index)
+        return found
+
+    @cached_property
+    def nodes_named(self) -> dict[str, list[int]]:
+        return _by_name(self._nodes)
+
+    @cached_property
+    def tensors_named(self) -> dict[str, list[int]]:
+        return _by_name(self._tensors)
+
+
 Part = TypeVar("Part", Node, Tensor)
+AnyGraph = TypeVar("AnyGraph", bound="Graph")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,14 +135,15 @@ class Graph:
     """A model as inference reads it. `Model` adds the edits, some of which need inference."""
 
     name: str
-    nodes: tuple[Node, ...]
-    tensors: tuple[Tensor, ...]
+    nodes: Nodes
+    tensors: tuple[Tensor, ...]  # by index; one that an edit has removed has no name
     subgraphs: tuple[Subgraph, ...]
     input_indices: tuple[int, ...]
     output_indices: tuple[int, ...]
     source: Source | None = None  # None if it was built in memory
     version: str = ""
     edited_from: Self | None = None
+    declared: Mapping[int, Shape | None] = field(init=False, default_factory=dict)  # of inputs whose sizes are assumed
 
     @property
     def original(self) -> Self:
@@ -90,52 +159,59 @@ class Graph:
         return [self.tensors[index] for index in self.output_indices]
 
     @cached_property
+    def wiring(self) -> Wiring:
+        return Wiring(self.nodes, self.tensors)
+
+    def wired_as(self, other: "Graph") -> Self:
+        """This graph, which has the same connections and names as the other, and so can share its look-ups."""
+        vars(self)["wiring"] = other.wiring
+        return self
+
+    @cached_property
     def producers(self) -> dict[int, int]:
-        """The node that writes each tensor, which no edit changes."""
-        if self.edited_from:
-            return self.edited_from.producers
-        return {tensor: node.index for node in self.nodes for tensor in node.outputs}
+        """The node that writes each tensor."""
+        return self.wiring.producers
 
     @cached_property
     def consumers(self) -> dict[int, list[int]]:
         """The nodes that read each tensor, once per use."""
-        if self.edited_from and all(new.inputs == old.inputs for new, old in zip(self.nodes, self.edited_from.nodes)):
-            return self.edited_from.consumers
-        found: dict[int, list[int]] = {}
-        for node in self.nodes:
-            for tensor in node.inputs:
-                found.setdefault(tensor, []).append(node.index)
-        return found
+        return self.wiring.consumers
 
-    @cached_property
-    def _node_places(self) -> dict[str, list[int]]:
-        return self.edited_from._node_places if self.edited_from else _places(self.nodes)
-
-    @cached_property
-    def _tensor_places(self) -> dict[str, list[int]]:
-        same_names = self.edited_from and len(self.edited_from.tensors) == len(self.tensors)
-        return self.original._tensor_places if same_names else _places(self.tensors)
+    def stored(self, index: int) -> Tensor:
+        """A tensor as the file has it. One that an edit has added has no other form than its present one."""
+        tensors = self.original.tensors
+        return tensors[index] if index < len(tensors) else self.tensors[index]
 
     def node(self, key: Key) -> Node:
-        return _find("node", self.nodes, key, self._node_places.get(key, ()) if isinstance(key, str) else ())
+        """By name or index."""
+        if isinstance(key, int) and (node := self.nodes.get(key)):
+            return node
+        named = self.wiring.nodes_named.get(key, ()) if isinstance(key, str) else ()
+        return _find("node", self.nodes, key, [self.nodes[index] for index in named])
 
     def tensor(self, key: Key) -> Tensor:
         """By name or index. `NODE:k` also names a node's k-th output, and `NODE` its first."""
-        places = self._tensor_places.get(key, ()) if isinstance(key, str) else ()
-        if isinstance(key, str) and not places:
-            makers = [*self._node_places.get(key, ()), *self._node_places.get(key.rpartition(":")[0], ())]
-            for node in (self.nodes[maker] for maker in sorted(makers)):
+        if not isinstance(key, str):
+            if 0 <= key < len(self.tensors) and self.tensors[key].name:
+                return self.tensors[key]
+            return _find("tensor", self.tensors, key, [])
+        named = self.wiring.tensors_named.get(key, ())
+        if not named:
+            nodes = self.wiring.nodes_named
+            for node in map(
+                self.nodes.__getitem__, sorted([*nodes.get(key, ()), *nodes.get(key.rpartition(":")[0], ())])
+            ):
                 for place, index in enumerate(node.outputs):
                     if key == f"{node.name}:{place}" or key == node.name:
                         self.node(node.name)  # refuses a name that repeats
                         return self.tensors[index]
-        return _find("tensor", self.tensors, key, places)
+        return _find("tensor", self.tensors, key, [self.tensors[index] for index in named])
 
     def input(self, key: Key) -> Tensor:
         """By name, or by the index of its tensor."""
         if isinstance(key, int) and key in self.input_indices:
             return self.tensors[key]
-        return _find("input", self.inputs, key, [at for at, t in enumerate(self.inputs) if t.name == key])
+        return _find("input", self.inputs, key, [tensor for tensor in self.inputs if tensor.name == key])
 
     def by_input(self, given: Sequence[Any] | Mapping[Any, Any], what: str) -> dict[int, Any]:
         """Values given as a list in input order or a dict by name, keyed by the index of their tensor."""
@@ -158,38 +234,38 @@ class Graph:
         require(argument_count == len(subgraph.inputs), "argument-count", template, **facts)
         return subgraph
 
-    def assume(self, shapes: Mapping[int, Shape]) -> Self:
-        """A model to check or run at these input shapes, which are not edits and so are not saved."""
+    def assume(self, shapes: Mapping[int, Shape | None]) -> Self:
+        """A graph to check or run at these input shapes, which are not edits and so are not saved."""
+        changed = {index: shape for index, shape in shapes.items() if shape != self.tensors[index].shape}
+        if not changed:
+            return self
         tensors = list(self.tensors)
-        for index, shape in shapes.items():
-            if shape != tensors[index].shape:
-                tensors[index] = tensors[index]._replace(shape=shape)
-        unchanged = all(tensors[index] is self.tensors[index] for index in shapes)
-        return self if unchanged else replace(self, tensors=tuple(tensors), edited_from=self.original)
+        for index, shape in changed.items():
+            tensors[index] = tensors[index]._replace(shape=shape)
+        graph = replace(self, tensors=tuple(tensors), edited_from=self.original).wired_as(self)
+        declared = {index: self.tensors[index].shape for index in changed} | dict(self.declared)
+        vars(graph)["declared"] = {index: shape for index, shape in declared.items() if shape != tensors[index].shape}
+        return graph
 
 
-def _places(parts: Sequence[Part]) -> dict[str, list[int]]:
+def _by_name(parts: Iterable[Part]) -> dict[str, list[int]]:
     found: dict[str, list[int]] = {}
-    for place, part in enumerate(parts):
-        found.setdefault(part.name, []).append(place)
+    for part in parts:
+        found.setdefault(part.name, []).append(part.index)
+    found.pop("", None)
     return found
 
 
-def _find(what: str, parts: Sequence[Part], key: Key, named: Sequence[int] = ()) -> Part:
-    """`named` has the places of the parts whose name is `key`."""
-    if not isinstance(key, str):
-        if 0 <= key < len(parts) and parts[key].index == key:
-            return parts[key]
-        found = [part for part in parts if part.index == key]
-    else:
-        found = [parts[place] for place in named]
-        if not found and key.isdecimal() and len(key) < 12:
-            return _find(what, parts, int(key))
+def _find(what: str, parts: Iterable[Part], key: Key, named: Sequence[Part]) -> Part:
+    """The one part whose name is `key`, which `named` lists, or else whose index it is."""
+    found = named
+    if not found and (not isinstance(key, str) or (key.isdecimal() and len(key) < 12)):
+        found = [part for part in parts if part.index == int(key) and part.name]
     if len(found) > 1:
         indices = ", ".join(str(part.index) for part in found[:8])
         raise UsageError(f"{len(found)} {what}s are named {key!r}: give the index of one ({indices}).")
     if not found:
-        names = [part.name for part in parts[:5000]]
+        names = [part.name for part in islice(parts, 5000) if part.name]
         close = names if len(names) <= 4 else get_close_matches(str(key), names)
         raise UsageError(f"There is no {what} {key!r}." + (f" Did you mean {' or '.join(close)}?" if close else ""))
     return found[0]

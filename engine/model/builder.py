@@ -1,21 +1,23 @@
 """Assembles new models."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from engine.base.errors import UsageError
-from engine.format.schema import OPERATOR_NUMBERS, schema_fields
-from engine.ir.graph import Node, Subgraph, Tensor
+from engine.ir.graph import Node, Nodes, Subgraph, Tensor
 from engine.model.model import Model
-from engine.model.parameters import Parameter, as_attribute
-from engine.ops import OPERATORS
+from engine.model.operands import arranged, as_array
+
+
+class TensorIndex(int):
+    """What a Builder gives for a tensor, so that it cannot be mistaken for a number."""
 
 
 class Builder:
-    """Tensors are passed around as their indices; an array in their place becomes a constant.
+    """Tensors are passed around as the indices that it gives. An array, a list or a float becomes a constant.
 
     net = Builder("tiny")
     x = net.input("x", (2, 6))
@@ -31,10 +33,9 @@ class Builder:
         self._names, self._current = [name], 0
 
     def _tensor(self, name: str, shape: Sequence[int] | None, dtype: Any, layout: str = "NHWC") -> int:
-        self.tensors.append(
-            Tensor(len(self.tensors), name, None if shape is None else tuple(shape), np.dtype(dtype), layout)
-        )
-        return len(self.tensors) - 1
+        index = TensorIndex(len(self.tensors))
+        self.tensors.append(Tensor(index, name, None if shape is None else tuple(shape), np.dtype(dtype), layout))
+        return index
 
     def input(self, name: str, shape: Sequence[int], dtype: Any = "float32", layout: str = "NHWC") -> int:
         self._inputs[self._current].append(self._tensor(name, shape, dtype, layout))
@@ -42,11 +43,7 @@ class Builder:
 
     def constant(self, name: str, values: Any) -> int:
         """Python's numbers become int32 and float32, as the converter has them; arrays keep their dtype."""
-        array = np.asarray(values)
-        if not isinstance(values, np.ndarray | np.generic):
-            array = array.astype(
-                "int32" if not array.size else {"i": "int32", "f": "float32"}.get(array.dtype.kind, array.dtype)
-            )
+        array = as_array(name, values)
         index = self._tensor(name, array.shape, array.dtype)
         self.tensors[index] = self.tensors[index].holding(array)
         return index
@@ -62,15 +59,14 @@ class Builder:
 
     def add_many(self, kind: str, name: str, count: int, /, *inputs: Any, **parameters: Any) -> list[int]:
         """Add a node with `count` outputs."""
-        if kind not in OPERATOR_NUMBERS:
-            raise UsageError(f"There is no operator {kind!r}.")
+        if bare := [x for x in inputs if type(x) is int]:
+            raise UsageError(
+                f"{name} is given the bare integer {bare[0]}. For a constant, write {bare[0]}.0 or np.int32({bare[0]});"
+                " for a tensor, pass what the Builder gave for it."
+            )
         quant_type = parameters.pop("quant_type", "QUANT_NONE")
-        attributes, operands = _sorted_out(kind, len(inputs), parameters)
-        given = list(inputs)
-        for position, value in sorted(operands.items()):
-            given.insert(position, self.constant(f"{name}.{value[0]}", value[1]))
-        roles = OPERATORS[kind].input_names(len(given)) if kind in OPERATORS else range(len(given))
-        indices = [x if type(x) is int else self.constant(f"{name}.{role}", x) for x, role in zip(given, roles)]
+        attributes, given = arranged(kind, inputs, parameters)
+        indices = [x if isinstance(x, TensorIndex) else self.constant(f"{name}.{role}", x) for role, x in given]
         outputs = [self._tensor(f"{name}:{place}", None, "float32") for place in range(count)]
         self._members[self._current].append(len(self.nodes))
         self.nodes.append(Node(len(self.nodes), name, kind, attributes, tuple(indices), tuple(outputs), quant_type))
@@ -97,24 +93,4 @@ class Builder:
         ]
         if len(subgraphs) == 1:
             subgraphs[0] = subgraphs[0]._replace(outputs=outputs)
-        return Model(self.name, tuple(self.nodes), tuple(self.tensors), tuple(subgraphs), subgraphs[0].inputs, outputs)
-
-
-def _sorted_out(kind: str, data_count: int, parameters: Mapping[str, Any]) -> tuple[dict[str, Any], dict[int, Any]]:
-    """The attributes, and by position the name and value of each parameter that has to be an input."""
-    definition = OPERATORS.get(kind)
-    attribute_slots = schema_fields(kind) | (definition.attribute_slots if definition else {})
-    attributes, operands = {}, {}
-    count = data_count + sum(attribute_slots.get(name) is None for name in parameters)
-    for name, value in parameters.items():
-        if slot := attribute_slots.get(name):
-            attributes[slot.name] = as_attribute(Parameter(name, "attribute", None, slot.type), value)
-        elif (
-            definition
-            and name in definition.fields
-            and (position := definition.fields[name].position(count)) is not None
-        ):
-            operands[position] = name, value
-        else:
-            raise UsageError(f"{kind} has no parameter {name!r} when it has {count} input(s).")
-    return {name: value for name, value in attributes.items() if value is not None}, operands
+        return Model(self.name, Nodes(self.nodes), tuple(self.tensors), tuple(subgraphs), subgraphs[0].inputs, outputs)

@@ -1,9 +1,7 @@
 """Turns a file's tables into a Model, refusing those whose parts do not fit together."""
 
-import heapq
 import os
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -12,18 +10,20 @@ from engine.base import limits
 from engine.base.errors import ModelFileError
 from engine.format.external import ExternalFiles
 from engine.format.identify import require_msl2
-from engine.format.read import Reader, Table, reading
+from engine.format.read import Reader, Table
 from engine.format.schema import DTYPES, OPAQUE, OPERATOR_KINDS, ROOT, schema_fields
 from engine.format.source import Blob, Source
-from engine.ir.graph import Node, Subgraph, Tensor
+from engine.ir.graph import Node, Nodes, Subgraph, Tensor
+from engine.ir.order import topological_order
 from engine.model.model import Model
+from engine.ops import traits
 
 
 def load(file: str | os.PathLike[str] | bytes | bytearray | memoryview, name: str | None = None) -> Model:
     """Open a model from a path, or from bytes with the `name` of their file. Weights are read when they are needed."""
     source = Source(bytes(file) if isinstance(file, bytes | bytearray | memoryview) else Path(file), name)
     require_msl2(source)
-    with reading(source) as reader:
+    with Reader.of(source) as reader:
         return _assemble(reader, reader.table(ROOT, reader.follow(0)))
 
 
@@ -43,7 +43,7 @@ def _assemble(reader: Reader, root: Table) -> Model:
         return within(row.get(field, ()), len(tensor_rows), "tensor", owner)
 
     nodes = tuple(_node(index, row) for index, row in enumerate(node_rows))
-    made = _makers(reader, nodes)
+    made = _producers(reader, nodes)
     if max(set(made).union(*[node.inputs for node in nodes]), default=-1) >= len(tensor_rows):
         for node in nodes:
             within(node.inputs + node.outputs, len(tensor_rows), "tensor", node.name)
@@ -69,16 +69,19 @@ def _assemble(reader: Reader, root: Table) -> Model:
                 raise reader.damaged(f"its subgraphs list {node.name} more than once")
             placed.add(node.index)
         ends = tensors_of(row, "inputIndices", name), tensors_of(row, "outputIndices", name)
-        subgraphs.append(Subgraph(name, *ends, _running_order(members), row.get("tensorIndices")))
+        order, on_cycle = topological_order(members)
+        subgraphs.append(Subgraph(name, *ends, (*order, *on_cycle)))
 
     given = {*inputs, *(index for subgraph in subgraphs[1:] for index in subgraph.inputs)}
     files, version = ExternalFiles(source), root.get("version", "")
     tensors = [_tensor(files, i, row, i in given, i in made) for i, row in enumerate(tensor_rows)]
-    if re.match(r"MindSpore Lite 1\.[0-7]\.", version):  # their scales then ran along the first axis
-        for index in (i for node in nodes if node.kind == "Conv2dTransposeFusion" for i in node.inputs[1:2]):
-            tensors[index] = tensors[index]._replace(channel_axis=0)
+    if re.match(r"MindSpore Lite 1\.[0-7]\.", version):
+        for node in nodes:
+            for position, axis in traits(node).legacy_channel_axes.items():
+                for index in node.inputs[position : position + 1]:
+                    tensors[index] = tensors[index]._replace(channel_axis=axis)
     name = Path(source.name).stem if source.given else root.get("name") or "model"
-    return Model(name, nodes, tuple(tensors), tuple(subgraphs), inputs, outputs, source, version)
+    return Model(name, Nodes(nodes), tuple(tensors), tuple(subgraphs), inputs, outputs, source, version)
 
 
 def _node(index: int, row: Table) -> Node:
@@ -130,32 +133,11 @@ def _tensor(files: ExternalFiles, index: int, row: Table, given: bool, made: boo
     )
 
 
-def _makers(reader: Reader, nodes: Sequence[Node]) -> dict[int, Node]:
-    makers: dict[int, Node] = {}
+def _producers(reader: Reader, nodes: Sequence[Node]) -> dict[int, Node]:
+    producers: dict[int, Node] = {}
     for node in nodes:
         for tensor in node.outputs:
-            if tensor in makers:
-                raise reader.damaged(f"tensor {tensor} is written by both {makers[tensor].name} and {node.name}")
-            makers[tensor] = node
-    return makers
-
-
-def _running_order(nodes: Sequence[Node]) -> tuple[int, ...]:
-    """The file's order where it can run, else the nearest one that can."""
-    maker = {tensor: place for place, node in enumerate(nodes) for tensor in node.outputs}
-    if all(maker.get(tensor, -1) < place for place, node in enumerate(nodes) for tensor in node.inputs):
-        return tuple(node.index for node in nodes)
-
-    waits, readers = [0] * len(nodes), defaultdict(list)
-    for place, node in enumerate(nodes):
-        for tensor in filter(maker.__contains__, node.inputs):
-            waits[place] += 1
-            readers[maker[tensor]].append(place)
-    ready, order = [place for place, count in enumerate(waits) if not count], []
-    while ready:
-        order.append(heapq.heappop(ready))
-        for place in readers[order[-1]]:
-            waits[place] -= 1
-            if not waits[place]:
-                heapq.heappush(ready, place)
-    return tuple(nodes[place].index for place in order + [place for place, count in enumerate(waits) if count])
+            if tensor in producers:
+                raise reader.damaged(f"tensor {tensor} is written by both {producers[tensor].name} and {node.name}")
+            producers[tensor] = node
+    return producers

@@ -1,43 +1,29 @@
-"""An immutable model, and the edits that lead from one to the next."""
+"""An immutable model, and the ways to edit it."""
 
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from engine.base.errors import UsageError
-from engine.ir.graph import Graph, Key, Node, Shape, Tensor
-from engine.model.parameters import (
-    DTYPE_SUFFIX,
-    Parameter,
-    as_attribute,
-    as_constant,
-    as_dtype,
-    as_numbers,
-    parameters_of,
-    repeating_attribute,
-)
+from engine.ir.graph import Graph, Key
+from engine.model.cutting import Extract, SetOutputs
+from engine.model.draft import Draft, Ref
+from engine.model.edits import Edit, Resize, Revert, SetParameter, SetValue, nested_tuples
+from engine.model.operands import as_array
+from engine.model.parameters import Parameter, parameters_of
+from engine.model.surgery import Connect, Constant, Insert, Operand, Parameters, Remove, Replace
 
 _serials = itertools.count()
 
 
-class Edit(NamedTuple):
-    """One value that differs from the file's."""
-
-    on: Literal["node", "input"]
-    target: int  # the index of the node, or of the input's tensor
-    name: str
-    field: str
-    before: Any
-    after: Any
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Model(Graph):
-    """Edits share every Node and Tensor that they do not touch, so `is` tells what has changed."""
+    """It is always `original.apply(edits)`, and shares every Node and Tensor that the edits do not touch."""
 
     edits: tuple[Edit, ...] = ()
 
@@ -50,87 +36,147 @@ class Model(Graph):
         return next(_serials)
 
     def knobs(self, node: Key) -> dict[str, Parameter]:
+        """A node's parameters, by name."""
         return parameters_of(self.node(node), self.tensors)
 
-    def resize(self, shapes: Sequence[Iterable[int]] | Mapping[Any, Iterable[int]]) -> "Model":
-        """A model with other input shapes."""
-        model = self
-        for index, shape in self.by_input(shapes, "shape(s)").items():
-            sized = model.assume({index: _as_shape(self.tensors[index].name, shape)})
-            if sized is not model:
-                tensor, stored = sized.tensors[index], self.original.tensors[index].shape
-                model = sized._recording(Edit("input", index, tensor.name, "shape", stored, tensor.shape))
-        return model
+    # Values
 
     def edit(self, node: Key, /, **values: Any) -> "Model":
-        """A model with other parameters on one node. `NAME_dtype` changes the type of a constant input."""
-        model, index = self, self.node(node).index
-        for field, value in values.items():
-            model = model._with(model.nodes[index], field, value)
-        return model
+        """Other parameters on one node. `NAME_dtype` changes the type of a constant input."""
+        ref = Ref.to(self.node(node))
+        return self.apply(SetParameter(*ref, field, None, value) for field, value in values.items())
+
+    def resize(self, shapes: Sequence[Iterable[int]] | Mapping[Any, Iterable[int]]) -> "Model":
+        """Other input shapes."""
+        given = self.by_input(shapes, "shape(s)").items()
+        return self.apply(Resize(index, self.tensors[index].name, "shape", None, shape) for index, shape in given)
+
+    # The graph
+
+    def with_outputs(self, outputs: Sequence[Key]) -> "Model":
+        """Other outputs. Every node stays."""
+        return self.apply([SetOutputs(-1, "outputs", self._refs(outputs))])
+
+    def extract(self, inputs: Sequence[Key] | None = None, outputs: Sequence[Key] | None = None) -> "Model":
+        """Only what computes `outputs` from `inputs`, and from those of the model's own inputs that it still needs."""
+        ends = self._refs(inputs or ()), None if outputs is None else self._refs(outputs)
+        return self.apply([Extract(-1, "graph", *ends)])
+
+    def insert(
+        self,
+        kind: str,
+        name: str,
+        /,
+        *inputs: Any,
+        after: Key | None = None,
+        before: tuple[Key, int] | None = None,
+        **parameters: Any,
+    ) -> "Model":
+        """A new node on an edge: `after` a tensor, for all its readers, or `before` one (node, position)."""
+        if after is None and before is None:
+            raise UsageError("Say where the node goes: after=TENSOR, or before=(NODE, POSITION).")
+        edit = self._insertion(kind, name, inputs, parameters)
+        if after is not None:
+            edit = replace(edit, after=Ref.to(self.tensor(after)))
+        if before is not None:
+            edit = replace(edit, before=(Ref.to(self.node(before[0])), before[1]))
+        return self.apply([edit])
+
+    def add(self, kind: str, name: str, /, *inputs: Any, **parameters: Any) -> "Model":
+        """A new node that nothing reads yet. Its outputs are NAME:0 and, with `output_count`, NAME:1 and so on."""
+        return self.apply([self._insertion(kind, name, inputs, parameters)])
+
+    def replace(self, node: Key, kind: str, /, inputs: Sequence[Any] | None = None, **parameters: Any) -> "Model":
+        """Another operator for the same outputs. Without `inputs`, it keeps the inputs and parameters that fit it."""
+        operands = None if inputs is None else tuple(map(self.operand, inputs))
+        return self.apply([Replace(*Ref.to(self.node(node)), kind, operands, plain_parameters(parameters))])
+
+    def remove(self, node: Key) -> "Model":
+        """Without a node, whose readers then read its first input."""
+        return self.apply([Remove(*Ref.to(self.node(node)))])
+
+    def connect(self, node: Key, position: int, source: Any) -> "Model":
+        """With another tensor, or an array, as one input of a node."""
+        return self.apply([Connect(*Ref.to(self.node(node)), position, self.operand(source))])
+
+    def operand(self, source: Any) -> Operand:
+        """A name or an index stands for a tensor, and an array, a list or a float for a new constant."""
+        if isinstance(source, str | int) and not isinstance(source, bool):
+            return Ref.to(self.tensor(source))
+        return source if isinstance(source, Ref | Constant) else Constant.of(as_array("The constant", source))
+
+    def _refs(self, tensors: Sequence[Key]) -> tuple[Ref, ...]:
+        if isinstance(tensors, str | int):
+            raise UsageError(f"Tensors are given as a list: write [{tensors!r}].")
+        return tuple(Ref.to(self.tensor(key)) for key in tensors)
+
+    def _insertion(self, kind: str, name: str, inputs: Sequence[Any], parameters: dict[str, Any]) -> Insert:
+        count = parameters.pop("output_count", 1)
+        operands = tuple(map(self.operand, inputs))
+        return Insert(-1, name, kind, operands, plain_parameters(parameters), output_count=count)
+
+    # The list of edits
 
     def apply(self, edits: Iterable[Edit]) -> "Model":
-        """Repeat edits, which may come from another export of the model: names are tried before indices."""
-        model = self
-        for edit in edits:
-            parts: Sequence[Node | Tensor] = model.nodes if edit.on == "node" else model.tensors
-            key = edit.target if edit.target < len(parts) and parts[edit.target].name == edit.name else edit.name
-            model = (
-                model.edit(key, **{edit.field: edit.after}) if edit.on == "node" else model.resize({key: edit.after})
-            )
-        return model
+        """Make edits, which may come from another export of the model. If one cannot be made, none is."""
+        edits = tuple(edits)
+        if edits and isinstance(edits[0], Revert):
+            return self.without(edits[0].edit).apply(edits[1:])
+        unsized = self.assume(self.declared)
+        model = unsized._followed_by(edits)
+        if model is unsized:
+            return self
+        return self._assuming_again(model._compacted(len(self.edits)))
 
-    def _with(self, node: Node, field: str, value: Any) -> "Model":
-        available = self.knobs(node.index)
-        retyping = field not in available and field.endswith(DTYPE_SUFFIX)
-        parameter = available.get(field.removesuffix(DTYPE_SUFFIX) if retyping else field)
-        if parameter is None or (retyping and parameter.home != "constant"):
-            raise UsageError(f"{node.name} has no parameter {field!r}. It has: {', '.join(available) or 'none'}.")
-        if parameter.home == "computed":
-            raise UsageError(f"{node.name} gets its {field} from other nodes or from an input: edit those instead.")
-        if parameter.position is None:
-            attributes = {**node.attributes, field: as_attribute(parameter, value)}
-            model = self._replacing(node._replace(attributes={k: v for k, v in attributes.items() if v is not None}))
-        else:
-            old = self.tensors[node.inputs[parameter.position]] if parameter.home == "constant" else None
-            if retyping and old:
-                value, old = parameter.value, old._replace(dtype=as_dtype(field, value))
-            model = self._holding(node, parameter.position, parameter.name, as_constant(parameter, value, old))
-            if not retyping and (twin := repeating_attribute(node, parameter)):
-                attributes = {**node.attributes, twin.name: as_attribute(twin, value)}
-                model = model._replacing(model.nodes[node.index]._replace(attributes=attributes))
-        edited = model.knobs(node.index).get(parameter.name)
-        if edited is None or edited.home == "computed":
-            raise UsageError(f"{field} is given too many values to be a parameter.")
-        before, after = (parameter.type, edited.type) if retyping else (parameter.value, edited.value)
-        return model._recording(Edit("node", node.index, node.name, field, before, after))
+    def without(self, edit: Edit) -> "Model":
+        """As if one of its edits had not been made. It is a UsageError if a later one needs it."""
+        if edit not in self.edits:
+            raise UsageError(f"The model no longer has that edit of {edit.name}.")
+        place = self.edits.index(edit)
+        return self._assuming_again(self.original.apply(self.edits[:place] + self.edits[place + 1 :]))
 
-    def _replacing(self, node: Node, tensors: tuple[Tensor, ...] | None = None) -> "Model":
-        nodes = (*self.nodes[: node.index], node, *self.nodes[node.index + 1 :])
-        return replace(self, nodes=nodes, tensors=tensors or self.tensors, edited_from=self.original)
+    def _assuming_again(self, edited: "Model") -> "Model":
+        """The sizes that are assumed here carry over to the inputs that the edits have left alone."""
+        untouched = (tensor.index for tensor in edited.inputs if self.declared.get(tensor.index, 0) == tensor.shape)
+        return edited.assume({index: self.tensors[index].shape for index in untouched})
 
-    def _holding(self, node: Node, position: int, name: str, array: np.ndarray) -> "Model":
-        """Put `array` in an input of the node: in a copy, if anything else uses that constant."""
-        index = node.inputs[position] if position < len(node.inputs) else None
-        # Edits only ever take users away from the file's constants, and give each copy a single user.
-        shared = index is None or len(self.original.consumers.get(index, ())) > 1 or index in self.output_indices
-        tensor = Tensor(-1, "", (), array.dtype) if index is None else self.tensors[index]
-        if shared:
-            tensor = tensor._replace(index=len(self.tensors), name=f"{node.name}.{name}")
-        tensors = (*self.tensors[: tensor.index], tensor.holding(array), *self.tensors[tensor.index + 1 :])
-        inputs = (*node.inputs[:position], tensor.index, *node.inputs[position + 1 :])
-        return self._replacing(node._replace(inputs=inputs), tensors)
+    def _followed_by(self, edits: Iterable[Edit]) -> "Model":
+        draft = Draft(self)
+        made = tuple(filter(None, (edit.apply(draft) for edit in edits)))
+        return draft.graph(edits=self.edits + made) if made else self
 
-    def _recording(self, edit: Edit) -> "Model":
-        """Keep one entry per value, and none for a value that is back at the file's."""
-        earlier = [old for old in self.edits if old[:4] == edit[:4]]
-        edit = edit._replace(before=earlier[0].before) if earlier else edit
-        others = tuple(old for old in self.edits if old not in earlier)
-        return replace(self, edits=others if edit.before == edit.after else (*others, edit))
+    def _compacted(self, first_new: int) -> "Model":
+        """Without the edits of values that new ones override, provided that the shorter list gives the same model."""
+        latest: dict[object, int] = {}
+        overridden: dict[int, SetValue] = {}
+        for place, edit in enumerate(self.edits):
+            if not isinstance(edit, SetValue):
+                latest.clear()  # surgery may have gone by the earlier value
+                continue
+            if place >= first_new and edit.subject in latest:
+                overridden[latest[edit.subject]] = edit
+            latest[edit.subject] = place
+        if overridden:
+            with suppress(UsageError):
+                shorter = self.original._followed_by(e for place, e in enumerate(self.edits) if place not in overridden)
+                ours, theirs = Draft(self), Draft(shorter)
+                if all(edit.state(ours) == edit.state(theirs) for edit in overridden.values()):
+                    return shorter
+        return self
 
 
-def _as_shape(name: str, shape: Iterable[int]) -> Shape:
-    sizes = as_numbers(f"The shape of {name}", shape, np.dtype("int32"))
-    if sizes.ndim != 1 or (sizes < -1).any():
-        raise UsageError(f"The shape of {name} must be a list of sizes, such as [1, 96, 96, 3], not {sizes.tolist()}.")
-    return tuple(sizes.tolist())
+def plain_parameters(parameters: Mapping[str, Any]) -> Parameters:
+    """In the form in which an edit holds them."""
+
+    def plain(name: str, value: Any) -> Any:
+        if isinstance(value, np.ndarray | np.generic):
+            return Constant.of(as_array(name, value))
+        if isinstance(value, np.dtype | type):
+            return np.dtype(value).name
+        if isinstance(value, list | tuple) and not isinstance(value, Constant):
+            return tuple(nested_tuples(np.asarray(item).tolist()) for item in value)
+        if not isinstance(value, Constant | str | int | float | None):
+            raise UsageError(f"{name} cannot be {value!r:.80}.")
+        return value
+
+    return tuple((name, plain(name, value)) for name, value in parameters.items())

@@ -22,9 +22,9 @@ _NUMBER_DTYPES = {dtype.name: dtype for dtype in TYPE_NUMBERS if dtype.kind != "
 
 class Parameter(NamedTuple):
     name: str
-    home: Literal["attribute", "constant", "computed", "absent"]  # computed is read-only; absent is an optional input
+    home: Literal["attribute", "constant", "computed", "absent"]  # absent is an optional input
     value: Any  # a number, flag, enum name, string, flat tuple, tuple of rows (Vec2D), or None if it is not stored
-    type: str  # the layout's type of an attribute, or the dtype of an input
+    type: str  # the schema's type of an attribute, or the dtype of an input
     doc: str = ""
     role: Role = "plain"
     position: int | None = None  # among the node's inputs
@@ -41,28 +41,31 @@ def parameters_of(node: Node, tensors: Sequence[Tensor]) -> dict[str, Parameter]
     definition, found = OPERATORS.get(node.kind), {}
     if definition:
         operands = definition.operand_positions(len(node.inputs))
-        for name, field in definition.fields.items():
-            slot, default = definition.attribute_slots[name], None if field.default is REQUIRED else field.default
+        for name, declared in definition.parameters.items():
+            field, default = (
+                definition.attribute_fields[name],
+                None if declared.default is REQUIRED else declared.default,
+            )
             if name in operands:
-                parameter = _input_parameter(name, node, operands[name], tensors, field)
-            elif slot:
-                parameter = _attribute_parameter(node, slot)
-            elif field.position(len(node.inputs) + 1) == len(node.inputs):
+                parameter = _input_parameter(name, node, operands[name], tensors, declared)
+            elif field:
+                parameter = _attribute_parameter(node, field)
+            elif declared.position(len(node.inputs) + 1) == len(node.inputs):
                 parameter = Parameter(
-                    name, "absent", None, "float32" if field.real else "int32", position=len(node.inputs)
+                    name, "absent", None, "float32" if declared.real else "int32", position=len(node.inputs)
                 )
             else:
                 continue
-            found[parameter.name] = parameter._replace(doc=field.doc, role=field.role, default=default)
+            found[parameter.name] = parameter._replace(doc=declared.doc, role=declared.role, default=default)
         names = definition.input_names(len(node.inputs))
         uses = Counter(names)
         for position, name in enumerate(names):
             if name not in operands and _is_small_constant(tensors[node.inputs[position]]):
                 unique = name if uses[name] == 1 and name not in schema_fields(node.kind) else f"{name}{position}"
                 found[unique] = _input_parameter(unique, node, position, tensors, None)
-    for slot in schema_fields(node.kind).values():
-        if slot.name not in found and slot.type != "[Attribute]":
-            found[slot.name] = _attribute_parameter(node, slot)._replace(used=definition is None)
+    for field in schema_fields(node.kind).values():
+        if field.name not in found and field.type != "[Attribute]":
+            found[field.name] = _attribute_parameter(node, field)._replace(used=definition is None)
     return found
 
 
@@ -75,11 +78,11 @@ def flat(value: Any) -> tuple[Any, ...]:
 
 def repeating_attribute(node: Node, parameter: Parameter) -> Parameter | None:
     """An attribute that says the same as this constant input, and so has to follow its edits."""
-    slot = schema_fields(node.kind).get(parameter.name)
+    field = schema_fields(node.kind).get(parameter.name)
     stored = node.attributes.get(parameter.name)
-    if slot is None or not isinstance(stored, tuple) or None in stored:
+    if field is None or not isinstance(stored, tuple) or None in stored:
         return None
-    return _attribute_parameter(node, slot) if flat(stored) and flat(stored) == parameter.value else None
+    return _attribute_parameter(node, field) if flat(stored) and flat(stored) == parameter.value else None
 
 
 def _is_small_constant(tensor: Tensor) -> bool:
@@ -87,12 +90,12 @@ def _is_small_constant(tensor: Tensor) -> bool:
     return plain and math.prod(tensor.shape or ()) <= MOST_VALUES
 
 
-def _attribute_parameter(node: Node, slot: SchemaField) -> Parameter:
-    return Parameter(slot.name, "attribute", node.attributes.get(slot.name, slot.default), slot.type)
+def _attribute_parameter(node: Node, field: SchemaField) -> Parameter:
+    return Parameter(field.name, "attribute", node.attributes.get(field.name, field.default), field.type)
 
 
 def _input_parameter(
-    name: str, node: Node, position: int, tensors: Sequence[Tensor], field: ParameterDef | None
+    name: str, node: Node, position: int, tensors: Sequence[Tensor], declared: ParameterDef | None
 ) -> Parameter:
     tensor = tensors[node.inputs[position]]
     if not _is_small_constant(tensor):
@@ -101,7 +104,7 @@ def _input_parameter(
         values = tuple(stored_values(tensor).ravel().tolist())
     except (Violation, ModelFileError):
         values = ()  # damaged data is reported by the check, and may be replaced here
-    single = len(values) == 1 and (field.scalar if field else not tensor.shape)
+    single = len(values) == 1 and (declared.scalar if declared else not tensor.shape)
     return Parameter(name, "constant", values[0] if single else values, tensor.dtype.name, position=position)
 
 
@@ -141,10 +144,10 @@ def _enum(parameter: Parameter, value: Any) -> str | int:
 def as_constant(parameter: Parameter, value: Any, old: Tensor | None) -> np.ndarray:
     """`value` as an array of the constant's dtype, and of its arrangement wherever the values fit that."""
     if old is None:
-        exact = np.asarray(value).dtype.kind in "iu" if parameter.role != "plain" else False
+        exact = parameter.role != "plain" and as_numbers(parameter.name, value, None).dtype.kind in "iu"
         return as_numbers(parameter.name, value, np.dtype("int32" if exact else parameter.type))
     array, shape = as_numbers(parameter.name, value, old.dtype), old.shape or ()
-    if array.ndim > 1:
+    if array.ndim > 1 and array.size:
         return array
     possible = min(shape, default=0) >= 0 and len(shape) <= RANK and math.prod(filter(None, shape)) <= TENSOR_BYTES
     if possible and array.size == math.prod(shape):
@@ -160,15 +163,20 @@ def as_dtype(name: str, value: Any) -> np.dtype:
     return _NUMBER_DTYPES[word]
 
 
-def as_numbers(name: str, value: Any, dtype: np.dtype) -> np.ndarray:
-    """Convert without changing any value, but for the rounding of floats."""
+def type_number(name: str, value: Any) -> Any:
+    """The file's number for a data type, which may also be given by name or as a dtype."""
+    return TYPE_NUMBERS[as_dtype(name, value)] if isinstance(value, str | np.dtype | type) else value
+
+
+def as_numbers(name: str, value: Any, dtype: np.dtype | None) -> np.ndarray:
+    """Convert without changing any value, but for the rounding of floats. With no dtype, numpy chooses one."""
     try:
         given = np.asarray(value)
     except ValueError as error:
         raise UsageError(f"{name} has rows of different lengths.") from error
     if given.dtype.kind not in "fiub":
-        raise UsageError(f"{name} takes {dtype} values, not {value!r:.80}.")
-    if given.dtype == dtype:
+        raise UsageError(f"{name} takes {dtype or 'number'} values, not {value!r:.80}.")
+    if dtype is None or given.dtype == dtype:
         return given
     with np.errstate(all="ignore"):
         array = given.astype(dtype)

@@ -70,6 +70,7 @@ class Operator:
     # What generic code asks instead of naming an operator
     calls: ClassVar[bool] = False  # enters the subgraph of its first input, a function value
     subgraph_parameter: ClassVar[str | None] = None  # the attribute with the number of a subgraph that it refers to
+    random: ClassVar[bool] = False  # two nodes with the same parameters and inputs give different values
     makes_handle: ClassVar[bool] = False  # its result is neither an array nor a list, and files label it float32
     adapts: ClassVar[bool] = False  # converters insert it to change the layout or the precision of the same values
     legacy_channel_axes: ClassVar[Mapping[int, int]] = {}  # by input position, the axis of its scales before 1.8

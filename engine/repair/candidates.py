@@ -17,7 +17,8 @@ from engine.inference.stages import Resolved, resolve
 from engine.ir.graph import Node
 from engine.ir.spec import Spec
 from engine.ir.weights import stored_values
-from engine.model.model import Edit, Model
+from engine.model.edits import SetParameter, SetValue
+from engine.model.model import Model
 from engine.model.parameters import DTYPE_SUFFIX, Parameter
 from engine.ops import OPERATORS
 from engine.repair import ranking as evidence
@@ -31,7 +32,7 @@ _USUAL_DTYPES = [np.dtype("int32"), np.dtype("float32")]
 
 class Candidate(NamedTuple):
     cost: float
-    edits: tuple[Edit, ...]  # of one node
+    edits: tuple[SetValue, ...]  # of one node
     evidence: tuple[str, ...]
     outcome: tuple[Any, ...]  # edits with the same one are alike to the rest of the graph
 
@@ -82,7 +83,7 @@ class Case:
             votes = self._support(index, parameter)
             usual = [value for value in nlargest(4, votes, key=votes.__getitem__) if value is not None]
             for value in dict.fromkeys([*usual, *alternatives(parameter, clues)]):
-                edit = Edit("node", index, resolved.node.name, parameter.name, parameter.value, value)
+                edit = SetParameter(index, resolved.node.name, parameter.name, parameter.value, value)
                 if value != parameter.value and (after := self._alone(resolved, parameter, edit)):
                     cost, reasons = self._weighed(Change(parameter, value, resolved, after, clues))
                     if cost < evidence.ABSURD:
@@ -134,7 +135,9 @@ class Case:
         )
         return clues._replace(expected=stored, clashes=[*clues.clashes, *gaps, *((b, a) for a, b in gaps)])
 
-    def _alone(self, resolved: Resolved, parameter: Parameter, edit: Edit, node: Node | None = None) -> Resolved | None:
+    def _alone(
+        self, resolved: Resolved, parameter: Parameter, edit: SetValue, node: Node | None = None
+    ) -> Resolved | None:
         """The node after the edit, if it is then valid and gives something else."""
         self.context.trials.go_on()
         model, node, specs = self.model, node or resolved.node, list(resolved.inputs)
@@ -179,7 +182,7 @@ class Case:
         ]
         for pair in (pair for pair in permutations(flags, 2) if pair[0].value and not pair[1].value):
             edits = tuple(
-                Edit("node", node.index, node.name, parameter.name, parameter.value, not parameter.value)
+                SetParameter(node.index, node.name, parameter.name, parameter.value, not parameter.value)
                 for parameter in pair
             )
             cleared = node._replace(attributes={**node.attributes, pair[0].name: False})
@@ -195,7 +198,7 @@ class Case:
             # Bytes stand for other numbers, by a scale that retyping would not apply.
             retypable = parameter.home == "constant" and parameter.type not in ("int8", "uint8")
             for dtype in dict.fromkeys(self._clues.dtypes) if retypable else ():
-                edit = Edit("node", node.index, node.name, parameter.name + DTYPE_SUFFIX, parameter.type, dtype.name)
+                edit = SetParameter(node.index, node.name, parameter.name + DTYPE_SUFFIX, parameter.type, dtype.name)
                 if dtype.name != parameter.type and (after := self._alone(resolved, parameter, edit)):
                     cost = self._remoteness(node.index) + (dtype.kind != np.dtype(parameter.type).kind) / 2
                     yield Candidate(cost, (edit,), ("its values stay the same",), _outcome(after))

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from engine.model.model import Edit, Model
+from engine.model.edits import Edit
+from engine.model.model import Model
 
 
 class Fix(NamedTuple):

@@ -9,7 +9,8 @@ from engine.format.schema import TYPE_NUMBERS
 from engine.inference.infer import check
 from engine.inference.report import Report
 from engine.ir.graph import Shape, fits
-from engine.model.model import Edit, Model
+from engine.model.edits import SetValue
+from engine.model.model import Model
 from engine.model.parameters import DTYPE_SUFFIX
 from engine.repair.candidates import Context
 from engine.repair.fix import Fix
@@ -107,7 +108,7 @@ def _outcome(attempt: Attempt) -> list[Shape | None]:
     return [spec.dims for node in attempt.report.nodes.values() for spec in (*node.inputs[:1], *node.outputs)]
 
 
-def _places(edits: Iterable[Edit]) -> frozenset[tuple[str, int]]:
+def _places(edits: Iterable[SetValue]) -> frozenset[tuple[str, int]]:
     return frozenset((edit.on, edit.target) for edit in edits)
 
 
@@ -122,7 +123,7 @@ def _fix(attempt: Attempt, before: Report, sizes: Sizes) -> Fix:
     return Fix(edits[0].name, _description(attempt.model, edits), _sized_for_good(attempt.model), edits, reasons)
 
 
-def _effect(edit: Edit, before: Report, after: Report) -> str:
+def _effect(edit: SetValue, before: Report, after: Report) -> str:
     """What the edited node gives, and what it gave."""
     old, new = (node.outputs if (node := report.nodes.get(edit.target)) else () for report in (before, after))
     for was, now in zip(old, new):
@@ -140,12 +141,12 @@ def _sized_for_good(model: Model) -> Model:
     """Sizes that were only assumed become edits where the file fixes others, so that the saved fix works too."""
     for tensor in model.inputs:
         stored, given = model.original.tensors[tensor.index].shape or (), tensor.shape or ()
-        if not fits(given, stored) and all(edit[:2] != ("input", tensor.index) for edit in model.edits):
+        if not fits(given, stored) and all((edit.on, edit.target) != ("input", tensor.index) for edit in model.edits):
             model = model.assume({tensor.index: stored}).resize({tensor.index: given})
     return model
 
 
-def _description(model: Model, edits: Sequence[Edit]) -> str:
+def _description(model: Model, edits: Sequence[SetValue]) -> str:
     alike: dict[tuple[str, str], list[str]] = {}
     for edit in edits:
         alike.setdefault(_wording(model, edit), []).append(edit.name)
@@ -160,7 +161,7 @@ def _description(model: Model, edits: Sequence[Edit]) -> str:
     return f"{text[0].upper()}{text[1:]}{more}. The shapes then pass."
 
 
-def _wording(model: Model, edit: Edit) -> tuple[str, str]:
+def _wording(model: Model, edit: SetValue) -> tuple[str, str]:
     """What goes before the name of the node or input, and what goes after it."""
     if isinstance(edit.after, bool):
         return f"turn {'on' if edit.after else 'off'} {edit.field} in", ""

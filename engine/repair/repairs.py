@@ -3,12 +3,13 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from engine.base.errors import UsageError
 from engine.explain.stored import departures
 from engine.inference.stages import Resolved
 from engine.ir.spec import Spec
-from engine.model.model import Edit
+from engine.model.edits import SetParameter, SetValue
 from engine.model.parameters import flat
 from engine.repair import ranking as evidence
 from engine.repair.candidates import Candidate, Case, Context
@@ -27,8 +28,8 @@ _FURTHER_EDIT = 2.0  # the cost of each other kind of edit in a chain
 
 def undoings(start: Attempt, context: Context) -> Iterator[Attempt]:
     """Each of the user's own edits taken back, the latest first; then more and more of them together."""
-    history = [edit for edit in reversed(start.model.edits) if edit.on == "node"]
-    undone = [edit._replace(before=edit.after, after=edit.before) for edit in history]
+    history = [edit for edit in reversed(start.model.edits) if isinstance(edit, SetParameter)]
+    undone = [replace(edit, before=edit.after, after=edit.before) for edit in history]
     cured, partial = False, None
     for edits in [[edit] for edit in undone] + [undone[:count] for count in range(2, len(undone) + 1)]:
         if cured and len(edits) > 1:
@@ -128,7 +129,7 @@ def _bar(costs: Sequence[float], hurried: bool) -> float:
 
 
 def _tried(
-    start: Attempt, edits: Sequence[Edit], cost: float, reasons: Sequence[str], context: Context
+    start: Attempt, edits: Sequence[SetValue], cost: float, reasons: Sequence[str], context: Context
 ) -> Attempt | None:
     """None if the edits cannot be made, or bring a warning that can be laid at their door."""
     with suppress(UsageError):

@@ -12,7 +12,7 @@ from engine.explain.values import clashes_in
 from engine.inference.report import Report
 from engine.inference.sizing import assumed_shapes
 from engine.ir.graph import Shape, fits
-from engine.model.model import Edit
+from engine.model.edits import Resize
 from engine.repair.guesses import Axes, Shapes, is_likelier, rearranged, rescaled, rounder, size_of, with_size
 from engine.repair.patterns import Pattern
 from engine.repair.ranking import AS_STORED
@@ -264,9 +264,7 @@ class Sizes:
 
     def _attempt(self, shapes: Shapes, cost: float, reason: str) -> Iterator[Attempt]:
         names = {tensor.index: tensor.name for tensor in self._model.inputs}
-        edits = [
-            Edit("input", i, names[i], "shape", old, shapes[i]) for i, old in self._wanted.items() if shapes[i] != old
-        ]
+        edits = [Resize(i, names[i], "shape", old, shapes[i]) for i, old in self._wanted.items() if shapes[i] != old]
         if edits and self._passes(shapes):
             model = self._model.apply(edits)
             yield Attempt(model, self._trials.check(model, self._start.report), tuple(edits), cost, (reason,))

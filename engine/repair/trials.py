@@ -2,11 +2,13 @@
 
 import time
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 from engine.inference.infer import check
 from engine.inference.report import Report
-from engine.model.model import Edit, Model
+from engine.model.edits import SetValue
+from engine.model.model import Model
 
 Warnings = set[tuple[int | None, str]]  # node and rule
 
@@ -16,7 +18,7 @@ class Attempt(NamedTuple):
 
     model: Model
     report: Report
-    edits: tuple[Edit, ...]  # `before` is the value in the model that the search began with
+    edits: tuple[SetValue, ...]  # `before` is the value in the model that the search began with
     cost: float  # the lower, the likelier it is what the model's author meant
     evidence: tuple[str, ...]
 
@@ -50,9 +52,9 @@ def empties(report: Report) -> set[int]:
     return {index for index, node in report.nodes.items() for spec in node.outputs if spec.dims and 0 in spec.dims}
 
 
-def merged(edits: Iterable[Edit]) -> tuple[Edit, ...]:
+def merged(edits: Iterable[SetValue]) -> tuple[SetValue, ...]:
     """One edit per value, from where it began to where it ended."""
-    found: dict[tuple[object, ...], Edit] = {}
+    found: dict[tuple[object, ...], SetValue] = {}
     for edit in edits:
-        found[edit[:4]] = edit._replace(before=found.get(edit[:4], edit).before)
+        found[edit.subject] = replace(edit, before=found.get(edit.subject, edit).before)
     return tuple(edit for edit in found.values() if edit.before != edit.after)

@@ -5,9 +5,7 @@ from engine.inference.infer import check
 from engine.ir.graph import Tensor
 from engine.ir.spec import Spec
 from engine.model.model import Model
-
-# Their results are no tensor lists, and no arrays either. They stay labelled float32.
-_HANDLE_MAKERS = ("PartialFusion", "Switch", "SwitchLayer", "Call", "TensorArray", "TensorArrayWrite")
+from engine.ops import traits
 
 
 def refreshed(model: Model) -> list[Tensor]:
@@ -25,36 +23,38 @@ def refreshed(model: Model) -> list[Tensor]:
     stored = refreshed(original) if built and model is not original else original.tensors
     results = {*model.producers, *(index for subgraph in model.subgraphs[1:] for index in subgraph.inputs)}
     for index in results.difference(model.input_indices):
-        tensors[index] = tensor = stored[index]
+        added = index >= len(stored)
+        tensor = tensors[index] if added else stored[index]._replace(quantisation=tensors[index].quantisation)
+        tensors[index] = tensor
         spec = report.specs[index]
         if spec is None or spec.trust == "blocked":
             tensors[index] = tensor._replace(shape=None) if resized and index in touched else tensor
             continue
         if spec.dtype == OPAQUE and spec.trust == "inferred":
-            if built and not _is_handle(model, spec):
+            if (built or added) and not _is_handle(model, spec):
                 tensors[index] = tensor._replace(shape=None, dtype=OPAQUE)
         elif spec.dims is None and index in touched:
             tensors[index] = tensor._replace(shape=None, dtype=spec.dtype)
-        elif not report.errors or resized or (built and model is original):
+        elif not report.errors or resized or added or (built and model is original):
             shape = spec.dims if spec.dims is not None and (built or tensor.shape or index in touched) else tensor.shape
             dtype = tensor.dtype if tensor.dtype == OPAQUE else spec.dtype
-            tensors[index] = tensor._replace(shape=shape, dtype=dtype, format=spec.format if built else tensor.format)
+            layout = spec.format if built or added else tensor.format
+            tensors[index] = tensor._replace(shape=shape, dtype=dtype, format=layout)
     return tensors
 
 
 def _is_handle(model: Model, spec: Spec) -> bool:
-    maker = model.producers.get(spec.tensor)
-    return maker is not None and model.nodes[maker].kind in _HANDLE_MAKERS
+    producer = model.producers.get(spec.tensor)
+    return producer is not None and traits(model.nodes[producer]).makes_handle
 
 
 def _behind_edits(model: Model) -> set[int]:
     """The tensors that an edit can reach. Through branches and loops, that may be any."""
     if model.edits and len(model.subgraphs) > 1:
         return set(range(len(model.tensors)))
-    touched = {edit.target for edit in model.edits if edit.on == "input"}
-    edited = {edit.target for edit in model.edits if edit.on == "node"}
+    touched = {tensor.index for tensor in model.tensors if tensor is not model.stored(tensor.index)}
     for index in model.subgraphs[0].nodes:
         node = model.nodes[index]
-        if index in edited or not touched.isdisjoint(node.inputs):
+        if node not in model.original.nodes or not touched.isdisjoint(node.inputs):
             touched.update(node.outputs)
     return touched

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from engine.ir.graph import Node, Tensor
+from engine.ir.graph import Node, Nodes, Tensor
 from engine.model.model import Model
 from engine.saving.save import to_bytes
 
@@ -18,8 +18,8 @@ def _with_spare_input(model: Model) -> Model:
     x, y = (
         Tensor(i, name, (1,), np.dtype("float32")) for i, name in enumerate(("spare", "spare:0"), len(model.tensors))
     )
-    reader = Node(len(model.nodes), "read_spare", "Abs", {}, (x.index,), (y.index,))
+    reader = Node(model.nodes.next_index, "read_spare", "Abs", {}, (x.index,), (y.index,))
     (main,), inputs, outputs = model.subgraphs, (x.index,), (*model.output_indices, y.index)
     main = main._replace(inputs=inputs, outputs=outputs, nodes=(*main.nodes, reader.index))
-    nodes, tensors = (*model.nodes, reader), (*model.tensors, x, y)
+    nodes, tensors = Nodes([*model.nodes, reader]), (*model.tensors, x, y)
     return replace(model, nodes=nodes, tensors=tensors, subgraphs=(main,), input_indices=inputs, output_indices=outputs)

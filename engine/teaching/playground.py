@@ -12,6 +12,7 @@ from engine.execution.debugger import Debugger
 from engine.inference.infer import check
 from engine.inference.stages import Resolved
 from engine.ir.graph import Shape
+from engine.model.edits import SetParameter
 from engine.ops import OPERATORS
 from engine.teaching.bounds import require_quick
 from engine.teaching.setup import Setup, parameters_of
@@ -25,7 +26,9 @@ class Playground:
     def __init__(self, setup: Setup) -> None:
         setup = _with_fitting_outputs(setup)
         edited, self.inputs = setup.build()
-        self.setup = replace(setup, parameters={edit.field: edit.after for edit in edited.edits})
+        self.setup = replace(
+            setup, parameters={edit.field: edit.after for edit in edited.edits if isinstance(edit, SetParameter)}
+        )
         self.model = replace(edited, edits=(), edited_from=None)  # to the workbench, it is a model of its own
         self.node = self.model.node(setup.kind).index
         require_quick(check(self.model), self.inputs)

@@ -115,7 +115,8 @@ def test_every_sample_is_what_its_code_builds():
     assert {path.stem for path in sample_models.FOLDER.glob("*.ms")} == {*BUILDERS, *EXPORTED}
     for name in BUILDERS.keys() - {"shape_classifier"}:  # training takes half a minute
         stored, built = engine.load(sample_models.path(name)), engine.load(engine.to_bytes(BUILDERS[name]()))
-        assert stored.nodes == built.nodes and [t.shape for t in stored.tensors] == [t.shape for t in built.tensors]
+        assert list(stored.nodes) == list(built.nodes)
+        assert [t.shape for t in stored.tensors] == [t.shape for t in built.tensors]
         report = engine.check(stored)
         assert (len(report.errors), report.warnings) == (int(name in {sample.name for sample in BROKEN}), [])
 

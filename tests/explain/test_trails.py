@@ -218,7 +218,7 @@ def test_no_operator_hides_a_source():
 @pytest.mark.parametrize("name", ["002", "004", "005", "006", "007"])
 def test_trails_through_a_network_miss_no_source(name):
     model = network(name)
-    missed, seen = missed_sources(model, model.nodes[:30], [node.outputs[0] for node in model.nodes[:60:3]])
+    missed, seen = missed_sources(model, list(model.nodes)[:30], [node.outputs[0] for node in list(model.nodes)[:60:3]])
     assert seen and not missed
 
 

@@ -12,7 +12,7 @@ import pytest
 
 import engine
 from engine import ModelFileError
-from engine.format.read import reading
+from engine.format.read import Reader
 from engine.format.schema import ENUMS, OPERATOR_NUMBERS, ROOT, SCALARS, schema_fields
 from engine.format.source import Source
 from engine.format.write import encoded
@@ -97,7 +97,7 @@ def test_every_field_of_every_operator_reads_back_as_it_was_written():
         if number
     ]
     root = {"nodes": [{"primitive": primitive} for primitive in primitives]}
-    with reading(Source(encoded(root))) as reader:
+    with Reader.of(Source(encoded(root))) as reader:
         assert reader.table(ROOT, reader.follow(0)) == root
 
 

@@ -2,13 +2,14 @@
 
 import copy
 import math
+import struct
 from contextlib import suppress
 
 import numpy as np
 
 from engine.base.errors import ModelFileError
-from engine.format.read import LazyTables, reading
-from engine.format.schema import DTYPES, ENUMS, IDENTIFIER, OPERATOR_KINDS, ROOT, SCALARS, schema_fields
+from engine.format.read import LazyTables, Reader
+from engine.format.schema import DTYPES, ENUMS, OPERATOR_KINDS, ROOT, SCALARS, schema_fields
 from engine.format.source import Blob, Source
 from engine.format.write import Encoder, encoded
 
@@ -35,7 +36,7 @@ def in_bytes(content, random):
 
 
 def tables_of(content):
-    with reading(Source(content)) as reader:
+    with Reader.of(Source(content)) as reader:
         root = reader.table(ROOT, reader.follow(0))
     for row in root.get("allTensors", ()):
         if isinstance(row.get("quantParams"), LazyTables):
@@ -185,16 +186,19 @@ _CHANGES += [_operator, _tensor, _tensor, _quantisation, _parts, _label]
 class _Sharing(Encoder):
     def __init__(self):
         super().__init__()
-        self._places = {}
+        self._waiting = {}
 
-    def put(self, kind, value):
-        if (kind, id(value)) not in self._places:
-            self._places[kind, id(value)] = super().put(kind, value), value  # held, so that its id stays its own
-        return self._places[kind, id(value)][0]
+    def _write(self, offset, kind, value):
+        """Level by level, since an object has to follow all that refer to it."""
+        self._waiting.setdefault((kind, id(value)), (kind, value, []))[2].append(offset)
+        while not offset and self._waiting:
+            kind, value, (first, *others) = self._waiting.pop(next(iter(self._waiting)))
+            super()._write(first, kind, value)
+            target = first + struct.unpack_from("<I", self._out, first)[0]
+            for other in others:
+                struct.pack_into("<I", self._out, other, target - other)
 
 
 def aliased(root):
     """A file in which an object that occurs many times is written once, so that it decodes to far more than it has."""
-    encoder = _Sharing()
-    encoder.builder.Finish(encoder.put(ROOT, root), IDENTIFIER)
-    return encoder.written()
+    return b"".join(_Sharing().content(root).chunks())

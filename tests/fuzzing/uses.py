@@ -65,7 +65,7 @@ def use_model(content, random):
         return "refused"
     assert engine.check(model).verdict
     sized = model.assume(assumed_shapes(model))
-    report, nodes = engine.check(sized), random.sample(model.nodes, min(len(model.nodes), 2))
+    report, nodes = engine.check(sized), random.sample(list(model.nodes), min(len(model.nodes), 2))
     costs(sized)
     for error in report.errors[:2]:
         explain(sized, error)

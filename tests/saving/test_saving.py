@@ -6,7 +6,7 @@ import pytest
 import engine
 from engine import Builder, ModelFileError, UsageError
 from engine.format import schema, write
-from engine.format.read import reading
+from engine.format.read import Reader
 from engine.format.schema import ROOT, SchemaField
 from engine.format.source import Source
 from engine.format.write import encoded
@@ -25,7 +25,7 @@ def built(shape=X.shape):
 
 
 def tables(content):
-    with reading(Source(content)) as reader:
+    with Reader.of(Source(content)) as reader:
         return reader.table(ROOT, reader.follow(0))
 
 
@@ -59,10 +59,10 @@ def test_an_edit_that_is_taken_back_saves_byte_for_byte(path):
     assert engine.to_bytes(model) == path.read_bytes()
 
 
-def test_edits_go_before_the_untouched_old_bytes(path):
+def test_edits_are_saved_beside_the_untouched_weights(path):
     model = engine.load(path).edit("trim", offsets=[0, 1, 0]).edit("b", shape=[3, 2]).edit("total", axes=[0])
     content = engine.to_bytes(model)
-    assert content.endswith(path.read_bytes())
+    assert content.count(WEIGHTS.tobytes()) == 1
     saved = engine.load(content)
     assert [tensor.shape for tensor in saved.outputs] == [(600, 2, 3), (3, 2), (2,)]
     assert engine.run(saved, [X])[1].tolist() == [[1, 2], [3, 7], [8, 9]]
@@ -143,14 +143,16 @@ def test_unknown_fields_survive_in_the_tables_that_change(monkeypatch, path, tab
     assert {row.get("novel") for row in rows_of(tables(path.read_bytes()), table)[: len(built().tensors)]} == {value}
 
 
-def test_an_edit_that_would_lose_an_unknown_field_is_refused(monkeypatch, path):
+def test_a_table_with_an_unknown_offset_can_gain_a_field(monkeypatch, path):
     root = tables(path.read_bytes())
     root["nodes"][3]["primitive"]["value"]["novel"] = "kept"
     with monkeypatch.context() as patch:
         newer(patch, "ReduceFusion", "string")
         content = encoded(root)
-    with pytest.raises(UsageError, match="newer format"):
-        engine.to_bytes(engine.load(content).edit("total", keep_dims=True))
+    saved = engine.to_bytes(engine.load(content).edit("total", keep_dims=True))
+    newer(monkeypatch, "ReduceFusion", "string")
+    attributes = tables(saved)["nodes"][3]["primitive"]["value"]
+    assert (attributes["keep_dims"], attributes["novel"]) == (True, "kept")
 
 
 def test_an_unknown_operator_survives_and_its_stale_shape_does_not(path):

@@ -1,6 +1,7 @@
 import math
 import re
 import tracemalloc
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import parse_qsl
 
@@ -271,7 +272,7 @@ def test_questions_vary_and_are_marked(kind):
 def test_a_broken_model_is_cured_by_undoing_its_mistake(broken):
     model, healthy = engine.load(path(broken.name)), broken.healthy()
     assert judge(model, healthy) == "broken"
-    undone = [edit._replace(after=edit.before) for edit in broken.mistake(healthy).edits]
+    undone = [replace(edit, after=edit.before) for edit in broken.mistake(healthy).edits]
     assert judge(model.apply(undone), healthy) == "cured"
 
 

@@ -1,4 +1,6 @@
-"""Random numbers. They follow from the seeds and the node's index, so every run of a model gives the same."""
+"""Random numbers. They follow from the seeds and the node's name, so every run and every saved copy agree."""
+
+import zlib
 
 import numpy as np
 
@@ -9,15 +11,20 @@ from engine.opdef.samples import cells
 from engine.ops.create.fill import Sized
 
 
+def _stream(name: str) -> int:
+    return zlib.crc32(name.encode(errors="replace"))
+
+
 class RandomFill(Sized):
     seed: int = attribute("Chooses the random numbers.")
     seed2: int = attribute("A second seed, mixed with the first.")
 
     example = {"shape": (3, 4), "seed": 1}
     folds = False
+    random = True
 
     def populate(self) -> None:
-        self.entropy = self.seed % 2**64, self.seed2 % 2**64, self.node.index
+        self.entropy = self.seed % 2**64, self.seed2 % 2**64, _stream(self.node.name)
 
     def dtypes(self) -> str:
         return "float32"
@@ -56,9 +63,10 @@ class RandomNormal(Operator):
     example = {"like": cells(3, 4), "seed": 1, "mean": 5, "scale": 2}
     shape_only = ("like",)
     folds = False
+    random = True
 
     def populate(self, like: Spec) -> None:
-        self.entropy = int(np.float32(self.seed).view(np.uint32)), self.node.index
+        self.entropy = int(np.float32(self.seed).view(np.uint32)), _stream(self.node.name)
 
     def dtypes(self, like: Spec) -> str:
         return "float32"
