@@ -10,6 +10,7 @@ from engine.base.errors import Deferred, Violation, require
 from engine.format.schema import OPERATOR_NUMBERS, SchemaField, schema_fields
 from engine.ir.graph import Node, Shape
 from engine.ir.spec import Spec
+from engine.opdef.held import Held
 from engine.opdef.links import Links
 from engine.opdef.parameters import REQUIRED, ParameterDef
 
@@ -302,6 +303,10 @@ class Operator:
     def window(self) -> Sequence[tuple[int, int]] | None:
         """The start and size, on each axis of the first input, of the one block that is cut out."""
         return None
+
+    def held_sizes(self) -> Sequence[Held]:
+        """The parameters into which an exporter may have written a size of the model's inputs."""
+        return ()
 
     def multiply_adds(self, output: Shape) -> int:
         return 0

@@ -13,6 +13,7 @@ from engine.ir.graph import Shape
 from engine.ir.spec import Spec
 from engine.kernels.products import signed
 from engine.kernels.windows import require_image
+from engine.opdef.held import Held
 from engine.opdef.links import Link, Links
 from engine.opdef.operator import Operator
 from engine.opdef.parameters import attribute, operand
@@ -190,6 +191,13 @@ y = np.einsum("ih,jw,nhwc->nijc", weights(x.shape[1], new_height), weights(x.sha
             summed = np.bincount(cells - cells.min(), weights)
             shares.append(summed[summed != 0])
         return " + ".join(f"{share:.3g}×{signed(x)}" for share, x in zip(np.outer(*shares).flat, numbers[0]))
+
+    def held_sizes(self) -> list[Held]:
+        if self.size is None:
+            return [Held("size", "resampling", (1, 2), ("new_height", "new_width"))]
+        if self.operands["size"].dtype.kind == "f" or len(self.size) == 1:  # scales hold for every size
+            return []
+        return [Held("size", "resampling", (1, 2) if len(self.size) == 2 else (None, 1, 2, None))]
 
 
 def _scaled(size: int, scale: float) -> int:

@@ -9,6 +9,7 @@ from engine.ir.graph import Shape
 from engine.ir.spec import Spec
 from engine.kernels.axes import axis_of, dtype_numbered
 from engine.kernels.slicing import require_entries
+from engine.opdef.held import Held
 from engine.opdef.links import Link, Links
 from engine.opdef.operator import Operator
 from engine.opdef.parameters import attribute, operand
@@ -32,6 +33,9 @@ class Sized(Operator):
 
     def output_format(self) -> str:
         return (self.inputs or [self.operands["shape"]])[0].format
+
+    def held_sizes(self) -> list[Held]:
+        return [Held("shape", "extent")]
 
 
 class Filling(Sized):

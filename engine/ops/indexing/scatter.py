@@ -15,6 +15,7 @@ from engine.kernels.indices import (
     row_numbers,
     within,
 )
+from engine.opdef.held import Held
 from engine.opdef.links import Links
 from engine.opdef.operator import Operator
 from engine.opdef.parameters import attribute, operand
@@ -64,6 +65,9 @@ class ScatterNd(Operator):
     def compute(self, indices: np.ndarray, updates: np.ndarray) -> np.ndarray:
         return _added(np.zeros(self.shape, updates.dtype), indices, updates, "the output")
 
+    def held_sizes(self) -> list[Held]:
+        return [Held("shape", "extent")]
+
 
 class Scattering(Operator):
     shape_rule = "The output has the shape of `x`. `updates` has the shape that a GatherNd from `x` would give."
@@ -73,6 +77,9 @@ class Scattering(Operator):
     def infer(self, x: Spec, indices: Spec, updates: Spec) -> Shape:
         _require_updates(indices, updates, x.shape, x)
         return x.shape
+
+    def held_sizes(self) -> list[Held]:
+        return [Held("indices", "coordinates", range(self.inputs[1].shape[-1]))]
 
 
 class Overwriting(Scattering):
@@ -137,6 +144,9 @@ for cell in np.ndindex(indices.shape):
         y = x.copy()
         y[cellwise(self.inputs[0], indices, self.axis)] = updates
         return y
+
+    def held_sizes(self) -> list[Held]:
+        return [Held("indices", "coordinates", range(self.inputs[0].rank))]
 
 
 class UnsortedSegmentSum(Operator):

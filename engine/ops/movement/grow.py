@@ -7,6 +7,7 @@ from engine.ir.graph import Shape
 from engine.ir.spec import Spec
 from engine.kernels.axes import axes_of
 from engine.kernels.slicing import Window, cut, pairs, require_entries, spread
+from engine.opdef.held import Held
 from engine.opdef.operator import Operator
 from engine.opdef.parameters import attribute, operand
 from engine.opdef.samples import cells
@@ -107,6 +108,10 @@ class BroadcastTo(Operator):
     def compute(self, x: np.ndarray) -> np.ndarray:
         return np.broadcast_to(x, self.output_shape)
 
+    def held_sizes(self) -> list[Held]:
+        rank = self.inputs[0].rank
+        return [Held("shape", "stretch", [axis if axis >= 0 else None for axis in range(rank - len(self.shape), rank)])]
+
 
 class TileFusion(Operator):
     """Repeats the whole input along each axis, like tiles on a wall: twice 1 2 3 is 1 2 3 1 2 3."""
@@ -134,3 +139,6 @@ class TileFusion(Operator):
         shape = self.infer(self.inputs[0])
         # numpy tiles one axis at a time, so an empty result could still take any amount of memory on the way.
         return np.empty(shape, x.dtype) if 0 in shape else np.tile(x, self.repeats)
+
+    def held_sizes(self) -> list[Held]:
+        return [Held("multiples", "extent")]

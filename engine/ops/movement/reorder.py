@@ -7,6 +7,7 @@ from engine.base.errors import require
 from engine.ir.graph import Shape
 from engine.ir.spec import Spec
 from engine.kernels.axes import axes_of, axis_of
+from engine.opdef.held import Held
 from engine.opdef.operator import Operator
 from engine.opdef.parameters import attribute, operand
 from engine.opdef.samples import cells
@@ -146,3 +147,6 @@ class ReverseSequence(Operator):
         lengths, steps = np.array(self.seq_lengths, np.intp)[:, None], np.arange(sequences.shape[1])
         sources = np.where(steps < lengths, lengths - 1 - steps, steps)
         return np.moveaxis(sequences[np.arange(len(sequences))[:, None], sources], (0, 1), axes)
+
+    def held_sizes(self) -> list[Held]:
+        return [Held("seq_lengths", "coordinates", [self.seq_dim, self.batch_dim])]

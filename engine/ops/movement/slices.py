@@ -7,6 +7,7 @@ from engine.ir.graph import Shape
 from engine.ir.spec import Spec
 from engine.kernels.axes import axes_of
 from engine.kernels.slicing import Strided, Window, cut, require_entries, require_inside, spread
+from engine.opdef.held import Held
 from engine.opdef.operator import Operator
 from engine.opdef.parameters import attribute, operand
 from engine.opdef.samples import cells
@@ -42,6 +43,9 @@ class SliceFusion(Operator):
 
     def window(self) -> Window:
         return list(zip(self.starts, self.sizes))
+
+    def held_sizes(self) -> list[Held]:
+        return [Held("begin", "start", self.axes), Held("size", "length", self.axes)]
 
 
 class StridedSlice(Strided):
@@ -86,6 +90,17 @@ class StridedSlice(Strided):
         solid = all(abs(step) == 1 or count == 1 for step, count in zip(self.steps, self.counts))
         runs = zip(self.starts, self.steps, self.counts)
         return [(start if step > 0 else start - count + 1, count) for start, step, count in runs] if solid else None
+
+    def held_sizes(self) -> list[Held]:
+        entries = self.entries(self.inputs[0], len(self.begin))
+        axis_at = {entry: axis for entry, axis in entries if entry is not None}
+        axes = self.axes or [axis_at.get(entry) for entry in range(len(self.begin))]
+
+        def unmasked(mask: int) -> list[int | None]:
+            return [None if mask >> entry & 1 else axis for entry, axis in enumerate(axes)]
+
+        stops = unmasked(self.end_mask | self.shrink_axis_mask)
+        return [Held("begin", "start", unmasked(self.begin_mask)), Held("end", "stop", stops)]
 
 
 class Splice(Operator):

@@ -10,6 +10,7 @@ from engine.ir.graph import Shape
 from engine.ir.spec import Spec
 from engine.kernels.axes import axis_of
 from engine.kernels.slicing import replaced, require_entries
+from engine.opdef.held import Held
 from engine.opdef.operator import Operator
 from engine.opdef.parameters import attribute, operand
 from engine.opdef.samples import cells
@@ -75,6 +76,9 @@ class Split(Splitting):
             require(size % count == 0, "split-size", template, count=count, **facts)
             self.sizes = (size // count,) * count
         self.starts = (0, *accumulate(self.sizes[:-1]))
+
+    def held_sizes(self) -> list[Held]:
+        return [Held("size_splits", "parts", [self.axis] * len(self.size_splits))]
 
 
 class SplitWithOverlap(Splitting):

@@ -5,6 +5,7 @@ from engine.ir.graph import Shape
 from engine.ir.spec import Spec
 from engine.kernels.axes import axis_of
 from engine.kernels.ranking import best
+from engine.opdef.held import Held
 from engine.opdef.links import Links, across
 from engine.opdef.operator import Operator
 from engine.opdef.parameters import attribute, operand
@@ -155,3 +156,6 @@ y0 = np.take_along_axis(x, y1, axis)"""
 
     def links(self, x: np.ndarray) -> list[Links]:
         return [across(x.ndim, [self.axis])]
+
+    def held_sizes(self) -> list[Held]:
+        return [Held("k", "extent")]

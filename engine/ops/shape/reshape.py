@@ -6,6 +6,7 @@ from engine.base.errors import require
 from engine.ir.graph import Shape
 from engine.ir.spec import Spec
 from engine.kernels.axes import axes_of, axis_of
+from engine.opdef.held import Held
 from engine.opdef.operator import Operator
 from engine.opdef.parameters import attribute, operand
 from engine.opdef.samples import cells
@@ -58,6 +59,9 @@ class Reshape(Reshaping):
             template = "{node} asks for {target}, which is {stated} cells, but {x} gives {shape}, which is {cells}"
             require(stated == x.size, "reshape-size", template, stated=stated, **facts)
         self.output_shape = target
+
+    def held_sizes(self) -> list[Held]:
+        return [Held("shape", "regrouping")]
 
 
 class Flatten(Reshaping):
