@@ -14,6 +14,7 @@ from engine.base.errors import ModelError, UsageError
 from engine.execution.provenance import Provenance
 from engine.execution.running import Inputs, as_inputs, resolve_for
 from engine.execution.timeline import Feed, Lineage, Step, Timeline, digest
+from engine.execution.walk import Walk
 from engine.inference.infer import check
 from engine.inference.report import Report
 from engine.inference.sizing import at_assumed_sizes
@@ -151,11 +152,6 @@ class Debugger:
 
     # The cursor
 
-    def _steps_from(self, number: int) -> Iterator[Step]:
-        while step := self.timeline.step(number):
-            yield step
-            number += 1
-
     @property
     def done(self) -> Sequence[Step]:
         return self.timeline.steps[: self.cursor]
@@ -168,13 +164,13 @@ class Debugger:
     @property
     def finished(self) -> bool:
         try:
-            return next(self._steps_from(self.cursor), None) is None
+            return next(self.timeline.steps_from(self.cursor), None) is None
         except ModelError:
             return False
 
     def step(self) -> Step | None:
         """Carry out the next node. At the end, do nothing."""
-        step = next(self._steps_from(self.cursor), None)
+        step = next(self.timeline.steps_from(self.cursor), None)
         if step:
             self.timeline.results(step)
             self.cursor = step.number + 1
@@ -233,25 +229,25 @@ class Debugger:
         found = self.model.tensor(tensor)
         if (array := self.peek(found.index)) is not None:
             return array
-        for step in self._steps_from(self.cursor):
+        for step in self.timeline.steps_from(self.cursor):
             if found.index in step.visit.writes:
                 return self.timeline.value(step.writes[step.visit.writes.index(found.index)])
         raise UsageError(f"This run gives {found.name} no value.")
 
     def all_tensors(self) -> Iterator[tuple[str, np.ndarray]]:
         """The inputs, then each result with its name, as far as the model runs. In a loop, the last turn's."""
-        twin = self.fork()
-        with suppress(ModelError):
-            twin.run()
-        for index in dict.fromkeys([*self.model.input_indices, *(i for step in twin.done for i in step.visit.writes)]):
-            array = twin.peek(index)
+        walk = Walk(self.timeline)
+        done = list(itertools.takewhile(lambda step: walk.results(step) is not None, walk.steps))
+        for index in dict.fromkeys([*self.model.input_indices, *(i for step in done for i in step.visit.writes)]):
+            key = self.timeline.key_at(index, len(done))
+            array = None if key is None else self.timeline.value(key)
             if array is not None and array.dtype != object:
                 yield self.model.tensors[index].name, array
 
     def values(self, node: Key) -> tuple[Resolved, list[np.ndarray], list[np.ndarray]]:
         """The node as it was populated, its inputs and its outputs, at its latest step or else its next."""
         found = self.model.node(node)
-        ahead = (step for step in self._steps_from(self.cursor) if step.visit.node.index == found.index)
+        ahead = (step for step in self.timeline.steps_from(self.cursor) if step.visit.node.index == found.index)
         step = self.visit_of(found.index) or next(ahead, None)
         if step is None:
             raise UsageError(f"This run never reaches {found.name}.")
@@ -272,12 +268,11 @@ class Debugger:
 
 def _sound_steps(timeline: Timeline, most: int) -> int:
     """How many steps come before the first that is known to fail."""
-    for number in range(most):
-        try:
-            step = timeline.step(number)
-        except ModelError:
-            return number
-        resolved = step and timeline.report.nodes.get(step.visit.node.index)
-        if step is None or (resolved and resolved.status in ("wrong", "blocked", "unverified")):
-            return number
-    return most
+    count = 0
+    with suppress(ModelError):
+        for step in itertools.islice(timeline.steps_from(0), most):
+            resolved = timeline.report.nodes.get(step.visit.node.index)
+            if resolved and resolved.status in ("wrong", "blocked", "unverified"):
+                break
+            count += 1
+    return count

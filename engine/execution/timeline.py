@@ -9,7 +9,7 @@ import threading
 import time
 import weakref
 from collections import Counter
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from hashlib import blake2b
 from typing import NamedTuple
 
@@ -84,6 +84,12 @@ class Timeline:
             with self._finding:
                 self._find(number + 1)
         return self.steps[number] if number < len(self.steps) else None
+
+    def steps_from(self, number: int) -> Iterator[Step]:
+        """To the end of the run, or to the ModelError that keeps it from finding its next step."""
+        while step := self.step(number):
+            yield step
+            number += 1
 
     def _find(self, count: int) -> None:
         if self._failure and count > len(self.steps):

@@ -19,8 +19,7 @@ class Walk:
         self.steps: list[Step] = []
         self.failure: ModelError | None = None
         try:
-            while step := timeline.step(len(self.steps)):
-                self.steps.append(step)
+            self.steps += timeline.steps_from(0)
         except ModelError as error:
             self.failure = error
         self._end = len(self.steps)  # no step from here on can be carried out
