@@ -39,10 +39,12 @@ class Deferred(Exception):
 
 
 class Violation(Exception):
-    """A rule is broken. The numbers stay apart from the words, so that each can be traced to its origin."""
+    """A rule is broken. The facts are kept apart from the template, so that each can be traced to its origin."""
 
     def __init__(self, rule: str, template: str, facts: Mapping[str, Any]) -> None:
-        self.rule, self.template, self.facts = rule, template, facts
+        self.rule = rule
+        self.template = template
+        self.facts = facts
 
     def __str__(self) -> str:
         return self.at("the node", None).message
@@ -59,16 +61,20 @@ def require(holds: object, rule: str, template: str, /, **facts: Any) -> None:
 
 
 def phrase(fact: Any) -> str:
+    """A fact as it is written in a message."""
     if isinstance(fact, list) or type(fact) is tuple:
         return f"[{', '.join(map(phrase, fact))}]"
     if isinstance(fact, int) and fact.bit_length() > 256:  # Python refuses to write out thousands of digits
-        return f"about {'-' * (fact < 0)}10^{math.log10(abs(fact)):.0f}"
+        sign = "-" if fact < 0 else ""
+        return f"about {sign}10^{math.log10(abs(fact)):.0f}"
     return f"{fact:.7g}" if isinstance(fact, float) else str(fact)
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def some_of(names: Sequence[str], most: int = 4) -> str:
-    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+    """Such as "a, b, c, d and 3 more"."""
+    listed = ", ".join(names[:most])
+    return listed if len(names) <= most else f"{listed} and {len(names) - most:,} more"

@@ -10,15 +10,15 @@ FILE_BYTES = 2**31 - 1  # the most that a flatbuffer can address
 NODES = 1_000_000
 INPUTS = 4096
 RANK = 16
-STORED_RANK = 64  # numpy's; a shape with more is no shape, and the file is damaged
+STORED_RANK = 64  # numpy's limit; a file that stores more axes is damaged
 TENSOR_BYTES = 2**31
 RUN_BYTES = 2**33
 LOOP_TURNS = 10_000
 RUN_STEPS = 2 * NODES
 RUN_MULTIPLY_ADDS = 10**13
 RUN_CELLS = 2 * 10**11  # read or written
-TURN_CELLS = 5 * 10**8  # written; some thirty times what a ResNet-50 does
-PASS_CELLS = 4000  # what one call of numpy costs, however little it is given
+TURN_CELLS = 5 * 10**8  # written in one iteration of a loop; about 30 times what ResNet-50 writes
+PASS_CELLS = 4000  # the fixed overhead of one numpy call, in cells
 CHECK_ROUNDS = 64  # over the whole graph, until the shapes in its loops and calls have settled
 
 
@@ -44,7 +44,7 @@ def reserve(shape: Iterable[int], item_bytes: int, what: str = "scratch space") 
     if len(shape) > RANK:
         facts = {"what": what, "rank": len(shape), "limit": RANK}
         raise Violation("too-large", "{node} needs {what} with {rank} axes, and the limit is {limit}", facts)
-    # An empty axis does not excuse the others: numpy still has to address them.
+    # numpy refuses huge sizes even beside an axis of size 0, so those still count.
     size = (math.prod(shape) or math.prod(filter(None, shape))) * item_bytes
     if size > TENSOR_BYTES:
         facts = {"what": what, "shape": shape, "size": in_units(min(size, 2**999)), "limit": in_units(TENSOR_BYTES)}

@@ -10,10 +10,13 @@ from engine.format.source import Blob, Source
 
 class ExternalFiles:
     def __init__(self, model: Source) -> None:
-        self._model, self._sources = model, dict[str, Source]()
+        self._model = model
+        self._sources: dict[str, Source] = {}
 
     def blob(self, rows: list[Table]) -> Blob:
-        location, start, size = rows[0].get("location", ""), rows[0].get("offset", 0), rows[0].get("length", -1)
+        location = rows[0].get("location", "")
+        start = rows[0].get("offset", 0)
+        size = rows[0].get("length", -1)
         if location not in self._sources:
             self._sources[location] = self._source(location)
         source = self._sources[location]

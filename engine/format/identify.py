@@ -1,4 +1,4 @@
-"""Says what a file is when it is not an MSL2 model. It goes by content, since names mislead and uploads have none."""
+"""Says what a file is when it is not an MSL2 model. It goes by content, since names can mislead."""
 
 import re
 import shlex
@@ -14,8 +14,8 @@ _AGAIN = "convert its source model again with converter_lite 1.2 or later"
 _LENGTH = rb"[\x80-\xff]{0,4}[\x00-\x7f]"  # of a protobuf field
 _TEXT = rb"[^\x00-\x1f]"
 
-# How a file begins; what it is; and the way out, or else the converter's name for the framework. The first row wins.
-_SIGNS = [
+# The pattern of a file's first bytes, what it is, and either advice or the converter's --fmk. The first match wins.
+_SIGNATURES = [
     (rb".{4}MSL1", "is in the format of MindSpore Lite 1.1, which later runtimes do not read", _AGAIN),
     (rb".{4}TFL3", "is a TFLite model", "TFLITE"),
     (rb"(\xef\xbb\xbf)?version https://git-lfs", "is a Git LFS pointer", "fetch the model itself with `git lfs pull`"),
@@ -75,9 +75,11 @@ def require_msl2(source: Source) -> None:
 def _what_it_is(source: Source, head: bytes) -> str:
     if not head:
         return "is empty: copy or convert it again"
-    for sign, what, way_out in _SIGNS:
-        if re.match(sign, head, re.DOTALL):
-            return f"{what}: {_conversion(source, way_out, 'weights' in what) if way_out in _SUFFIXES else way_out}"
+    for signature, what, advice in _SIGNATURES:
+        if re.match(signature, head, re.DOTALL):
+            if advice in _SUFFIXES:
+                advice = _conversion(source, framework=advice, weights="weights" in what)
+            return f"{what}: {advice}"
     tail = source.read(source.size - len(head), len(head)).tobytes()
     if version := re.search(rb"MindSpore Lite (0\.\d|1\.[01])\.", head + tail):
         return f"is in the format of MindSpore Lite {version[1].decode()}, which later runtimes do not read: {_AGAIN}"
@@ -85,7 +87,7 @@ def _what_it_is(source: Source, head: bytes) -> str:
 
 
 def _conversion(source: Source, framework: str, weights: bool) -> str:
-    """The converter insists on each framework's suffix."""
+    """Advice with the converter's command line. The converter insists on each framework's suffix."""
     given = source.given or "model"
     suffix = PurePath(given).suffix
     stem = given.removesuffix(suffix)

@@ -8,18 +8,23 @@ _WIDEST = 32
 
 
 def intact(holds: object, why: str) -> None:
-    """`engine.ir.weights` adds the constant's name to the facts."""
+    """Require that compressed data are undamaged. `engine.ir.weights` adds the constant's name to the facts."""
     require(holds, "constant-data", "{node} reads the constant {name}, whose compressed data {why}", why=why)
 
 
 class _Bits:
+    """A bit stream that is read from the front."""
+
     def __init__(self, data: np.ndarray, low_first: bool = False) -> None:
         self.bytes = np.concatenate([data, np.zeros(8, np.uint8)])
-        self.place, self.end, self.low_first = 0, 8 * data.size, low_first
+        self.place = 0
+        self.end = 8 * data.size
+        self.low_first = low_first
 
     def take(self, count: int, width: int) -> np.ndarray:
         """The next `count` unsigned fields."""
-        start, self.place = self.place, self.place + count * width
+        start = self.place
+        self.place = self.place + count * width
         intact(width <= _WIDEST, f"has fields of {width} bits")
         intact(self.place <= self.end, "ends too soon")
         fields = np.zeros(count, np.uint32 if width > 16 else np.uint16)
@@ -53,9 +58,10 @@ def indexed(data: np.ndarray, count: int, bits: int) -> np.ndarray:
 
 
 def sparse(data: np.ndarray, count: int, bits: int, zero_points: np.ndarray) -> np.ndarray:
-    """Skipped elements hold a zero point, each of which stands for an equal run of the elements."""
+    """Elements that are not stored get their channel's zero point. The channels are consecutive and equally long."""
     stream = _Bits(data)
-    gap_width, entries = stream.number(8), stream.number(32)
+    gap_width = stream.number(8)
+    entries = stream.number(32)
     intact(entries <= count, "has more entries than its shape has elements")
     intact(count % zero_points.size == 0, "does not divide among its channels")
     stored = stream.through_palette(entries, bits)

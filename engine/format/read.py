@@ -1,4 +1,4 @@
-"""Decodes any table of the layout into a dict of its stored fields, checking every offset on the way."""
+"""Decodes any table of the schema into a dict of its stored fields, checking every offset on the way."""
 
 import mmap
 import struct
@@ -19,10 +19,11 @@ Table = dict[str, Any]
 _PAGE_BITS = 12
 _PAGE = 1 << _PAGE_BITS
 _AT_HAND_BYTES = 256
-_TABLE_COST = 16
+_TABLE_COST = 16  # these three are in bytes of the decoding budget, `Reader._work`
 _LAZY_COST = 48
 _MOST_WORK = 2**29
-_unsigned, _signed = packer.uoffset.unpack_from, packer.soffset.unpack_from
+_unsigned = packer.uoffset.unpack_from
+_signed = packer.soffset.unpack_from
 
 
 class _Plan(NamedTuple):
@@ -38,13 +39,15 @@ class Reader:
     """Reads only the pages of a file that hold tables, so that weights cost nothing until they are used."""
 
     def __init__(self, source: Source, file: FileIO | None) -> None:
-        self.source, self.size, self._file = source, source.size, file
+        self.source = source
+        self.size = source.size
+        self._file = file
         self.bytes: Any = mmap.mmap(-1, source.size + 1) if file else source.content
         self._loaded = bytearray([file is None]) * ((source.size >> _PAGE_BITS) + 1)
         # Pages from which a page's length can be read unchecked, since they and the next are loaded and in the file.
         self._safe: set[int] = set()
         self._plans: dict[tuple[int, str], _Plan] = {}
-        # Offsets may all lead to one large object, which would make a small file decode without end.
+        # A budget in bytes: offsets may all lead to one large object, so that a small file would decode without end.
         self._work = min(16 * source.size + 2**16, _MOST_WORK)
 
     @classmethod
@@ -59,13 +62,15 @@ class Reader:
         return ModelFileError(f"{self.source.name} is damaged or cut short ({why}): copy or convert it again.")
 
     def need(self, start: int, size: int) -> None:
+        """Check that these bytes lie in the file, charge them to the budget, and load their pages."""
         end = start + size
         if start < 0 or end > self.size:
             raise self.damaged(f"it refers to byte {end if start >= 0 else start:,} but has {self.size:,}")
         self._work -= size
         if self._work < 0:
             raise self.damaged("its tables refer to the same bytes over and over")
-        first, stop = start >> _PAGE_BITS, (end >> _PAGE_BITS) + 2
+        first = start >> _PAGE_BITS
+        stop = (end >> _PAGE_BITS) + 2
         if self._file and 0 in self._loaded[first:stop]:
             self.source.fill(self._file, first * _PAGE, memoryview(self.bytes)[first * _PAGE : stop * _PAGE])
             self._loaded[first:stop] = b"\1" * len(self._loaded[first:stop])
@@ -124,7 +129,7 @@ class Reader:
         return count
 
     def numbers(self, code: str, item_bytes: int, at: int) -> tuple[Any, ...]:
-        return _layout(code, self.length(at, item_bytes))(self.bytes, at + 4)
+        return _unpacker(code, self.length(at, item_bytes))(self.bytes, at + 4)
 
     def entries(self, vector: int) -> list[int]:
         """Where each table of a vector lies."""
@@ -144,7 +149,8 @@ class Reader:
         return self.bytes[at + 4 : at + 4 + self.length(at, 1)].decode("utf-8", "backslashreplace")
 
     def _blob(self, at: int) -> Blob:
-        start, size = at + 4, self.length(at)
+        start = at + 4
+        size = self.length(at)
         if size > _AT_HAND_BYTES and start + size <= self.size:
             return Blob(self.source, start, size)
         return Blob(self.source, start, size, self.bytes[start : start + self.length(at, 1)])
@@ -166,25 +172,28 @@ class Reader:
     def _plan(self, vtable: int, name: str) -> _Plan:
         offsets = self.vtable(vtable)[1:]
         stored = sorted(
-            (offsets[s.slot], s) for s in schema_fields(name).values() if s.slot < len(offsets) and offsets[s.slot]
+            (offsets[f.slot], f) for f in schema_fields(name).values() if f.slot < len(offsets) and offsets[f.slot]
         )
-        codes, end = "<4x", 4
-        for offset, slot in stored:
+        codes = "<4x"
+        end = 4
+        for offset, field in stored:
             if offset < end:
                 raise self.damaged(f"two fields of a {name} table overlap")
-            codes += f"{offset - end}x{_code(slot.type) if slot.type in SCALARS else 'I'}"
+            codes += f"{offset - end}x{_code(field.type) if field.type in SCALARS else 'I'}"
             end = struct.calcsize(codes)
         plan = self._plans[vtable, name] = _Plan(
             struct.Struct(codes),
-            tuple(slot.name for _, slot in stored),
-            tuple((slot.name, ENUM_NAMES[slot.type]) for _, slot in stored if slot.type in ENUM_NAMES),
-            tuple((slot.name, offset, self._decoder(slot.type)) for offset, slot in stored if slot.type not in SCALARS),
+            tuple(field.name for _, field in stored),
+            tuple((field.name, ENUM_NAMES[field.type]) for _, field in stored if field.type in ENUM_NAMES),
+            tuple(
+                (field.name, offset, self._decoder(field.type)) for offset, field in stored if field.type not in SCALARS
+            ),
         )
         return plan
 
 
 @lru_cache(256)
-def _layout(code: str, count: int) -> Callable[[Any, int], tuple[Any, ...]]:
+def _unpacker(code: str, count: int) -> Callable[[Any, int], tuple[Any, ...]]:
     return struct.Struct(f"<{count}{code}").unpack_from
 
 
@@ -196,7 +205,10 @@ class LazyTables:
     """A vector of tables that is decoded on first use: per-channel quantisation has thousands for each weight."""
 
     def __init__(self, source: Source, table: str, at: int, count: int) -> None:
-        self._source, self._table, self._at, self._count = source, table, at, count
+        self._source = source
+        self._table = table
+        self._at = at
+        self._count = count
 
     def __len__(self) -> int:
         return self._count

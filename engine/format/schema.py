@@ -36,7 +36,7 @@ STRING_TYPE: int = _SCHEMA["data_types"]["string"]
 _ALIASES = {"int": "int32", "uint": "uint32", "float": "float32", "tensor_list": "object"}
 _TYPES = {name: number for name, number in _SCHEMA["data_types"].items() if name != "string"}
 DTYPES: dict[int, np.dtype] = {number: np.dtype(_ALIASES.get(name, name)) for name, number in _TYPES.items()}
-TYPE_NUMBERS = {dtype: number for number, dtype in DTYPES.items()}  # the sized name comes later, and wins
+TYPE_NUMBERS = {dtype: number for number, dtype in DTYPES.items()}  # "int32" is listed after "int", so its number wins
 
 
 class SchemaField(NamedTuple):

@@ -1,4 +1,4 @@
-"""Function values. A run holds one Closure over arrays; inference holds every Closure over Specs that might arrive."""
+"""Function values. In a run one is a Closure over arrays; in inference, a list of the possible Closures over Specs."""
 
 from typing import Any, NamedTuple
 
@@ -28,7 +28,7 @@ class Closure(NamedTuple):
 
     @staticmethod
     def candidates(*specs: Spec) -> list["Closure"]:
-        """What any of these might hold."""
+        """The closures that any of these specs might hold, each once."""
         values = (spec.value.item() for spec in specs if spec.value is not None and spec.value.shape == ())
         found = (closure for value in values if isinstance(value, list) for closure in value)
-        return list({id(closure): closure for closure in found}.values())  # or each Switch could double them
+        return list({id(closure): closure for closure in found}.values())  # duplicates would double at every Switch

@@ -10,7 +10,7 @@ from engine.ir.graph import Shape
 from engine.ir.spec import Spec
 
 MOST_ITEMS = 10 * limits.LOOP_TURNS
-_SPARE = object()  # a place past the end of a list, which the first longer list to need it may take
+_SPARE = object()  # marks unused capacity past a list's end, which the first append to that list takes
 
 
 class Items(NamedTuple):
@@ -41,7 +41,7 @@ def require_length(length: int) -> None:
 def with_item(items: np.ndarray, index: int, item: np.ndarray) -> np.ndarray:
     """A list like `items`, with `item` at `index`.
 
-    A list that grows shares its storage with its shorter versions, so keeping every turn of a loop takes linear memory.
+    A list that grows shares its storage with its shorter versions, so keeping a loop's every list takes linear memory.
     """
     length = max(len(items), index + 1)
     require_length(length)
@@ -49,6 +49,7 @@ def with_item(items: np.ndarray, index: int, item: np.ndarray) -> np.ndarray:
     store = items.base
     if not (index == len(items) and isinstance(store, np.ndarray) and index < len(store) and store[index] is _SPARE):
         store = np.full(2 * length if index >= len(items) else length, _SPARE, object)
-        store[: len(items)], store[len(items) : length] = items, None
+        store[: len(items)] = items
+        store[len(items) : length] = None
     store[index] = item
     return store[:length]

@@ -1,6 +1,7 @@
 """What inference knows of a tensor."""
 
 import math
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -63,9 +64,14 @@ class Spec(NamedTuple):
     def same(self, other: "Spec") -> bool:
         if self is other:
             return True
-        if self[:3] != other[:3] or self[4:] != other[4:] or (self.value is None) != (other.value is None):
+        if _all_but_value(self) != _all_but_value(other):
             return False
-        return self.value is None or other.value is None or same_values(self.value, other.value)
+        if self.value is None or other.value is None:
+            return self.value is other.value
+        return same_values(self.value, other.value)
+
+
+_all_but_value = attrgetter(*(name for name in Spec._fields if name != "value"))
 
 
 def same_values(a: np.ndarray, b: np.ndarray) -> bool:

@@ -20,30 +20,30 @@ def check_storage(tensor: Tensor) -> None:
     """Require, without reading them, that a constant's bytes can be what its shape and type say."""
     assert tensor.data is not None and tensor.shape is not None
     if tensor.shape and min(tensor.shape) < 0:
-        raise _fault(tensor, "whose shape {shape} has a negative size")
+        raise _bad_constant(tensor, "whose shape {shape} has a negative size")
     if tensor.foreign_type not in (None, STRING_TYPE):
-        raise _fault(tensor, "which has the unknown data type {number}", number=tensor.foreign_type)
+        raise _bad_constant(tensor, "which has the unknown data type {number}", number=tensor.foreign_type)
     limits.reserve(tensor.shape, tensor.dtype.itemsize, "a constant")
     needed = math.prod(tensor.shape) * tensor.dtype.itemsize
     if tensor.dtype.kind == "O" or (tensor.compression == "NONE" and tensor.data.size == needed):
         return
     coding = _coding(tensor)
     if coding == "NONE":
-        raise _fault(tensor, "which has {size} bytes where {dtype} {shape} takes {needed}", needed=needed)
+        raise _bad_constant(tensor, "which has {size} bytes where {dtype} {shape} takes {needed}", needed=needed)
     template = "{node} reads {name}, stored with {coding}, which the engine does not read: convert the model without it"
     words = _UNREAD.get(coding, f"compression {coding}")
     require(coding in (*_PACKINGS, *_ENTROPY_CODED), "unsupported-storage", template, name=tensor.name, coding=words)
     limits.reserve(tensor.shape, 4, "a decoded constant")
     if tensor.dtype.kind != ("f" if coding == "FSE" else "i"):
-        raise _fault(tensor, "whose type {dtype} cannot be stored as {coding}", coding=coding)
+        raise _bad_constant(tensor, "whose type {dtype} cannot be stored as {coding}", coding=coding)
     if coding in _PACKINGS and not 1 <= _bits(tensor) <= min(8 * tensor.dtype.itemsize, 16):
-        raise _fault(tensor, "whose type {dtype} cannot be packed in {bits} bits", bits=_bits(tensor))
+        raise _bad_constant(tensor, "whose type {dtype} cannot be packed in {bits} bits", bits=_bits(tensor))
     if coding == "BITPACKING" and tensor.data.size < (needed := -(-math.prod(tensor.shape) * _bits(tensor) // 8)):
         template = "which has {size} bytes where {shape} in {bits} bits takes {needed}"
-        raise _fault(tensor, template, bits=_bits(tensor), needed=needed)
+        raise _bad_constant(tensor, template, bits=_bits(tensor), needed=needed)
 
 
-def _fault(tensor: Tensor, words: str, **facts: object) -> Violation:
+def _bad_constant(tensor: Tensor, words: str, **facts: object) -> Violation:
     assert tensor.data is not None
     facts |= {"name": tensor.name, "shape": tensor.shape, "dtype": tensor.dtype, "size": tensor.data.size}
     return Violation("constant-data", "{node} reads the constant {name}, " + words, facts)
@@ -81,7 +81,8 @@ def _decode(tensor: Tensor) -> np.ndarray:
     check_storage(tensor)
     if tensor.dtype.kind == "O":
         return np.empty(0, object)
-    data, coding = tensor.data.read(), _coding(tensor)
+    data = tensor.data.read()
+    coding = _coding(tensor)
     if coding == "NONE":
         return data.view(tensor.dtype).reshape(tensor.shape)
     try:

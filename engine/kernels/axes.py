@@ -32,7 +32,7 @@ def same_rank(first: Spec, other: Spec) -> None:
 
 
 def same_shapes(specs: Sequence[Spec], why: str, but: Collection[int] = ()) -> None:
-    """Require equal sizes on all axes `but` some. `why` goes on from the node's name: "joins along C"."""
+    """Require equal sizes on all axes `but` some. `why` follows the node's name in the message: "joins along C"."""
     first = specs[0]
     for other in specs[1:]:
         same_rank(first, other)
@@ -46,16 +46,18 @@ def same_shapes(specs: Sequence[Spec], why: str, but: Collection[int] = ()) -> N
 def broadcast_shapes(specs: Sequence[Spec]) -> Shape:
     """Line the shapes up on the right; a size of 1 stretches to fit."""
     widest = max(specs, key=lambda spec: len(spec.shape))
-    sizes, givers = list(widest.shape), [widest] * len(widest.shape)
+    sizes = list(widest.shape)
+    sources = [widest] * len(widest.shape)
     for spec in specs:
         for axis, size in enumerate(spec.shape, len(sizes) - len(spec.shape)):
             if size == sizes[axis] or size == 1:
                 continue
             if sizes[axis] != 1:
                 template = "{node} needs {sizes} that agree or are 1: {size} from {first}, {other_size} from {other}"
-                facts = {"size": sizes[axis], "first": givers[axis], "other_size": size, "other": spec}
+                facts = {"size": sizes[axis], "first": sources[axis], "other_size": size, "other": spec}
                 raise Violation("broadcast", template, {"sizes": widest.sizes_along(axis), **facts})
-            sizes[axis], givers[axis] = size, spec
+            sizes[axis] = size
+            sources[axis] = spec
     return tuple(sizes)
 
 

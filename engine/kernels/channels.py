@@ -11,7 +11,7 @@ from engine.opdef.links import Link, Links
 
 
 def channel_axis(x: Spec, by_label: bool = False) -> int:
-    """The last axis; or axis 1, if the layout label counts and says NCHW."""
+    """The last axis. With `by_label`, axis 1 of a tensor whose format label is NCHW."""
     require(x.rank, "input-rank", "{node} works channel by channel, but {x} is a scalar", x=x)
     return 1 if by_label and x.format == "NCHW" and x.rank > 1 else x.rank - 1
 

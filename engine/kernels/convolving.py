@@ -15,7 +15,7 @@ _FEW_ROWS = 64  # up to here, a product is faster with the filters on the left
 
 
 def bands(shape: tuple[int, ...], cells_per_pixel: int) -> Iterator[tuple[slice, slice]]:
-    """Cuts [batch, rows, columns] into runs of images, or of one image's rows, that are worked on at once."""
+    """Cuts [batch, rows, columns] into cache-sized blocks of whole images, or of one image's rows."""
     batch, height, width = shape[:3]
     pixels = max(_BAND_CELLS // max(cells_per_pixel, 1), _BAND_PIXELS)
     rows = max(pixels // max(width, 1), 1)
@@ -47,11 +47,11 @@ def convolve(x: np.ndarray, w: np.ndarray, windows: Windows, group: int, constan
     return y
 
 
-def _by_products(under: np.ndarray, w: np.ndarray, group: int, y: np.ndarray) -> None:
+def _by_products(patch_view: np.ndarray, w: np.ndarray, group: int, y: np.ndarray) -> None:
     """Each window becomes a row of a matrix (im2col)."""
     filters = w.reshape(group, len(w) // group, -1)
     for band in bands(y.shape, group * filters.shape[2]):
-        rows = by_group(under[band], group)
+        rows = by_group(patch_view[band], group)
         _multiply(rows, filters, y[band].reshape(rows.shape[1], group, -1).swapaxes(0, 1))
 
 
@@ -62,20 +62,22 @@ def _multiply(rows: np.ndarray, filters: np.ndarray, y: np.ndarray) -> None:
         np.matmul(rows, filters.swapaxes(-1, -2), out=y)
 
 
-def by_group(under: np.ndarray, group: int) -> np.ndarray:
+def by_group(patch_view: np.ndarray, group: int) -> np.ndarray:
     """Patches as one matrix per group: [group, window, the window's cells]."""
-    split = under.reshape(*under.shape[:5], group, -1).transpose(5, 0, 1, 2, 3, 4, 6)
-    return split.reshape(group, math.prod(under.shape[:3]), -1)
+    split = patch_view.reshape(*patch_view.shape[:5], group, -1).transpose(5, 0, 1, 2, 3, 4, 6)
+    return split.reshape(group, math.prod(patch_view.shape[:3]), -1)
 
 
-def _depthwise(under: np.ndarray, w: np.ndarray, y: np.ndarray) -> None:
+def _depthwise(patch_view: np.ndarray, w: np.ndarray, y: np.ndarray) -> None:
     taps = np.ascontiguousarray(w[..., 0].transpose(1, 2, 0))
-    under, (batch, height, width, channels) = under.transpose(0, 1, 3, 4, 2, 5), y.shape
-    if under.strides[4] == channels * under.strides[5]:  # windows lie side by side, so a row is one long run
-        under, y = under.reshape(*under.shape[:4], 1, -1), y.reshape(batch, height, 1, -1)
+    patch_view = patch_view.transpose(0, 1, 3, 4, 2, 5)
+    batch, height, width, channels = y.shape
+    if patch_view.strides[4] == channels * patch_view.strides[5]:  # windows lie side by side, so a row is one long run
+        patch_view = patch_view.reshape(*patch_view.shape[:4], 1, -1)
+        y = y.reshape(batch, height, 1, -1)
         limits.reserve((taps.size, width), taps.itemsize)
         taps = np.tile(taps, width)
-    np.einsum("nhijwc,ijc->nhwc", under, taps, out=y)
+    np.einsum("nhijwc,ijc->nhwc", patch_view, taps, out=y)
 
 
 def convolve_transposed(y: np.ndarray, w: np.ndarray, windows: Windows, group: int) -> np.ndarray:

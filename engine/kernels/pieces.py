@@ -1,4 +1,4 @@
-"""Runs a chain of cell-by-cell steps on one piece at a time, so that each step finds its data in the cache."""
+"""Cache blocking: runs a chain of elementwise steps on one piece at a time, so that its data stay in the cache."""
 
 from collections.abc import Callable
 
@@ -8,7 +8,7 @@ PIECE = 2**15  # cells
 
 
 def repeats_along(pattern: np.ndarray, x: np.ndarray) -> bool:
-    """Whether broadcasting lays `pattern` end to end over a large `x`, as it does a bias over the last axis."""
+    """Whether `x` is large and broadcasting simply repeats `pattern` along it, like a bias on the last axis."""
     if x.size < 4 * PIECE or not 1 < pattern.size <= PIECE or pattern.ndim > x.ndim:
         return False
     first = next(axis for axis, size in enumerate(pattern.shape) if size != 1)
@@ -32,7 +32,8 @@ def in_pieces(
         # numpy restarts its inner loop at the end of each short row. Tiled patterns make a piece one long row.
         patterns = tuple(np.tile(pattern.ravel(), PIECE // pattern.size) for pattern in patterns)
         step = patterns[0].size
-    source, target = x.reshape(-1), out.reshape(-1)
+    source = x.reshape(-1)
+    target = out.reshape(-1)
     for start in range(0, x.size, step):
         piece = source[start : start + step]
         kernel(piece, *[pattern[: piece.size] for pattern in patterns], target[start : start + step])

@@ -1,7 +1,7 @@
 """Rules for choosing cells by position, and for parameters that have an entry per axis."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -52,8 +52,20 @@ def cut(x: np.ndarray, window: Window) -> np.ndarray:
     return np.asarray(x[tuple(slice(start, start + size) for start, size in window)])
 
 
+class _Range(NamedTuple):
+    """The positions that a slice picks on one axis."""
+
+    start: int
+    step: int
+    length: int
+
+
+def _bit(mask: int, entry: int) -> int:
+    return mask >> entry & 1
+
+
 class Strided(Operator):
-    """TensorFlow's spelling of a Python index. After `select`, it is `x[self.index()].reshape(sliced_shape)`."""
+    """TensorFlow's encoding of a Python index. After `select`, it is `x[self.index()].reshape(sliced_shape)`."""
 
     begin_mask: int = attribute("Bit i set: entry i ignores its begin, as in x[:3].", "mask")
     end_mask: int = attribute("Bit i set: entry i ignores its end, as in x[3:].", "mask")
@@ -65,25 +77,29 @@ class Strided(Operator):
         """Populate `starts`, `steps` and `counts` for each axis of `x`, and `sliced_shape`."""
         require_entries("end", end, len(begin), "one for each begin")
         require_entries("strides", strides, len(begin), "one for each begin")
-        runs, shape = [], []
+        ranges = []
+        shape = []
         for entry, axis in self.entries(x, len(begin)):
             if axis is None:
                 shape.append(1)
-            elif entry is not None and self.shrink_axis_mask >> entry & 1:
-                runs.append((_position(0 if self.begin_mask >> entry & 1 else begin[entry], x, axis), 1, 1))
+            elif entry is not None and _bit(self.shrink_axis_mask, entry):
+                index = 0 if _bit(self.begin_mask, entry) else begin[entry]
+                ranges.append(_Range(_position(index, x, axis), 1, 1))
             else:
                 size = x.shape[axis]
-                runs.append((0, 1, size) if entry is None else self._run(entry, size, begin, end, strides))
-                shape.append(runs[-1][2])
-        self.starts, self.steps, self.counts = (tuple(run[part] for run in runs) for part in range(3))
+                ranges.append(_Range(0, 1, size) if entry is None else self._range(entry, size, begin, end, strides))
+                shape.append(ranges[-1].length)
+        self.starts = tuple(picked.start for picked in ranges)
+        self.steps = tuple(picked.step for picked in ranges)
+        self.counts = tuple(picked.length for picked in ranges)
         self.sliced_shape = tuple(shape)
 
     def entries(self, x: Spec, count: int) -> Iterator[tuple[int | None, int | None]]:
-        """Pair entries with axes of `x`. An axis that stays whole has no entry, and a new axis is none of `x`."""
-        dots = [entry for entry in range(count) if self.ellipsis_mask >> entry & 1]
+        """Pair entries with axes of `x`. An axis that stays whole has the entry None, a new one the axis None."""
+        dots = [entry for entry in range(count) if _bit(self.ellipsis_mask, entry)]
         template = "{node} has ellipsis_mask {mask}, which marks entries {entries}: only one can be an ellipsis"
         require(len(dots) <= 1, "slice-ellipsis", template, mask=self.ellipsis_mask, entries=dots)
-        used = sum(not (self.ellipsis_mask | self.new_axis_mask) >> entry & 1 for entry in range(count))
+        used = sum(not _bit(self.ellipsis_mask | self.new_axis_mask, entry) for entry in range(count))
         template = "{node} slices {count} axes, but {x} has only {rank}: {shape}"
         require(used <= x.rank, "parameter-length", template, count=used, x=x, rank=x.rank, shape=x.shape)
         axes = iter(range(x.rank))
@@ -91,20 +107,20 @@ class Strided(Operator):
             if entry in dots:
                 yield from ((None, next(axes)) for _ in range(x.rank - used))
             else:
-                yield entry, None if self.new_axis_mask >> entry & 1 else next(axes)
+                yield entry, None if _bit(self.new_axis_mask, entry) else next(axes)
         yield from ((None, axis) for axis in axes)
 
-    def _run(self, entry: int, size: int, begin: Shape, end: Shape, strides: Shape) -> tuple[int, int, int]:
-        """The first position, the step and the number of positions."""
+    def _range(self, entry: int, size: int, begin: Shape, end: Shape, strides: Shape) -> _Range:
         step = strides[entry]
         require(step, "slice-stride", "{node} has a 0 in its strides {strides}, so it never moves on", strides=strides)
         first, beyond = (0, size) if step > 0 else (size - 1, -1)
         low, high = (first, beyond) if step > 0 else (beyond, first)
         start, stop = (min(max(at + size if at < 0 else at, low), high) for at in (begin[entry], end[entry]))
-        start = first if self.begin_mask >> entry & 1 else start
-        stop = beyond if self.end_mask >> entry & 1 else stop
+        start = first if _bit(self.begin_mask, entry) else start
+        stop = beyond if _bit(self.end_mask, entry) else stop
         length = stop - start if step > 0 else start - stop
-        return start, step, max(length if step == 1 else ceil_div(length, step if step > 0 else -step), 0)
+        count = length if step == 1 else ceil_div(length, step if step > 0 else -step)
+        return _Range(start, step, max(count, 0))
 
     def index(self) -> tuple[Any, ...]:
         """A slice for each axis of the tensor given to `select`."""

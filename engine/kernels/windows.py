@@ -39,6 +39,7 @@ class Slide(NamedTuple):
         return max((self.places - 1) * self.stride + extent_of(self.kernel, self.dilation) - self.before - self.size, 0)
 
     def cell(self, place: Any, tap: Any) -> Any:
+        """The input position that a tap of the window at `place` reads. Outside 0 to `size` it is padding."""
         return place * self.stride + tap * self.dilation - self.before
 
     def covers(self, place: Any, cell: Any) -> Any:
@@ -50,7 +51,7 @@ class Slide(NamedTuple):
         return (cell >= 0) & (cell < self.size)
 
     def taps(self) -> Iterator[tuple[int, slice, slice]]:
-        """Each tap that meets the image, with the windows in which it does and the cells that it meets there."""
+        """For each tap that is not always in the padding: the windows where it is inside, and the cells it reads."""
         for tap in range(self.kernel):
             first = max(-(self.cell(0, tap) // self.stride), 0)
             last = min((self.size - 1 - self.cell(0, tap)) // self.stride, self.places - 1)
@@ -73,7 +74,7 @@ class Windows(NamedTuple):
 
     @property
     def pointwise(self) -> bool:
-        """Whether the windows are just the cells."""
+        """Whether each window is one cell, and each cell one window, as in a 1x1 convolution."""
         return all(slide.kernel == slide.stride == 1 and slide.places == slide.size for slide in self)
 
     def padding(self) -> list[tuple[int, int]]:
@@ -100,11 +101,13 @@ def slide_over(
     pads = pads if pad_mode == "PAD" else NO_PADS
     slides = []
     for axis, taps, step, gap, before, after in zip((1, 2), kernel, stride, dilation, pads[::2], pads[1::2]):
-        size, extent = x.shape[axis], extent_of(taps, gap)
+        size = x.shape[axis]
+        extent = extent_of(taps, gap)
         if pad_mode == "SAME":
             places = ceil_div(size, step)
             total = max((places - 1) * step + extent - size, 0)
-            before, after = total // 2, total - total // 2
+            before = total // 2
+            after = total - total // 2
         else:
             room = size + before + after - extent
             template = "{node} has a window that spans {extent} along {along}, but {x} has only {size}"
@@ -138,7 +141,7 @@ def patches(x: np.ndarray, windows: Windows, fill: float = 0) -> np.ndarray:
     assert x.shape[1:3] == (windows.rows.size, windows.columns.size)
     x = padded(x, windows, fill)
     shape = (len(x), *windows.places, windows.rows.kernel, windows.columns.kernel, x.shape[3])
-    # A step that is never taken may be too large to address.
+    # A stride or dilation beyond the image is never applied, but in bytes it could overflow.
     moves = [min(slide.stride, size) * step for slide, size, step in zip(windows, x.shape[1:], x.strides[1:])]
     gaps = [min(slide.dilation, size) * step for slide, size, step in zip(windows, x.shape[1:], x.strides[1:])]
     return as_strided(x, shape, (x.strides[0], *moves, *gaps, x.strides[3]), writeable=False)

@@ -5,6 +5,7 @@ product per point, so a 4x4 tile of results takes 36 products per channel instea
 """
 
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -19,22 +20,26 @@ _BAND_TILES = 48
 
 
 def tile_for(w: np.ndarray, windows: Windows) -> int:
-    """The side of the tiles that pay best, or 0 if transforming would cost more than it saves."""
+    """The fastest tile size, or 0 if transforming would cost more than it saves."""
     plain = all((slide.kernel, slide.stride, slide.dilation) == (3, 1, 1) for slide in windows)
     if not plain or min(len(w), w.shape[3]) < 32 or min(windows.places) < 12:
         return 0
     return 4 if min(windows.places) >= 20 else 2
 
 
-@cache
-def _transforms(tile: int) -> tuple[np.ndarray, ...]:
-    """The matrices for one axis of the input, for a whole filter, and for one axis of the results."""
+class _Transforms(NamedTuple):
+    input: np.ndarray  # for one axis
+    filter: np.ndarray  # for both axes at once
+    output: np.ndarray  # for one axis
 
+
+@cache
+def _transforms(tile: int) -> _Transforms:
     def evaluating(terms: int) -> np.ndarray:
         return np.vstack([np.vander(_POINTS[: tile + 1], terms, increasing=True), np.eye(terms)[-1]])
 
     matrices = np.linalg.inv(evaluating(tile + 2)).T, np.kron(evaluating(3), evaluating(3)), evaluating(tile).T
-    return tuple(np.ascontiguousarray(matrix, np.float32) for matrix in matrices)
+    return _Transforms(*(np.ascontiguousarray(matrix, np.float32) for matrix in matrices))
 
 
 def _filters_at_points(w: np.ndarray, tile: int) -> np.ndarray:
@@ -44,7 +49,7 @@ def _filters_at_points(w: np.ndarray, tile: int) -> np.ndarray:
     taps = np.empty((w[0].size, len(w)), w.dtype)
     for first in range(0, len(w), 16):  # a few filters at a time, which transposes within the cache
         taps[:, first : first + 16] = w[first : first + 16].reshape(-1, len(taps)).T
-    return (_transforms(tile)[1] @ taps.reshape(9, -1)).reshape(shape)
+    return (_transforms(tile).filter @ taps.reshape(9, -1)).reshape(shape)
 
 
 def convolve_tiles(x: np.ndarray, w: np.ndarray, windows: Windows, tile: int, constant: bool) -> np.ndarray:
@@ -64,7 +69,8 @@ def convolve_tiles(x: np.ndarray, w: np.ndarray, windows: Windows, tile: int, co
 def _band(image: np.ndarray, filters: np.ndarray, y: np.ndarray) -> None:
     """Fills some rows of tiles, [down, tile, across, tile, filter], from the top of a padded image."""
     down, tile, across, _, count = y.shape
-    span, (_, width, channels) = tile + 2, image.shape
+    span = tile + 2
+    _, width, channels = image.shape
     to_points, _, from_points = _transforms(tile)
     rows = to_points @ _overlapping(image.reshape(len(image), -1), down, tile)
     points = np.empty((span, span, down, across, channels), y.dtype)

@@ -18,19 +18,19 @@ _ITEM = cells(2, first=20)
 
 
 class Handle(NamedTuple):
-    """The rules of a TensorArray. Its items travel apart from them, in the flow."""
+    """The settings of a TensorArray. Its items are passed separately, in the flow tensor."""
 
     size: int
     grows: bool
     uniform: bool
 
 
-def _opened(handle: np.ndarray, flow: np.ndarray) -> tuple[Handle, np.ndarray]:
-    """A flow that is a plain number comes before any write."""
-    rules = handle.item() if handle.shape == () else None
-    require(isinstance(rules, Handle), "input-type", "{node} needs the handle of a TensorArray as its first input")
-    assert rules is not None
-    return rules, as_list(flow) if flow.dtype == OPAQUE else np.empty(rules.size, object)
+def _unpacked(handle: np.ndarray, flow: np.ndarray) -> tuple[Handle, np.ndarray]:
+    """The array's settings and its items. Before the first write, the flow may be a plain number."""
+    settings = handle.item() if handle.shape == () else None
+    require(isinstance(settings, Handle), "input-type", "{node} needs the handle of a TensorArray as its first input")
+    assert settings is not None
+    return settings, as_list(flow) if flow.dtype == OPAQUE else np.empty(settings.size, object)
 
 
 class TensorArray(Listing):
@@ -74,10 +74,14 @@ y[index] = item"""
         return self._length_after(flow if flow.dtype == OPAQUE else flow._replace(dims=None), item)
 
     def compute(self, handle: np.ndarray, item: np.ndarray, flow: np.ndarray) -> np.ndarray:
-        rules, items = _opened(handle, flow)
+        settings, items = _unpacked(handle, flow)
         template = "{node} writes item {index}, but the array has {size} places and no dynamic_size"
-        require(rules.grows or self.index < rules.size, "index-range", template, index=self.index, size=rules.size)
-        shape = next((other.shape for other in items if other is not None), item.shape) if rules.uniform else item.shape
+        require(
+            settings.grows or self.index < settings.size, "index-range", template, index=self.index, size=settings.size
+        )
+        shape = item.shape
+        if settings.uniform:
+            shape = next((other.shape for other in items if other is not None), shape)
         template = "{node} writes an item of shape {shape} to an array whose items must all be {other_shape}"
         require(item.shape == shape, "same-shape", template, shape=item.shape, other_shape=shape)
         return with_item(items, self.index, item)
@@ -102,4 +106,4 @@ class TensorArrayRead(Reading):
         return item_dtype(flow)
 
     def compute(self, handle: np.ndarray, flow: np.ndarray) -> np.ndarray:
-        return self._read(_opened(handle, flow)[1])
+        return self._read(_unpacked(handle, flow)[1])

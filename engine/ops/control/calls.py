@@ -145,7 +145,7 @@ y = condition"""
     example = {"condition": listed(True, "bool"), "summarize": 3}
     accepts = "b"
     output_counts = (0, 1)
-    folds = False  # a constant false in a branch is how a model refuses some inputs, and no fault of the graph
+    folds = False  # a branch may assert a constant false to refuse some inputs, which is not an error in the graph
 
     def infer(self, condition: Spec, *details: Spec) -> Shape:
         _require_one(condition, "true or false")

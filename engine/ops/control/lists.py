@@ -18,10 +18,11 @@ from engine.ops.control import staging
 
 _ELEMENT_SHAPE = "The shape of an item. -1 leaves a size open, and a lone -1 the whole shape."
 _ELEMENT_TYPE = "The items' data type. 0 leaves it to the first item."
-_ROWS, _ITEM = cells(3, 2), cells(2, first=20)
+_ROWS = cells(3, 2)
+_ITEM = cells(2, first=20)
 
 
-def _declared(number: int) -> np.dtype:
+def _declared_dtype(number: int) -> np.dtype:
     return dtype_numbered(number) if number else np.dtype("float32")
 
 
@@ -157,7 +158,7 @@ def item_shape(items: Spec) -> Shape:
 
 def item_dtype(items: Spec, number: int = 0) -> np.dtype:
     known = Items.of(items)
-    return known.dtype if known else _declared(number)
+    return known.dtype if known else _declared_dtype(number)
 
 
 class Reading(Listing):
@@ -248,8 +249,12 @@ class TensorListStack(Listing):
             template = "{node} stacks {length} item(s), but none has been written and their shape is not declared"
             require(known or not len(items), "unwritten-item", template, length=len(items))
         first = next(iter(written.values()), None)
-        shape = self._as_declared(first.shape) if first is not None else self.element_shape if known else ()
-        dtype = _declared(self.element_dtype) if first is None else first.dtype
+        if first is None:
+            shape = self.element_shape if known else ()
+            dtype = _declared_dtype(self.element_dtype)
+        else:
+            shape = self._as_declared(first.shape)
+            dtype = first.dtype
         limits.reserve((len(items), *shape), dtype.itemsize, "an output")
         y = np.zeros((len(items), *shape), dtype)
         for place, item in written.items():

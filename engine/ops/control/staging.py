@@ -1,4 +1,4 @@
-"""The nodes that the examples of this family need round them."""
+"""Builds the surrounding nodes and subgraphs that the examples of control-flow operators need."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +8,8 @@ if TYPE_CHECKING:
 
 def _function(net: "Builder", name: str, x: int, kind: str) -> int:
     """A function value for a new subgraph that applies one operator to `x`."""
-    number, tensor = net.subgraph(f"{kind.lower()}_branch"), net.tensors[x]
+    number = net.subgraph(f"{kind.lower()}_branch")
+    tensor = net.tensors[x]
     with net.inside(number):
         net.add(kind, kind.lower(), net.input(f"{kind.lower()}_input", tensor.shape or (), tensor.dtype))
     return net.add("PartialFusion", name, x, sub_graph_index=number)
@@ -47,7 +48,7 @@ def from_tensor(net: "Builder", x: int, **parameters: Any) -> list[int]:
 
 
 def reserve(net: "Builder", item: int, **parameters: Any) -> list[int]:
-    """Write the first place and read it back, since the runtime leaves the others as they were in memory."""
+    """Write the first place and read it back, since the runtime leaves the others uninitialised."""
     items = net.add("TensorListReserve", "TensorListReserve", **parameters)
     items = net.add("TensorListSetItem", "write", items, item, index=0)
     return [net.add("TensorListGetItem", "read", items, index=0, element_shape=-1)]

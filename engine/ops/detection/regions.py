@@ -13,7 +13,7 @@ from engine.opdef.parameters import attribute, operand
 from engine.opdef.samples import cells, listed
 
 _MOST_REGIONS = 100_000
-_LARGE_BIN = 2048  # cells, from which a bin is worth a call of its own
+_LARGE_BIN = 2048  # cells; a larger bin is faster with a numpy call of its own
 _FARTHEST = 2.0**30  # a coordinate beyond any tensor, which still fits an integer
 
 
@@ -28,12 +28,13 @@ def _bins(first: np.ndarray, last: np.ndarray, count: int, size: int) -> tuple[n
     limits.reserve((len(first), count + 1), 8)
     step = np.maximum(last - first + 1, 1).astype(np.float32) / np.float32(count)
     borders = step[:, None] * np.arange(count + 1, dtype=np.float32)
-    starts, ends = np.floor(borders[:, :-1]).astype(np.intp), np.ceil(borders[:, 1:]).astype(np.intp)
+    starts = np.floor(borders[:, :-1]).astype(np.intp)
+    ends = np.ceil(borders[:, 1:]).astype(np.intp)
     return (starts + first[:, None]).clip(0, size), (ends + first[:, None]).clip(0, size)
 
 
 def _bin_maxima(x: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    """The maximum over each range of the first axis: of large ones in turn, or with all advancing together."""
+    """The maximum over each range of the first axis. Large ranges are reduced one by one, small ones together."""
     limits.reserve((len(starts), *x.shape[1:]), x.itemsize)
     if x.size > _LARGE_BIN * len(starts):
         return np.stack([x[min(start, end - 1) : end or None].max(axis=0) for start, end in zip(starts, ends)])
@@ -43,7 +44,9 @@ def _bin_maxima(x: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarr
     return y
 
 
-class Cutting(Operator):
+class RegionOperator(Operator):
+    """Reads boxes out of a batch of images."""
+
     accepts = "f"
     layouts = ("NHWC",)
 
@@ -55,7 +58,7 @@ class Cutting(Operator):
         return [None, *[{0: Link(0)}] * len(per_box)]
 
 
-class ROIPooling(Cutting):
+class ROIPooling(RegionOperator):
     """Cuts regions out of a feature map, divides each into the same grid of bins, and keeps each bin's maximum.
 
     Faster R-CNN uses it to give proposals of any size the one size that its classifier needs. A region is (image, top,
@@ -85,16 +88,18 @@ for r, i, j in np.ndindex(y.shape[:3]):
         count = regions.shape[0]
         require(count <= _MOST_REGIONS, "too-large", template, count=count, regions=regions, limit=_MOST_REGIONS)
         if regions.value is not None:
-            self._images(_whole(regions.value[:, 0]))
+            self._images(_as_integers(regions.value[:, 0]))
         return (count, self.pooled_h, self.pooled_w, x.shape[3])
 
     def compute(self, x: np.ndarray, regions: np.ndarray) -> np.ndarray:
-        images, scaled = self._images(_whole(regions[:, 0])), regions[:, 1:] * np.float32(self.scale)
-        top, left, bottom, right = _whole(scaled + np.copysign(0.5, scaled)).T
+        images = self._images(_as_integers(regions[:, 0]))
+        scaled = regions[:, 1:] * np.float32(self.scale)
+        top, left, bottom, right = _as_integers(scaled + np.copysign(0.5, scaled)).T
         y = np.zeros((len(regions), self.pooled_h, self.pooled_w, x.shape[3]), x.dtype)
         if not (y.size and x.size):
             return y
-        rows, columns = _bins(top, bottom, self.pooled_h, x.shape[1]), _bins(left, right, self.pooled_w, x.shape[2])
+        rows = _bins(top, bottom, self.pooled_h, x.shape[1])
+        columns = _bins(left, right, self.pooled_w, x.shape[2])
         for pooled, image, tops, bottoms, lefts, rights in zip(y, images, *rows, *columns):
             if rights[-1] > lefts[0]:
                 bands = _bin_maxima(x[image, :, lefts[0] : rights[-1]], tops, bottoms).swapaxes(0, 1)
@@ -107,11 +112,11 @@ for r, i, j in np.ndindex(y.shape[:3]):
         return output[0] * (math.prod(self.inputs[0].shape[1:]) + 10 * limits.PASS_CELLS)
 
 
-def _whole(coordinates: np.ndarray) -> np.ndarray:
+def _as_integers(coordinates: np.ndarray) -> np.ndarray:
     return np.nan_to_num(coordinates).clip(-_FARTHEST, _FARTHEST).astype(np.intp)
 
 
-class CropAndResize(Cutting):
+class CropAndResize(RegionOperator):
     """Cuts boxes out of a batch of images and resamples each to one size, as the second stage of a detector needs.
 
     A box is (top, left, bottom, right) as fractions, where 0 is the first cell and 1 the last. The samples are spread
@@ -157,13 +162,12 @@ for b, i, j in np.ndindex(y.shape[:3]):  # for LINEAR, and sizes above 1
         return (boxes.shape[0], *self.size, x.shape[3])
 
     def _samples(self, first: np.ndarray, last: np.ndarray, count: int, size: int) -> tuple[np.ndarray, ...]:
-        """Per box and sample on one axis: the cells either side, the second's share, and whether it is inside."""
+        """Per box and sample on one axis: the two neighbours, the second one's weight, and whether it is inside."""
         if count == 1:
             places = (first + last) / 2 * (size - 1)
         else:
-            places = first * (size - 1) + (last - first) * (size - 1) / (count - 1) * np.arange(
-                count, dtype=first.dtype
-            )
+            step = (last - first) * (size - 1) / (count - 1)
+            places = first * (size - 1) + step * np.arange(count, dtype=first.dtype)
         inside = (places >= 0) & (places <= size - 1)
         places = np.where(inside, np.floor(places + 0.5) if self.method == "NEAREST" else places, 0)
         before, after = (edge(places).astype(np.intp).clip(0, size - 1) for edge in (np.floor, np.ceil))
@@ -171,10 +175,12 @@ for b, i, j in np.ndindex(y.shape[:3]):  # for LINEAR, and sizes above 1
 
     def compute(self, x: np.ndarray, boxes: np.ndarray, images: np.ndarray) -> np.ndarray:
         limits.reserve((len(boxes), *self.size), 8)
-        (height, width), (top, left, bottom, right) = x.shape[1:3], boxes.T[..., None]
+        height, width = x.shape[1:3]
+        top, left, bottom, right = boxes.T[..., None]
         above, below, down, inside = (a[:, :, None] for a in self._samples(top, bottom, self.size[0], height))
         before, after, across, between = (a[:, None] for a in self._samples(left, right, self.size[1], width))
-        pixels, firsts = as_rows(x, 3), self._images(images)[:, None, None] * height
+        pixels = as_rows(x, 3)
+        firsts = self._images(images)[:, None, None] * height
 
         def line(rows: np.ndarray) -> np.ndarray:
             starts = (firsts + rows) * width
@@ -186,7 +192,7 @@ for b, i, j in np.ndindex(y.shape[:3]):  # for LINEAR, and sizes above 1
 
 
 def _blended(near: np.ndarray, far: np.ndarray, share: np.ndarray) -> np.ndarray:
-    """Overwrites `far`."""
+    """Linear interpolation, which overwrites `far`."""
     far -= near
     far *= share[..., None]
     far += near

@@ -17,10 +17,12 @@ class BiasAdd(Cellwise):
     """Adds one learned number per channel, the last axis. It follows a convolution or a matrix product."""
 
     shape_rule = "The output has the shape of `x`. The bias is shaped like its last axis, or axes."
-    formula, numpy = "{} + {}", "y = x + bias"
+    formula = "{} + {}"
+    numpy = "y = x + bias"
     aliases = "ONNX Add, TensorFlow nn.bias_add"
     example = {"x": cells(2, 3), "bias": constant(listed([10, 20, 30]))}
-    accepts, same_dtype = "fiu", ("x", "bias")
+    accepts = "fiu"
+    same_dtype = ("x", "bias")
 
     def infer(self, x: Spec, bias: Spec) -> Shape:
         if bias.rank <= 1:
@@ -54,7 +56,8 @@ class ScaleFusion(Cellwise, Activated):
         "offset": constant(listed([1, 0, 5])),
         "axis": 1,
     }
-    accepts, same_dtype = "f", ("x", "scale", "offset")
+    accepts = "f"
+    same_dtype = ("x", "scale", "offset")
 
     @property
     def formula(self) -> str:
@@ -66,16 +69,8 @@ class ScaleFusion(Cellwise, Activated):
     def infer(self, x: Spec, scale: Spec, offset: Spec | None = None) -> Shape:
         sizes = x.shape[self.axis : self.axis + scale.rank]
         template = "{node} scales from axis {axis} on, where {x} has {sizes}, but {scale} has {shape}"
-        require(
-            scale.shape == sizes,
-            "scale-shape",
-            template,
-            axis=self.axis,
-            x=x,
-            sizes=sizes,
-            scale=scale,
-            shape=scale.shape,
-        )
+        facts = {"axis": self.axis, "x": x, "sizes": sizes, "scale": scale, "shape": scale.shape}
+        require(scale.shape == sizes, "scale-shape", template, **facts)
         if offset is not None:
             template = "{node} needs one offset per scale: {scale} has {size} values, but {offset} has {other_size}"
             facts = {"scale": scale, "size": scale.size, "offset": offset, "other_size": offset.size}

@@ -1,4 +1,5 @@
 from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +11,13 @@ from engine.opdef.parameters import attribute
 from engine.opdef.samples import cells, digits
 from engine.ops.elementwise.binary import Broadcasting
 
-_MODES = {"SUM": (np.add, " + "), "PROD": (np.multiply, " * "), "MAXIMUM": (np.maximum, ", ")}
+
+class _Mode(NamedTuple):
+    function: np.ufunc
+    separator: str  # between the terms of its formula
+
+
+_MODES = {"SUM": _Mode(np.add, " + "), "PROD": _Mode(np.multiply, " * "), "MAXIMUM": _Mode(np.maximum, ", ")}
 
 
 class Combining(Broadcasting):
@@ -21,7 +28,7 @@ class Combining(Broadcasting):
 
     @property
     def formula(self) -> str:
-        terms = _MODES[self.mode][1].join(["{}"] * len(self.inputs))
+        terms = _MODES[self.mode].separator.join(["{}"] * len(self.inputs))
         return f"max({terms})" if self.mode == "MAXIMUM" else terms
 
     def populate(self, *xs: Spec) -> None:
@@ -33,7 +40,7 @@ class Combining(Broadcasting):
         return broadcast_shapes(xs)
 
     def compute(self, *xs: np.ndarray) -> np.ndarray:
-        return reduce(_MODES[self.mode][0], xs)
+        return reduce(_MODES[self.mode].function, xs)
 
 
 class AddN(Combining):

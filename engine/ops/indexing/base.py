@@ -4,9 +4,10 @@ from engine.opdef.operator import Operator
 
 
 class MostlyMoving(Operator):
-    """Only copies cells, but for one form in which a node computes new values."""
+    """An operator that only copies cells, except with certain parameters or inputs."""
 
     def _moves_nothing(self) -> None:
+        """Override the class's `moves` for this node alone."""
         vars(self)["moves"] = ()
 
     @property
