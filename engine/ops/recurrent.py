@@ -43,7 +43,8 @@ class _Recurrent(Operator):
 
     def populate(self, x: Spec, w: Spec, r: Spec, bias: Spec, *states: Spec) -> None:
         self.seq_len, self.batch, self.input_size = x.shape
-        self.hidden_size, directions = r.shape[2], 2 if self.bidirectional else 1
+        self.hidden_size = r.shape[2]
+        directions = 2 if self.bidirectional else 1
         template = "{node} gets {width} features per step from {x}, but its weights {w} expect {expected}"
         require(x.shape[2] == w.shape[2], "inner-size", template, width=x.shape[2], x=x, w=w, expected=w.shape[2])
         require(r.size, "empty-weights", "{node} has no weights: {w} has the shape {shape}", w=r, shape=r.shape)
@@ -82,13 +83,14 @@ class _Recurrent(Operator):
         finals = [state.reshape(self._state).copy() for state in states]
         for direction, biases in enumerate(bias.reshape(len(w), 2, -1) if y.size else ()):
             from_x = np.tensordot(x, w[direction].T, 1) + biases.sum(axis=0)
-            state, weights = [final[direction] for final in finals], np.ascontiguousarray(r[direction].T)
-            for step in range(self.seq_len)[:: -1 if direction else 1]:
+            state = [final[direction] for final in finals]
+            weights = np.ascontiguousarray(r[direction].T)
+            for step in reversed(range(self.seq_len)) if direction else range(self.seq_len):
                 results = self._step(from_x[step], weights, *state)
-                if lengths:  # past its end a sequence gives zeros, and its state stands still
-                    going = np.greater(lengths, step)[:, None]
+                if lengths:  # past its end a sequence outputs zeros and keeps its state
+                    running = np.greater(lengths, step)[:, None]
                     results = tuple(
-                        np.where(going, new, old) for new, old in zip(results, [np.zeros_like(state[0]), *state])
+                        np.where(running, new, old) for new, old in zip(results, [np.zeros_like(state[0]), *state])
                     )
                 y[step, direction], *state = results
             for final, last in zip(finals, state):
@@ -99,7 +101,7 @@ class _Recurrent(Operator):
         return math.prod(output) * self._gates * (self.input_size + self.hidden_size)
 
     def extra_cells(self, output: Shape) -> int:
-        """Each step reads the recurrent weights again, and takes some twenty calls."""
+        """Each step reads the recurrent weights again, and takes about 20 numpy calls."""
         return self.seq_len * (self.inputs[2].size + 20 * limits.PASS_CELLS)
 
 
@@ -148,10 +150,10 @@ class LSTM(_Recurrent):
         write, read, keep = _sigmoid(gates[:3])
         memory = keep * c + write * np.tanh(gates[3])
         output = read * np.tanh(memory)
-        return output, _zoned(output, h, self.zoneout_hidden), _zoned(memory, c, self.zoneout_cell)
+        return output, _zoneout(output, h, self.zoneout_hidden), _zoneout(memory, c, self.zoneout_cell)
 
 
-def _zoned(new: np.ndarray, old: np.ndarray, share: float) -> np.ndarray:
+def _zoneout(new: np.ndarray, old: np.ndarray, share: float) -> np.ndarray:
     return new + share * (old - new) if share else new
 
 
@@ -194,7 +196,8 @@ class GRU(_Recurrent):
         return self._unrolled(x, w, r, bias, h, lengths=self.lengths)
 
     def _step(self, from_x: np.ndarray, r: np.ndarray, *state: np.ndarray) -> State:
-        h, split = state[0], 2 * self.hidden_size
+        h = state[0]
+        split = 2 * self.hidden_size
         update, reset = _sigmoid(from_x[:, :split] + h @ r[:, :split]).reshape(self.batch, 2, -1).swapaxes(0, 1)
         candidate = np.tanh(from_x[:, split:] + (reset * h) @ r[:, split:])
         h = candidate + update * (h - candidate)

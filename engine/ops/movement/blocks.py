@@ -21,7 +21,7 @@ _CROPS = "The cells cut off before and after each of those axes: top, bottom, le
 
 
 class Stage(NamedTuple):
-    """A step on the way to an operator's result."""
+    """An intermediate result, which the lesson shows."""
 
     title: str
     array: np.ndarray
@@ -30,21 +30,18 @@ class Stage(NamedTuple):
 class Blocked(Operator):
     """Populates `block_sizes`, their number `m`, and the flat form of the paddings or crops."""
 
-    block_field: ClassVar[str]
+    block_parameter: ClassVar[str]
     sides_parameter: ClassVar[str]
     stages: Callable[..., list[Stage]]
     moves = ("x",)
 
     def populate(self, x: Spec) -> None:
-        self.block_sizes: Shape = self._given(self.block_field)
+        self.block_sizes: Shape = self._given(self.block_parameter)
         self.m = len(self.block_sizes)
-        parameter, rows = self.sides_parameter, self._given(self.sides_parameter)
-        require(
-            None not in rows,
-            "missing-parameter",
-            "{node} has a row with no data in its {parameter}",
-            parameter=parameter,
-        )
+        parameter = self.sides_parameter
+        rows = self._given(self.sides_parameter)
+        template = "{node} has a row with no data in its {parameter}"
+        require(None not in rows, "missing-parameter", template, parameter=parameter)
         sides = tuple(side for row in rows for side in (row if isinstance(row, tuple) else (row,)))
         setattr(self, parameter, sides)
         require_entries(parameter, sides, 2 * self.m, f"before and after each of its {self.m} block axes")
@@ -55,15 +52,11 @@ class Blocked(Operator):
         require(x.rank > self.m, "input-rank", template, **facts)
 
     def _given(self, parameter: str) -> Any:
-        value, positions = getattr(self, parameter), self.parameters[parameter].positions
-        home = "as an attribute" if positions is None else "as an attribute or, with both its parameters, as inputs"
-        require(
-            value,
-            "missing-parameter",
-            "{node} has no {parameter}, which it needs {home}",
-            parameter=parameter,
-            home=home,
-        )
+        value = getattr(self, parameter)
+        positions = self.parameters[parameter].positions
+        source = "as an attribute" if positions is None else "as an attribute or, with both its parameters, as inputs"
+        template = "{node} has no {parameter}, which it needs {source}"
+        require(value, "missing-parameter", template, parameter=parameter, source=source)
         return value
 
     def batch_order(self, rank: int) -> list[int]:
@@ -128,7 +121,7 @@ class SpaceToBatchND(ToBatch):
     block_shape: Shape = operand({3: 1}, _BLOCK, "spatial", default=(), least=1, free_length=True)
     paddings: Any = operand({3: 2}, _PADDINGS, "sides", default=(), free_length=True)
 
-    block_field = "block_shape"
+    block_parameter = "block_shape"
     aliases = "TensorFlow space_to_batch_nd"
     example = {"x": cells(1, 4, 5, 1, first=1), "block_shape": (2, 2), "paddings": ((0, 0), (0, 1))}
 
@@ -142,7 +135,7 @@ class SpaceToBatch(ToBatch):
     block_size: Shape = attribute(_BLOCK, "spatial", default=(), least=1, free_length=True)
     paddings: Any = attribute(_PADDINGS, "sides", default=(), free_length=True)
 
-    block_field = "block_size"
+    block_parameter = "block_size"
     aliases = "TensorFlow nn.space_to_batch"
     example = {"x": cells(1, 4, 4, 1, first=1), "block_size": (2, 2), "paddings": ((0, 0), (0, 0))}
 
@@ -163,7 +156,9 @@ class FromBatch(Blocked):
     )
 
     def infer(self, x: Spec) -> Shape:
-        batch, count, sizes = x.shape[0], math.prod(self.block_sizes[1:], start=self.block_sizes[0]), []
+        batch = x.shape[0]
+        count = math.prod(self.block_sizes[1:], start=self.block_sizes[0])
+        sizes = []
         template = (
             "{node} weaves {count} items into one with its block {block}, but the batch of {batch} from {x} is not a "
             "multiple of {count}"
@@ -203,7 +198,7 @@ class BatchToSpace(FromBatch):
     block_size: Shape = operand({3: 1}, _BLOCK, "spatial", default=(), least=1, free_length=True)
     crops: Any = operand({3: 2}, _CROPS, "sides", default=(), free_length=True)
 
-    block_field = "block_size"
+    block_parameter = "block_size"
     aliases = "TensorFlow batch_to_space"
     example = {"x": cells(4, 2, 3, 1, first=1), "block_size": (2, 2), "crops": ((0, 0), (0, 1))}
 
@@ -214,6 +209,6 @@ class BatchToSpaceND(FromBatch):
     block_shape: Shape = operand({3: 1}, _BLOCK, "spatial", default=(), least=1, free_length=True)
     crops: Any = operand({3: 2}, _CROPS, "sides", default=(), free_length=True)
 
-    block_field = "block_shape"
+    block_parameter = "block_shape"
     aliases = "TensorFlow batch_to_space_nd"
     example = {"x": cells(4, 2, 2, 1, first=1), "block_shape": (2, 2), "crops": ((0, 0), (0, 0))}

@@ -41,14 +41,16 @@ class SpaceToDepth(Shuffling):
         require(self.format == "NHWC", "unknown-layout", template, format=self.format)
 
     def infer(self, x: Spec) -> Shape:
-        (batch, height, width, channels), block = x.shape, self.block_size
+        batch, height, width, channels = x.shape
+        block = self.block_size
         template = "{node} needs a {along} that is a multiple of its block size {block}, but {x} has {size}"
         for along, size in (("height", height), ("width", width)):
             require(size % block == 0, "block-divides", template, along=along, block=block, x=x, size=size)
         return batch, height // block, width // block, channels * block * block
 
     def compute(self, x: np.ndarray) -> np.ndarray:
-        (batch, height, width, channels), block = x.shape, self.block_size
+        batch, height, width, channels = x.shape
+        block = self.block_size
         return self.shuffled(x, (batch, height // block, block, width // block, block, channels), (0, 1, 3, 2, 4, 5))
 
 
@@ -74,7 +76,8 @@ class DepthToSpace(Shuffling):
     example = {"x": cells(1, 2, 2, 4), "block_size": 2}
 
     def infer(self, x: Spec) -> Shape:
-        (batch, height, width, channels), block = x.shape, self.block_size
+        batch, height, width, channels = x.shape
+        block = self.block_size
         template = "{node} has the mode {mode}, which is neither DCR nor CRD"
         require(self.mode in ("DCR", "CRD", ""), "unknown-enum", template, mode=self.mode)
         area = block * block
@@ -83,7 +86,8 @@ class DepthToSpace(Shuffling):
         return batch, height * block, width * block, channels // area
 
     def compute(self, x: np.ndarray) -> np.ndarray:
-        block, depth = self.block_size, x.shape[3] // self.block_size**2
+        block = self.block_size
+        depth = x.shape[3] // self.block_size**2
         if self.mode == "CRD":
             return self.shuffled(x, (*x.shape[:3], depth, block, block), (0, 1, 4, 2, 5, 3))
         return self.shuffled(x, (*x.shape[:3], block, block, depth), (0, 1, 3, 2, 4, 5))

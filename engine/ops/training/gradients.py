@@ -21,7 +21,8 @@ from engine.opdef.parameters import attribute, operand
 from engine.opdef.samples import cells, listed
 from engine.ops.shape.reshape import Reshape
 
-_X, _DY = listed([-3, -1, 0, 2, 5]), listed([10, 20, 30, 40, 50])
+_X = listed([-3, -1, 0, 2, 5])
+_DY = listed([10, 20, 30, 40, 50])
 
 # Each function's slope, from what the forward pass saved and `alpha`.
 _SLOPES: dict[str, Callable[[np.ndarray, float], np.ndarray]] = {
@@ -43,6 +44,8 @@ def require_gradient_of(dy: Spec, shape: Shape) -> None:
 
 
 class Sloped(Cellwise):
+    """The gradient of an elementwise function: the incoming gradient times the derivative."""
+
     shape_rule = "The inputs have one shape, which is also the output's."
     accepts = "f"
 
@@ -54,8 +57,11 @@ class Sloped(Cellwise):
 class AbsGrad(Sloped):
     """The gradient of Abs: it passes where `x` was positive, flips where it was negative, and stops at 0."""
 
-    formula, numpy = "sign({}) * {}", "y = np.where(x > 0, dy, np.where(x < 0, -dy, 0))"
-    aliases, example, same_dtype = "PyTorch abs backward", {"x": _X, "dy": _DY}, ("x", "dy")
+    formula = "sign({}) * {}"
+    numpy = "y = np.where(x > 0, dy, np.where(x < 0, -dy, 0))"
+    aliases = "PyTorch abs backward"
+    example = {"x": _X, "dy": _DY}
+    same_dtype = ("x", "dy")
 
     def compute(self, x: np.ndarray, dy: np.ndarray) -> np.ndarray:
         return np.sign(x) * dy
@@ -85,7 +91,8 @@ match activation_type:
     case "GELU": y = a * ((1 + np.vectorize(erf)(b / 2**0.5)) / 2 + b * np.exp(-(b**2) / 2) / (2 * pi) ** 0.5)"""
     aliases = "PyTorch threshold_backward, TensorFlow raw_ops.ReluGrad raw_ops.SigmoidGrad"
     example = {"a": _DY, "b": _X, "activation_type": "RELU"}
-    same_dtype, shape_only = ("a", "b"), ("forward_output",)
+    same_dtype = ("a", "b")
+    shape_only = ("forward_output",)
 
     @property
     def formula(self) -> str:
@@ -152,9 +159,8 @@ class StridedSliceGrad(Strided):
     moves = ("dy",)
 
     def populate(self, dy: Spec) -> None:
-        self.select(
-            Spec(self.shape, dy.dtype, dy.format, origin="the sliced tensor"), self.begin, self.end, self.strides
-        )
+        sliced = Spec(self.shape, dy.dtype, dy.format, origin="the sliced tensor")
+        self.select(sliced, self.begin, self.end, self.strides)
 
     def infer(self, dy: Spec) -> Shape:
         require_gradient_of(dy, self.sliced_shape)

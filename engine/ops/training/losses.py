@@ -12,7 +12,8 @@ from engine.opdef.parameters import attribute
 from engine.opdef.samples import constant, listed
 
 _REDUCTION = "NONE keeps each loss, REDUCTION_SUM adds them up, and MEAN averages them."
-_LOGITS, _LABELS = listed([[2, 0, 0], [0, 1, 3]]), listed([0, 1], "int32")
+_LOGITS = listed([[2, 0, 0], [0, 1, 3]])
+_LABELS = listed([0, 1], "int32")
 _GUESSES = {"x": listed([0.9, 0.5, 0.2, 0.2]), "target": listed([1, 1, 1, 0])}
 _SHARES = "shares = np.exp(logits) / np.exp(logits).sum(1, keepdims=True)\n"
 _TINY = 1e-12  # keeps the loss of a guess of exactly 0 or 1 finite
@@ -57,7 +58,9 @@ class NLLLoss(Operator):
         "reduction": "NONE",
         "outputs": 2,
     }
-    accepts, same_dtype, ranks = "f", ("x", "weights"), {"x": 2, "labels": 1, "weights": 1}
+    accepts = "f"
+    same_dtype = ("x", "weights")
+    ranks = {"x": 2, "labels": 1, "weights": 1}
 
     def infer(self, x: Spec, labels: Spec, weights: Spec) -> list[Shape]:
         _require_labels(x, labels)
@@ -68,7 +71,8 @@ class NLLLoss(Operator):
 
     def compute(self, x: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         rows, classes = _labelled_cells(self.inputs[0], labels)
-        losses, weight = -x[rows, classes] * weights[classes], weights[classes].sum()
+        losses = -x[rows, classes] * weights[classes]
+        weight = weights[classes].sum()
         if self.reduction == "NONE":
             return losses, weight
         return losses.sum() / (weight if self.reduction == "MEAN" else 1), weight
@@ -84,7 +88,10 @@ class SoftmaxCrossEntropyWithLogits(Operator):
     numpy = _SHARES + "y0 = -(labels * np.log(shares)).sum(1, keepdims=True)\ny1 = shares - labels"
     aliases = "PyTorch nn.CrossEntropyLoss, TensorFlow nn.softmax_cross_entropy_with_logits"
     example = {"logits": _LOGITS, "labels": listed([[1, 0, 0], [0, 1, 0]]), "outputs": 2}
-    accepts, same_dtype, ranks, output_counts = "f", ("logits", "labels"), {"logits": 2}, (1, 2)
+    accepts = "f"
+    same_dtype = ("logits", "labels")
+    ranks = {"logits": 2}
+    output_counts = (1, 2)
 
     def infer(self, logits: Spec, labels: Spec) -> list[Shape]:
         same_shapes((logits, labels), "compares each score with its label")
@@ -117,7 +124,8 @@ class SparseSoftmaxCrossEntropyWithLogits(Operator):
         "ONNX SoftmaxCrossEntropyLoss, PyTorch cross_entropy, TensorFlow nn.sparse_softmax_cross_entropy_with_logits"
     )
     example = {"logits": _LOGITS, "labels": _LABELS}
-    accepts, ranks = "f", {"logits": 2}
+    accepts = "f"
+    ranks = {"logits": 2}
 
     def infer(self, logits: Spec, labels: Spec) -> Shape:
         _require_labels(logits, labels)
@@ -133,9 +141,12 @@ class SparseSoftmaxCrossEntropyWithLogits(Operator):
 
 
 class YesOrNo(Operator):
+    """What binary cross-entropy and its gradient share."""
+
     reduction: str = attribute(_REDUCTION)
 
-    accepts, same_dtype = "f", ("x", "target", "dy", "weights")
+    accepts = "f"
+    same_dtype = ("x", "target", "dy", "weights")
 
     def loss_shape(self, x: Spec, target: Spec, weights: Spec | None) -> Shape:
         same_shapes([x, target] + ([] if weights is None else [weights]), "works cell by cell")

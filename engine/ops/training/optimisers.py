@@ -9,18 +9,20 @@ from engine.opdef.samples import constant, listed
 from engine.ops.training.losses import require_one_value
 
 _NESTEROV = "Step as if the momentum had already been applied once more, which damps overshooting."
-_WEIGHTS, _ZEROS, _GRADIENT = constant(listed([1, 2, 3])), constant(listed([0, 0, 0])), listed([10, -20, 0])
+_WEIGHTS = constant(listed([1, 2, 3]))
+_ZEROS = constant(listed([0, 0, 0]))
+_GRADIENT = listed([10, -20, 0])
 _PLACEHOLDER = "\ny = np.zeros(1)  # a placeholder"
 
 
 class Updating(Operator):
-    """Gives variables new values for the rest of the run. The model's own stay as they are.
+    """Gives variables new values for the rest of the run. The model's stored values do not change.
 
     Cells are paired in order, whatever the shapes: the converter reorders the axes of weights but not of moments.
     """
 
     shape_rule = (
-        "The tensors have equally many cells, and each setting is one number. The output is a placeholder, [1]."
+        "The tensors have equally many cells, and each other input is one number. The output is a placeholder, [1]."
     )
     accepts = "f"
 
@@ -45,7 +47,9 @@ class Assign(Updating):
     numpy = "variable = value.reshape(variable.shape)" + _PLACEHOLDER
     aliases = "PyTorch Tensor.copy_, TensorFlow Variable.assign"
     example = {"variable": _WEIGHTS, "value": listed([7, 8, 9])}
-    accepts, same_dtype, updates = "fiub", ("variable", "value"), ("variable",)
+    accepts = "fiub"
+    same_dtype = ("variable", "value")
+    updates = ("variable",)
 
     def compute(self, variable: np.ndarray, value: np.ndarray) -> tuple[np.ndarray, ...]:
         return self.updated(value)
@@ -111,7 +115,8 @@ class Adam(Updating):
         "epsilon": constant(listed(1e-8)),
         "gradient": _GRADIENT,
     }
-    updates, same_dtype = ("variable", "m", "v"), tuple(example)
+    updates = ("variable", "m", "v")
+    same_dtype = tuple(example)
 
     def compute(
         self,
@@ -126,15 +131,17 @@ class Adam(Updating):
         epsilon: np.ndarray,
         gradient: np.ndarray,
     ) -> tuple[np.ndarray, ...]:
-        first, second, gradient = beta1_power.item(), beta2_power.item(), gradient.ravel()
+        first = beta1_power.item()
+        second = beta2_power.item()
+        gradient = gradient.ravel()
         template = "{node} needs beta1_power below 1 and beta2_power of at most 1, but has {first} and {second}"
         require(first < 1 and second <= 1, "parameter-range", template, first=first, second=second)
-        m = _blended(m.ravel(), gradient, beta1.item())
-        v = _blended(v.ravel(), gradient * gradient, beta2.item())
-        step = _blended(m, gradient, beta1.item()) if self.use_nesterov else m
+        m = _moving_average(m.ravel(), gradient, beta1.item())
+        v = _moving_average(v.ravel(), gradient * gradient, beta2.item())
+        step = _moving_average(m, gradient, beta1.item()) if self.use_nesterov else m
         corrected_rate = rate.item() * (1 - second) ** 0.5 / (1 - first)
         return self.updated(variable.ravel() - corrected_rate * step / (np.sqrt(v) + epsilon.item()), m, v)
 
 
-def _blended(old: np.ndarray, new: np.ndarray, kept: float) -> np.ndarray:
-    return old * kept + new * (1 - kept)
+def _moving_average(old: np.ndarray, new: np.ndarray, decay: float) -> np.ndarray:
+    return old * decay + new * (1 - decay)

@@ -34,30 +34,34 @@ class ConvolutionGradient(Filtering):
         2, "The output's sizes, with the channels second as the training framework has them.", "count", least=1
     )
 
-    same_dtype, ranks = ("dy", "x", "w"), {"dy": 4, "x": 4, "w": 4}
+    same_dtype = ("dy", "x", "w")
+    ranks = {"dy": 4, "x": 4, "w": 4}
     layouts = ("NHWC",)
 
-    def sought(self, dy: Spec, origin: str) -> Spec:
+    def forward_operand(self, dy: Spec, origin: str) -> Spec:
         """The tensor whose gradient is the output."""
         require_entries("shape", self.shape, 4, "one per axis")
         count, channels, height, width = self.shape
         return Spec((count, height, width, channels), dy.dtype, origin=origin)
 
-    def retrace(self, dy: Spec, x: Spec, w: Spec) -> None:
+    def populate_forward(self, dy: Spec, x: Spec, w: Spec) -> None:
         """Populate as the forward convolution does."""
         for name, value in (("stride", self.stride), ("dilation", self.dilation)):
             template = "{node} needs 2 or 4 entries in {parameter}, but has {value}"
             require(len(value) in (2, 4), "parameter-length", template, parameter=name, value=value)
-        self.stride, self.dilation = self.stride[-2:], self.dilation[-2:]
+        self.stride = self.stride[-2:]
+        self.dilation = self.dilation[-2:]
         self.check_filters(x, w)
-        self.input_h, self.input_w, self.depth = x.shape[1], x.shape[2], w.shape[3]
+        self.input_h = x.shape[1]
+        self.input_w = x.shape[2]
+        self.depth = w.shape[3]
         self.check_channels(x, w, self.depth * self.group)
         self._windows = slide_over(x, self.kernel_size, self.stride, self.dilation, self.pad_mode, self.pad_list)
         self.pad_list = self._windows.pads
         require_gradient_of(dy, (x.shape[0], *self._windows.places, w.shape[0]))
 
     def infer(self, dy: Spec, other: Spec) -> Shape:
-        return self.sought(dy, "").shape
+        return self.forward_operand(dy, "").shape
 
     def output_format(self) -> str:
         return "NHWC"
@@ -66,7 +70,8 @@ class ConvolutionGradient(Filtering):
         return self.inputs[0].size * math.prod(self.kernel_size) * self.depth
 
     def extra_cells(self, output: Shape) -> int:
-        dy, taps = self.inputs[0].shape, math.prod(self.kernel_size)
+        dy = self.inputs[0].shape
+        taps = math.prod(self.kernel_size)
         pixels = math.prod(dy[:3]) * taps + dy[0] * self._windows.padded_pixels
         return pixels * self.group * self.depth + taps * limits.PASS_CELLS
 
@@ -88,7 +93,7 @@ class Conv2DBackpropInputFusion(ConvolutionGradient):
     }
 
     def populate(self, dy: Spec, w: Spec) -> None:
-        self.retrace(dy, self.sought(dy, "the forward input"), w)
+        self.populate_forward(dy, self.forward_operand(dy, "the forward input"), w)
 
     def compute(self, dy: np.ndarray, w: np.ndarray) -> np.ndarray:
         return self.activated(convolve_transposed(dy, w, self._windows, self.group))
@@ -117,15 +122,16 @@ class Conv2DBackpropFilterFusion(ConvolutionGradient):
         return "KHWC"
 
     def populate(self, dy: Spec, x: Spec) -> None:
-        self.retrace(dy, x, self.sought(dy, "(the forward filters)"))
+        self.populate_forward(dy, x, self.forward_operand(dy, "(the forward filters)"))
 
     def compute(self, dy: np.ndarray, x: np.ndarray) -> np.ndarray:
-        count, taps = dy.shape[3], math.prod(self.kernel_size) * self.depth
+        count = dy.shape[3]
+        taps = math.prod(self.kernel_size) * self.depth
         dw = np.zeros((self.group, count // self.group, taps), dy.dtype)
         if dy.size:
-            under = patches(x, self._windows)
+            patch_view = patches(x, self._windows)
             for band in bands(dy.shape, self.group * taps):
-                dw += dy[band].reshape(-1, *dw.shape[:2]).transpose(1, 2, 0) @ by_group(under[band], self.group)
+                dw += dy[band].reshape(-1, *dw.shape[:2]).transpose(1, 2, 0) @ by_group(patch_view[band], self.group)
         return self.activated(dw.reshape(count, *self.kernel_size, self.depth))
 
 
@@ -154,7 +160,10 @@ for n, i, j, c in np.ndindex(dy.shape):
         "kernel_size": (2, 2),
         "strides": (2, 2),
     }
-    accepts, same_dtype, ranks, shape_only = "f", ("x", "dy"), {"x": 4}, ("pooled",)
+    accepts = "f"
+    same_dtype = ("x", "dy")
+    ranks = {"x": 4}
+    shape_only = ("pooled",)
 
     def populate(self, x: Spec, pooled: Spec, dy: Spec) -> None:
         require_image(x)
@@ -167,12 +176,11 @@ for n, i, j, c in np.ndindex(dy.shape):
         dx = np.zeros(x.shape, x.dtype)
         if dy.size:
             limits.reserve((*dy.shape, *self.kernel_size), 8)
-            under = np.moveaxis(patches(x, self._windows, -np.inf), 5, 3)
-            taps = np.divmod(under.reshape(*dy.shape, -1).argmax(4), self.kernel_size[1])
+            patch_view = np.moveaxis(patches(x, self._windows, -np.inf), 5, 3)
+            taps = np.divmod(patch_view.reshape(*dy.shape, -1).argmax(4), self.kernel_size[1])
             image, *places, channel = np.ix_(*map(range, dy.shape))
-            # Where a window holds nothing but -inf, the padding before it comes first.
+            # In a window of nothing but -inf, argmax may pick the padding, so clip to the image.
             rows, columns = (s.cell(place, tap).clip(0) for s, place, tap in zip(self._windows, places, taps))
-            np.add.at(
-                dx.reshape(-1), np.ravel_multi_index((image, rows, columns, channel), x.shape).ravel(), dy.ravel()
-            )
+            winners = np.ravel_multi_index((image, rows, columns, channel), x.shape)
+            np.add.at(dx.reshape(-1), winners.ravel(), dy.ravel())
         return dx
