@@ -2,7 +2,8 @@
 
 Shape rules are written once, on plain ints. Given Dims, the same rules leave a record of how each size came about.
 `+`, `-`, `*`, `//`, `%`, `sum`, `math.prod`, `min` and `max` keep the record. `int`, `divmod`, `math.ceil`, `round`,
-floats and numpy drop it: use `ceil_div` or `derived` there.
+floats and numpy drop it: use `ceil_div` or `derived` there. Trails read the record as it is, and `sizing.symbolic`
+turns it into formulas.
 """
 
 import operator
@@ -22,8 +23,12 @@ class Dim(int):
         self.formula, self.terms, self.origin = formula, terms, origin
         return self
 
-    def __neg__(self) -> "Dim":
-        return Dim(-int(self), "-{}", (self,))
+    def record(self, value: int, formula: str, terms: tuple[Any, ...]) -> int:
+        """The result of a step in which this is one of the terms."""
+        return Dim(value, formula, terms)
+
+    def __neg__(self) -> int:
+        return self.record(-int(self), "-{}", (self,))
 
 
 def _recording(symbol: str, apply: Callable[[int, int], int], reflected: bool) -> Callable[[Dim, Any], Any]:
@@ -31,7 +36,7 @@ def _recording(symbol: str, apply: Callable[[int, int], int], reflected: bool) -
         if not isinstance(other, int):
             return NotImplemented
         left, right = (other, self) if reflected else (self, other)
-        return Dim(apply(int(left), int(right)), f"{{}} {symbol} {{}}", (left, right))
+        return self.record(apply(int(left), int(right)), f"{{}} {symbol} {{}}", (left, right))
 
     return method
 
@@ -43,7 +48,10 @@ for _name, _symbol in {"add": "+", "sub": "-", "mul": "*", "floordiv": "//", "mo
 
 def derived(value: int, formula: str, *terms: Any) -> int:
     """`value`, recorded as the result of `formula` if any term is being traced."""
-    return Dim(value, formula, terms) if any(isinstance(term, Dim) for term in terms) else value
+    for term in terms:
+        if isinstance(term, Dim):
+            return term.record(value, formula, terms)
+    return value
 
 
 def ceil_div(size: int, step: int) -> int:

@@ -21,7 +21,9 @@ def within(indices: np.ndarray, size: int, along: str, of: object, wraps: bool =
     """The indices counted from the front. If `wraps`, negative ones count from the end of the `size` cells."""
     if not indices.size:
         return indices.astype(np.intp)
-    lowest, highest, least = int(indices.min()), int(indices.max()), -size if wraps else 0
+    cells = np.atleast_1d(indices)
+    lowest, highest = cells.min(keepdims=True).item(), cells.max(keepdims=True).item()  # `int` would drop a formula
+    least = -size if wraps else 0
     if lowest < least or highest >= size:
         template = "{node} is given the index {index}, but {of} has {size} along {along}"
         template += ", so it must lie between {low} and {high}" if size else ""

@@ -1,5 +1,7 @@
 """Evenly spaced numbers."""
 
+import math
+
 import numpy as np
 
 from engine.base.dim import ceil_div
@@ -9,6 +11,7 @@ from engine.ir.graph import Shape
 from engine.ir.spec import Spec
 from engine.kernels.axes import same_shapes
 from engine.opdef.operator import Operator
+from engine.opdef.outlines import Counting, DataSized, Outline
 from engine.opdef.parameters import operand
 from engine.opdef.samples import constant, listed
 
@@ -24,7 +27,7 @@ def _float_steps(start: np.ndarray, limit: np.ndarray, delta: np.ndarray) -> np.
     return np.maximum(steps, 0)
 
 
-class Range(Operator):
+class Range(Counting):
     """Counts from `start` in steps of `delta`, and stops before `limit`. Transformers number their positions so."""
 
     start: float = operand(0, "The first value.", "count", stored_as="", scalar=True, real=True)
@@ -41,13 +44,18 @@ class Range(Operator):
         template = "{node} needs one type of number for its start, limit and delta, but gets {dtypes}"
         require(len(set(dtypes)) == 1 and dtypes[0].kind != "b", "same-dtype", template, dtypes=dtypes)
         require(self.delta, "range-step", _ZERO_STEP)
-        if dtypes[0].kind == "f":
+        if dtypes[0].kind == "f" and not all(type(end) is float for end in (self.start, self.limit, self.delta)):
+            self.count = max(math.ceil((self.limit - self.start) / self.delta), 0)  # formulas, which numpy can't hold
+        elif dtypes[0].kind == "f":
             self.count = int(_float_steps(*np.array([self.start, self.limit, self.delta], dtypes[0])))
         else:
             self.count = max(ceil_div(self.limit - self.start, self.delta), 0)  # type: ignore[arg-type]
 
     def infer(self) -> Shape:
         return (self.count,)
+
+    def ends(self) -> tuple[float, float]:
+        return self.start, self.start + (self.count - 1) * self.delta
 
     def dtypes(self) -> np.dtype:
         return self.operands["start"].dtype
@@ -57,7 +65,7 @@ class Range(Operator):
         return start + delta * np.arange(self.count).astype(self.dtypes())
 
 
-class RaggedRange(Operator):
+class RaggedRange(DataSized):
     """Makes several ranges of different lengths, laid end to end.
 
     The second output has the values. The first says where each range starts among them, and where the last one ends.
@@ -87,6 +95,9 @@ class RaggedRange(Operator):
             same_shapes(vectors, "makes a range of each entry")
         require(specs[2].value is None or specs[2].value.all(), "range-step", _ZERO_STEP)
         return [((vectors[0].shape[0] if vectors else 1) + 1,), None]
+
+    def outlines(self, *specs: Spec) -> list[Outline]:
+        return [(None,)]
 
     def dtypes(self, starts: Spec, *_: Spec) -> list[np.dtype]:
         return [np.dtype("int32"), starts.dtype]

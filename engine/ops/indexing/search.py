@@ -8,6 +8,7 @@ from engine.kernels.axes import broadcast_shapes
 from engine.kernels.indices import within
 from engine.opdef.links import Links, broadcast
 from engine.opdef.operator import Operator
+from engine.opdef.outlines import DataSized, Outline
 from engine.opdef.samples import cells, listed
 from engine.ops.indexing.base import MostlyMoving
 
@@ -56,7 +57,7 @@ class Select(Choosing):
         return _chosen(condition, if_true, if_false)
 
 
-class Where(Choosing, MostlyMoving):
+class Where(Choosing, MostlyMoving, DataSized):
     """Takes each cell from `if_true` where the condition holds, and from `if_false` where it does not.
 
     Attention uses it to mask scores. With the condition as its only input it is another operator: it lists the
@@ -79,6 +80,9 @@ class Where(Choosing, MostlyMoving):
     def infer(self, condition: Spec, *values: Spec) -> Shape | None:
         return super().infer(condition, *values) if values else None
 
+    def outlines(self, condition: Spec, *values: Spec) -> list[Outline]:
+        return [(None, condition.rank)]
+
     def compute(
         self, condition: np.ndarray, if_true: np.ndarray | None = None, if_false: np.ndarray | None = None
     ) -> np.ndarray:
@@ -87,7 +91,7 @@ class Where(Choosing, MostlyMoving):
         return _chosen(condition, if_true, if_false)
 
 
-class NonZero(Operator):
+class NonZero(DataSized):
     """Lists the coordinates of the cells that are true or not zero, with one row per axis and one column per cell."""
 
     shape_rule = "The output is [axes, cells found], which only a run can tell."
@@ -98,6 +102,9 @@ class NonZero(Operator):
     def infer(self, x: Spec) -> None:
         return None
 
+    def outlines(self, x: Spec) -> list[Outline]:
+        return [(x.rank, None)]
+
     def dtypes(self, x: Spec) -> np.dtype:
         return _INT32
 
@@ -105,7 +112,7 @@ class NonZero(Operator):
         return _coordinates(x).T
 
 
-class Unique(Operator):
+class Unique(DataSized):
     """Lists the different values of a vector in the order in which they first appear, and where each cell is listed.
 
     Recommenders use it to look up each id only once. Gathering the first output by the second gives the input back.
@@ -121,6 +128,9 @@ y1 = [y0.index(value) for value in x]"""
 
     def infer(self, x: Spec) -> list[Shape | None]:
         return [None, x.shape]
+
+    def outlines(self, x: Spec) -> list[Outline]:
+        return [(None,)]
 
     def dtypes(self, x: Spec) -> list[np.dtype]:
         return [x.dtype, _INT32]

@@ -11,6 +11,7 @@ from engine.ir.spec import Spec
 from engine.kernels.axes import same_shapes
 from engine.kernels.indices import add_to_rows, require_indices, row_numbers, within
 from engine.opdef.operator import Operator
+from engine.opdef.outlines import DataSized, Outline
 from engine.opdef.parameters import operand
 from engine.opdef.samples import cells, constant, listed
 
@@ -74,7 +75,7 @@ y[tuple(indices.reshape(-1, len(shape)).T)] = values"""
         return y.reshape(self.shape)
 
 
-class SparseFillEmptyRows(Filling):
+class SparseFillEmptyRows(Filling, DataSized):
     """Gives every row of a sparse tensor at least one entry, so that a later lookup has something for each sample.
 
     An empty row gets the default in its first column. The outputs are the new coordinates, the new values, which rows
@@ -102,6 +103,9 @@ y3 = np.argsort(order)[: len(values)]"""
         self._require_values(indices.shape[0])
         limits.reserve((self.dense_shape[0] + indices.shape[0], len(self.dense_shape)), 8, "an output")
         return [None, None, self.dense_shape[:1], values.shape]
+
+    def outlines(self, indices: Spec, values: Spec, default: Spec) -> list[Outline]:
+        return [(None, len(self.dense_shape)), (None,)]
 
     def dtypes(self, indices: Spec, values: Spec, default: Spec) -> list[np.dtype]:
         return [indices.dtype, values.dtype, np.dtype(bool), indices.dtype]

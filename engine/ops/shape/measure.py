@@ -1,5 +1,7 @@
 """Operators that turn a shape into numbers."""
 
+import math
+
 import numpy as np
 
 from engine.base.errors import require
@@ -20,7 +22,11 @@ class Measuring(Operator):
     def dtypes(self, x: Spec) -> str:
         return "int32"
 
-    def as_int32(self, sizes: int | graph.Shape) -> np.ndarray:
+    def measure(self, shape: graph.Shape) -> int | graph.Shape:
+        raise NotImplementedError
+
+    def compute(self, x: np.ndarray) -> np.ndarray:
+        sizes = self.measure(x.shape)
         array = np.array(sizes, np.int64)
         require((array < 2**31).all(), "too-large", "{node} would give {sizes}, more than int32 holds", sizes=sizes)
         return array.astype(np.int32)
@@ -39,8 +45,8 @@ class Shape(Measuring):
     def infer(self, x: Spec) -> graph.Shape:
         return (x.rank,)
 
-    def compute(self, x: np.ndarray) -> np.ndarray:
-        return self.as_int32(x.shape)
+    def measure(self, shape: graph.Shape) -> graph.Shape:
+        return shape
 
 
 class Size(Measuring):
@@ -50,8 +56,8 @@ class Size(Measuring):
     numpy = "y = np.prod(x.shape)"
     aliases = "ONNX Size, PyTorch numel, TensorFlow size"
 
-    def compute(self, x: np.ndarray) -> np.ndarray:
-        return self.as_int32(x.size)
+    def measure(self, shape: graph.Shape) -> int:
+        return math.prod(shape)
 
 
 class Rank(Measuring):
@@ -61,5 +67,5 @@ class Rank(Measuring):
     numpy = "y = len(x.shape)"
     aliases = "PyTorch dim, TensorFlow rank"
 
-    def compute(self, x: np.ndarray) -> np.ndarray:
-        return self.as_int32(x.ndim)
+    def measure(self, shape: graph.Shape) -> int:
+        return len(shape)
