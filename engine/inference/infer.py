@@ -32,11 +32,11 @@ def check(model: Graph, like: Report | None = None, runtime: str | None = None) 
     report = _reports.get(model)
     if report is None:
         like = like or (_reports.get(model.edited_from) if model.edited_from else None)
-        report = _reports[model] = _Inference(model, like).report()
+        report = _reports[model] = Inference(model, like).report()
     return report.on(runtime)
 
 
-class _Inference:
+class Inference:
     def __init__(self, model: Graph, like: Report | None) -> None:
         self.model, self.like = model, like
         self.specs: list[Spec | None] = [None] * len(model.tensors)
@@ -47,7 +47,7 @@ class _Inference:
     def report(self) -> Report:
         model, inputs = self.model, set(self.model.input_indices)
         for tensor in model.inputs:
-            self.specs[tensor.index] = self._input(tensor)
+            self.specs[tensor.index] = self.input_spec(tensor)
         self._settle()
         if self.flow.queue:
             message = f"The calls between subgraphs do not settle in {limits.CHECK_ROUNDS} rounds, which is the limit."
@@ -91,7 +91,7 @@ class _Inference:
     def _main_results(self) -> set[int]:
         return {tensor for index in self.model.subgraphs[0].nodes for tensor in self.model.nodes[index].outputs}
 
-    def _input(self, tensor: Tensor) -> Spec:
+    def input_spec(self, tensor: Tensor) -> Spec:
         shape = tensor.shape or ()
         spec = Spec(
             shape, tensor.dtype, tensor.format, None, tensor.index, tensor.name, layout=layout_of(self.model, tensor)
@@ -157,7 +157,7 @@ class _Inference:
             specs = [known[index] or self._constant(index) for index in node.inputs]
             if unsteady:
                 specs = [widened(spec) if index in unsteady else spec for index, spec in zip(node.inputs, specs)]
-            resolved = self._earlier(node, specs) or resolve(self.model, node, specs)
+            resolved = self.resolve(node, specs)
             if resolved.op and resolved.op.calls and resolved.status in ("fine", "deferred"):
                 resolved = self.flow.call(number, resolved)
         except (Violation, ModelFileError) as problem:
@@ -168,6 +168,9 @@ class _Inference:
         if resolved.op and resolved.op.updates:  # from here on, the file no longer has the values of its variables
             for position in updated_positions(node):
                 known[node.inputs[position]] = specs[position]._replace(value=None, constant=False)
+
+    def resolve(self, node: Node, specs: Sequence[Spec]) -> Resolved:
+        return self._earlier(node, specs) or resolve(self.model, node, specs)
 
     def _earlier(self, node: Node, specs: Sequence[Spec]) -> Resolved | None:
         earlier = self.like.inferred.get(node.index) if self.like else None

@@ -99,20 +99,20 @@ def halted(node: Node, specs: Sequence[Spec], error: Diagnostic | None = None, o
 
 def _possible(shape: Shape | None, dtype: np.dtype) -> Shape | None:
     if shape:
-        if min(shape) < 0:
-            raise Violation("negative-size", "{node} would give the impossible shape {shape}", {"shape": shape})
+        for size in shape:  # `min` would compare sizes with each other, and each comparison is a branch of a trace
+            if size < 0:
+                raise Violation("negative-size", "{node} would give the impossible shape {shape}", {"shape": shape})
         limits.reserve(shape, dtype.itemsize, "an output")
     return shape
 
 
 def _unverified(model: Graph, node: Node, specs: Sequence[Spec]) -> Resolved:
     """The stored shapes carry on, unless the node's inputs have left those that they were stored for."""
-    stored = model.original.tensors
-    fresh = node is model.original.nodes[node.index] and all(
-        spec.constant or stored[spec.tensor].shape in (None, spec.dims) for spec in specs
+    fresh = node in model.original.nodes and all(
+        spec.constant or model.stored(spec.tensor).shape in (None, spec.dims) for spec in specs
     )
     outputs = []
-    for tensor in (stored[index] for index in node.outputs):
+    for tensor in map(model.stored, node.outputs):
         usable = fresh and tensor.shape and min(tensor.shape) >= 0 and len(tensor.shape) <= limits.RANK
         dims = tensor.shape if usable else None
         outputs.append(Spec(dims, tensor.dtype, tensor.format, None, tensor.index, node.name, False, "unverified"))

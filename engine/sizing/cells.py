@@ -24,18 +24,18 @@ class Cells(np.ndarray):
     def __new__(cls, values: Any, dtype: np.dtype, judge: Judge) -> "Cells":
         source = np.array(values, object)
         self = np.empty(source.shape, object).view(cls)
-        self.flat = [_converted(value, dtype, judge) for value in source.flat]
+        self.flat[:] = [_converted(value, dtype, judge) for value in source.flat]
         self._dtype, self._judge = dtype, judge
         return self
 
     def __array_finalize__(self, source: Any) -> None:
         vars(self).update(getattr(source, "__dict__", ()))
 
-    @property  # type: ignore[misc]
+    @property
     def dtype(self) -> np.dtype:
         return self._dtype if super().dtype.kind == "O" and vars(self) else super().dtype
 
-    def astype(self, dtype: Any, *_: Any, **__: Any) -> "Cells":  # type: ignore[override]
+    def astype(self, dtype: Any, *_: Any, **__: Any) -> "Cells":
         return Cells(self, np.dtype(dtype), self._judge)
 
 
@@ -95,5 +95,5 @@ def computed(op: Operator, arrays: Sequence[np.ndarray], judge: Judge) -> list[n
 def _lifted(array: np.ndarray, judge: Judge) -> np.ndarray:
     """With constants as SymInts too, which have the methods that numpy looks for on objects."""
     cells = array.copy() if isinstance(array, Cells) else Cells(array, array.dtype, judge)
-    cells.flat = [SymInt.of(as_expr(cell), judge) if type(cell) is int else cell for cell in cells.flat]
+    cells.flat[:] = [SymInt.of(as_expr(cell), judge) if type(cell) is int else cell for cell in cells.flat]
     return cells

@@ -202,7 +202,9 @@ class Facts:
             with suppress(Aperiodic):
                 if (fitted := self.allowed(*expr.symbols).refitted(expr)) is not expr:
                     return fitted
-        return expr.mapped(lambda atom: atom.of(map(self.shortest, atom.arguments)) if atom.arguments else of_atom(atom))
+        return expr.mapped(
+            lambda atom: atom.of(map(self.shortest, atom.arguments)) if atom.arguments else of_atom(atom)
+        )
 
     def _pruned(self, expr: Expr) -> Expr:
         def change(atom: Atom) -> Expr:

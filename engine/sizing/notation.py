@@ -13,7 +13,9 @@ def written(expr: Expr) -> str:
 
 def written_condition(condition: Condition) -> str:
     if isinstance(condition, Junction):
-        texts = (f"({written_condition(p)})" if isinstance(p, Junction) else written_condition(p) for p in condition.parts)
+        texts = (
+            f"({written_condition(p)})" if isinstance(p, Junction) else written_condition(p) for p in condition.parts
+        )
         return f" {condition.word} ".join(sorted(texts, key=len, reverse=True)) or str(condition.word == "and")
     expr = condition.expr
     if len(terms := _terms(expr)) == 1 and condition.test != ">=" and terms[0][1]:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from engine.inference.infer import _Inference
+from engine.inference.infer import Inference
 from engine.inference.layouts import layout_of
 from engine.inference.stages import Resolved, halted
 from engine.ir.graph import Graph, Node, Tensor
@@ -66,7 +66,7 @@ def trace(graph: Graph, example: Mapping[str, int]) -> Trace:
     return _Tracing(graph, example).trace()
 
 
-class _Tracing(_Inference):
+class _Tracing(Inference):
     def __init__(self, graph: Graph, example: Mapping[str, int]) -> None:
         super().__init__(graph, None)
         self.axes = dynamic_axes(graph)
@@ -86,14 +86,14 @@ class _Tracing(_Inference):
                 shapes[index] = tuple(formula if found.isdisjoint(formula.symbols) else None for formula in formulas)
         return Trace(self.axes, self.requirements, facts, shapes, self.underived)
 
-    def _input(self, tensor: Tensor) -> Spec:
-        spec = super()._input(tensor)
+    def input_spec(self, tensor: Tensor) -> Spec:
+        spec = super().input_spec(tensor)
         if spec.dims is not None or spec.trust == "blocked" or tensor.shape is None:
             return spec
         sizes = (symbol(self.names[tensor.index, a]) if n < 0 else n for a, n in enumerate(tensor.shape))
         return spec._replace(dims=tuple(map(self.tracer.size, sizes)))
 
-    def _earlier(self, node: Node, specs: Sequence[Spec]) -> Resolved:
+    def resolve(self, node: Node, specs: Sequence[Spec]) -> Resolved:
         if self.tracer.facts.impossible:
             return halted(node, specs)
         step = self.tracer.step(node, specs)

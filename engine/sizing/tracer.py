@@ -37,11 +37,11 @@ class Step(NamedTuple):
 class Tracer:
     """Holds the symbols, their values in the example, and what is known of them."""
 
-    def __init__(self, graph: Graph, example: Mapping[str, int]) -> None:
+    def __init__(self, graph: Graph, example: Mapping[str, int], judge: type[Explorer] = Explorer) -> None:
         self.graph = graph
         self.example = dict(example)
         self.found: set[str] = set()  # the symbols of sizes that the data decides
-        self._judge = Explorer(Facts(list(example)), self.example)
+        self._judge = judge(Facts(list(example)), self.example)
         self._ends: dict[int, Sequence[Expr]] = {}  # by tensor, the two extreme values of one that counts positions
 
     @property
@@ -83,7 +83,9 @@ class Tracer:
     def _current(self, spec: Spec) -> Spec:
         """Without the symbols that equations have defined since it was made."""
         known = self.facts.definitions
-        if not known or not any(isinstance(n, SymInt) and not n.expr.symbols.isdisjoint(known) for n in spec.dims or ()):
+        if not known or not any(
+            isinstance(n, SymInt) and not n.expr.symbols.isdisjoint(known) for n in spec.dims or ()
+        ):
             return spec
         return spec._replace(dims=tuple(self.size(expr_of(n).substituted(known)) for n in spec.shape))
 
