@@ -19,7 +19,8 @@ _CODINGS = {"FSE": 0, "bit-packed": 6}  # with no number of bits, the converter 
 
 
 def _decoding(folder: Path, coding: str) -> Measurement:
-    (plain, inputs), path = network(folder, "resnet18"), folder / "compressed" / f"resnet18-{coding}.ms"
+    plain, inputs = network(folder, "resnet18")
+    path = folder / "compressed" / f"resnet18-{coding}.ms"
     if not path.exists():
         path.parent.mkdir(exist_ok=True)
         runtime.convert(plain.with_suffix(".onnx"), path, _QUANTISED.format(_CODINGS[coding]))
@@ -27,11 +28,9 @@ def _decoding(folder: Path, coding: str) -> Measurement:
     what = f"Load resnet18 and decode {sum(math.prod(t.shape or ()) for t in coded) / 1e6:.1f} million {coding} weights"
     ours = fastest(lambda: [stored_values(tensor) for tensor in engine.load(path).tensors if tensor.data], 3)
     loads = [answer.load_ms for answer in runtime.ask([(path, inputs)] * 3) if answer.verdict == "ok"]
-    return (
-        Measurement(what, ours, "the runtime's load", min(loads))
-        if loads
-        else Measurement(what, ours, "the runtime refuses them")
-    )
+    if not loads:
+        return Measurement(what, ours, "the runtime refuses them")
+    return Measurement(what, ours, "the runtime's load", min(loads))
 
 
 def measure(folder: Path) -> Iterator[Measurement]:

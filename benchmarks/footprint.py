@@ -15,7 +15,8 @@ from benchmarks.networks import network
 from benchmarks.rows import Measurement
 
 _MB = 2**20
-_BUDGET, _SMALL_BUDGET = 256, 8  # MB
+_BUDGET = 256  # MB
+_SMALL_BUDGET = 8  # MB
 _SLACK = 150  # MB, for the tensors in use and what the allocator holds back
 
 
@@ -29,7 +30,7 @@ def _peak_added(work: Callable[..., None], *arguments: Any) -> float:
     return _megabytes("VmHWM") - before
 
 
-def _apart(work: Callable[..., Any], *arguments: Any) -> Any:
+def _in_new_process(work: Callable[..., Any], *arguments: Any) -> Any:
     with ProcessPoolExecutor(1, get_context("spawn")) as process:
         return process.submit(work, *arguments).result()
 
@@ -74,14 +75,16 @@ def _changed_by_small_budget(path: Path) -> int:
 
 def measure(folder: Path) -> Iterator[Measurement]:
     def added(what: str, most: float | None, *job: Any) -> Measurement:
-        return Measurement(what, _apart(_peak_added, *job), most=most, unit="MB")
+        return Measurement(what, _in_new_process(_peak_added, *job), most=most, unit="MB")
 
     with TemporaryDirectory(dir=folder) as scratch:
-        _apart(_save_gigabyte, gigabyte := Path(scratch, "gigabyte.ms"))
+        gigabyte = Path(scratch, "gigabyte.ms")
+        _in_new_process(_save_gigabyte, gigabyte)
         yield added("Open and check a 1 GB model", 150, _check, gigabyte)
     path, _ = network(folder, "resnet50")
     yield added(f"1,000 steps of resnet50, with a budget of {_BUDGET} MB", _BUDGET + _SLACK, _step, path, 1000)
-    yield (once := added("Open resnet50 and step to its end, with the default budget", None, _open_in_turn, path, 1))
+    once = added("Open resnet50 and step to its end, with the default budget", None, _open_in_turn, path, 1)
+    yield once
     yield added("The same 20 times in turn", once.ours + _SLACK, _open_in_turn, path, 20)
     what = f"Tensors of resnet50 that differ in any bit with a budget of {_SMALL_BUDGET} MB"
-    yield Measurement(what, _apart(_changed_by_small_budget, path), most=0, unit="")
+    yield Measurement(what, _in_new_process(_changed_by_small_budget, path), most=0, unit="")

@@ -7,7 +7,8 @@ from engine.model.model import Model
 def chain(nodes: int, cells: int = 8) -> Model:
     """Each node adds 1 to the result of the one before."""
     net = engine.Builder("chain")
-    x, one = net.input("x", (1, cells)), net.constant("one", 1.0)
+    x = net.input("x", (1, cells))
+    one = net.constant("one", 1.0)
     for number in range(nodes):
         x = net.add("AddFusion", f"add_{number}", x, one)
     return net.model(x)

@@ -14,13 +14,15 @@ from benchmarks.rows import Measurement, fastest
 from engine.model.model import Model
 from inspector.views.topology import drawing_of
 
-_FEW, _MANY = 1_000, 100_000
+_FEW = 1_000
+_MANY = 100_000
 _MOST = 2  # a quadratic step would give 100; leaving the processor's cache gives a little over 1
 
 
 def _per_node(build: Callable[[int], Model], nodes: int, repeat: int) -> dict[str, float]:
     content = engine.to_bytes(build(nodes))
-    model, inputs = engine.load(content), [np.ones((1, 8), "f4")]
+    model = engine.load(content)
+    inputs = [np.ones((1, 8), "f4")]
     stages: dict[str, Callable[[], object]] = {
         "Load": lambda: engine.load(content),
         "Check": lambda: engine.check(replace(model)),  # a copy has no kept report or drawing
@@ -32,7 +34,8 @@ def _per_node(build: Callable[[int], Model], nodes: int, repeat: int) -> dict[st
 
 def measure(folder: Path) -> Iterator[Measurement]:
     for shape, build in (("a deep chain", chain), ("a wide fan", fan)):
-        few, many = _per_node(build, _FEW, 9), _per_node(build, _MANY, 2)
+        few = _per_node(build, _FEW, 9)
+        many = _per_node(build, _MANY, 2)
         for stage in few:
             what = f"{stage}, per node of {shape} of {_MANY:,}"
             yield Measurement(what, many[stage], f"with {_FEW:,}", few[stage], _MOST, "µs")
@@ -40,7 +43,8 @@ def measure(folder: Path) -> Iterator[Measurement]:
 
 def debugging(folder: Path) -> Iterator[Measurement]:
     path, inputs = network(folder, "branching")
-    debugger, values = engine.Debugger(engine.load(path), inputs), count(1)
+    debugger = engine.Debugger(engine.load(path), inputs)
+    values = count(1)
     nodes = list(debugger.model.nodes)
     node = next(node for node in nodes[len(nodes) // 2 :] if node.kind == "MulFusion")
 

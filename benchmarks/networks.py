@@ -25,7 +25,8 @@ def _image() -> list[np.ndarray]:
 
 def resnet(repository: str) -> Network:
     """Trained weights; the graph follows from the names in the checkpoint."""
-    weights, net = load_file(hf_hub_download(repository, "model.safetensors")), Net()
+    weights = load_file(hf_hub_download(repository, "model.safetensors"))
+    net = Net()
 
     def conv(x: str, name: str, norm: str, stride: int = 1) -> str:
         weight = weights[f"{name}.weight"]
@@ -39,7 +40,8 @@ def resnet(repository: str) -> Network:
     x = net.MaxPool(x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
     for block in sorted({key[:8] for key in weights if key.startswith("layer")}):
         stride = 2 if block.endswith(".0") and block != "layer1.0" else 1
-        depth, y = 3 if f"{block}.conv3.weight" in weights else 2, x
+        depth = 3 if f"{block}.conv3.weight" in weights else 2
+        y = x
         for i in range(1, depth + 1):
             y = conv(y, f"{block}.conv{i}", f"{block}.bn{i}", stride if i == depth - 1 else 1)
             y = net.Relu(y) if i < depth else y
@@ -50,6 +52,7 @@ def resnet(repository: str) -> Network:
     return net.model(logits), _image()
 
 
+# Expansion, channels, blocks and stride
 MOBILENET_STAGES = [
     (1, 16, 1, 1),
     (6, 24, 2, 2),
@@ -58,7 +61,7 @@ MOBILENET_STAGES = [
     (6, 96, 3, 1),
     (6, 160, 3, 2),
     (6, 320, 1, 1),
-]  # expansion, channels, blocks, stride
+]
 
 
 def mobilenet_v2() -> Network:
@@ -68,13 +71,15 @@ def mobilenet_v2() -> Network:
     def relu6(y: str) -> str:
         return net.Clip(y, 0.0, 6.0)
 
-    x, width = relu6(net.conv(net.input("image", [1, 3, 224, 224]), 3, 32, 3, 2)), 32
+    x = relu6(net.conv(net.input("image", [1, 3, 224, 224]), 3, 32, 3, 2))
+    width = 32
     for expansion, channels, blocks, stride in MOBILENET_STAGES:
         for step in [stride] + [1] * (blocks - 1):
             wide = width * expansion
             y = relu6(net.conv(x, width, wide)) if expansion > 1 else x
             y = net.conv(relu6(net.conv(y, wide, wide, 3, step, group=wide)), wide, channels, gain=0.7)
-            x, width = net.Add(x, y) if step == 1 and width == channels else y, channels
+            x = net.Add(x, y) if step == 1 and width == channels else y
+            width = channels
     return net.model(net.classify(relu6(net.conv(x, width, 1280)), 1280, 1000)), _image()
 
 
@@ -93,14 +98,16 @@ def minilm() -> Network:
 def light(name: str) -> Network:
     """A graph that ships with onnx. There its weights are ConstantOfShape nodes; here they get random values."""
     model = onnx.load(Path(onnx.__file__).parent / f"backend/test/data/light/light_{name}.onnx")
-    graph, rng = model.graph, np.random.default_rng(0)
+    graph = model.graph
+    rng = np.random.default_rng(0)
     stored = {tensor.name: tensor for tensor in graph.initializer}
     roles = {x: (node.op_type, i) for node in graph.node for i, x in enumerate(node.input)}
     for node in graph.node:
         if node.op_type == "Unsqueeze":
             roles[node.input[0]] = roles[node.output[0]]
     for node in [node for node in graph.node if node.op_type == "ConstantOfShape"]:
-        shape, result = numpy_helper.to_array(stored.pop(node.input[0])), node.output[0]
+        shape = numpy_helper.to_array(stored.pop(node.input[0]))
+        result = node.output[0]
         if len(shape) > 1:
             values = rng.standard_normal(shape) * (1.5 / np.prod(shape[-3:] if shape[0] > 1 else shape[-1:])) ** 0.5
         elif roles[result] in (("BatchNormalization", 1), ("BatchNormalization", 4), ("Mul", 1)):

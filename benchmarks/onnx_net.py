@@ -14,7 +14,9 @@ class Net:
 
     def __init__(self, seed: int = 0) -> None:
         self.rng = np.random.default_rng(seed)
-        self.nodes, self.constants, self.inputs = list[Any](), list[Any](), list[Any]()
+        self.nodes: list[Any] = []
+        self.constants: list[Any] = []
+        self.inputs: list[Any] = []
 
     def __getattr__(self, kind: str) -> Callable[..., str]:
         if not kind[0].isupper():
@@ -29,7 +31,8 @@ class Net:
         return add
 
     def const(self, value: Any) -> str:
-        array, name = np.asarray(value), f"const_{len(self.constants)}"
+        array = np.asarray(value)
+        name = f"const_{len(self.constants)}"
         self.constants.append(numpy_helper.from_array(array.astype("f4") if array.dtype == "f8" else array, name))
         return name
 

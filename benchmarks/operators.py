@@ -42,7 +42,9 @@ def _recurrent(gates: int) -> Recipe:
     return {"x": _floats(128, 8, 256), "h": _floats(1, 8, 256), **weights}
 
 
-_IMAGE, _TABLE, _LINE = _floats(1, 128, 128, 64), _floats(1024, 1024), 2**16
+_IMAGE = _floats(1, 128, 128, 64)
+_TABLE = _floats(1024, 1024)
+_LINE = 2**16
 _FILTERED = {"x": _floats(1, 56, 56, 64), "w": _weights(64, 3, 3, 64), "bias": _weights(64)}
 _FILTERED_AS = {**_FILTERED, "kernel_size": (3, 3), "in_channel": 64, "out_channel": 64}
 _SCATTERED = {"x": _TABLE, "indices": _indices(512, 1, below=1024), "updates": _floats(512, 1024)}
@@ -152,10 +154,11 @@ def large(kind: str) -> tuple[Model, list[np.ndarray]] | None:
 
 
 def each(kinds: list[str]) -> Iterator[Measurement]:
-    """Without `theirs` where the runtime does not give the same result."""
+    """One row per operator, which has no `theirs` if the runtime does not give the same result."""
     for kind in kinds:
         if case := large(kind):
-            (real,), ours = runtime.ask([case], 9), fastest(partial(engine.run, *case), 9)
+            (real,) = runtime.ask([case], 9)
+            ours = fastest(partial(engine.run, *case), 9)
             if real.verdict == "ok" and runtime.departure(engine.run(*case), real.outputs) < 0.01:
                 yield Measurement(kind, ours, "the runtime", real.run_ms, MOST)
             else:
@@ -164,8 +167,10 @@ def each(kinds: list[str]) -> Iterator[Measurement]:
 
 def measure(folder: Path) -> Iterator[Measurement]:
     rows = list(each(engine.operators()))
-    paired, alone = [row for row in rows if row.theirs], [row for row in rows if not row.theirs]
-    ours, theirs = geometric_mean(row.ours for row in paired), geometric_mean(row.theirs or 0 for row in paired)
+    paired = [row for row in rows if row.theirs]
+    alone = [row for row in rows if not row.theirs]
+    ours = geometric_mean(row.ours for row in paired)
+    theirs = geometric_mean(row.theirs or 0 for row in paired)
     yield Measurement(f"**Geometric mean of {len(paired)} operators**", ours, "the runtime", theirs)
     yield from sorted((row for row in paired if row.figure >= _SHOWN_FROM), key=lambda row: -row.figure)
     what = f"**Geometric mean of {len(alone)} that the runtime refuses or computes otherwise**"

@@ -13,7 +13,8 @@ import engine
 from benchmarks.browser import free_port, launch, listening, serving
 from benchmarks.rows import Measurement
 
-_OPENINGS, _CLICKS = 3, 9
+_OPENINGS = 3
+_CLICKS = 9
 _DRAWN = {"densenet121": 1, "minilm": 1, "branching": 1 / 5}  # the share of Netron's time that is allowed
 _NETRON = """
 import logging, netron, sys
@@ -62,7 +63,8 @@ def _answer(page: Page, watched: str, action: Callable[[int], object]) -> float:
 
 
 def _clicks(page: Page, path: Path) -> float:
-    canvas, model = page.locator("canvas[data-drawn]"), engine.load(path)
+    canvas = page.locator("canvas[data-drawn]")
+    model = engine.load(path)
     boxes = canvas.evaluate(
         "(canvas, count) => [...Array(count).keys()].map(id => canvas.graph.box(id))", min(len(model.nodes), 400)
     )
@@ -107,7 +109,9 @@ def measure(folder: Path) -> Iterator[Measurement]:
             def ours(name: str) -> float:
                 return _opening(context, f"{address}/?model={name}", "inside('graph', 'canvas[data-drawn]')")
 
-            ours("shape_classifier"), _netron(context, folder / "resnet18.ms")  # both programs' scripts get cached
+            # Once each, so that the browser has cached both programs' scripts.
+            ours("shape_classifier")
+            _netron(context, folder / "resnet18.ms")
             for name, most in _DRAWN.items():
                 copies = [Path(scratch, f"{name}-{copy}.ms") for copy in range(_OPENINGS)]
                 own, netron = zip(*((ours(path.name), _netron(context, path)) for path in copies))

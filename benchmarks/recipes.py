@@ -21,11 +21,10 @@ def built(kind: str, recipe: Recipe) -> tuple[Model, list[np.ndarray]]:
         return model, inputs
 
     def stage(net: engine.Builder, *tensors: int, **parameters: Any) -> list[int]:
-        made = (
-            recipe["stage"](net, *tensors, **parameters)
-            if "stage" in recipe
-            else [net.add(kind, kind, *tensors, **parameters)]
-        )
+        if "stage" in recipe:
+            made = recipe["stage"](net, *tensors, **parameters)
+        else:
+            made = [net.add(kind, kind, *tensors, **parameters)]
         return [*made, net.add("Neg", "spare", net.input("spare_input", (1,)))]
 
     return engine.example(kind, {**recipe, "stage": stage})[0], [np.ones(1, "f4")]

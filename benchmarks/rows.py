@@ -1,4 +1,4 @@
-"""One measurement beside what it is held against, and tables of them."""
+"""A measurement with its baseline and target, and tables of them."""
 
 import time
 from collections.abc import Callable, Iterable
@@ -28,11 +28,13 @@ class Measurement(NamedTuple):
             return f"{value:,.0f} {self.unit}" if value >= 100 else f"{value:.3g} {self.unit}"
 
         if self.theirs is None:
-            beside, target = [self.against, ""], "" if self.most is None else f"at most {amount(self.most)}"
+            beside = [self.against, ""]
+            target = "" if self.most is None else f"at most {amount(self.most)}"
         else:
             beside = [f"{amount(self.theirs)}, {self.against}", _ratio(self.figure)]
             target = "" if self.most is None else _ratio(self.most)
-        return [self.what, amount(self.ours).strip(), *beside, target.strip() + ": **missed**" * self.missed]
+        target = f"{target.strip()}: **missed**" if self.missed else target.strip()
+        return [self.what, amount(self.ours).strip(), *beside, target]
 
 
 def _ratio(share: float) -> str:

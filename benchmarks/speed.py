@@ -25,12 +25,14 @@ _OTHER_SIZES = {2: (2, 48), 4: (2, 160, 192, 3)}  # by rank
 
 def _warm(path: Path, inputs: list[np.ndarray]) -> float:
     """Each run has new inputs, so that no kept result can answer."""
-    model, feeds = engine.load(path), iter([[np.roll(x, shift) for x in inputs] for shift in range(10)])
+    model = engine.load(path)
+    feeds = iter([[np.roll(x, shift) for x in inputs] for shift in range(10)])
     return fastest(lambda: engine.run(model, next(feeds)), 10)
 
 
-def _three_ways(path: Path, inputs: list[np.ndarray]) -> list[Measurement]:
-    real, shapes = runtime.timed((path, inputs)), [x.shape for x in inputs]
+def _check_and_runs(path: Path, inputs: list[np.ndarray]) -> list[Measurement]:
+    real = runtime.timed((path, inputs))
+    shapes = [x.shape for x in inputs]
     checked = fastest(lambda: engine.check(engine.load(path).resize(shapes)))
     first = fastest(lambda: engine.run(engine.load(path), inputs))
     return [
@@ -43,20 +45,22 @@ def _three_ways(path: Path, inputs: list[np.ndarray]) -> list[Measurement]:
 def _with_mean(rows: dict[str, Measurement]) -> Iterator[Measurement]:
     """The target is set for the geometric mean, which comes first."""
     each = list(rows.values())
-    ours, theirs = geometric_mean(row.ours for row in each), geometric_mean(row.theirs or 0 for row in each)
+    ours = geometric_mean(row.ours for row in each)
+    theirs = geometric_mean(row.theirs or 0 for row in each)
     yield each[0]._replace(what=f"**{each[0].what}**", ours=ours, theirs=theirs)
     yield from (row._replace(what=f"… {name}", most=None) for name, row in rows.items())
 
 
 def beside_runtime(folder: Path) -> Iterator[Measurement]:
-    for rows in zip(*(_three_ways(*network(folder, name)) for name in TIMED)):
+    for rows in zip(*(_check_and_runs(*network(folder, name)) for name in TIMED)):
         yield from _with_mean(dict(zip(TIMED, rows)))
 
 
 def beside_onnx(folder: Path) -> Iterator[Measurement]:
     def row(path: Path, inputs: list[np.ndarray]) -> Measurement:
         model = onnx.load(path.with_suffix(".onnx"))
-        peer, feed = ReferenceEvaluator(model), onnx_feed(model, inputs)
+        peer = ReferenceEvaluator(model)
+        feed = onnx_feed(model, inputs)
         theirs = fastest(lambda: peer.run(None, feed), 2)
         return Measurement("Warm run", _warm(path, inputs), "`onnx.reference`", theirs, 1 / 10)
 
@@ -64,7 +68,8 @@ def beside_onnx(folder: Path) -> Iterator[Measurement]:
 
 
 def _edit(path: Path, inputs: list[np.ndarray]) -> Measurement:
-    debugger, sides = engine.Debugger(engine.load(path), inputs), count()
+    debugger = engine.Debugger(engine.load(path), inputs)
+    sides = count()
     debugger.run()
     windowed = [node for node in debugger.model.nodes if node.attributes.get("pad_list") == (1, 1, 1, 1)]
     node = windowed[len(windowed) // 2]
@@ -74,7 +79,8 @@ def _edit(path: Path, inputs: list[np.ndarray]) -> Measurement:
         debugger.edit(node.index, pad_list=paddings[next(sides)])
         debugger.tensor(node.outputs[0])
 
-    ours, real = fastest(edit, len(paddings)), runtime.timed((path, inputs))
+    ours = fastest(edit, len(paddings))
+    real = runtime.timed((path, inputs))
     what = "Edit a 3×3 convolution in the middle of resnet50, to its new tensor"
     return Measurement(what, ours, "the runtime's reload and run", real.load_ms + real.run_ms, 1 / 20)
 
@@ -96,7 +102,8 @@ def _command(path: Path) -> Measurement:
             return milliseconds(lambda: subprocess.check_output(command, env=settings, cwd=Path(__file__).parents[1]))
 
         check = "import sys; from inspector.cli import main; sys.exit(main())"
-        ours, theirs = map(min, zip(*((timed(check, "check", path), timed("import numpy")) for _ in range(15))))
+        pairs = [(timed(check, "check", path), timed("import numpy")) for _ in range(15)]  # interleaved, for fairness
+        ours, theirs = map(min, zip(*pairs))
     return Measurement("`sporescope check` on resnet50, whole process", ours, '`python -c "import numpy"`', theirs, 2.5)
 
 
@@ -110,7 +117,8 @@ def agreement(folder: Path) -> Iterator[Measurement]:
     """The largest difference from the runtime's outputs, in millionths of their largest value."""
     for name in RECIPES:
         path, inputs = network(folder, name)
-        model, other = engine.load(path), [np.resize(x, _OTHER_SIZES[x.ndim]) for x in inputs]
+        model = engine.load(path)
+        other = [np.resize(x, _OTHER_SIZES[x.ndim]) for x in inputs]
         if engine.check(model.resize([x.shape for x in other])).errors:
             other = [np.concatenate([x, -x]) for x in inputs]  # only the batch, where the other sizes are fixed
         for arrays, real in zip((inputs, other), runtime.ask([(path, inputs), (path, other)])):

@@ -27,13 +27,13 @@ _WORKING = (
 )
 
 
-def _spoiled(sample: Broken) -> engine.Model:
-    # Saved while healthy, so that the file stores shapes as an export does that was changed afterwards.
+def _broken_model(sample: Broken) -> engine.Model:
+    # Saved before the mistake, so that the file stores the healthy shapes, like an export that was edited later.
     return sample.mistake(engine.load(engine.to_bytes(sample.healthy())))
 
 
 BUILDERS: dict[str, Callable[[], engine.Model]] = {build.__name__: build for build in _WORKING}
-BUILDERS |= {sample.name: partial(_spoiled, sample) for sample in BROKEN}
+BUILDERS |= {sample.name: partial(_broken_model, sample) for sample in BROKEN}
 STORIES = {build.__name__: build.__doc__ for build in _WORKING} | {sample.name: sample.story for sample in BROKEN}
 # Written by the real converter, so no code here builds them.
 EXPORTED = {
@@ -49,9 +49,8 @@ def main() -> None:
         engine.save(BUILDERS[name](), FOLDER / f"{name}.ms")
     CATALOGUE.write_text(json.dumps(STORIES, indent=1, ensure_ascii=False) + "\n", "utf-8")
     (FOLDER / "shape_classifier.labels.txt").write_text("\n".join(classifier.LABELS) + "\n", "utf-8")
-    classifier.draw(classifier.LABELS.index("triangle"), np.random.default_rng(3), 128).save(
-        FOLDER / "shape_classifier.png"
-    )
+    picture = classifier.draw(classifier.LABELS.index("triangle"), np.random.default_rng(3), 128)
+    picture.save(FOLDER / "shape_classifier.png")
 
 
 if __name__ == "__main__":

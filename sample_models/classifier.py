@@ -14,22 +14,26 @@ from sample_models.layers import conv, dense, halve, weights
 LABELS = ("circle", "square", "triangle", "cross")
 SIDE = 32
 _WIDTHS = (3, 8, 16, 32)
-_STEPS, _BATCH = 2500, 32
+_STEPS = 2500
+_BATCH = 32
 
 
 def draw(label: int, random: np.random.Generator, side: int = SIDE) -> Image.Image:
-    """One shape in any colour, size, place and turn, on a background that is lighter or darker."""
+    """One shape in any colour, size, position and rotation, on a background that is lighter or darker."""
 
     def colour(light: bool) -> tuple[int, ...]:
         lightness = random.uniform(0.65, 1) if light else random.uniform(0, 0.35)
         return tuple(round(255 * part) for part in colorsys.hls_to_rgb(random.random(), lightness, random.random()))
 
-    large, light = 4 * side, bool(random.integers(2))
-    picture, ink = Image.new("RGB", (large, large), colour(light)), colour(not light)
+    large = 4 * side
+    light = bool(random.integers(2))
+    picture = Image.new("RGB", (large, large), colour(light))
+    ink = colour(not light)
     radius = random.uniform(0.26, 0.45) * large
-    centre, turn = random.uniform(radius, large - radius, 2), random.uniform(0, 2 * np.pi)
+    centre = random.uniform(radius, large - radius, 2)
+    rotation = random.uniform(0, 2 * np.pi)
     corners = {"circle": 60, "triangle": 3}.get(LABELS[label], 4)
-    angles = turn + np.arange(corners) * 2 * np.pi / corners
+    angles = rotation + np.arange(corners) * 2 * np.pi / corners
     points = [tuple(point) for point in centre + radius * np.stack([np.cos(angles), np.sin(angles)], axis=1)]
     pen = ImageDraw.Draw(picture)
     if LABELS[label] == "cross":
@@ -42,7 +46,8 @@ def draw(label: int, random: np.random.Generator, side: int = SIDE) -> Image.Ima
 
 def pictures(count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Pixels from 0 to 1, and their labels."""
-    random, labels = np.random.default_rng(seed), np.arange(count) % len(LABELS)
+    random = np.random.default_rng(seed)
+    labels = np.arange(count) % len(LABELS)
     return np.stack([np.asarray(draw(label, random), "float32") / 255 for label in labels.tolist()]), labels
 
 
@@ -52,7 +57,7 @@ def _patches(x: np.ndarray) -> np.ndarray:
 
 
 def _gradients(parameters: list[np.ndarray], x: np.ndarray, labels: np.ndarray) -> list[np.ndarray]:
-    """Of the cross entropy, through (convolution, ReLU, pooling) three times, a mean and a dense layer."""
+    """Backpropagates the cross entropy through three (convolution, ReLU, pooling) blocks, a mean and a dense layer."""
     tape = []
     for filters, bias in zip(parameters[:-2:2], parameters[1:-2:2]):
         patches = _patches(x)
@@ -63,16 +68,17 @@ def _gradients(parameters: list[np.ndarray], x: np.ndarray, labels: np.ndarray) 
         tape.append((filters, patches, winners / np.maximum(winners.sum((2, 4), "float32", keepdims=True), 1)))
     features = x.mean((1, 2))
     logits = features @ parameters[-2].T + parameters[-1]
-    shares = np.exp(logits - logits.max(1, keepdims=True))
-    slope = (shares / shares.sum(1, keepdims=True) - np.eye(len(LABELS), dtype="float32")[labels]) / len(x)
-    found = [slope.T @ features, slope.sum(0)]
-    slope = np.broadcast_to((slope @ parameters[-2])[:, None, None] / x[0, ..., 0].size, x.shape)
+    exponentials = np.exp(logits - logits.max(1, keepdims=True))
+    one_hot = np.eye(len(LABELS), dtype="float32")[labels]
+    gradient = (exponentials / exponentials.sum(1, keepdims=True) - one_hot) / len(x)
+    gradients = [gradient.T @ features, gradient.sum(0)]
+    gradient = np.broadcast_to((gradient @ parameters[-2])[:, None, None] / x[0, ..., 0].size, x.shape)
     for filters, patches, winners in reversed(tape):
-        slope = (slope[:, :, None, :, None] * winners).reshape(*patches.shape[:3], -1)
-        rows = slope.reshape(-1, len(filters))
-        found[:0] = (rows.T @ patches.reshape(len(rows), -1)).reshape(filters.shape), rows.sum(0)
-        slope = _patches(slope) @ filters[:, ::-1, ::-1].transpose(1, 2, 0, 3).reshape(-1, filters.shape[3])
-    return found
+        gradient = (gradient[:, :, None, :, None] * winners).reshape(*patches.shape[:3], -1)
+        rows = gradient.reshape(-1, len(filters))
+        gradients[:0] = (rows.T @ patches.reshape(len(rows), -1)).reshape(filters.shape), rows.sum(0)
+        gradient = _patches(gradient) @ filters[:, ::-1, ::-1].transpose(1, 2, 0, 3).reshape(-1, filters.shape[3])
+    return gradients
 
 
 def _train() -> list[np.ndarray]:
@@ -80,22 +86,23 @@ def _train() -> list[np.ndarray]:
     shapes = [(out, 3, 3, depth) for depth, out in pairwise(_WIDTHS)] + [(len(LABELS), _WIDTHS[-1])]
     parameters = [p for shape in shapes for p in (weights(str(shape), *shape), np.zeros(shape[0], "float32"))]
     means, squares = ([np.zeros_like(p) for p in parameters] for _ in range(2))
-    (images, labels), random = pictures(16000, seed=0), np.random.default_rng(0)
+    images, labels = pictures(16000, seed=0)
+    random = np.random.default_rng(0)
     for step in range(1, _STEPS + 1):
         batch = random.integers(len(images), size=_BATCH)
         rate = 0.008 * (1 - step / _STEPS) * (1 - 0.999**step) ** 0.5 / (1 - 0.9**step)
-        for p, mean, square, slope in zip(
-            parameters, means, squares, _gradients(parameters, images[batch] - 0.5, labels[batch])
-        ):
-            mean += 0.1 * (slope - mean)
-            square += 0.001 * (slope**2 - square)
+        gradients = _gradients(parameters, images[batch] - 0.5, labels[batch])
+        for p, mean, square, gradient in zip(parameters, means, squares, gradients):
+            mean += 0.1 * (gradient - mean)
+            square += 0.001 * (gradient**2 - square)
             p -= rate * mean / (np.sqrt(square) + 1e-8)
     return parameters
 
 
 def shape_classifier() -> Model:
     """A trained network that tells circles, squares, triangles and crosses apart, from RGB pixels between 0 and 1."""
-    parameters, net = _train(), Builder("shape_classifier")
+    parameters = _train()
+    net = Builder("shape_classifier")
     x = net.add("SubFusion", "centre", net.input("picture", (1, SIDE, SIDE, 3)), np.float32(0.5))
     for layer in range(1, len(_WIDTHS)):
         x = halve(net, f"pool{layer}", conv(net, f"conv{layer}", x, *parameters[2 * layer - 2 : 2 * layer]))

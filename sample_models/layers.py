@@ -17,7 +17,7 @@ def weights(name: str, *shape: int) -> np.ndarray:
 def conv(net: Builder, name: str, x: int, filters: np.ndarray, bias: np.ndarray | None = None, **changes: Any) -> int:
     """A convolution with ReLU that keeps the size of its input, unless `changes` say otherwise."""
     out, height, width, depth = filters.shape
-    usual = {
+    defaults = {
         "format": "NHWC",
         "kernel_size": (height, width),
         "stride": (1, 1),
@@ -29,7 +29,7 @@ def conv(net: Builder, name: str, x: int, filters: np.ndarray, bias: np.ndarray 
         "activation_type": "RELU",
     }
     bias = np.zeros(out, "float32") if bias is None else bias
-    return net.add("Conv2DFusion", name, x, filters, bias, **usual | changes)
+    return net.add("Conv2DFusion", name, x, filters, bias, **defaults | changes)
 
 
 def random_conv(net: Builder, name: str, x: int, depth: int, out: int, size: int = 3, **changes: Any) -> int:
@@ -37,8 +37,8 @@ def random_conv(net: Builder, name: str, x: int, depth: int, out: int, size: int
 
 
 def halve(net: Builder, name: str, x: int, **changes: Any) -> int:
-    usual = {"format": "NHWC", "kernel_size": (2, 2), "strides": (2, 2), "pad": (0, 0, 0, 0)}
-    return net.add("MaxPoolFusion", name, x, **usual | changes)
+    defaults = {"format": "NHWC", "kernel_size": (2, 2), "strides": (2, 2), "pad": (0, 0, 0, 0)}
+    return net.add("MaxPoolFusion", name, x, **defaults | changes)
 
 
 def double(net: Builder, name: str, x: int, depth: int, out: int) -> int:

@@ -10,7 +10,8 @@ from sample_models.layers import conv, dense, double, halve, random_conv, weight
 def crop() -> Model:
     """Crop cuts a 3×4 window, shaped like its second input, out of a 6×6 map."""
     net = Builder("crop")
-    x, like = net.input("map", (1, 6, 6, 1)), net.input("like", (1, 3, 4, 1))
+    x = net.input("map", (1, 6, 6, 1))
+    like = net.input("like", (1, 3, 4, 1))
     return net.model(net.add("Crop", "trim", x, like, axis=1, offsets=(2, 1, 0)))
 
 
@@ -101,9 +102,8 @@ def halving_loop() -> Model:
         x = net.input("tested", (2, 3))
         peak = net.add("ReduceFusion", "peak", net.add("Reshape", "flat", x, shape=(-1,)), axes=(0,), mode="ReduceMax")
         large = net.add("GreaterEqual", "still_large", peak, np.float32(0.1))
-        net.add(
-            "Call", "branch", net.add("Switch", "choose", large, function("go_on", body, x), function("stop", after, x))
-        )
+        chosen = net.add("Switch", "choose", large, function("go_on", body, x), function("stop", after, x))
+        net.add("Call", "branch", chosen)
     with net.inside(body):
         half = net.add("MulFusion", "halve", net.input("current", (2, 3)), np.float32(0.5))
         net.add("Call", "repeat", function("next_test", test, half))
@@ -156,6 +156,7 @@ def two_branches() -> Model:
 
 def labelled_boxes() -> Model:
     net = Builder("labelled_boxes")
-    boxes, scores = net.input("boxes", (1, 6, 4)), net.input("class_scores", (1, 6, 3))
+    boxes = net.input("boxes", (1, 6, 4))
+    scores = net.input("class_scores", (1, 6, 3))
     best = net.add("ArgMaxFusion", "best_score", scores, axis=2, top_k=1, keep_dims=True, out_max_value=True)
     return net.model(net.add("Concat", "detections", boxes, best, axis=2))

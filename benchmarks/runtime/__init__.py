@@ -65,7 +65,8 @@ def timed(job: Job, repeat: int = 5) -> Answer:
 def convert(source: Path, target: Path, config: str = "") -> None:
     """Convert an ONNX file. `config` is the text of the converter's config file."""
     with TemporaryDirectory(dir=target.parent) as scratch:
-        settings, made = Path(scratch, "converter.cfg"), Path(scratch, "model.ms")
+        settings = Path(scratch, "converter.cfg")
+        made = Path(scratch, "model.ms")
         settings.write_text(config)
         words = [source, made.with_suffix(""), settings if config else ""]
         done = subprocess.run([_python(), _HERE / "converter.py", *map(str, words)], capture_output=True, text=True)
@@ -84,6 +85,7 @@ def departure(ours: Sequence[np.ndarray], theirs: Sequence[np.ndarray]) -> float
         finite = np.isfinite(x) & np.isfinite(y)
         if not np.array_equal(x[~finite], y[~finite], equal_nan=True):
             return np.inf
-        x, y = x[finite].astype("f8"), y[finite].astype("f8")
+        x = x[finite].astype("f8")
+        y = y[finite].astype("f8")
         shares.append(abs(x - y).max(initial=0) / (abs(y).max(initial=0) or 1))
     return float(max(shares))

@@ -21,12 +21,16 @@ def predict(repeat: int, path: str, inputs: str, outputs: str) -> dict[str, Any]
     context = lite.Context()
     context.target = ["cpu"]
     context.cpu.thread_num = 1
-    arrays, model = list(np.load(inputs).values()), lite.Model()
-    shapes, start = [list(array.shape) for array in arrays], time.perf_counter()
+    arrays = list(np.load(inputs).values())
+    model = lite.Model()
+    shapes = [list(array.shape) for array in arrays]
+    start = time.perf_counter()
     model.build_from_file(path, lite.ModelType.MINDIR_LITE, context)
     if shapes != [list(tensor.shape) for tensor in model.get_inputs()]:
         model.resize(model.get_inputs(), shapes)
-    load, tensors, runs = time.perf_counter() - start, model.get_inputs(), []
+    load = time.perf_counter() - start
+    tensors = model.get_inputs()
+    runs = []
     for _ in range(repeat):
         for tensor, array in zip(tensors, arrays):
             tensor.set_data_from_numpy(array)

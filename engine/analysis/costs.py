@@ -1,8 +1,6 @@
 """What each node costs, at the model's present parameters and input sizes."""
 
 import math
-from collections import Counter
-from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from engine.base.errors import Deferred
@@ -11,6 +9,7 @@ from engine.inference.infer import check
 from engine.inference.report import Report
 from engine.inference.stages import Resolved
 from engine.ir.graph import Node
+from engine.ir.liveness import live_totals
 from engine.ir.quantisation import has_quant_params
 from engine.ir.spec import Spec
 from engine.model.model import Model
@@ -18,7 +17,7 @@ from engine.ops import OPERATORS
 
 
 class Cost(NamedTuple):
-    """None is unknown. A node in a loop counts once, but for its time, which is that of all its turns."""
+    """None is unknown. A node in a loop counts once, except that its time covers all iterations."""
 
     parameters: int  # values in its weights; shapes, axes and indices are not among them
     multiply_adds: int | None
@@ -36,7 +35,8 @@ class Costs(NamedTuple):
 
 def costs(model: Model, timeline: Timeline | None = None) -> Costs:
     """For a debugger, `costs(debugger.sized, debugger.timeline)`."""
-    report, seconds = check(model), _seconds(timeline)
+    report = check(model)
+    seconds = _seconds(timeline)
     live = _live_bytes(model, report)
     weights: dict[int, int] = {}
     nodes = {}
@@ -64,15 +64,18 @@ def costs(model: Model, timeline: Timeline | None = None) -> Costs:
 
 def _weights(model: Model, node: Node) -> dict[int, int]:
     """The size of each constant that holds real numbers to compute with."""
-    definition, settings = OPERATORS.get(node.kind), set[int]()
+    definition = OPERATORS.get(node.kind)
+    not_weights: set[int] = set()
     constants = [(p, model.tensors[index]) for p, index in enumerate(node.inputs) if model.tensors[index].data]
     if definition and constants:
         names = definition.input_names(len(node.inputs))
-        settings = {p for p, name in enumerate(names) if name in definition.parameters or name in definition.shape_only}
+        not_weights = {
+            p for p, name in enumerate(names) if name in definition.parameters or name in definition.shape_only
+        }
     return {
         tensor.index: max(math.prod(tensor.shape or ()), 0)
         for position, tensor in constants
-        if position not in settings
+        if position not in not_weights
         and (tensor.dtype.kind == "f" or node.quant_type == "QUANT_ALL" or has_quant_params(tensor, tensor.dtype))
     }
 
@@ -93,34 +96,23 @@ def _bytes(spec: Spec | None) -> int | None:
 
 
 def _live_bytes(model: Model, report: Report) -> dict[int, int | None]:
-    """A tensor is held from the node that makes it to the last that reads it, and an output to the end."""
-    last = {tensor: index for index, r in report.nodes.items() for tensor in r.node.outputs + r.node.inputs}
-    last |= dict.fromkeys(model.output_indices, -1)
-    held: dict[int, int | None] = {}
-    tally = Counter[str]()
-
-    def hold(tensors: Iterable[int]) -> None:
-        for tensor in tensors:
-            if tensor not in held and model.tensors[tensor].data is None:
-                held[tensor] = size = _bytes(report.specs[tensor])
-                tally["unknown" if size is None else "bytes"] += 1 if size is None else size
-
-    hold(index for index in model.input_indices if index in last)
-    live = {}
-    for index, resolved in report.nodes.items():
-        used = resolved.node.inputs + resolved.node.outputs
-        hold(used)
-        live[index] = None if tally["unknown"] else tally["bytes"]
-        for tensor in used:
-            if last[tensor] == index and tensor in held:
-                size = held.pop(tensor)
-                tally["unknown" if size is None else "bytes"] -= 1 if size is None else size
-    return live
+    """By node, the bytes of inputs and results that are live while it runs, or None if a size is unknown."""
+    uses = [
+        [tensor for tensor in resolved.node.inputs + resolved.node.outputs if model.tensors[tensor].data is None]
+        for resolved in report.nodes.values()
+    ]
+    sizes = list(map(_bytes, report.specs))
+    given = set(model.input_indices) & set(model.output_indices).union(*uses)
+    totals = live_totals(uses, lambda tensor: sizes[tensor] or 0, given, model.output_indices)
+    unknown = live_totals(uses, lambda tensor: int(sizes[tensor] is None), given, model.output_indices)
+    return {index: None if missing else total for index, total, missing in zip(report.nodes, totals, unknown)}
 
 
 def _seconds(timeline: Timeline | None) -> dict[int, float]:
+    if timeline is None:
+        return {}
     found: dict[int, float] = {}
-    for step in timeline.steps if timeline else ():
-        if timeline and step.writes and (took := timeline.seconds.get(step.writes[0])) is not None:
+    for step in timeline.steps:
+        if step.writes and (took := timeline.seconds.get(step.writes[0])) is not None:
             found[step.visit.node.index] = found.get(step.visit.node.index, 0.0) + took
     return found

@@ -46,18 +46,19 @@ def summarize(array: np.ndarray, bins: int = 64) -> Statistics:
     if not extremes:
         return Statistics(array.size, zeros, nans, infinities)
 
-    low, high = min(extremes), max(extremes)
-    ruler = _FloatRuler(low, high, bins) if array.dtype.kind == "f" else _IntegerRuler(low, high, bins)
-    counts = np.zeros(len(ruler.edges) - 1, np.int64)
+    low = min(extremes)
+    high = max(extremes)
+    binning = _FloatBins(low, high, bins) if array.dtype.kind == "f" else _IntegerBins(low, high, bins)
+    counts = np.zeros(len(binning.edges) - 1, np.int64)
     moments = _Moments()
     for finite, _ in _chunks(array):
         if finite.size:
-            measured, places = ruler.measure(finite)
+            measured, places = binning.measure(finite)
             counts += np.bincount(places, minlength=counts.size)
             moments.add(measured)
-    mean = min(max(ruler.origin + moments.mean / ruler.scale, low), high)
-    deviation = math.sqrt(moments.squares / moments.count) / ruler.scale if low < high else 0.0
-    histogram = tuple(counts.tolist()), ruler.edges
+    mean = min(max(binning.origin + moments.mean / binning.scale, low), high)
+    deviation = math.sqrt(moments.squares / moments.count) / binning.scale if low < high else 0.0
+    histogram = tuple(counts.tolist()), binning.edges
     return Statistics(array.size, zeros, nans, infinities, low, high, float(mean), deviation, *histogram)
 
 
@@ -70,14 +71,15 @@ def _chunks(array: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         yield (chunk, chunk[:0]) if finite.all() else (chunk[finite], chunk[~finite])
 
 
-class _FloatRuler:
+class _FloatBins:
     """Scales by a power of two, which is exact, so that neither the span nor a square overflows."""
 
     origin = 0.0
 
     def __init__(self, low: float, high: float, bins: int) -> None:
         self.scale = math.ldexp(1.0, -max(math.frexp(max(-low, high))[1], -1000))
-        self._low, span = low * self.scale, high * self.scale - low * self.scale
+        self._low = low * self.scale
+        span = high * self.scale - low * self.scale
         self._bins = bins if span else 1
         self._density = bins / span if span else 0.0
         self.edges = (*((self._low + span * i / bins) / self.scale for i in range(self._bins)), high)
@@ -88,7 +90,7 @@ class _FloatRuler:
         return scaled, np.minimum(places, self._bins - 1, out=places)
 
 
-class _IntegerRuler:
+class _IntegerBins:
     """Measures from the minimum in unsigned 64 bits, so that neighbouring large integers stay apart."""
 
     scale = 1.0
@@ -113,7 +115,8 @@ class _Moments:
 
     def add(self, values: np.ndarray) -> None:
         mean = float(values.mean())
-        shift, share = mean - self.mean, values.size / (self.count + values.size)
+        shift = mean - self.mean
+        share = values.size / (self.count + values.size)
         self.squares += float(np.square(values - mean).sum()) + shift * shift * self.count * share
         self.mean += shift * share
         self.count += values.size

@@ -1,4 +1,4 @@
-"""Values that spoil a run: NaN and infinity, dead channels, saturated int8, and what float16 cannot hold."""
+"""Suspicious values in a run: NaN and infinity, dead channels, saturated int8, and what float16 cannot hold."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -24,7 +24,7 @@ class NonFinite(NamedTuple):
     nans: int
     infinities: int
     cell: tuple[int, ...]  # the first
-    source: int | None  # the input or constant that had one already; None if the node itself made it
+    source: int | None  # the input tensor that already held one; None if this node is the origin
 
 
 class Trouble(NamedTuple):
@@ -48,20 +48,21 @@ class Scan(NamedTuple):
     failure: ModelError | None  # why the run stops early, so that the rest is not scanned
 
 
-def _is_spoiled(array: np.ndarray) -> bool:
+def _has_nonfinite(array: np.ndarray) -> bool:
     return array.dtype.kind == "f" and not np.isfinite(array).all()
 
 
 def gives_nonfinite(debugger: Debugger) -> Callable[[Step], bool]:
     """For `debugger.steps(until=...)`: stop after a node that gives a NaN or an infinity."""
-    return lambda step: any(map(_is_spoiled, debugger.timeline.results(step)))
+    return lambda step: any(map(_has_nonfinite, debugger.timeline.results(step)))
 
 
 def _nonfinite(walk: Walk, step: Step, outputs: dict[int, np.ndarray]) -> NonFinite | None:
     for index, array in outputs.items():
-        if _is_spoiled(array):
-            node, reads = step.visit.node, zip(step.visit.reads, step.reads)
-            source = next((tensor for tensor, key in reads if _is_spoiled(walk.timeline.value(key))), None)
+        if _has_nonfinite(array):
+            node = step.visit.node
+            reads = zip(step.visit.reads, step.reads)
+            source = next((tensor for tensor, key in reads if _has_nonfinite(walk.timeline.value(key))), None)
             cell = tuple(map(int, np.unravel_index(np.isfinite(array).argmin(), array.shape)))
             counts = int(np.isnan(array).sum()), int(np.isinf(array).sum())
             return NonFinite(step, node.index, node.name, index, *counts, cell, source)
@@ -70,11 +71,9 @@ def _nonfinite(walk: Walk, step: Step, outputs: dict[int, np.ndarray]) -> NonFin
 
 def trouble_in(model: Model, tensor: int, array: np.ndarray) -> Trouble:
     """For a tensor's values as they are stored. `model` is the debugger's `sized` one."""
-    trouble, quant_params, spec = (
-        Trouble(tensor, array.size),
-        quant_params_of(model, tensor, array),
-        check(model).specs[tensor],
-    )
+    trouble = Trouble(tensor, array.size)
+    quant_params = quant_params_of(model, tensor, array)
+    spec = check(model).specs[tensor]
     if not array.size or not (quant_params or array.dtype.kind == "f"):
         return trouble
     zero = quant_params.zero_points if quant_params else 0
@@ -82,7 +81,8 @@ def trouble_in(model: Model, tensor: int, array: np.ndarray) -> Trouble:
         ends = np.iinfo(array.dtype).min, np.iinfo(array.dtype).max
         trouble = trouble._replace(saturated=sum(int(np.count_nonzero((array == e) & (zero != e))) for e in ends))
     elif not -_HALF_OVERFLOW < float(array.min()) <= float(array.max()) < _HALF_OVERFLOW:
-        nans, infinities = int(np.isnan(array).sum()), int(np.isinf(array).sum())
+        nans = int(np.isnan(array).sum())
+        infinities = int(np.isinf(array).sum())
         overflows = int(np.count_nonzero(np.abs(array) >= np.float32(_HALF_OVERFLOW))) - infinities
         trouble = trouble._replace(nans=nans, infinities=infinities, overflows=overflows)
     letters = spec._replace(dims=array.shape).letters if spec else ""
@@ -93,7 +93,9 @@ def trouble_in(model: Model, tensor: int, array: np.ndarray) -> Trouble:
 
 
 def scan(debugger: Debugger, progress: Progress | None = None) -> Scan:
-    walk, troubles, first = Walk(debugger.timeline), {}, None
+    walk = Walk(debugger.timeline)
+    troubles = {}
+    first = None
     latest = {step.number for step in walk.latest}
     for step, outputs in walk.computed(walk.steps, progress):
         first = first or _nonfinite(walk, step, outputs)

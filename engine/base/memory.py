@@ -5,17 +5,26 @@ import threading
 import weakref
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 from cachetools import LRUCache
 
 from engine.base import limits
 
-_ENTRY_BYTES = 400  # the key, the array's header and the cache's own books
+_ENTRY_BYTES = 400  # the key, the array's header and the cache's own bookkeeping
 _lock = threading.Lock()
-_owned: dict[int, set[Hashable]] = {}  # keys, by the id of the object without which they are of no use
-_orphans: list[set[Hashable]] = []
+_orphans: list[set[Hashable]] = []  # the keys of owners that are gone
+
+
+class Owner:
+    """An object without which some kept arrays are of no use. They are dropped as soon as it is gone."""
+
+    @cached_property
+    def kept_keys(self) -> set[Hashable]:
+        keys: set[Hashable] = set()
+        weakref.finalize(self, _disown, keys).atexit = False
+        return keys
 
 
 def _weigh(array: np.ndarray) -> int:
@@ -45,16 +54,14 @@ def recall(key: Hashable) -> np.ndarray | None:
         return _kept.get(key)
 
 
-def keep(key: Hashable, array: np.ndarray, owner: object = None) -> np.ndarray:
-    """Kept arrays are shared, so they become read-only. One with an `owner` is dropped as soon as that is gone."""
+def keep(key: Hashable, array: np.ndarray, owner: Owner | None = None) -> np.ndarray:
+    """Kept arrays are shared, so they become read-only."""
     array.flags.writeable = False
     with _lock:
         if _weigh(array) <= _kept.maxsize:
             _kept[key] = array
         if owner is not None:
-            if id(owner) not in _owned:
-                weakref.finalize(owner, _disown, id(owner)).atexit = False
-            keys = _owned.setdefault(id(owner), set())
+            keys = owner.kept_keys
             keys.add(key)
             if len(keys) > 2 * len(_kept):  # most have been evicted
                 keys.intersection_update(_kept)
@@ -62,13 +69,13 @@ def keep(key: Hashable, array: np.ndarray, owner: object = None) -> np.ndarray:
     return array
 
 
-def remember(key: Hashable, make: Callable[[], np.ndarray], owner: object = None) -> np.ndarray:
+def remember(key: Hashable, make: Callable[[], np.ndarray], owner: Owner | None = None) -> np.ndarray:
     array = recall(key)
     return keep(key, make(), owner) if array is None else array
 
 
-def _disown(owner: int) -> None:
-    _orphans.append(_owned.pop(owner, set()))
+def _disown(keys: set[Hashable]) -> None:
+    _orphans.append(keys)
     _drop_orphans()
 
 
@@ -96,5 +103,5 @@ def without_collection() -> Iterator[None]:
 
 @cache
 def reuse_freed_memory() -> None:
-    """Once glibc has freed a block this large, it keeps freed memory instead of faulting it in again for each layer."""
+    """Freeing a block this large raises glibc's mmap threshold, so layers reuse memory instead of faulting it in."""
     np.empty(31 * 2**20, np.uint8)

@@ -1,6 +1,6 @@
-"""Which cells lie behind a cell, and which cells it feeds.
+"""Which input cells an output cell depends on, and which output cells an input cell feeds.
 
-Operators that only move cells are run on tensors of cell numbers. The others tie their inputs' axes to the output's.
+Operators that only move cells are run on tensors of cell numbers. The others give `links` from axis to axis.
 """
 
 import math
@@ -20,7 +20,7 @@ _MOST_SPELLED = 40  # cells per input
 
 class Origins(NamedTuple):
     masks: list[np.ndarray]  # one per input of the node
-    padded: np.ndarray | None  # the first data input's mask with its padding round it, where there is any
+    padded: np.ndarray | None  # the first data input's mask including its padding, if it has any
     exact: bool  # False if a whole input is marked because nothing finer is known
     sentence: str
 
@@ -49,21 +49,24 @@ class Provenance:
     def __init__(
         self, op: Operator, shapes: Sequence[Shape], data: Sequence[np.ndarray], outputs: Sequence[np.ndarray]
     ) -> None:
-        self._op, self._shapes, self._data, self._outputs = op, shapes, data, outputs
+        self._op = op
+        self._shapes = shapes
+        self._data = data
+        self._outputs = outputs
         self._names = [op.signature.name(place) for place in range(len(data))]
         sizes = [array.size if name in op.moves else 0 for name, array in zip(self._names, data)]
-        self._firsts = np.cumsum([0, *sizes]).tolist()
+        self._first_numbers = np.cumsum([0, *sizes]).tolist()
 
     @property
     def moved_cells(self) -> int:
-        return self._firsts[-1]
+        return self._first_numbers[-1]
 
     def numbering(self, place: int) -> np.ndarray | None:
-        """A number for each cell of a data input that is moved, running on from one input to the next."""
+        """A number for each cell of a moved data input, unique across all such inputs."""
         if self._names[place] not in self._op.moves:
             return None
         dtype = np.int32 if self.moved_cells < 2**30 else np.int64
-        return np.arange(*self._firsts[place : place + 2], dtype=dtype).reshape(self._data[place].shape)
+        return np.arange(*self._first_numbers[place : place + 2], dtype=dtype).reshape(self._data[place].shape)
 
     @cached_property
     def arrivals(self) -> list[np.ndarray]:
@@ -74,12 +77,11 @@ class Provenance:
             results = self._op.compute(*(x if n is None else n + shift for x, n in zip(self._data, numbered)))
             return [np.asarray(result) for result in (results if isinstance(results, tuple | list) else [results])]
 
-        with np.errstate(all="ignore"):  # what does not follow a shift of the numbers came from no cell
-            return (
-                [np.where(b == a + 1, a, -1).astype(np.int64) for a, b in zip(moved(0), moved(1))]
-                if self._op.moves
-                else []
-            )
+        if not self._op.moves:
+            return []
+        # Padding can look like a cell number, but it stays the same when all the numbers are shifted by 1.
+        with np.errstate(all="ignore"):
+            return [np.where(b == a + 1, a, -1).astype(np.int64) for a, b in zip(moved(0), moved(1))]
 
     @cached_property
     def _links(self) -> list[Links | None]:
@@ -87,14 +89,18 @@ class Provenance:
         return (links + [None] * len(self._data))[: len(self._data)]
 
     def behind(self, cell: Sequence[int], output: int = 0) -> Origins:
-        op, cell = self._op, _inside(cell, self._outputs[output].shape)
-        masks = [np.zeros(shape, bool) for shape in self._shapes]  # parameters stay dark: they choose, and add nothing
-        padded, whole, copied = None, [], None
+        op = self._op
+        cell = _inside(cell, self._outputs[output].shape)
+        masks = [np.zeros(shape, bool) for shape in self._shapes]  # operands stay unmarked: they give no values
+        padded = None
+        whole = []
+        copied = None
         linked = self._outputs[output].shape == self._outputs[0].shape
         for place, (position, name) in enumerate(zip(op.positions, self._names)):
-            shape, links = self._shapes[position], self._links[place]
+            shape = self._shapes[position]
+            links = self._links[place]
             if name in op.moves:
-                number = int(self.arrivals[output][cell]) - self._firsts[place]
+                number = int(self.arrivals[output][cell]) - self._first_numbers[place]
                 if 0 <= number < math.prod(shape):
                     masks[position].flat[number] = True
                     label = f"{name}[{place}]" if self._names.count(name) > 1 else name
@@ -120,10 +126,10 @@ class Provenance:
             return f"{result} = {copied} = {value}" if copied else f"{result} = {value} (padding, from no cell)"
         if whole:
             return f"{result} = {value} depends on the whole of {', '.join(dict.fromkeys(whole))}"
-        lit = [masks[position] for position in self._op.positions]
-        counts = [int(np.count_nonzero(mask)) for mask in lit]
+        data_masks = [masks[position] for position in self._op.positions]
+        counts = [int(np.count_nonzero(mask)) for mask in data_masks]
         if output == 0 and max(counts, default=0) <= _MOST_SPELLED:
-            numerals = [[numeral(number) for number in array[mask].tolist()] for array, mask in zip(self._data, lit)]
+            numerals = [list(map(numeral, array[mask].tolist())) for array, mask in zip(self._data, data_masks)]
             if spelled := self._op.spell_at(cell, *numerals):
                 return f"{result} = {spelled} = {value}"
         parts = [f"{counted(count, 'cell')} of {name}" for count, name in zip(counts, self._names) if count]
@@ -131,13 +137,15 @@ class Provenance:
 
     def fed_by(self, position: int, cell: Sequence[int]) -> list[np.ndarray]:
         """One mask per output: the cells that this cell of the node's input at `position` feeds."""
-        op, cell = self._op, _inside(cell, self._shapes[position])
+        op = self._op
+        cell = _inside(cell, self._shapes[position])
         place = op.positions.index(position) if position in op.positions else None
         if place is None or self._names[place] in op.shape_only:
             return [np.zeros(y.shape, bool) for y in self._outputs]
         if (numbers := self.numbering(place)) is not None:
             return [np.asarray(arrived == numbers[cell]) for arrived in self.arrivals[: len(self._outputs)]]
-        shape, links = self._outputs[0].shape, self._links[place] or {}
+        shape = self._outputs[0].shape
+        links = self._links[place] or {}
         lines = [
             (link.output_axis, link.related(np.arange(shape[link.output_axis]), cell[axis]))
             for axis, link in links.items()

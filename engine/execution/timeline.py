@@ -8,19 +8,21 @@ import itertools
 import threading
 import time
 import weakref
-from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from hashlib import blake2b
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 
 from engine.base import memory
 from engine.base.errors import Diagnostic, ModelError
+from engine.base.traversal import post_order
 from engine.execution.effort import Effort, require_room
 from engine.execution.running import carry_out, constant_value, room_for
 from engine.inference.infer import check
 from engine.inference.schedule import Visit, schedule
+from engine.ir.liveness import dead_after
 from engine.model.model import Model
 from engine.ops import traits
 
@@ -46,7 +48,7 @@ class Feed(NamedTuple):
     make: Callable[[], np.ndarray]
 
 
-class Lineage:
+class Lineage(memory.Owner):
     """Shared by the timelines of one model's edits. Their values are kept for no longer than it lives."""
 
     def __init__(self) -> None:
@@ -56,7 +58,8 @@ class Lineage:
 
 class Timeline:
     def __init__(self, model: Model, feeds: Mapping[int, Feed], lineage: Lineage) -> None:
-        self.model, self.report = model, check(model)
+        self.model = model
+        self.report = check(model)
         self.feeds = feeds
         self.steps: list[Step] = []
         self.seconds = lineage.seconds
@@ -74,7 +77,8 @@ class Timeline:
         self._effort: Effort | None = None
         self._counted: set[int] = set()  # steps, which count once however often they are computed
 
-    def _affordable(self) -> Effort:
+    def _plan(self) -> Effort:
+        """Refuses a run that is past a limit."""
         self._effort = self._effort or Effort.planned(self.model, self.report)
         return self._effort
 
@@ -102,7 +106,8 @@ class Timeline:
             raise
 
     def _record(self, visit: Visit) -> None:
-        node, reads = visit.node, tuple(map(self._key, visit.reads))
+        node = visit.node
+        reads = tuple(map(self._key, visit.reads))
         parameters = node.kind, sorted(node.attributes.items()), node.quant_type, traits(node).random and node.name
         scales = [self._scales(index) for index in visit.reads + visit.writes]
         stem = digest((self._lineage.serial, parameters, scales, visit.returning, reads))
@@ -148,7 +153,7 @@ class Timeline:
             return memory.recall(key)
         if refused := [error for error in self.report.errors if error.node_index is None and error.node]:
             raise ModelError(refused)  # an input that is too large to make
-        self._affordable()
+        self._plan()
         with room_for("the model's inputs"):
             return self._given[key]()
 
@@ -162,34 +167,35 @@ class Timeline:
 
     def _compute(self, goal: Step) -> dict[Hashable, np.ndarray]:
         """Carry out a step, and before it every step whose results it needs and that are not kept."""
-        self._affordable()
-        needed, stack, uses = {goal.number: goal}, [goal], Counter[Hashable]()
+        self._plan()
         held: dict[Hashable, np.ndarray] = {}  # safe from eviction until their last use here
-        while stack:
-            for key in stack.pop().reads:
-                uses[key] += 1
-                maker = self._makers.get(key)
-                if maker is None or key in held or maker.number in needed:
-                    continue
-                if (array := memory.recall(key)) is None:
-                    needed[maker.number] = maker
-                    stack.append(maker)
-                else:
-                    held[key] = array
+
+        def missing(step: Step) -> Iterator[Step]:
+            for key in step.reads:
+                if key in self._makers and key not in held:
+                    if (array := memory.recall(key)) is None:
+                        yield self._makers[key]
+                    else:
+                        held[key] = array
+
+        by_number = attrgetter("number")
+        steps = sorted(post_order([goal], missing, key=by_number), key=by_number)
+        read = {key for step in steps for key in step.reads}
         made: dict[Hashable, np.ndarray] = {}
         alive = sum(array.nbytes for array in held.values())
-        for _, step in sorted(needed.items()):
+        for step, dead in zip(steps, dead_after([step.reads for step in steps])):
             made = self._carry_out(step, [held[key] if key in held else self.value(key) for key in step.reads])
-            for key in filter(uses.get, made.keys() - held.keys()):
-                held[key] = made[key]
-                alive += made[key].nbytes
+            for key in made:
+                if key in read and key not in held:
+                    held[key] = made[key]
+                    alive += made[key].nbytes
             require_room(step.visit.node, alive)
-            uses.subtract(step.reads)
-            alive -= sum(held.pop(key).nbytes for key in set(step.reads) if not uses[key] and key in held)
+            alive -= sum(held.pop(key).nbytes for key in dead if key in held)
         return made
 
     def _carry_out(self, step: Step, arrays: list[np.ndarray]) -> dict[Hashable, np.ndarray]:
-        start, effort = time.perf_counter(), None if step.number in self._counted else self._effort
+        start = time.perf_counter()
+        effort = None if step.number in self._counted else self._effort
         with np.errstate(all="ignore"):
             results = carry_out(self.model, self.report, step.visit, arrays, effort)
         self._counted.add(step.number)

@@ -1,4 +1,4 @@
-"""Goes over a debugger's whole run without moving its cursor."""
+"""Iterates over a debugger's whole run without moving its cursor."""
 
 from collections.abc import Callable, Hashable, Iterator
 
@@ -32,7 +32,8 @@ class Walk:
         try:
             return self.timeline.results(step) if step.number < self._end else None
         except ModelError as error:
-            self.failure, self._end = error, step.number
+            self.failure = error
+            self._end = step.number
             return None
 
     def value(self, index: int) -> np.ndarray | None:

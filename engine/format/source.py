@@ -17,6 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.base.errors import ModelFileError
+from engine.base.memory import Owner
 from engine.format.stamp import Stamp
 
 _serials = itertools.count()
@@ -31,7 +32,7 @@ def _open_at_once(path: str | os.PathLike[str], flags: int) -> int:
     return os.open(path, flags | getattr(os, "O_NONBLOCK", 0))
 
 
-class Source:
+class Source(Owner):
     def __init__(self, origin: Path | bytes | mmap.mmap, name: str | None = None) -> None:
         self.serial = next(_serials)
         self.content = None if isinstance(origin, Path) else origin

@@ -1,7 +1,7 @@
 """What inference knows of the values that go into subgraphs and come back out of them.
 
-A subgraph is inferred once for all the ways into it, from what they have in common. That knowledge only shrinks, so the
-inference of a loop ends, and a shape that changes from turn to turn is left to the run.
+This is a fixed-point analysis. A subgraph is inferred from the join of the arguments of all its calls. Joining only
+widens, so the inference of a loop terminates, and a shape that changes between iterations is left to the run.
 """
 
 from collections import Counter, defaultdict, deque
@@ -25,7 +25,7 @@ class Flow:
         self.model = model
         self.queue = deque([0])  # the subgraphs to infer, or to infer again
         self.arguments: dict[int, list[Spec]] = {}
-        self.lost = False  # a Call has a function that only a run can name
+        self.unknown_target = False  # whether some Call's target is unknown, so that it may enter any subgraph
         self.waiting: set[int] = set()  # the subgraphs with a Call that returns
         self._results: dict[int, list[Spec]] = {}
         self._jumps: dict[int, set[int]] = {}
@@ -55,16 +55,17 @@ class Flow:
         return limits.CHECK_ROUNDS * (sum(self._sizes) + _SMALL_GRAPH)
 
     def looping(self) -> list[int]:
-        """The subgraphs that lie both behind a cycle of jumps and before one."""
+        """The subgraphs that a cycle of jumps leads to, and that lead to one."""
         forward = {(number, target) for number, targets in self._jumps.items() for target in targets}
         return sorted(_behind_cycles(forward) & _behind_cycles({(target, number) for number, target in forward}))
 
     def call(self, number: int, resolved: Resolved) -> Resolved:
         """Queue every subgraph that this Call in subgraph `number` might enter, and give the Call its outputs."""
-        node, (function, *extra) = resolved.node, resolved.inputs
+        node = resolved.node
+        function, *extra = resolved.inputs
         closures = Closure.candidates(function)
-        if not closures and not self.lost:
-            self.lost = True
+        if not closures and not self.unknown_target:
+            self.unknown_target = True
             for other, arguments in self.arguments.items():
                 self._enter(other, arguments)
         for closure in closures:
@@ -73,17 +74,17 @@ class Flow:
         if is_jump(self.model, self.model.subgraphs[number], node):
             if not targets <= self._jumps.setdefault(number, set()):
                 self._jumps[number] |= targets
-                self._again(*self.waiting)
+                self._enqueue(*self.waiting)
             return self._as_stored(resolved)._replace(status="fine")
         self.waiting.add(number)
-        return self._as_stored(resolved) if self.lost else self._returned(resolved, targets)
+        return self._as_stored(resolved) if self.unknown_target else self._returned(resolved, targets)
 
     def finish(self, number: int, results: Sequence[Spec]) -> None:
         """Note the outputs of a subgraph that ends without a jump."""
-        if all(spec.trust != "blocked" for spec in results) and _absorb(self._results, number, results):
-            self._again(*self.waiting)
+        if all(spec.trust != "blocked" for spec in results) and _join_into(self._results, number, results):
+            self._enqueue(*self.waiting)
 
-    def _again(self, *numbers: int) -> None:
+    def _enqueue(self, *numbers: int) -> None:
         self._work += len(numbers)
         self.queue.extend(number for number in numbers if number not in self._queued)
         self._queued.update(numbers)
@@ -91,8 +92,8 @@ class Flow:
     def _enter(self, number: int, arguments: list[Spec]) -> None:
         self._work += 1 + len(arguments)
         self.model.callee(number, len(arguments))
-        if _absorb(self.arguments, number, list(map(widened, arguments)) if self.lost else arguments):
-            self._again(number)
+        if _join_into(self.arguments, number, list(map(widened, arguments)) if self.unknown_target else arguments):
+            self._enqueue(number)
 
     def _as_stored(self, resolved: Resolved) -> Resolved:
         tensors = (self.model.tensors[spec.tensor] for spec in resolved.outputs)
@@ -100,7 +101,8 @@ class Flow:
         return resolved._replace(outputs=outputs)
 
     def _returned(self, resolved: Resolved, targets: set[int]) -> Resolved:
-        node, reached = resolved.node, sorted(targets)
+        node = resolved.node
+        reached = sorted(targets)
         seen = set(targets)
         for number in reached:
             jumps = self._jumps.get(number, set())
@@ -113,54 +115,58 @@ class Flow:
         results = self._results[ends[0]]
         for number in ends:
             template = "{node} lists {count} output(s), but {name} returns {made}"
-            made, name = len(self._results[number]), self.model.subgraphs[number].name
+            made = len(self._results[number])
+            name = self.model.subgraphs[number].name
             require(made == len(node.outputs), "output-count", template, count=len(node.outputs), name=name, made=made)
-            results = list(map(_common, results, self._results[number]))
+            results = list(map(_join, results, self._results[number]))
         outputs = [spec._replace(tensor=i, origin=node.name, constant=False) for spec, i in zip(results, node.outputs)]
         return resolved._replace(status="deferred" if any(s.dims is None for s in outputs) else "fine", outputs=outputs)
 
 
 def _behind_cycles(edges: set[tuple[int, int]]) -> set[int]:
-    """What is left once all that nothing leads to is taken away, again and again."""
-    ways_in, onward = Counter(target for _, target in edges), defaultdict(list)
+    """The vertices on a cycle or reachable from one (Kahn's algorithm)."""
+    in_degree = Counter(target for _, target in edges)
+    successors = defaultdict(list)
     for source, target in edges:
-        onward[source].append(target)
-    free = [source for source in onward if not ways_in[source]]
+        successors[source].append(target)
+    free = [source for source in successors if not in_degree[source]]
     for source in free:
-        for target in onward[source]:
-            ways_in[target] -= 1
-            if not ways_in[target]:
+        for target in successors[source]:
+            in_degree[target] -= 1
+            if not in_degree[target]:
                 free.append(target)
-    return set(+ways_in)
+    return {vertex for vertex, degree in in_degree.items() if degree}
 
 
 def widened(spec: Spec) -> Spec:
-    """Only the type."""
+    """The spec with its shape and value forgotten."""
     items = Items.of(spec)
     return spec._replace(dims=None, value=items and boxed(Items(items.dtype, None)), constant=False)
 
 
-def _absorb(known: dict[int, list[Spec]], number: int, specs: Sequence[Spec]) -> bool:
-    """Merge another way into what is known of a subgraph, and tell whether that has changed."""
+def _join_into(known: dict[int, list[Spec]], number: int, specs: Sequence[Spec]) -> bool:
+    """Join `specs` with what is known of a subgraph, and return whether that changed."""
     before = known.get(number)
-    known[number] = list(specs if before is None else map(_common, before, specs))
+    known[number] = list(specs if before is None else map(_join, before, specs))
     return before is None or not all(map(Spec.same, before, known[number]))
 
 
-def _common(old: Spec, new: Spec) -> Spec:
+def _join(old: Spec, new: Spec) -> Spec:
+    """What holds for both."""
     if old.dtype != new.dtype:
-        # One tensor changes its type only when it is read from a list that a loop has since been seen to fill.
+        # A tensor may change its type only if it is read from a list whose item type a later round has found.
         template = "{node} passes {dtype} from {new} where {old} gave {old_dtype}"
         facts = {"new": new, "dtype": new.dtype, "old": old, "old_dtype": old.dtype}
         require(old.tensor == new.tensor, "same-dtype", template, **facts)
         return new
-    old_items, new_items = Items.of(old), Items.of(new)
+    old_items = Items.of(old)
+    new_items = Items.of(new)
     if items := old_items.common(new_items) if old_items else new_items:
         value = old.value if old_items and items == old_items else boxed(items)
+    elif old.value is not None and new.value is not None and same_values(old.value, new.value):
+        value = old.value
     else:
-        value = (
-            old.value if old.value is not None and new.value is not None and same_values(old.value, new.value) else None
-        )
+        value = None
     return old._replace(
         dims=old.dims if old.dims == new.dims else None,
         value=value,

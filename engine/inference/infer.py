@@ -4,7 +4,6 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import cached_property
 from operator import is_
-from weakref import WeakKeyDictionary
 
 from engine.base import limits
 from engine.base.errors import Diagnostic, ModelFileError, Violation, require
@@ -20,8 +19,6 @@ from engine.ir.weights import check_storage, stored_values
 from engine.ops import traits
 from engine.quirks import patterns_in
 
-_reports: WeakKeyDictionary[Graph, Report] = WeakKeyDictionary()
-
 
 def check(model: Graph, like: Report | None = None, runtime: str | None = None) -> Report:
     """Populate and infer the whole model. A bad graph gives diagnostics, never an exception.
@@ -29,23 +26,25 @@ def check(model: Graph, like: Report | None = None, runtime: str | None = None) 
     `like` is the report on another edit of the same model: only what lies downstream of a difference is done again.
     `runtime` names the build whose warnings are wanted; by default they are those of both float32 builds.
     """
-    report = _reports.get(model)
+    report = model.reports.own
     if report is None:
-        like = like or (_reports.get(model.edited_from) if model.edited_from else None)
-        report = _reports[model] = Inference(model, like).report()
+        like = like or model.original.reports.own
+        report = model.reports.own = Inference(model, like).report()
     return report.on(runtime)
 
 
 class Inference:
     def __init__(self, model: Graph, like: Report | None) -> None:
-        self.model, self.like = model, like
+        self.model = model
+        self.like = like
         self.specs: list[Spec | None] = [None] * len(model.tensors)
         self.nodes: dict[int, Resolved] = {}
         self.notes: list[Diagnostic] = []
         self.flow = Flow(model)
 
     def report(self) -> Report:
-        model, inputs = self.model, set(self.model.input_indices)
+        model = self.model
+        inputs = set(self.model.input_indices)
         for tensor in model.inputs:
             self.specs[tensor.index] = self.input_spec(tensor)
         self._settle()
@@ -54,10 +53,11 @@ class Inference:
             notes = [*self.notes, Diagnostic("error", "too-large", None, message)]
             specs = [spec if spec and spec.tensor in inputs else None for spec in self.specs]
             return Report(model.tensors, specs, {}, model.output_indices, notes)
-        if not self.flow.lost and all(resolved.status != "wrong" for resolved in self.nodes.values()):
+        if not self.flow.unknown_target and all(resolved.status != "wrong" for resolved in self.nodes.values()):
             for tensor in model.outputs:
                 self._require_output(tensor)
-        looping, patterns = self.flow.looping(), patterns_in(model, self.nodes)
+        looping = self.flow.looping()
+        patterns = patterns_in(model, self.nodes)
         return Report(model.tensors, self.specs, self.nodes, model.output_indices, self.notes, looping, patterns)
 
     def _settle(self, held: int | None = None) -> None:
@@ -70,22 +70,22 @@ class Inference:
         nodes = [self.model.nodes[index] for index in subgraph.nodes]
         for index, spec in zip(subgraph.inputs, self.flow.arguments.get(number, ())):
             self.specs[index] = spec
-        unsteady = self._unsteady(subgraph, nodes) if number else ()
+        unstable = self._unstable_captures(subgraph, nodes) if number else ()
         for node in nodes:
-            self._visit(node, number, unsteady)
+            self._visit(node, number, unstable)
             if not number and 0 in self.flow.waiting and traits(node).calls:
-                self._settle(held=0)  # or the main graph would be gone over again for each of its calls
-                self._visit(node, number, unsteady)
+                self._settle(held=0)  # infer the callees now, or each call would cost another pass over the main graph
+                self._visit(node, number, unstable)
         if number and not (nodes and traits(nodes[-1]).calls and is_jump(self.model, subgraph, nodes[-1])):
             with suppress(Violation, ModelFileError):  # an output with no value leaves its callers waiting
                 self.flow.finish(number, [self.specs[index] or self._constant(index) for index in subgraph.outputs])
 
-    def _unsteady(self, subgraph: Subgraph, nodes: Sequence[Node]) -> set[int]:
-        """The tensors that a subgraph reads without being given them, and that may change without its knowing."""
+    def _unstable_captures(self, subgraph: Subgraph, nodes: Sequence[Node]) -> set[int]:
+        """The tensors that a subgraph captures from outside, and that may be inferred again after it."""
         model = self.model
-        borrowed = {index for node in nodes for index in node.inputs if model.tensors[index].data is None}
-        borrowed.difference_update(subgraph.inputs, model.subgraphs[0].inputs, *(node.outputs for node in nodes))
-        return borrowed - self._main_results if borrowed and 0 not in self.flow.waiting else borrowed
+        captured = {index for node in nodes for index in node.inputs if model.tensors[index].data is None}
+        captured.difference_update(subgraph.inputs, model.subgraphs[0].inputs, *(node.outputs for node in nodes))
+        return captured - self._main_results if captured and 0 not in self.flow.waiting else captured
 
     @cached_property
     def _main_results(self) -> set[int]:
@@ -130,7 +130,8 @@ class Inference:
             self.notes.append(Diagnostic("error", "missing-tensor", None, message))
 
     def _constant(self, index: int) -> Spec:
-        tensor, like = self.model.tensors[index], self.like
+        tensor = self.model.tensors[index]
+        like = self.like
         spec = like.specs[index] if like and index < len(like.tensors) and like.tensors[index] is tensor else None
         if spec is None or not spec.constant or spec.tensor != index:
             if tensor.data is None:
@@ -150,13 +151,13 @@ class Inference:
         maker = self.model.nodes[self.model.producers[tensor.index]].name
         require(False, "cycle", template, name=tensor.name, maker=maker)
 
-    def _visit(self, node: Node, number: int, unsteady: Collection[int]) -> None:
+    def _visit(self, node: Node, number: int, unstable: Collection[int]) -> None:
         known = self.specs
         specs: Sequence[Spec] = ()
         try:
             specs = [known[index] or self._constant(index) for index in node.inputs]
-            if unsteady:
-                specs = [widened(spec) if index in unsteady else spec for index, spec in zip(node.inputs, specs)]
+            if unstable:
+                specs = [widened(spec) if index in unstable else spec for index, spec in zip(node.inputs, specs)]
             resolved = self.resolve(node, specs)
             if resolved.op and resolved.op.calls and resolved.status in ("fine", "deferred"):
                 resolved = self.flow.call(number, resolved)
@@ -165,7 +166,7 @@ class Inference:
         self.nodes[node.index] = resolved
         for index, spec in zip(node.outputs, resolved.outputs):
             known[index] = spec
-        if resolved.op and resolved.op.updates:  # from here on, the file no longer has the values of its variables
+        if resolved.op and resolved.op.updates:  # after an update, a variable's stored values no longer hold
             for position in updated_positions(node):
                 known[node.inputs[position]] = specs[position]._replace(value=None, constant=False)
 

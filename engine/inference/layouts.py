@@ -29,7 +29,8 @@ def _as_read(model: Graph, tensor: int) -> str:
     for index, axes in queue:
         for reader in model.consumers.get(index, ())[:_MOST_STEPS]:
             node = model.nodes[reader]
-            definition, position = OPERATORS.get(node.kind), node.inputs.index(index)
+            definition = OPERATORS.get(node.kind)
+            position = node.inputs.index(index)
             if definition is None:
                 continue
             if position < len(definition.layouts):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from engine.inference.stages import Resolved
 from engine.ir.graph import Shape, Tensor
 from engine.ir.spec import Spec
 from engine.quirks.builds import chosen
+
+if TYPE_CHECKING:
+    from engine.execution.effort import Effort
 
 
 class Output(NamedTuple):
@@ -34,12 +37,16 @@ class Report:
         patterns: Mapping[int, tuple[Diagnostic, ...]] | None = None,
         runtime: str | None = None,
     ) -> None:
+        self.planned_effort: Effort | None = None  # set by the first run
         self.looping = looping  # the subgraphs that are part of a loop
         self.tensors = tensors
         self.specs = specs  # by tensor; None for one that nothing reached
         self.inferred = inferred  # what each node shows by itself on any build, which a later check can reuse
-        self.runtime, self.runtimes = runtime, chosen(runtime)
-        self._output_indices, self._notes, self._patterns = output_indices, notes, patterns or {}
+        self.runtime = runtime
+        self.runtimes = chosen(runtime)
+        self._output_indices = output_indices
+        self._notes = notes
+        self._patterns = patterns or {}
         self._views: dict[str | None, Report] = {}
         self.nodes = dict(inferred)  # by index, in running order; without those of subgraphs that nothing calls
         self.diagnostics = list(notes)
@@ -73,7 +80,8 @@ class Report:
     def outputs(self) -> list[Output]:
         outputs = []
         for index in self._output_indices:
-            name, spec = self.tensors[index].name, self.specs[index]
+            name = self.tensors[index].name
+            spec = self.specs[index]
             if spec is None or spec.trust == "blocked":
                 outputs.append(Output(name, None, None, False))
             else:
@@ -84,7 +92,8 @@ class Report:
     def verdict(self) -> str:
         """Such as "shapes OK" or "1 error at trim"."""
         if self.errors:
-            count, first = len(self.errors), self.errors[0].node or "the graph"
+            count = len(self.errors)
+            first = self.errors[0].node or "the graph"
             return f"1 error at {first}" if count == 1 else f"{count} errors, the first at {first}"
         statuses = [resolved.status for resolved in self.nodes.values()]
         remarks = [f"{statuses.count(s)} {s}" for s in ("unverified", "deferred") if s in statuses]

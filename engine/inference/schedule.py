@@ -24,7 +24,7 @@ class Visit(NamedTuple):
 
 
 def is_jump(model: Graph, subgraph: Subgraph, call: Node) -> bool:
-    """Whether a Call ends its subgraph, so that nothing comes back to it and its outputs are placeholders."""
+    """Whether a Call ends its subgraph, which makes it a tail call whose outputs are placeholders."""
     return subgraph.nodes[-1] == call.index and set(call.outputs).isdisjoint(model.output_indices)
 
 
@@ -32,7 +32,9 @@ def schedule(model: Graph, value_of: Callable[[int], np.ndarray]) -> Iterator[Vi
     """Each visit must be carried out before the next is asked for, since a Call looks at the value of its function."""
     turns = Counter({0: 1})
     callers: list[tuple[Visit, int]] = []
-    number, place, steps = 0, 0, 0
+    number = 0
+    place = 0
+    steps = 0
     while True:
         subgraph = model.subgraphs[number]
         if place == len(subgraph.nodes):
@@ -43,7 +45,8 @@ def schedule(model: Graph, value_of: Callable[[int], np.ndarray]) -> Iterator[Vi
             yield call._replace(reads=subgraph.outputs, writes=call.node.outputs, returning=True)
             continue
         node = model.nodes[subgraph.nodes[place]]
-        place, steps = place + 1, steps + 1
+        place = place + 1
+        steps = steps + 1
         if steps > limits.RUN_STEPS:
             message = f"At {node.name} the run has taken {limits.RUN_STEPS:,} steps, which is the limit"
             raise ModelError([Diagnostic("error", "loop-limit", node.name, message, node.index)])
@@ -52,13 +55,16 @@ def schedule(model: Graph, value_of: Callable[[int], np.ndarray]) -> Iterator[Vi
             yield Visit(node, node.inputs, node.outputs + variables, number, turns[number])
             continue
         returns = not is_jump(model, subgraph, node)
-        waiting = [call.subgraph for call, _ in callers] + [number] * returns
+        waiting = [call.subgraph for call, _ in callers]
+        if returns:
+            waiting.append(number)
         target, callee = _target(model, node, value_of(node.inputs[0]), turns, waiting)
         call = Visit(node, node.inputs, callee.inputs, number, turns[number])
         yield call
         if returns:
             callers.append((call, place))
-        number, place = target, 0
+        number = target
+        place = 0
         turns[number] += 1
 
 

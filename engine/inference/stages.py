@@ -19,9 +19,9 @@ from engine.quirks import warnings_at
 
 Status = Literal["fine", "wrong", "deferred", "blocked", "unverified"]
 
-FOLDED_CELLS = 4096  # integers, which shapes and indices are made of
-FOLDED_FLOATS = 64  # scales and limits
-_FOLDED_EXTRA = 2**20  # a small result can still take a huge padded input
+FOLDED_CELLS = 4096  # of integers, such as shapes and indices
+FOLDED_FLOATS = 64  # such as scales and bounds
+_FOLDED_EXTRA = 2**20  # of scratch cells: a small result can still need a huge padded input
 
 
 class Resolved(NamedTuple):
@@ -92,7 +92,7 @@ def diagnosed(node: Node, problem: Violation | ModelFileError | MemoryError) -> 
 
 
 def halted(node: Node, specs: Sequence[Spec], error: Diagnostic | None = None, op: Operator | None = None) -> Resolved:
-    """A node that is wrong, or without an error of its own, blocked."""
+    """A node that gives no outputs: wrong if it has an `error`, and otherwise blocked by one upstream."""
     outputs = [Spec(None, OPAQUE, tensor=index, origin=node.name, trust="blocked") for index in node.outputs]
     return Resolved(node, "wrong" if error else "blocked", specs, outputs, op, (error,) if error else ())
 
@@ -107,7 +107,7 @@ def _possible(shape: Shape | None, dtype: np.dtype) -> Shape | None:
 
 
 def _unverified(model: Graph, node: Node, specs: Sequence[Spec]) -> Resolved:
-    """The stored shapes carry on, unless the node's inputs have left those that they were stored for."""
+    """An unknown operator keeps its stored output shapes, as long as its inputs have their stored shapes too."""
     fresh = node in model.original.nodes and all(
         spec.constant or model.stored(spec.tensor).shape in (None, spec.dims) for spec in specs
     )
@@ -128,7 +128,7 @@ def _folded(model: Graph, resolved: Resolved, op: Operator) -> Resolved:
     if op.abstract_eval:
         value = boxed(op.abstract_eval(*op.inputs))
         return resolved._replace(outputs=[spec._replace(value=value) for spec in resolved.outputs])
-    unknown_first = op.positions and resolved.inputs[0].value is None and not op.shape_only  # most nodes, told quickly
+    unknown_first = op.positions and resolved.inputs[0].value is None and not op.shape_only  # fast path for most nodes
     if unknown_first or op.waiting or not op.folds or op.updates:
         return resolved
     arrays = [spec.value for spec in resolved.inputs]
@@ -155,7 +155,8 @@ def real_inputs(model: Graph, resolved: Resolved, arrays: Sequence[np.ndarray]) 
     """The data inputs as `compute` takes them."""
     assert resolved.op
     if resolved.converts:
-        node, specs = resolved.node, resolved.inputs
+        node = resolved.node
+        specs = resolved.inputs
         return [precision.to_real(model.tensors, node, p, arrays[p], specs) for p in resolved.op.positions]
     return [arrays[position] for position in resolved.op.positions]
 
@@ -171,7 +172,8 @@ def compute(model: Graph, resolved: Resolved, arrays: Sequence[np.ndarray]) -> l
     specs = resolved.outputs
     if op.updates:
         variables = [resolved.inputs[position] for position in updated_positions(resolved.node)]
-        specs, results = [*specs, *variables], [*results[: len(specs)], *results[len(results) - len(variables) :]]
+        results = [*results[: len(specs)], *results[len(results) - len(variables) :]]
+        specs = [*specs, *variables]
     if resolved.converts:
         tensors = model.tensors
         return [precision.to_stored(tensors, op.node, s, np.asanyarray(r), arrays) for s, r in zip(specs, results)]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
 from itertools import islice
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from engine.base.errors import UsageError, require
 from engine.format.read import LazyTables, Table
 from engine.format.schema import TYPE_NUMBERS
 from engine.format.source import Blob, Source
+
+if TYPE_CHECKING:
+    from engine.inference.report import Report
 
 Shape = tuple[int, ...]
 Key = str | int  # a name, or an index where names repeat
@@ -103,7 +106,8 @@ class Wiring:
     """Look-ups that are made on first use, and shared by the edits of a graph that rewire nothing."""
 
     def __init__(self, nodes: Nodes, tensors: Sequence[Tensor]) -> None:
-        self._nodes, self._tensors = nodes, tensors
+        self._nodes = nodes
+        self._tensors = tensors
 
     @cached_property
     def producers(self) -> dict[int, int]:
@@ -130,6 +134,14 @@ Part = TypeVar("Part", Node, Tensor)
 AnyGraph = TypeVar("AnyGraph", bound="Graph")
 
 
+@dataclass
+class Reports:
+    """The checks of one graph, kept on it so that they are made once and freed with it."""
+
+    own: "Report | None" = None
+    latest_run: "tuple[dict[int, Shape], Report] | None" = None  # its input shapes, and the report at those
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Graph:
     """A model as inference reads it. `Model` adds the edits, some of which need inference."""
@@ -144,6 +156,10 @@ class Graph:
     version: str = ""
     edited_from: Self | None = None
     declared: Mapping[int, Shape | None] = field(init=False, default_factory=dict)  # of inputs whose sizes are assumed
+
+    @cached_property
+    def reports(self) -> Reports:
+        return Reports()
 
     @property
     def original(self) -> Self:

@@ -9,7 +9,7 @@ from engine.base.errors import Violation, require
 from engine.ir.graph import Shape
 from engine.ir.spec import Spec
 
-_LONG_ROW = 512  # from here on, adding row by row is faster than numbering every cell
+_LONG_ROW = 512  # from this width on, adding row by row is faster than `np.add.at` on flat indices
 
 
 def require_indices(indices: Spec) -> None:
@@ -22,7 +22,8 @@ def within(indices: np.ndarray, size: int, along: str, of: object, wraps: bool =
     if not indices.size:
         return indices.astype(np.intp)
     cells = np.atleast_1d(indices)
-    lowest, highest = cells.min(keepdims=True).item(), cells.max(keepdims=True).item()  # `int` would drop a formula
+    lowest = cells.min(keepdims=True).item()  # `int` would drop a formula
+    highest = cells.max(keepdims=True).item()
     least = -size if wraps else 0
     if lowest < least or highest >= size:
         template = "{node} is given the index {index}, but {of} has {size} along {along}"

@@ -8,7 +8,7 @@ import numpy as np
 from engine.base import memory
 
 # An id is reused once its array is gone, so it only leads to a token, which is dropped with the array.
-_tokens: dict[int, object] = {}
+_tokens: dict[int, memory.Owner] = {}
 
 
 def prepared(weight: np.ndarray, constant: bool, form: Hashable, make: Callable[[], np.ndarray]) -> np.ndarray:
@@ -18,9 +18,9 @@ def prepared(weight: np.ndarray, constant: bool, form: Hashable, make: Callable[
     """
     if not constant or weight.flags.writeable:
         return make()
-    fresh = object()
+    fresh = memory.Owner()
     token = _tokens.setdefault(id(weight), fresh)
     if token is fresh:
         weakref.finalize(weight, _tokens.pop, id(weight))
         return make()  # most models run once, and fresh memory to keep it in costs more than making it
-    return memory.remember((token, form), make, weight)
+    return memory.remember((weakref.ref(token), form), make, token)

@@ -1,4 +1,4 @@
-"""Which cells of an input lie behind a cell of the output, stated one axis at a time."""
+"""Which input cells an output cell depends on, stated one axis at a time."""
 
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
@@ -19,7 +19,7 @@ class Link(NamedTuple):
     related: Callable[[Any, Any], Any] = np.equal
 
 
-Links = dict[int, Link]  # by axis of the input; every position counts on an axis that is left out
+Links = dict[int, Link]  # by axis of the input; an axis that is left out is read whole
 
 
 def broadcast(shape: Shape, output_shape: Shape) -> Links:

@@ -21,7 +21,9 @@ class Sample(NamedTuple):
     format: str = "NHWC"
 
     def array(self, seed: int = 0) -> np.ndarray:
-        dtype, size, random = np.dtype(self.dtype), math.prod(self.shape), np.random.default_rng(seed)
+        dtype = np.dtype(self.dtype)
+        size = math.prod(self.shape)
+        random = np.random.default_rng(seed)
         if self.pattern == "listed":
             flat = np.resize(np.array(self.numbers), size)
         elif self.pattern == "count":

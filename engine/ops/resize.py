@@ -19,7 +19,7 @@ from engine.opdef.operator import Operator
 from engine.opdef.parameters import attribute, operand
 from engine.opdef.samples import listed
 
-# Each takes a position as a fraction of whole numbers, so that a tie is a tie.
+# Each takes a position as an integer numerator and denominator, so that halves are exact.
 _ROUNDINGS = {
     "FLOOR": lambda top, bottom: top // bottom,
     "CEIL": lambda top, bottom: -(-top // bottom),
@@ -91,7 +91,7 @@ y = np.einsum("ih,jw,nhwc->nijc", weights(x.shape[1], new_height), weights(x.sha
         require(self.method != "UNKNOWN", "unknown-enum", "{node} has the method UNKNOWN, not LINEAR, NEAREST or CUBIC")
         old = x.shape[1:3]
         require(min(old) > 0, "empty-input", "{node} has no pixels to read: {x} is {shape}", x=x, shape=x.shape)
-        new = (self.new_height, self.new_width) if self.size is None else self._asked(old)
+        new = (self.new_height, self.new_width) if self.size is None else self._requested_size(old)
         template = "{node} needs a new height and width of at least 1, but has {size}"
         require(min(new) > 0, "parameter-range", template, size=new)
         if self.preserve_aspect_ratio:
@@ -110,7 +110,7 @@ y = np.einsum("ih,jw,nhwc->nijc", weights(x.shape[1], new_height), weights(x.sha
     def lost_half_pixel(self) -> bool:
         """Whether this is what the converter makes of ONNX's default: it keeps the rounding and drops HALF_PIXEL.
 
-        Taken at its word, that pair gives neither ONNX's picture nor the runtime's. For whole scales, rounding
+        Read literally, that pair gives neither ONNX's picture nor the runtime's. For whole scales, rounding
         down gives both.
         """
         stored = self.node.attributes.get("nearest_mode")
@@ -119,23 +119,23 @@ y = np.einsum("ih,jw,nhwc->nijc", weights(x.shape[1], new_height), weights(x.sha
     def normal_rounding(self) -> str:
         return "ROUND_HALF_UP" if self.coordinate_transform_mode == "ALIGN_CORNERS" else "FLOOR"
 
-    def _asked(self, old: Shape) -> Shape:
+    def _requested_size(self, old: Shape) -> Shape:
         kind = self.operands["size"].dtype.kind
         require(kind != "b", "parameter-type", "{node} needs sizes or scales, but has {value}", value=self.size)
-        whole = kind != "f"
-        if whole and len(self.size) == 1:  # Caffe's zoom factor, which multiplies the gaps between pixels
+        are_sizes = kind != "f"
+        if are_sizes and len(self.size) == 1:  # Caffe's zoom factor, which multiplies the gaps between pixels
             return tuple((size - 1) * self.size[0] + 1 for size in old)
         template = "{node} needs 2 entries in size (H, W) or 4 (N, H, W, C), but has {value}"
         require(len(self.size) in (2, 4), "parameter-length", template, value=self.size)
         pair = self.size if len(self.size) == 2 else self.size[1:3]
         template = "{node} needs finite scales, but has {value}"
         require(all(abs(entry) < 2**64 for entry in pair), "parameter-range", template, value=pair)
-        return pair if whole else tuple(map(_scaled, old, pair))
+        return pair if are_sizes else tuple(map(_scaled, old, pair))
 
     def infer(self, x: Spec) -> Shape:
         return x.shape[0], self.new_height, self.new_width, x.shape[3]
 
-    def _landings(self, old: int, new: int) -> tuple[np.ndarray, int]:
+    def _source_positions(self, old: int, new: int) -> tuple[np.ndarray, int]:
         """Where each new pixel lies in the old image, as numerators and their denominator."""
         steps = np.arange(new)
         if self.coordinate_transform_mode == "ALIGN_CORNERS":
@@ -146,17 +146,21 @@ y = np.einsum("ih,jw,nhwc->nijc", weights(x.shape[1], new_height), weights(x.sha
 
     def taps(self, axis: int) -> tuple[np.ndarray, np.ndarray]:
         """For each new position along an axis, the old positions that it reads and their weights."""
-        old, new = self.inputs[0].shape[axis], (self.new_height, self.new_width)[axis - 1]
+        old = self.inputs[0].shape[axis]
+        new = (self.new_height, self.new_width)[axis - 1]
         limits.reserve((new, 4), 8)
-        top, bottom = self._landings(old, new)
+        top, bottom = self._source_positions(old, new)
         if self.method == "NEAREST":
             return _ROUNDINGS[self.nearest_mode](top, bottom).clip(0, old - 1)[:, None], np.ones((new, 1), np.float32)
         cells = (top // bottom)[:, None] + (np.arange(2) if self.method == "LINEAR" else np.arange(-1, 3))
-        far, inside = np.abs(top[:, None] / bottom - cells), cells.clip(0, old - 1)
+        distance = np.abs(top[:, None] / bottom - cells)
+        inside = cells.clip(0, old - 1)
         if self.method == "LINEAR":
-            return inside, (1 - far).astype(np.float32)
+            return inside, (1 - distance).astype(np.float32)
         sharp = self.cubic_coeff
-        weights = (far - 1) * np.where(far < 1, (sharp + 2) * far**2 - far - 1, sharp * (far - 2) ** 2)
+        weights = (distance - 1) * np.where(
+            distance < 1, (sharp + 2) * distance**2 - distance - 1, sharp * (distance - 2) ** 2
+        )
         if self.exclude_outside:
             weights *= cells == inside
             weights /= weights.sum(axis=1, keepdims=True)

@@ -15,25 +15,26 @@ def families() -> dict[str, list[str]]:
     return dict(sorted(found.items()))
 
 
-def _bare(name: str) -> str:
+def _normalised(name: str) -> str:
     """nn.functional.max_pool2d and MaxPool2d are one name."""
     return re.sub(r"[\W_]", "", name.strip(". ()").rpartition(".")[2]).lower()
 
 
 def _names(kind: str) -> list[str]:
     elsewhere = _FRAMEWORKS.sub("", OPERATORS[kind].aliases).replace(",", " ").split()
-    return [_bare(name) for name in (kind.removesuffix("Fusion"), kind, *elsewhere)]
+    return [_normalised(name) for name in (kind.removesuffix("Fusion"), kind, *elsewhere)]
 
 
 def search(text: str) -> list[str]:
     """Best first: an operator's own name, a name elsewhere, part of one, words of its lesson, then a near miss."""
     words = _FRAMEWORKS.sub("", text[:100]).strip().lower()
-    wanted = _bare(words)
+    wanted = _normalised(words)
     if not wanted:
         return []
 
     def matches(kind: str) -> list[bool]:
-        names, definition = _names(kind), OPERATORS[kind]
+        names = _names(kind)
+        definition = OPERATORS[kind]
         return [
             wanted in names[:2],
             wanted in names,

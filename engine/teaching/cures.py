@@ -15,9 +15,9 @@ Verdict = Literal["broken", "too large", "different", "cured"]
 
 
 def judge(repaired: Model, healthy: Model) -> Verdict:
-    """A cure does more than silence the error: the model computes what the healthy one does, at the same input size."""
+    """A repair counts only if the model then computes what the healthy one does, at the same input size."""
     report = check(repaired)
-    if report.errors or any(min(tensor.shape or (1,)) < 1 for tensor in repaired.inputs):
+    if report.errors or any(size < 1 for tensor in repaired.inputs for size in tensor.shape or ()):
         return "broken"
     if sum(spec.size for spec in report.specs if spec and spec.dims) > 10 * MOST_WORK:
         return "too large"

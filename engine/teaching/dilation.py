@@ -1,4 +1,4 @@
-"""Why SpaceToBatchND exists: round a plain convolution, it makes a dilated one."""
+"""Why SpaceToBatchND exists: around a plain convolution, it makes a dilated one."""
 
 import numpy as np
 
@@ -13,11 +13,13 @@ def both_ways(playground: Playground, kernel: np.ndarray | None = None) -> Debug
 
     The kernel is applied to each channel. By default it adds up 2 × 2 cells, which is easy to follow.
     """
-    op, (x,) = playground.resolved.op, playground.inputs
+    op = playground.resolved.op
+    (x,) = playground.inputs
     kernel = np.ones((2, 2)) if kernel is None else kernel
     if playground.errors or op is None or x.ndim != 4 or not x.size or op.populated["m"] != 2:
         raise UsageError("A convolution needs a working example with N, H, W and C axes and a block of two sizes.")
-    block, paddings = op.populated["block_sizes"], op.populated["paddings"]
+    block = op.populated["block_sizes"]
+    paddings = op.populated["paddings"]
     if any(np.less(playground.resolved.outputs[0].shape[1:3], kernel.shape)):
         raise UsageError("The small pictures are smaller than the kernel: make x larger, or the block smaller.")
     net = Builder("dilation")

@@ -15,11 +15,13 @@ def as_file(model: Model) -> bytes:
 
 def _with_spare_input(model: Model) -> Model:
     """The runtime refuses a model with no input, and hangs on an input that nothing reads."""
-    x, y = (
-        Tensor(i, name, (1,), np.dtype("float32")) for i, name in enumerate(("spare", "spare:0"), len(model.tensors))
-    )
+    x = Tensor(len(model.tensors), "spare", (1,), np.dtype("float32"))
+    y = x._replace(index=x.index + 1, name="spare:0")
     reader = Node(model.nodes.next_index, "read_spare", "Abs", {}, (x.index,), (y.index,))
-    (main,), inputs, outputs = model.subgraphs, (x.index,), (*model.output_indices, y.index)
+    (main,) = model.subgraphs
+    inputs = (x.index,)
+    outputs = (*model.output_indices, y.index)
     main = main._replace(inputs=inputs, outputs=outputs, nodes=(*main.nodes, reader.index))
-    nodes, tensors = Nodes([*model.nodes, reader]), (*model.tensors, x, y)
+    nodes = Nodes([*model.nodes, reader])
+    tensors = (*model.tensors, x, y)
     return replace(model, nodes=nodes, tensors=tensors, subgraphs=(main,), input_indices=inputs, output_indices=outputs)

@@ -29,12 +29,15 @@ def labelled(name: str, given: Any) -> dict[str, Sample]:
 def example(kind: str, recipe: Mapping[str, Any] | None = None) -> tuple[Model, list[np.ndarray]]:
     """A model whose node is named `kind`, and inputs for it. A recipe has the form of `Operator.example`.
 
-    For an operator that means nothing alone, such as Call, the recipe's `stage` function adds the nodes round it.
+    For an operator that means nothing alone, such as Call, the recipe's `stage` function adds the nodes around it.
     """
     own = recipe_of(kind)
     parameters = dict(own if recipe is None else recipe)
-    count, stage = parameters.pop("outputs", 1), parameters.pop("stage", None)
-    net, arrays, tensors = Builder(kind), [], list[int]()
+    count = parameters.pop("outputs", 1)
+    stage = parameters.pop("stage", None)
+    net = Builder(kind)
+    arrays = []
+    tensors: list[int] = []
     samples = {name: parameters.pop(name) for name in OPERATORS[kind].signature.names if name in parameters}
     samples |= {name: parameters.pop(name) for name in list(parameters) if isinstance(parameters[name], Sample)}
     for name, given in samples.items():

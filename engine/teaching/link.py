@@ -28,14 +28,17 @@ def read_link(query: Mapping[str, str]) -> Setup:
 
 
 def write_link(setup: Setup) -> dict[str, str]:
-    original, query = Setup.of(setup.kind), {"op": setup.kind}
+    original = Setup.of(setup.kind)
+    query = {"op": setup.kind}
     for label, sample in setup.tensors.items():
         if sample.shape != original.tensors[label].shape:
             query[label] = "x".join(map(str, sample.shape)) or "scalar"
         if (pattern := setup.pattern_of(label)) != AS_EXAMPLE:
             query[label + _VALUES] = pattern or spaced(sample.numbers)
     query |= {name: spaced(value) for name, value in setup.parameters.items()}
-    return query | ({"outputs": str(setup.outputs)} if setup.outputs != original.outputs else {})
+    if setup.outputs != original.outputs:
+        query["outputs"] = str(setup.outputs)
+    return query
 
 
 def require_short(query: Mapping[str, str]) -> None:
@@ -45,7 +48,7 @@ def require_short(query: Mapping[str, str]) -> None:
 
 
 def spaced(value: Any) -> str:
-    """An address shows a space as +, and a comma as %2C."""
+    """A value with spaces between its entries, since a URL shows a space as + but a comma as %2C."""
     if isinstance(value, tuple | list):
         return " ".join(map(spaced, value)) or "[]"
     return value if isinstance(value, str) else format_value(value)

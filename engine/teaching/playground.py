@@ -1,4 +1,4 @@
-"""Runs a setup, and keeps the rest of it in step with an edit."""
+"""Runs a setup, and adjusts its other tensors and parameters to fit an edit."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -52,33 +52,35 @@ class Playground:
         return [count for count in counts if not check(self.setup.with_outputs(count).build()[0]).errors]
 
     def edited(self, name: str, value: Any) -> Setup:
-        """The setup with a new value. If that changes the number of outputs, lists with an entry for each follow."""
+        """The setup with a new value. If the number of outputs changes, so do lists with one entry per output."""
         setup = _with_fitting_outputs(self.setup.with_parameter(name, value))
-        before, after = self.setup.outputs, setup.outputs
+        before = self.setup.outputs
+        after = setup.outputs
+        if before == after:
+            return setup
         for other, parameter in parameters_of(self.model, setup.kind).items():
-            if (
-                before != after
-                and other != name
-                and isinstance(parameter.value, tuple)
-                and len(parameter.value) == before
-            ):
-                setup = setup.with_parameter(other, (parameter.value[:1] * after + parameter.value)[-after:])
+            entries = parameter.value
+            if other != name and isinstance(entries, tuple) and len(entries) == before:
+                padded = entries[:1] * after + entries  # grow by repeating the first entry, shrink from the front
+                setup = setup.with_parameter(other, padded[-after:])
         return setup
 
     def resized(self, label: str, shape: Shape) -> Setup:
         """The setup with a new shape, and with the fewest other tensors changed that keep a working example working.
 
-        Any tensor follows the first, and weights follow weights. So a second input can still be made wrong.
+        Resizing the first tensor may change any other, and resizing a weight other weights. Any other input changes
+        alone, so that a student can still make it wrong.
         """
-        tensors, setup = self.setup.tensors, self.setup.with_shape(label, shape)
+        tensors = self.setup.tensors
+        setup = self.setup.with_shape(label, shape)
         if self.errors or _passes(setup):
             return setup
-        leads = label == next(iter(tensors))
+        is_first = label == next(iter(tensors))
         options = {
             other: shapes
             for other, sample in tensors.items()
-            if other != label and (leads or (sample.constant and tensors[label].constant))
-            if (shapes := _in_step(sample.shape, tensors[label].shape, tuple(shape)))
+            if other != label and (is_first or (sample.constant and tensors[label].constant))
+            if (shapes := _matching_shapes(sample.shape, tensors[label].shape, tuple(shape)))
         }
         for changes in islice(_fewest_first(options), _MOST_TRIES):
             with suppress(UsageError):
@@ -90,13 +92,13 @@ class Playground:
         return setup
 
 
-def _miscount(setup: Setup) -> Diagnostic | None:
+def _output_count_error(setup: Setup) -> Diagnostic | None:
     return next((error for error in check(setup.build()[0]).errors if error.rule == "output-count"), None)
 
 
 def _with_fitting_outputs(setup: Setup) -> Setup:
     """Split and Unstack say in their error how many outputs they would make."""
-    error = _miscount(setup)
+    error = _output_count_error(setup)
     wanted = [n for n in error.facts.values() if isinstance(n, int) and 0 < n != setup.outputs] if error else []
     return setup.with_outputs(int(wanted[0])) if wanted else setup
 
@@ -105,11 +107,12 @@ def _passes(setup: Setup) -> bool:
     return not check(_with_fitting_outputs(setup).build()[0]).errors
 
 
-def _in_step(shape: Shape, old: Shape, new: Shape) -> list[Shape]:
+def _matching_shapes(shape: Shape, old: Shape, new: Shape) -> list[Shape]:
     """What `shape` might become when another tensor goes from `old` to `new`."""
     found = [new] if shape == old else []
     if len(old) != len(new):  # the other tensor has gained or lost its last axis
-        return [*found, shape + new[len(old) :] if len(new) > len(old) else shape[: len(new)]]
+        found.append(shape + new[len(old) :] if len(new) > len(old) else shape[: len(new)])
+        return found
     for before, after in zip(old, new):
         axes = [axis for axis, size in enumerate(shape) if before and before != after and size % before == 0]
         for chosen in [*([axis] for axis in reversed(axes)), axes]:

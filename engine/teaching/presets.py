@@ -1,4 +1,4 @@
-"""The cases worth knowing of the operators that are taught in depth, and the ways to break them."""
+"""Ready-made playground setups for the operators that are taught in depth, working and broken."""
 
 import tomllib
 from functools import cache
@@ -17,7 +17,7 @@ class Preset(NamedTuple):
     link: str
     notice: str
     gives: list[int] | None = None  # the shape of the first output
-    breaks: str | None = None  # or else the rule
+    breaks: str | None = None  # instead of `gives`, the rule that it violates
     view: str | None = None
 
     @property
@@ -37,7 +37,7 @@ def _links(kind: str) -> list[dict[str, str]]:
 
 
 def preset_of(setup: Setup, view: str | None = None) -> Preset | None:
-    """The preset that a playground's setup is, however it was reached. Its sentence holds for no other."""
+    """The preset that equals this setup, if any. A preset's notice is true only of its exact setup."""
     link = write_link(setup)
     same = [preset for preset, own in zip(presets().get(setup.kind, ()), _links(setup.kind)) if own == link]
     return next((preset for preset in same if preset.view == view), next(iter(same), None))

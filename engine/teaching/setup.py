@@ -1,4 +1,4 @@
-"""An operator's example as its user has changed it. It holds recipes and no arrays, so any size is safe to state."""
+"""An operator's example as its user has changed it. It holds recipes and no arrays, so huge sizes cost nothing."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -60,7 +60,8 @@ class Setup:
             patterns = PATTERNS | {AS_EXAMPLE: (original.pattern, original.numbers)}
             if given not in patterns:
                 raise UsageError(f"{label} takes numbers or one of {', '.join(patterns)}, not {given!r:.40}.")
-            return self._with(label, pattern=patterns[given][0], numbers=patterns[given][1])
+            pattern, numbers = patterns[given]
+            return self._with(label, pattern=pattern, numbers=numbers)
         array = as_numbers(label, given, np.dtype(self.tensors[label].dtype))
         if not array.size:
             raise UsageError(f"{label} needs at least one number.")
@@ -69,7 +70,8 @@ class Setup:
 
     def pattern_of(self, label: str) -> str | None:
         """The name that `with_values` knows these values by, unless they were typed."""
-        sample, original = self.tensors[label], Setup.of(self.kind).tensors[label]
+        sample = self.tensors[label]
+        original = Setup.of(self.kind).tensors[label]
         if sample.numbers is original.numbers and sample.pattern == original.pattern:
             return AS_EXAMPLE
         return next((name for name, recipe in PATTERNS.items() if recipe == (sample.pattern, sample.numbers)), None)
@@ -94,4 +96,8 @@ class Setup:
 def parameters_of(model: Model, kind: str) -> dict[str, Parameter]:
     """The parameters of an example that its operator reads, without the weights, which are edited as tensors."""
     declared = OPERATORS[kind].parameters
-    return {name: k for name, k in model.knobs(kind).items() if name in declared or (k.home == "attribute" and k.used)}
+    return {
+        name: parameter
+        for name, parameter in model.knobs(kind).items()
+        if name in declared or (parameter.home == "attribute" and parameter.used)
+    }

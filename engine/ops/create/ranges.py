@@ -109,7 +109,7 @@ class RaggedRange(DataSized):
         reserve([int(min(steps.sum(dtype=np.float64), 2.0**63))], 8, "an output")
         counts = steps.astype(np.intp)
         splits = np.concatenate([[0], counts.cumsum()])
-        places = np.arange(splits[-1], dtype=np.int32)  # as the splits are
+        places = np.arange(splits[-1], dtype=np.int32)  # int32, like the splits
         places -= splits[:-1].astype(np.int32).repeat(counts)
         y = places.astype(starts.dtype, copy=False)
         y *= deltas.repeat(counts) if deltas.ndim else deltas

@@ -86,7 +86,7 @@ class Overwriting(Scattering):
     moves = ("x", "updates")
 
     def links(self, x: np.ndarray, indices: np.ndarray, updates: np.ndarray) -> list[Links | None]:
-        return [None, {}, None]  # any index could claim any cell
+        return [None, {}, None]  # every index could point at any cell
 
 
 class ScatterNdUpdate(Overwriting):

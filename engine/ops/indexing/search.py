@@ -1,7 +1,7 @@
 import numpy as np
 
 from engine.base import limits
-from engine.base.errors import require
+from engine.base.errors import Violation, require
 from engine.ir.graph import Shape
 from engine.ir.spec import Spec
 from engine.kernels.axes import broadcast_shapes
@@ -154,7 +154,8 @@ class InvertPermutation(Operator):
     def compute(self, x: np.ndarray) -> np.ndarray:
         y = np.full(x.shape, -1)
         y[within(x, x.size, "axis 0", "the permutation", wraps=False)] = np.arange(x.size)
-        missing = np.flatnonzero(y < 0)[:1].tolist()
-        template = "{node} needs each number below {size} once, but {x} repeats one and lacks {missing}"
-        require(not missing, "permutation", template, size=x.size, x=self.inputs[0], missing=sum(missing))
+        missing = np.flatnonzero(y < 0)
+        if missing.size:
+            template = "{node} needs each number below {size} once, but {x} repeats one and lacks {missing}"
+            raise Violation("permutation", template, {"size": x.size, "x": self.inputs[0], "missing": int(missing[0])})
         return y

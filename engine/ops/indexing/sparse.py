@@ -61,7 +61,8 @@ y[tuple(indices.reshape(-1, len(shape)).T)] = values"""
     def infer(self, indices: Spec, values: Spec, default: Spec) -> Shape:
         template = "{node} takes indices with at most 2 axes, but {indices} has the shape {shape}"
         require(indices.rank <= 2, "input-rank", template, indices=indices, shape=indices.shape)
-        count, depth = (*indices.shape, 1, 1)[:2]
+        count = indices.shape[0] if indices.rank else 1
+        depth = indices.shape[1] if indices.rank == 2 else 1
         _require_entries(indices, depth, self.shape)
         self._require_values(count, shared=True)
         return self.shape
@@ -141,7 +142,8 @@ y0 = np.transpose(np.unravel_index(np.ravel_multi_index(indices.T, shape), y1))"
 
     def populate(self, indices: Spec) -> None:
         _require_entries(indices, indices.shape[1], self.shape)
-        target, count = self.new_shape, math.prod(self.shape)
+        target = self.new_shape
+        count = math.prod(self.shape)
         require(target.count(-1) <= 1, "reshape-ambiguous", "{node} has more than one -1 in {target}", target=target)
         stated = math.prod(size for size in target if size != -1)
         self.output_shape = tuple(count // (stated or 1) if size == -1 else size for size in target)

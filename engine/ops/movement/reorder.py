@@ -12,7 +12,9 @@ from engine.opdef.operator import Operator
 from engine.opdef.parameters import attribute, operand
 from engine.opdef.samples import cells
 
-_TO_NHWC, _TO_NCHW, _LAST_TWO = (0, 2, 3, 1), (0, 3, 1, 2), (0, 2, 1)
+_TO_NHWC = (0, 2, 3, 1)
+_TO_NCHW = (0, 3, 1, 2)
+_SWAP_LAST_TWO = (0, 2, 1)
 _RELABELLED = {("NCHW", _TO_NHWC): "NHWC", ("NHWC", _TO_NCHW): "NCHW", ("KHWC", _TO_NCHW): "NCHW"}
 
 
@@ -43,7 +45,7 @@ class Transpose(Permuting):
     of those swaps the last two.
     """
 
-    perm: Shape = operand(1, "For each axis of the output, the input's axis that it is.", "permutation")
+    perm: Shape = operand(1, "For each axis of the output, the input axis that it comes from.", "permutation")
 
     shape_rule = "Size i of the output is size `perm[i]` of the input. Each axis is named exactly once."
     aliases = "ONNX Transpose, PyTorch permute, TensorFlow transpose"
@@ -51,7 +53,7 @@ class Transpose(Permuting):
     adapts = True
 
     def populate(self, x: Spec) -> None:
-        perm = _LAST_TWO if x.rank == 3 and self.perm in (_TO_NHWC, _TO_NCHW) else self.perm
+        perm = _SWAP_LAST_TWO if x.rank == 3 and self.perm in (_TO_NHWC, _TO_NCHW) else self.perm
         perm = perm or tuple(reversed(range(x.rank)))
         template = "{node} reorders {count} axes by {perm}, but {x} has {rank}: {shape}"
         facts = {"count": len(perm), "perm": perm, "x": x, "rank": x.rank, "shape": x.shape}
@@ -59,9 +61,10 @@ class Transpose(Permuting):
         self.perm = axes_of(perm, x)
 
     def output_format(self) -> str:
-        label, stored = self.inputs[0].format, self.operands["perm"].value
+        label = self.inputs[0].format
+        stored = self.operands["perm"].value
         perm = () if stored is None else tuple(stored.ravel().tolist())
-        if perm == _LAST_TWO:
+        if perm == _SWAP_LAST_TWO:
             return "NHWC" if label == "NCHW" else "NCHW"
         return _RELABELLED.get((label, perm), label)
 
@@ -78,7 +81,8 @@ class FormatTranspose(Permuting):
     ranks = {"x": 4}
 
     def populate(self, x: Spec) -> None:
-        source, target = self.src_format, self.dst_format
+        source = self.src_format
+        target = self.dst_format
         template = "{node} cannot go from {source} to {target}, which are not two orders of the same four axes"
         holds = len(source) == 4 and sorted(source) == sorted(target)
         require(holds, "unknown-layout", template, source=source, target=target)
@@ -127,12 +131,15 @@ class ReverseSequence(Operator):
     moves = ("x",)
 
     def populate(self, x: Spec) -> None:
-        self.seq_dim, self.batch_dim = axis_of(self.seq_dim, x), axis_of(self.batch_dim, x)
+        self.seq_dim = axis_of(self.seq_dim, x)
+        self.batch_dim = axis_of(self.batch_dim, x)
         template = "{node} has axis {axis} as both its seq_dim and its batch_dim"
         require(self.seq_dim != self.batch_dim, "repeated-axis", template, axis=self.seq_dim)
 
     def infer(self, x: Spec) -> Shape:
-        count, batch, steps = self.operands["seq_lengths"].size, x.shape[self.batch_dim], x.shape[self.seq_dim]
+        count = self.operands["seq_lengths"].size
+        batch = x.shape[self.batch_dim]
+        steps = x.shape[self.seq_dim]
         template = "{node} has {count} seq_lengths, but {x} has {batch} sequences"
         require(count == batch, "parameter-length", template, count=count, x=x, batch=batch)
         longest = 0 if self.waiting else max(self.seq_lengths, default=0)
@@ -144,7 +151,8 @@ class ReverseSequence(Operator):
         axes = self.batch_dim, self.seq_dim
         sequences = np.moveaxis(x, axes, (0, 1))
         limits.reserve(sequences.shape[:2], 8)
-        lengths, steps = np.array(self.seq_lengths, np.intp)[:, None], np.arange(sequences.shape[1])
+        lengths = np.array(self.seq_lengths, np.intp)[:, None]
+        steps = np.arange(sequences.shape[1])
         sources = np.where(steps < lengths, lengths - 1 - steps, steps)
         return np.moveaxis(sequences[np.arange(len(sequences))[:, None], sources], (0, 1), axes)
 

@@ -121,7 +121,7 @@ class ExpandDims(Reshaping):
 
     axis: int = operand(1, "Where the new axis stands in the output.", "axis", scalar=True)
 
-    shape_rule = "The output has a 1 at `axis`, and the input's sizes, in order, round it."
+    shape_rule = "The output has a 1 at `axis`, and the input's sizes, in order, around it."
     numpy = "y = np.expand_dims(x, axis)"
     aliases = "PyTorch unsqueeze, TensorFlow expand_dims"
     example = {"x": cells(2, 3), "axis": -1}
@@ -132,5 +132,6 @@ class ExpandDims(Reshaping):
 
 
 def _with_ones(shape: Shape, axes: Shape) -> Shape:
-    sizes, new = iter(shape), set(axes)
+    sizes = iter(shape)
+    new = set(axes)
     return tuple(1 if axis in new else next(sizes) for axis in range(len(shape) + len(new)))
