@@ -47,7 +47,7 @@ class Flow:
 
     @cached_property
     def _sizes(self) -> list[int]:
-        nodes = [1 + len(node.inputs) + len(node.outputs) for node in self.model.nodes]
+        nodes = {node.index: 1 + len(node.inputs) + len(node.outputs) for node in self.model.nodes}
         return [len(g.inputs + g.outputs) + sum(nodes[index] for index in g.nodes) for g in self.model.subgraphs]
 
     @cached_property

@@ -57,6 +57,12 @@ def looping(body, turns=None, after=same, start=lambda net, x: x, stride=1):
     return net.model(y)
 
 
+def test_a_loop_is_checked_after_edits_have_left_gaps_among_its_nodes():
+    model = looping(lambda net, state, i: net.add("Neg", "flip", state), turns=3).remove("flip")
+    assert not engine.check(model).errors
+    np.testing.assert_array_equal(engine.run(model, [X])[0], X)
+
+
 def reshaped(name, *shape):
     return lambda net, x, *_: net.add("Reshape", name, x, shape=shape)
 
@@ -166,7 +172,9 @@ def test_a_tensor_borrowed_from_a_loop_is_not_mistaken_for_its_first_value():
 
 def calling(then, inner=lambda net, x: net.add("Reshape", "inner", x, shape=(3, 2))):
     net = Builder("call")
-    x, outer, last = net.input("x", X.shape), net.subgraph("outer"), net.subgraph("last")
+    x = net.input("x", X.shape)
+    outer = net.subgraph("outer")
+    last = net.subgraph("last")
     y = then(net, net.add("Call", "call", bind(net, outer), x))
     with net.inside(outer):
         jump(net, bind(net, last, doubled(net, net.input("a", ()))))
@@ -208,7 +216,8 @@ def test_recursion_is_refused_and_not_miscomputed():
 
 def test_a_function_that_only_a_run_can_name():
     net = Builder("passed on")
-    x, flag = net.input("x", X.shape), net.input("flag", (), "bool")
+    x = net.input("x", X.shape)
+    flag = net.input("flag", (), "bool")
     use, twice, once = map(net.subgraph, ("use", "twice", "once"))
     functions = [bind(net, use, bind(net, number, x)) for number in (twice, once)]
     y = net.add("Call", "call", net.add("Switch", "choose", flag, *functions))

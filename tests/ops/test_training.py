@@ -1,7 +1,5 @@
 """Gradients against finite differences, optimisers against their formulas, and whole training graphs."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 
@@ -10,8 +8,8 @@ from engine.execution.running import carry_out
 from engine.inference.schedule import schedule
 from engine.ir.weights import stored_values
 from engine.model.builder import Builder
+from tests.recorded import PUBLIC
 
-PUBLIC = Path(__file__).parents[3] / "shared" / "public"
 GRAPHS = ["conv_train_model", "lenet_tod", "mix_lenet_tod", "lenet_train", "xiaoyi_train_codegen"]
 
 
@@ -41,19 +39,22 @@ def test_activation_gradients(name):
     def forward(x):
         return run("Activation", x, activation_type=name, alpha=0.25)
 
-    x, dy = normal(60) * 4, normal(60, seed=1)
+    x = normal(60) * 4
+    dy = normal(60, seed=1)
     inputs = {"SIGMOID": (forward(x), dy), "TANH": (forward(x), dy), "ELU": (dy, forward(x))}.get(name, (dy, x))
     assert_gradient(run("ActivationGrad", *inputs, activation_type=name, alpha=0.25), forward, x, dy)
 
 
 def test_abs_and_bias_gradients():
-    x, dy = normal(2, 3, 4), normal(2, 3, 4, seed=1)
+    x = normal(2, 3, 4)
+    dy = normal(2, 3, 4, seed=1)
     assert_gradient(run("AbsGrad", x, dy), np.abs, x, dy)
     assert_gradient(run("BiasAddGrad", dy), lambda bias: x + bias, normal(4), dy)
 
 
 def test_slice_gradient():
-    dy, bounds = normal(2, 3), {"begin": (3, 1, 0), "end": (0, 2, 0), "strides": (-2, 1, 1)}
+    dy = normal(2, 3)
+    bounds = {"begin": (3, 1, 0), "end": (0, 2, 0), "strides": (-2, 1, 1)}
     dx = run("StridedSliceGrad", dy, shape=(4, 2, 3), shrink_axis_mask=2, end_mask=4, **bounds)
     assert_gradient(dx, lambda x: x[3:0:-2, 1, 0:], normal(4, 2, 3), dy)
 
@@ -65,7 +66,8 @@ def test_convolution_gradients(seed):
     stride, dilation, pads = (tuple(random.integers(low, 3, count).tolist()) for low, count in ((1, 2), (1, 2), (0, 4)))
     settings = {"stride": stride, "dilation": dilation, "pad_list": pads, "group": group}
     settings["pad_mode"] = ("PAD", "SAME", "VALID")[seed % 3]
-    x, w = normal(2, 7, 6, group * depth), normal(group * filters, height, width, depth, seed=1)
+    x = normal(2, 7, 6, group * depth)
+    w = normal(group * filters, height, width, depth, seed=1)
     dy = normal(*run("Conv2DFusion", x, w, **settings).shape, seed=2)
     dx = run("Conv2DBackpropInputFusion", dy, w, shape=(2, group * depth, 7, 6), **settings)
     dw = run("Conv2DBackpropFilterFusion", dy, x, shape=(len(w), depth, height, width), **settings)
@@ -76,15 +78,19 @@ def test_convolution_gradients(seed):
 @pytest.mark.parametrize("pad_mode", ["VALID", "SAME"])
 @pytest.mark.parametrize(("kernel", "strides"), [((2, 2), (2, 2)), ((3, 2), (1, 3))])
 def test_max_pool_gradient(kernel, strides, pad_mode):
-    x, settings = normal(2, 5, 7, 3), {"kernel_size": kernel, "strides": strides, "pad_mode": pad_mode}
+    x = normal(2, 5, 7, 3)
+    settings = {"kernel_size": kernel, "strides": strides, "pad_mode": pad_mode}
     y = run("MaxPoolFusion", x, **settings)
     dy = normal(*y.shape, seed=1)
     assert_gradient(run("MaxPoolGrad", x, y, dy, **settings), lambda x: run("MaxPoolFusion", x, **settings), x, dy)
 
 
 def test_softmax_loss_gradients():
-    logits, labels = normal(4, 3), np.array([0, 2, 1, 2], "i4")
-    dense, sparse, wanted = "SoftmaxCrossEntropyWithLogits", "SparseSoftmaxCrossEntropyWithLogits", np.eye(3)[labels]
+    logits = normal(4, 3)
+    labels = np.array([0, 2, 1, 2], "i4")
+    dense = "SoftmaxCrossEntropyWithLogits"
+    sparse = "SparseSoftmaxCrossEntropyWithLogits"
+    wanted = np.eye(3)[labels]
     assert_gradient(run(dense, logits, wanted, count=2), lambda x: run(dense, x, wanted), logits)
     assert_gradient(run(sparse, logits, labels, is_grad=True), lambda x: run(sparse, x, labels), logits)
 
@@ -105,14 +111,17 @@ def test_a_label_past_the_classes_is_named():
 def trained(net, variable):
     """The variable's value after the nodes so far. A second run must start from the same model."""
     model = net.model(net.add("Neg", "read", variable))
-    (first,), (second,) = engine.run(model, []), engine.run(model, [])
+    (first,) = engine.run(model, [])
+    (second,) = engine.run(model, [])
     np.testing.assert_array_equal(first, second)
     return -first
 
 
 @pytest.mark.parametrize("nesterov", [False, True])
 def test_momentum_steps(nesterov):
-    net, w, velocity = Builder("test"), normal(2, 3), 0
+    net = Builder("test")
+    w = normal(2, 3)
+    velocity = 0
     variables = net.constant("w", w.astype("f4")), net.constant("velocity", np.zeros((3, 2), "f4"))
     for step, g in enumerate(normal(3, 2, 3, seed=1)):
         net.add("ApplyMomentum", f"step{step}", *variables, 0.1, g.astype("f4"), 0.9, use_nesterov=nesterov)
@@ -122,14 +131,18 @@ def test_momentum_steps(nesterov):
 
 
 def test_adam_steps_as_kingma_and_ba_define_them():
-    net, w, m, v = Builder("test"), normal(2, 3), 0, 0
+    net = Builder("test")
+    w = normal(2, 3)
+    m = 0
+    v = 0
     variables = [net.constant(name, np.array(start, "f4")) for name, start in zip("wmv", (w, w * 0, w * 0))]
     powers = net.constant("first", 1.0), net.constant("second", 1.0)
     for step, g in enumerate(normal(3, 2, 3, seed=1), 1):
         for power, beta in zip(powers, (0.9, 0.99)):
             net.add("Assign", f"keep{step}-{beta}", power, net.add("MulFusion", f"raise{step}-{beta}", power, beta))
         net.add("Adam", f"step{step}", *variables, *powers, 0.1, 0.9, 0.99, 1e-8, g.astype("f4"))
-        m, v = 0.9 * m + 0.1 * g, 0.99 * v + 0.01 * g**2
+        m = 0.9 * m + 0.1 * g
+        v = 0.99 * v + 0.01 * g**2
         w = w - 0.1 * (m / (1 - 0.9**step)) / (np.sqrt(v / (1 - 0.99**step)) + 1e-8)
     np.testing.assert_allclose(trained(net, variables[0]), w, atol=1e-5)
 
@@ -138,7 +151,7 @@ def test_adam_steps_as_kingma_and_ba_define_them():
 def graph(request):
     path = PUBLIC / f"{request.param}.ms"
     if not path.exists():
-        pytest.skip("the public training graphs are absent")
+        pytest.skip("SPORESCOPE_PUBLIC_MODELS names no folder with the public training graphs")
     return engine.load(path)
 
 
@@ -151,7 +164,8 @@ def test_public_shapes_are_the_stored_ones(graph):
         if node.kind == "BiasAddGrad" or (node.kind in ("Cast", "AddN") and bias_gradients.intersection(node.inputs)):
             bias_gradients.update(node.outputs)
         for index in node.outputs:
-            spec, stored = report.specs[index], graph.tensors[index].shape or ()
+            spec = report.specs[index]
+            stored = graph.tensors[index].shape or ()
             leading = (1,) * (len(stored) - 1) if index in bias_gradients else ()
             assert (leading + spec.shape, spec.dtype) == (stored, graph.tensors[index].dtype), node.name
 
@@ -176,7 +190,8 @@ def test_one_training_step_gives_the_published_logits(graph):
     inputs = [
         np.fromfile(PUBLIC / f"lenet_train_{i}.input", "<f4").reshape(t.shape) for i, t in enumerate(graph.inputs)
     ]
-    report, values = engine.check(graph), dict(zip((tensor.index for tensor in graph.inputs), inputs))
+    report = engine.check(graph)
+    values = dict(zip((tensor.index for tensor in graph.inputs), inputs))
 
     def value_of(index):
         return values[index] if index in values else stored_values(graph.tensors[index])
