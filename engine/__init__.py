@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from engine.base.memory import set_budget as set_budget
     from engine.execution.debugger import Debugger as Debugger
     from engine.execution.running import run as run
+    from engine.files.edits.listing import load_edits as load_edits
+    from engine.files.edits.listing import save_edits as save_edits
     from engine.inference.infer import check as check
     from engine.model.builder import Builder as Builder
     from engine.model.loading import load as load
@@ -33,9 +35,11 @@ _MODULES = {
     "check": "inference.infer",
     "example": "teaching.examples",
     "load": "model.loading",
+    "load_edits": "files.edits.listing",
     "operators": "ops",
     "run": "execution.running",
     "save": "saving.save",
+    "save_edits": "files.edits.listing",
     "set_budget": "base.memory",
     "suggest": "repair.fixes",
     "to_bytes": "saving.save",

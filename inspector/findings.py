@@ -1,6 +1,5 @@
 """Everything that a check has to say, gathered once for the terminal, for JSON and for the HTML report."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from engine.inference.infer import check
@@ -35,6 +34,6 @@ def examine(model: Model) -> Findings:
 
 def fix_arguments(model: Model, fix: "Fix") -> list[str]:
     """What to add to the command line to apply the fix."""
-    from engine.files.export import edit_arguments
+    from engine.files.edits.command import edit_arguments
 
-    return edit_arguments(replace(model.apply(fix.edits), edits=fix.edits))
+    return edit_arguments(model, fix.edits)

@@ -11,9 +11,10 @@ import numpy as np
 
 from engine.base.errors import UsageError
 from engine.files.benchmark import expected_text, input_bytes
-from engine.files.typed import format_named_shape, format_setting, format_shape
-from engine.model.edits import Resize, SetParameter
+from engine.files.typed import format_shape
 from engine.model.model import Model
+
+_LONGEST_COMMAND = 2000  # characters
 
 
 def npy_bytes(array: np.ndarray) -> bytes:
@@ -79,20 +80,19 @@ def benchmark_zip(model: Model, inputs: Sequence[np.ndarray], outputs: Sequence[
     return out.getvalue()
 
 
-def edit_arguments(model: Model) -> list[str]:
-    """The --shape and --set arguments that repeat the model's edits."""
-    arguments = []
-    for edit in model.edits:
-        if isinstance(edit, Resize):
-            arguments += ["--shape", format_named_shape(model, edit.target, edit.after)]
-        elif isinstance(edit, SetParameter):
-            arguments += ["--set", format_setting(model, edit.target, edit.field, edit.after)]
-    return arguments
+def edit_command(model: Model, path: str | PurePath, edits_file: str = "edits.json") -> str:
+    """The command, quoted for a POSIX shell, that saves the file at `path` with the model's edits.
 
+    If they are too many to spell out, it names the file that is to hold their list.
+    """
+    from engine.files.edits.command import edit_options
 
-def edit_command(model: Model, path: str | PurePath, out: str | PurePath | None = None) -> str:
-    """The command, quoted for a POSIX shell, that saves the model at `path` with these edits."""
-    source = PurePath(path)
-    target = source.parent / f"{source.stem}-edited.ms" if out is None else out
-    first, last = (f"./{name}" if name.startswith("-") else name for name in (str(source), str(target)))
-    return shlex.join(["sporescope", "edit", first, *edit_arguments(model), "-o", last])
+    source, arguments = PurePath(path), list[str]()
+    for words in edit_options(model.original, model.edits):
+        arguments += words
+        if sum(map(len, arguments)) > _LONGEST_COMMAND:
+            arguments = [f"--edits={edits_file}"]
+            break
+    names = (str(source), str(source.parent / f"{source.stem}-edited.ms"))
+    first, last = (f"./{name}" if name.startswith("-") else name for name in names)
+    return shlex.join(["sporescope", "edit", first, *arguments, "-o", last])

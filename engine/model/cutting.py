@@ -29,7 +29,10 @@ class SetOutputs(Edit):
 
 @dataclass(frozen=True)
 class Extract(Edit):
-    """Keeps what computes `outputs` (by default the model's) from `inputs` and from the model's own inputs."""
+    """Keeps what computes `outputs` (by default the model's) from `inputs` and from the model's own inputs.
+
+    A piece of a branch or of a loop's body becomes a model of its own, which takes that subgraph's arguments.
+    """
 
     on = "graph"
     inputs: tuple[Ref, ...] = ()
@@ -41,8 +44,10 @@ class Extract(Edit):
             _set_outputs(draft, self.outputs)
         cuts = {tensor.index: tensor for tensor in map(draft.tensor, self.inputs)}
         nodes, tensors = _upstream(draft, draft.outputs, cuts)
-        scopes = {draft.scope(index) for index in tensors.difference(cuts, draft.inputs)} - {None}
         arguments = {index for subgraph in draft.subgraphs[1:] for index in subgraph.inputs}
+        if all(_in_branch_or_loop(whole, draft.scope(index)) for index in draft.outputs):
+            cuts |= {index: draft.tensors[index] for index in sorted(arguments & tensors)}
+        scopes = {draft.scope(index) for index in tensors.difference(cuts, draft.inputs)} - {None}
         stands_alone = (
             len(scopes) <= 1
             and arguments & tensors <= cuts.keys()
@@ -88,6 +93,12 @@ def _set_outputs(draft: Draft[Any], refs: Iterable[Ref]) -> None:
         elif old.issuperset(subgraph.outputs):  # the run ends here
             own = tuple(index for index in draft.outputs if draft.scope(index) == number)
             draft.subgraphs[number] = subgraph._replace(outputs=own or subgraph.outputs)
+
+
+def _in_branch_or_loop(graph: Graph, subgraph: int | None) -> bool:
+    """Whether the run goes on elsewhere after that subgraph, other than the main one."""
+    nodes = graph.subgraphs[subgraph].nodes if subgraph else ()
+    return bool(nodes) and traits(graph.nodes[nodes[-1]]).calls
 
 
 def _upstream(draft: Draft[Any], ends: Iterable[int], cuts: Collection[int]) -> tuple[dict[int, Node], set[int]]:
@@ -141,7 +152,8 @@ def _as_input(graph: Graph, tensor: Tensor) -> Tensor:
             raise UsageError(f"{tensor.name} is a list or a function value, which cannot be an input.")
         fixed = check(graph).specs[tensor.index]
         shape = fixed.dims if fixed and fixed.dims is not None else spec.dims and (-1,) * len(spec.dims)
-        tensor = tensor._replace(shape=tensor.shape if shape is None else shape, dtype=spec.dtype, format=spec.format)
+        layout = "NCHW" if spec.letters == "NCHW" else "NHWC"
+        tensor = tensor._replace(shape=tensor.shape if shape is None else shape, dtype=spec.dtype, format=layout)
     if tensor.shape is None:
         raise UsageError(f"The shape of {tensor.name} is not known before a run or behind an error: cut elsewhere.")
     return tensor._replace(data=None, compression="NONE")

@@ -1,7 +1,7 @@
 """An immutable model, and the ways to edit it."""
 
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,7 +13,7 @@ from engine.base.errors import UsageError
 from engine.ir.graph import Graph, Key
 from engine.model.cutting import Extract, SetOutputs
 from engine.model.draft import Draft, Ref
-from engine.model.edits import Edit, Resize, Revert, SetParameter, SetValue, nested_tuples
+from engine.model.edits import Edit, Resize, Revert, SetParameter, SetValue
 from engine.model.operands import as_array
 from engine.model.parameters import Parameter, parameters_of
 from engine.model.surgery import Connect, Constant, Insert, Operand, Parameters, Remove, Replace
@@ -112,6 +112,8 @@ class Model(Graph):
 
     def _insertion(self, kind: str, name: str, inputs: Sequence[Any], parameters: dict[str, Any]) -> Insert:
         count = parameters.pop("output_count", 1)
+        if not isinstance(count, int):
+            raise UsageError(f"output_count is a whole number, not {count!r:.40}.")
         operands = tuple(map(self.operand, inputs))
         return Insert(-1, name, kind, operands, plain_parameters(parameters), output_count=count)
 
@@ -124,9 +126,10 @@ class Model(Graph):
             return self.without(edits[0].edit).apply(edits[1:])
         unsized = self.assume(self.declared)
         model = unsized._followed_by(edits)
-        if model is unsized:
+        sized = {edit.name for edit in edits if isinstance(edit, Resize)}  # even to the declared shape
+        if model is unsized and not (sized and self.declared):
             return self
-        return self._assuming_again(model._compacted(len(self.edits)))
+        return self._assuming_again(model._compacted(len(self.edits)), sized)
 
     def without(self, edit: Edit) -> "Model":
         """As if one of its edits had not been made. It is a UsageError if a later one needs it."""
@@ -135,10 +138,10 @@ class Model(Graph):
         place = self.edits.index(edit)
         return self._assuming_again(self.original.apply(self.edits[:place] + self.edits[place + 1 :]))
 
-    def _assuming_again(self, edited: "Model") -> "Model":
+    def _assuming_again(self, edited: "Model", sized: Collection[str] = ()) -> "Model":
         """The sizes that are assumed here carry over to the inputs that the edits have left alone."""
-        untouched = (tensor.index for tensor in edited.inputs if self.declared.get(tensor.index, 0) == tensor.shape)
-        return edited.assume({index: self.tensors[index].shape for index in untouched})
+        same = (tensor for tensor in edited.inputs if self.declared.get(tensor.index, 0) == tensor.shape)
+        return edited.assume({t.index: self.tensors[t.index].shape for t in same if t.name not in sized})
 
     def _followed_by(self, edits: Iterable[Edit]) -> "Model":
         draft = Draft(self)
@@ -174,7 +177,7 @@ def plain_parameters(parameters: Mapping[str, Any]) -> Parameters:
         if isinstance(value, np.dtype | type):
             return np.dtype(value).name
         if isinstance(value, list | tuple) and not isinstance(value, Constant):
-            return tuple(nested_tuples(np.asarray(item).tolist()) for item in value)
+            return tuple(plain(name, i.tolist() if isinstance(i, np.ndarray | np.generic) else i) for i in value)
         if not isinstance(value, Constant | str | int | float | None):
             raise UsageError(f"{name} cannot be {value!r:.80}.")
         return value

@@ -3,11 +3,13 @@
 import os
 import sys
 from argparse import ArgumentParser, Namespace
+from contextlib import ExitStack
 from pathlib import Path
 
 import engine
+from engine.files.edits.listing import edits_json
 from engine.inference.sizing import at_assumed_sizes
-from inspector.cli.model_files import add_model_arguments, edited_model, require_writable
+from inspector.cli.model_files import add_model_arguments, edited_model, require_writable, write
 from inspector.cli.terminal import Terminal
 from inspector.wording import edit_words
 
@@ -17,6 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("-o", "--out", type=Path, metavar="OUT.ms", required=True)
     add("-f", "--force", action="store_true", help="overwrite OUT.ms if it exists")
+    add("--save-edits", type=Path, metavar="FILE", help="also write the list of edits, to repeat with --edits")
 
 
 def main(options: Namespace) -> bool:
@@ -25,7 +28,10 @@ def main(options: Namespace) -> bool:
     if os.path.lexists(options.out) and not options.force:
         raise engine.UsageError(f"{options.out} exists already: choose another name, or overwrite it with --force.")
     require_writable(options, options.out, saves_model=True)
-    engine.save(model, options.out)
+    with ExitStack() as both:  # the list takes its place only if the model is saved too
+        if options.save_edits:
+            both.enter_context(write(options, options.save_edits)).write(edits_json(model.edits))
+        engine.save(model, options.out)
     report = engine.check(at_assumed_sizes(model))
     out.table([edit.name, edit_words(edit)] for edit in model.edits)
     for error in report.errors:

@@ -11,26 +11,17 @@ from engine.base.errors import UsageError
 from engine.format.identify import MS_MODEL, precious_content
 from engine.model.loading import load
 from engine.model.model import Model
+from inspector.cli.editing import add_edit_arguments, with_edits
 
 
 def add_model_arguments(parser: ArgumentParser) -> None:
     """The arguments that `edited_model` reads."""
-    add = parser.add_argument
-    add("model", type=Path, metavar="MODEL")
-    add("--shape", action="append", default=[], metavar="NAME:1,96,96,3", help="resize an input")
-    add("--set", action="append", default=[], metavar="NODE.FIELD=VALUE", help="edit a parameter")
+    parser.add_argument("model", type=Path, metavar="MODEL")
+    add_edit_arguments(parser)
 
 
 def edited_model(options: Namespace) -> Model:
-    model = load(options.model)
-    if options.shape or options.set:
-        from engine.files.typed import parse_assignment, parse_named_shapes
-
-        for text in options.shape:
-            model = model.resize(parse_named_shapes(model, text))
-        for text in options.set:
-            model = parse_assignment(model, text).applied_to(model)
-    return model
+    return with_edits(load(options.model), options.edits)
 
 
 def write(options: Namespace, path: Path) -> AbstractContextManager[BinaryIO]:
@@ -59,6 +50,7 @@ def _files_read(options: Namespace, output: Path) -> Iterator[Path]:
     values = [item for value in given.values() for item in (value if isinstance(value, list) else [value])]
     paths = [value for value in values if isinstance(value, Path) and value is not output]
     paths += [Path(word) for text in given.get("input", ()) for word in (text, text.partition("=")[2])]
+    paths += [Path(words[0]) for option, words in options.edits if option == "--edits"]
     for path in filter(os.path.isfile, paths):
         yield path
         if precious_content(path) == MS_MODEL:

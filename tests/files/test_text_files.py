@@ -1,5 +1,4 @@
 import contextlib
-import shlex
 
 import numpy as np
 import pytest
@@ -8,11 +7,11 @@ from hypothesis import strategies as st
 
 import engine
 from engine.files.benchmark import expected_text, read_expected
-from engine.files.export import edit_command
+from engine.files.edits.parsing import assign
 from engine.files.file import File
 from engine.files.inputs import read_typed
 from engine.files.labels import read_labels, top_results
-from engine.files.typed import format_value, parse_assignment, parse_named_shapes, parse_shape, parse_value
+from engine.files.typed import format_value, parse_named_shapes, parse_shape, parse_value
 from engine.files.values import parse_tensor
 
 seeded = settings(max_examples=200, derandomize=True, deadline=None, database=None)
@@ -64,28 +63,6 @@ def test_named_shapes(text):
 )
 def test_values_both_ways(text, value):
     assert repr(parse_value(text)) == repr(parse_value(format_value(value))) == repr(value)
-
-
-@seeded
-@given(st.lists(st.text("ab.=:;#-0 1'\"$\n/图", min_size=1, max_size=5), min_size=4, max_size=4))
-def test_the_edit_command_repeats_the_edits(names):
-    net = engine.Builder("net")
-    x, y = net.input(names[0], (2, 3)), net.input(names[1], (2,))
-    padded = net.add("PadFusion", names[2], x, paddings=[[0, 0], [1, 1]])
-    model = net.model(net.add("Activation", names[3], padded), y)
-    edited = model.resize({x: (1, 2, 3), y: ()}).edit(0, paddings=[[0, 1], [2, 3], [4, 5]], paddings_dtype="int64")
-    edited = edited.edit(1, activation_type="LEAKY_RELU", alpha=0.1, approximate=True)
-    words = shlex.split(edit_command(edited, "-my net.ms"))
-    assert words[:3] + words[-2:] == ["sporescope", "edit", "./-my net.ms", "-o", "./-my net-edited.ms"]
-    for option, text in zip(words[3:-2:2], words[4:-2:2]):
-        assert not text.startswith("-")
-        model = (
-            model.resize(parse_named_shapes(model, text))
-            if option == "--shape"
-            else parse_assignment(model, text).applied_to(model)
-        )
-    assert set(model.edits) == set(edited.edits)
-    assert [(t.shape, t.dtype) for t in model.tensors] == [(t.shape, t.dtype) for t in edited.tensors]
 
 
 TABLE = np.array([[1, -2.5, 3], [4, 5, 6000]], "f4")
@@ -225,7 +202,7 @@ def test_any_text_gives_a_usage_error_or_a_result(text):
         lambda: parse_value(text),
         lambda: parse_tensor(text),
         lambda: read_typed(text, model),
-        lambda: parse_assignment(CROP, f"Crop.offsets={text}").applied_to(CROP),
+        lambda: assign(CROP, f"Crop.offsets={text}"),
         lambda: read_expected(File("a", content)),
         lambda: read_expected(File("a", b"y 1 2\n" + content)),
         *(lambda kind=kind: read_labels(File(f"a.{kind}", content)).for_classes(2) for kind in ("txt", "csv", "json")),

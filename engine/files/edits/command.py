@@ -1,0 +1,109 @@
+"""The arguments that repeat edits, as `parsing` reads them back."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from typing import Any
+
+from engine.base.errors import UsageError
+from engine.files.edits.parsing import parse_assignment, parse_operand
+from engine.files.typed import format_shape, format_value, key_of, parse_named_shapes
+from engine.ir.graph import Node, Tensor
+from engine.model.cutting import Extract, SetOutputs
+from engine.model.draft import Draft, Ref
+from engine.model.edits import Edit, Resize, Revert, SetParameter
+from engine.model.model import Model
+from engine.model.surgery import Connect, Constant, Insert, Operand, Parameters, Remove, Replace
+
+_DOUBLES = ("double", "[double]", "float64")
+
+
+def edit_arguments(model: Model, edits: Iterable[Edit]) -> list[str]:
+    """Those that make these edits on this model."""
+    return [word for words in edit_options(model, edits) for word in words]
+
+
+def edit_options(model: Model, edits: Iterable[Edit]) -> Iterator[list[str]]:
+    """For each edit, its option and that option's words."""
+    for edit in edits:
+        yield _Speller(model).words(edit)
+        model = model.apply([edit])
+
+
+class _Speller:
+    """Spells an edit for the model on which it is to be made."""
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.draft = model, Draft(model)
+
+    def words(self, edit: Edit) -> list[str]:
+        match edit:
+            case Resize():
+                tensor = self.draft.tensor(edit.ref)
+                name = _handle(tensor, lambda name: next(iter(parse_named_shapes(self.model, f"{name}:1,1"))))
+                return ["--shape", f"{name}:{format_shape(edit.after)}"]
+            case SetParameter():
+                return ["--set", self._assignment(edit)]
+            case SetOutputs():
+                return ["--outputs", *map(self._operand, edit.outputs)]
+            case Extract():
+                return ["--extract", *self._each("input", edit.inputs), *self._each("output", edit.outputs or ())]
+            case Insert():
+                return ["--insert", edit.kind, edit.name, *self._place(edit), *self._parameters(edit.parameters)]
+            case Replace():
+                inputs = [] if edit.inputs is None else self._each("input", edit.inputs) or ["input="]
+                return ["--replace", self._node(edit.ref), edit.kind, *inputs, *self._parameters(edit.parameters)]
+            case Remove():
+                return ["--remove", self._node(edit.ref)]
+            case Connect():
+                return ["--connect", self._node(edit.ref), str(edit.position), self._operand(edit.source)]
+            case Revert():
+                return ["--revert", str(self.model.edits.index(edit.edit) + 1)]
+        raise AssertionError(edit)
+
+    def _assignment(self, edit: SetParameter) -> str:
+        def read(name: str) -> int:
+            first, *others = parse_assignment(self.model, f"{name}.{edit.field}=0")
+            return -1 if others else first.target
+
+        node = self.draft.node(edit.ref)
+        parameter = self.model.knobs(node.index).get(edit.field)
+        value = format_value(edit.after, double=bool(parameter and parameter.type in _DOUBLES))
+        return f"{_handle(node, read)}.{edit.field}={value}"
+
+    def _place(self, edit: Insert) -> list[str]:
+        words = self._each("input", edit.inputs)
+        if edit.after:
+            words.insert(0, f"after={self._operand(edit.after)}")
+        if edit.before:
+            words.insert(0, f"before={self._node(edit.before[0])}:{edit.before[1]}")
+        return (words or ["input="]) + ([f"output_count={edit.output_count}"] if edit.output_count != 1 else [])
+
+    def _node(self, ref: Ref) -> str:
+        return _handle(self.draft.node(ref), lambda name: self.model.node(key_of(name)).index)
+
+    def _operand(self, operand: Operand) -> str:
+        def read(name: str) -> int:
+            key = parse_operand(self.model, name)
+            return self.model.tensor(key).index if isinstance(key, str | int) else -1
+
+        if isinstance(operand, Constant):
+            return f"{operand.dtype}:{format_value(operand.array.tolist(), double=operand.dtype == 'float64')}"
+        return _handle(self.draft.tensor(operand), read)
+
+    def _each(self, name: str, operands: Iterable[Operand]) -> list[str]:
+        return [f"{name}={self._operand(operand)}" for operand in operands]
+
+    def _parameters(self, parameters: Parameters) -> list[str]:
+        def spelt(value: Any) -> str:
+            return self._operand(value) if isinstance(value, Constant) else format_value(value, double=True)
+
+        return [f"{name}={spelt(value)}" for name, value in parameters]
+
+
+def _handle(part: Node | Tensor, read: Callable[[str], int]) -> str:
+    """The name if it is read back as this part and cannot pass for an option, and otherwise the index."""
+    for name in (part.name, str(part.index)):
+        with suppress(UsageError):
+            if name.isprintable() and not name.startswith("-") and read(name) == part.index:
+                return name
+    return f"#{part.index}"
