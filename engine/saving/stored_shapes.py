@@ -2,6 +2,7 @@
 
 from engine.format.schema import OPAQUE
 from engine.inference.infer import check
+from engine.inference.report import Report
 from engine.ir.graph import Tensor
 from engine.ir.spec import Spec
 from engine.model.model import Model
@@ -40,7 +41,16 @@ def refreshed(model: Model) -> list[Tensor]:
             dtype = tensor.dtype if tensor.dtype == OPAQUE else spec.dtype
             layout = spec.format if built or added else tensor.format
             tensors[index] = tensor._replace(shape=shape, dtype=dtype, format=layout)
+    for tensor in tensors[len(original.tensors) :]:
+        if tensor.data and (layout := _layout_beside(model, report, tensor)):
+            tensors[tensor.index] = tensor._replace(format=layout)
     return tensors
+
+
+def _layout_beside(model: Model, report: Report, constant: Tensor) -> str | None:
+    """The label of the data that a new constant meets. The runtime's arithmetic may hand on either input's label."""
+    readers = (report.nodes[index] for index in model.consumers.get(constant.index, ()) if index in report.nodes)
+    return next((spec.format for reader in readers for spec in reader.inputs if not spec.constant), None)
 
 
 def _is_handle(model: Model, spec: Spec) -> bool:
