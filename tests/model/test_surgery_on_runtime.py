@@ -28,11 +28,12 @@ def surgery_jobs(model, inputs, random, count):
 
     model = model.resize([x.shape for x in inputs])
     whole, known = engine.Debugger(model, inputs), findings(model)
+    whole.run()
     for _ in range(count):
         result = edited(model, random, random.randint(1, 8), SURGERY, lambda trial: findings(trial) <= known)
-        generated = engine.Debugger(result)
-        values = ((whole if x.index < len(model.tensors) else generated).tensor(x.index) for x in result.inputs)
-        yield result, [np.array(x, order="C") for x in values]
+        reached = [x.index for x in result.inputs if x.index < len(model.tensors) and whole.peek(x.index) is not None]
+        debugger = engine.Debugger(result, {index: whole.peek(index) for index in reached})
+        yield result, [np.array(debugger.tensor(x.index), order="C") for x in result.inputs]
 
 
 def assert_runtime_agrees(jobs, tolerance):
