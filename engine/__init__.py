@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from engine.repair.fixes import suggest as suggest
     from engine.saving.save import save as save
     from engine.saving.save import to_bytes as to_bytes
+    from engine.sizing.formulas import sizes as sizes
     from engine.teaching.examples import example as example
 
 # Imported on first use, so that a command starts up with only the parts that it needs.
@@ -41,6 +42,7 @@ _MODULES = {
     "save": "saving.save",
     "save_edits": "files.edits.listing",
     "set_budget": "base.memory",
+    "sizes": "sizing.formulas",
     "suggest": "repair.fixes",
     "to_bytes": "saving.save",
 }

@@ -35,7 +35,7 @@ class Facts:
         self.impossible = False
         self._conditions: tuple[Condition, ...] = ()  # all the others, on the remaining symbols
         self._allowed: Mapping[str, Allowed] = {}  # by the conditions on one symbol
-        self._joint: tuple[Condition, ...] = ()  # those that are not in `_allowed`
+        self.joint: tuple[Condition, ...] = ()  # those that relate several symbols, or have no table
         self._forget()
 
     def _forget(self) -> None:
@@ -78,7 +78,7 @@ class Facts:
         self.definitions = {n: f.substituted({name: formula}) for n, f in self.definitions.items()} | {name: formula}
         stale = [condition for condition in self._conditions if name in condition.symbols]
         self._conditions = tuple(condition for condition in self._conditions if name not in condition.symbols)
-        self._joint = tuple(condition for condition in self._joint if name not in condition.symbols)
+        self.joint = tuple(condition for condition in self.joint if name not in condition.symbols)
         return [*stale, at_least(formula, 1)]
 
     def _restrict(self, condition: Condition) -> None:
@@ -89,7 +89,7 @@ class Facts:
                 self._allowed = {**self._allowed, name: allowed}
                 self.impossible = not allowed.table.any()
                 return
-        self._joint += (condition,)
+        self.joint += (condition,)
 
     def decide(self, condition: Condition) -> bool | None:
         """Whether the condition holds at all the sizes that are left, or at none of them."""
@@ -102,21 +102,21 @@ class Facts:
         if (known := self.decide(condition)) is not None:
             return known
         symbols = substituted(condition, self.definitions).symbols
-        choices = [fact.parts for fact in self._joint if isinstance(fact, Junction) and fact.symbols & symbols]
+        choices = [fact.parts for fact in self.joint if isinstance(fact, Junction) and fact.symbols & symbols]
         return any(all(self.assuming(case).decide(condition) for case in cases) for cases in choices[-_MOST_CASES:])
 
     def _decide(self, condition: Condition) -> bool | None:
-        if condition in self._joint:
+        if condition in self.joint:
             return True
         if len(condition.symbols) == 1:
             with suppress(Aperiodic):
-                if (known := self.allowed(*condition.symbols).decides(condition)) is not None or not self._joint:
+                if (known := self.allowed(*condition.symbols).decides(condition)) is not None or not self.joint:
                     return known
         if isinstance(condition, Junction):
             answers = {self.decide(part) for part in condition.parts}
             decisive = condition.word == "or"
             return decisive if decisive in answers else None if None in answers else not decisive
-        if condition.negated() in self._joint:
+        if condition.negated() in self.joint:
             return False
         low, high = self._related_bounds(condition.expr)
         if condition.test == ">=":
@@ -128,7 +128,7 @@ class Facts:
     def _related_bounds(self, expr: Expr) -> Bounds:
         """Bounds that also use one fact which relates several symbols."""
         low, high = self.bounds(expr)
-        for fact in self._joint:
+        for fact in self.joint:
             if isinstance(fact, Relation) and fact.test != "!=" and fact.symbols & expr.symbols:
                 for positive in (fact.expr, -fact.expr) if fact.test == "==" else (fact.expr,):
                     low, high = max(low, self.bounds(expr - positive)[0]), min(high, self.bounds(expr + positive)[1])

@@ -1,30 +1,18 @@
 """Inference of a whole graph with a symbol on each dynamic axis of its inputs."""
 
-import keyword
-import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from engine.inference.infer import Inference
-from engine.inference.layouts import layout_of
 from engine.inference.stages import Resolved, halted
 from engine.ir.graph import Graph, Node, Tensor
 from engine.ir.spec import Spec
 from engine.sizing.algebra import Expr, symbol
+from engine.sizing.axes import Axis, dynamic_axes, usual_sizes
 from engine.sizing.conditions import ALWAYS, NEVER, Condition, parts_of, solved
 from engine.sizing.facts import Facts
 from engine.sizing.symbolic import expr_of
 from engine.sizing.tracer import Tracer
-
-_FUNCTIONS = ("min", "max", "abs", "ceil", "floor")
-
-
-class Axis(NamedTuple):
-    """A dynamic axis of an input."""
-
-    tensor: int
-    axis: int
-    letter: str  # N, H, W or C, where that is known
 
 
 class Requirement(NamedTuple):
@@ -40,30 +28,25 @@ class Trace(NamedTuple):
     shapes: dict[int, tuple[Expr | None, ...]]  # by tensor; None for a size that the data decides
     underived: list[int]  # the nodes at which formulas were lost
 
-
-def dynamic_axes(graph: Graph) -> dict[str, Axis]:
-    """Each with a name that Python can evaluate: n, h, w and c, or the input's name and the number of the axis."""
-    dynamic = [tensor for tensor in graph.inputs if -1 in (tensor.shape or ())]
-    layouts = {tensor.index: layout_of(graph, tensor) for tensor in dynamic}
-    pictures = sum(map(bool, layouts.values()))
-    axes: dict[str, Axis] = {}
-    for tensor in dynamic:
-        shape, layout = tensor.shape or (), layouts[tensor.index]
-        stem = re.sub(r"[^A-Za-z0-9]+", "_", tensor.name).strip("_")[-24:]
-        stem = stem if stem[:1].isalpha() else f"x{stem}"
-        for axis in (axis for axis, size in enumerate(shape) if size < 0):
-            letter = layout[axis] if layout else "N" if axis == 0 and len(shape) > 1 else ""
-            alone = len(dynamic) == 1 or (pictures == 1 and letter != "N")
-            name = letter.lower() if letter and alone else f"{stem}_{letter.lower() if layout else axis}"
-            while name in axes or name in _FUNCTIONS or keyword.iskeyword(name):
-                name += "_"
-            axes[name] = Axis(tensor.index, axis, letter)
-    return axes
+    @property
+    def conditions(self) -> list[Condition]:
+        return [requirement.condition for requirement in self.requirements]
 
 
 def trace(graph: Graph, example: Mapping[str, int]) -> Trace:
     """`example` has a size for each of `dynamic_axes`. The model need not run at it."""
     return _Tracing(graph, example).trace()
+
+
+def traced(graph: Graph) -> Trace:
+    """The trace at the usual sizes, which the graph keeps."""
+    if "trace" not in vars(graph):
+        example = usual_sizes(dynamic_axes(graph), {})
+        found = trace(graph, example)
+        if found.facts.impossible and any(requirement.assumed for requirement in found.requirements):
+            found = trace(graph, {name: size + 1 for name, size in example.items()})  # a size of 1 changed a rank
+        vars(graph)["trace"] = found
+    return vars(graph)["trace"]
 
 
 class _Tracing(Inference):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import engine
 from engine.files.edits.listing import edits_json
-from engine.inference.sizing import at_assumed_sizes
+from engine.sizing.assumed import at_assumed_sizes
 from inspector.cli.model_files import add_model_arguments, edited_model, require_writable, write
 from inspector.cli.terminal import Terminal
 from inspector.wording import edit_words

@@ -25,8 +25,8 @@ from engine.files.dumps import read_dump
 from engine.files.file import File
 from engine.files.inputs import read_input
 from engine.files.labels import read_labels
-from engine.inference.sizing import assumed_shapes
 from engine.repair.fixes import search
+from engine.sizing.assumed import assumed_shapes
 from inspector import cli
 from tests.recorded import PUBLIC, groups
 

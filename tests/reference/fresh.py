@@ -14,9 +14,9 @@ import engine
 import sample_models
 from benchmarks import runtime
 from benchmarks.recipes import built, mapped, reshaped
-from engine.inference.sizing import assumed_shapes
 from engine.model.parameters import flat
 from engine.opdef.samples import Sample
+from engine.sizing.assumed import assumed_shapes
 from tests.recorded import Case, assert_agree
 
 TOLERANCE = 1e-4

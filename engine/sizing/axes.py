@@ -1,0 +1,54 @@
+"""The dynamic axes of a model's inputs, and their names."""
+
+import keyword
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from engine.inference.layouts import layout_of
+from engine.ir.graph import Graph, Shape
+
+_USUAL = {"N": 1, "H": 224, "W": 224, "C": 3, "": 16}
+_FUNCTIONS = ("min", "max", "abs", "ceil", "floor")
+
+
+class Axis(NamedTuple):
+    """A dynamic axis of an input."""
+
+    tensor: int
+    axis: int
+    letter: str  # N, H, W or C, where that is known
+
+
+def dynamic_axes(graph: Graph) -> dict[str, Axis]:
+    """Each with a name that Python can evaluate: n, h, w and c, or the input's name and the number of the axis."""
+    dynamic = [tensor for tensor in graph.inputs if -1 in (tensor.shape or ())]
+    layouts = {tensor.index: layout_of(graph, tensor) for tensor in dynamic}
+    pictures = sum(map(bool, layouts.values()))
+    axes: dict[str, Axis] = {}
+    for tensor in dynamic:
+        shape, layout = tensor.shape or (), layouts[tensor.index]
+        stem = re.sub(r"[^A-Za-z0-9]+", "_", tensor.name).strip("_")[-24:]
+        stem = stem if stem[:1].isalpha() else f"x{stem}"
+        for axis in (axis for axis, size in enumerate(shape) if size < 0):
+            letter = layout[axis] if layout else "N" if axis == 0 and len(shape) > 1 else ""
+            alone = len(dynamic) == 1 or (pictures == 1 and letter != "N")
+            name = letter.lower() if letter and alone else f"{stem}_{letter.lower() if layout else axis}"
+            while name in axes or name in _FUNCTIONS or keyword.iskeyword(name):
+                name += "_"
+            axes[name] = Axis(tensor.index, axis, letter)
+    return axes
+
+
+def usual_sizes(axes: Mapping[str, Axis], given: Mapping[str, int]) -> dict[str, int]:
+    """A size for each axis: the one that is given to it or to the same axis of another input, or a common one."""
+    alike = {axes[name][1:]: size for name, size in reversed(list(given.items()))}
+    return {name: given.get(name, alike.get(axis[1:], _USUAL[axis.letter])) for name, axis in axes.items()}
+
+
+def shapes_at(graph: Graph, axes: Mapping[str, Axis], sizes: Mapping[str, int]) -> dict[int, Shape]:
+    """The shape of each dynamic input."""
+    shapes = {axis.tensor: list(graph.tensors[axis.tensor].shape or ()) for axis in axes.values()}
+    for name, axis in axes.items():
+        shapes[axis.tensor][axis.axis] = sizes[name]
+    return {index: tuple(shape) for index, shape in shapes.items()}
