@@ -88,11 +88,21 @@ def _set_outputs(draft: Draft[Any], refs: Iterable[Ref]) -> None:
             raise UsageError(f"{tensor.name} is a list or a function value, which cannot be an output.")
     old, draft.outputs = set(draft.outputs), tuple(dict.fromkeys(tensor.index for tensor in tensors))
     for number, subgraph in enumerate(draft.subgraphs):
+        own = tuple(index for index in draft.outputs if draft.scope(index) == number)
         if len(draft.subgraphs) == 1:
             draft.subgraphs[number] = subgraph._replace(outputs=draft.outputs)
         elif old.issuperset(subgraph.outputs):  # the run ends here
-            own = tuple(index for index in draft.outputs if draft.scope(index) == number)
             draft.subgraphs[number] = subgraph._replace(outputs=own or subgraph.outputs)
+        elif number == 0:
+            # The runtime needs them listed beside the last Call's placeholder, but hangs if a loop starts from one.
+            listed = (index for index in own if not _is_direct_argument(draft, index))
+            draft.subgraphs[0] = subgraph._replace(outputs=(*(i for i in subgraph.outputs if i not in old), *listed))
+
+
+def _is_direct_argument(draft: Draft[Any], tensor: int) -> bool:
+    """Whether it is bound to a function that is called with no Switch in between."""
+    functions = (node.outputs for node in draft.consumers(tensor) if traits(node).subgraph_parameter)
+    return any(traits(reader).calls for outputs in functions for index in outputs for reader in draft.consumers(index))
 
 
 def _in_branch_or_loop(graph: Graph, subgraph: int | None) -> bool:
