@@ -7,7 +7,9 @@ from pathlib import Path
 import streamlit as st
 from threadpoolctl import threadpool_limits
 
-from inspector.state.workspace import attach
+from inspector.state.visitors import COOKIE, WORKSPACES, Visitor
+from inspector.state.workspace import CURRENT, Workspace, workspace
+from inspector.views.outbox import acknowledge, apply_events
 
 _HERE = Path(__file__).parent
 _PAGES = {"Workbench": "workbench", "Compare": "compare", "Learn": "learn"}
@@ -19,22 +21,45 @@ def _prepare_process() -> None:
     threadpool_limits(1, "blas")
 
 
-def page(title: str) -> st.Page:
+def _page(title: str) -> st.Page:
     """Each page's code is imported when it is first visited."""
     package = _PAGES[title]
 
     def show() -> None:
-        import_module(f"inspector.{package}.view").show()
+        import_module(f"inspector.{package}.view").show(workspace())
 
     return st.Page(show, title=title, url_path=package, default=title == "Workbench")
 
 
+def _attach() -> Workspace:
+    """Find this tab's workspace. The first run after a page load also hands it the address."""
+    state = st.session_state
+    if "visitor" not in state:
+        state.visitor = Visitor.of(st.context.cookies.get(COOKIE), st.query_params.get("tab"))
+    space = WORKSPACES.of(state.visitor, state.get("workspace"))
+    if "workspace" not in state:
+        space.address = st.query_params.to_dict()
+        state.workspace = space
+    CURRENT.set(space)
+    return space
+
+
 def main() -> None:
+    space = _attach()
     st.set_page_config("Sporescope", str(_HERE / "icon.svg"), layout="wide")
     st.logo(str(_HERE / "logo.svg"))
     st.html(_HERE / "page.css")
-    chosen = st.navigation([page(title) for title in _PAGES], position="top")
-    with st.container(key="unseen"):
-        attach()
-    chosen.run()
+    pages = {title: _page(title) for title in _PAGES}
+    chosen = st.navigation(list(pages.values()), position="top")
+    # Streamlit starts a new run without waiting for the old one to end.
+    with space.lock:
+        client = apply_events(space)
+        if space.destination not in ("", chosen.title):
+            st.switch_page(pages[space.destination])
+        space.destination = ""
+        acknowledge(space, client, st.session_state.visitor.cookie)
+        chosen.run()
+        while space.inbox.crashes:
+            st.exception(space.inbox.crashes[0])
+            del space.inbox.crashes[0]
     _prepare_process()

@@ -25,7 +25,7 @@ LAYERS = [
     "inspector",
     "inspector.state",
     "inspector.views",
-    "inspector.workbench inspector.compare inspector.learn inspector.cli inspector.page",
+    "inspector.workbench inspector.compare inspector.learn inspector.cli inspector.page inspector.server",
 ]
 LEVELS = {name: level for level, names in enumerate(LAYERS) for name in names.split()}
 MODULES = {

@@ -1,17 +1,19 @@
 """Asks what the run is to be compared with, and compares."""
 
-import streamlit as st
-
-from engine.base.errors import ModelError, ModelFileError, UsageError
+from engine.base.errors import UsageError
 from engine.compare.compare import Against, compare, dumped_inputs
 from engine.compare.metrics import Tolerance
 from engine.files.dumps import Dump, gather_dump, read_dump
-from engine.files.file import File
+from inspector.markup.controls import bar, file_field, form, labelled, segments, submit, text_field, toggle
+from inspector.markup.tags import Html, inline, tag
+from inspector.state.actions import value_action
 from inspector.state.loading import load_upload
 from inspector.state.session import Session
-from inspector.text import code_span
-from inspector.views.controls import progress_bar
-from inspector.views.uploads import release, upload, uploads
+from inspector.state.transfers import Upload
+from inspector.state.workspace import Workspace, workspace
+from inspector.typing_in import parse_numbers
+from inspector.views.actions import hold, remember
+from inspector.views.pane import show_pane
 
 _DUMP, _EXPECTED, _OTHER, _UNEDITED = _KINDS = (
     "A device's dump",
@@ -29,53 +31,80 @@ _ABOUT = {
 }
 
 
-def choose(session: Session) -> None:
-    with st.container(key="box-reference"):
-        st.subheader("Find the first node that diverges", anchor=False)
-        kind = st.segmented_control(
-            "Compare this model's run with", _KINDS, default=_DUMP, required=True, key="reference-kind"
-        )
-        st.markdown(_ABOUT[kind])
-        file = upload(_UPLOADS[kind], "reference-upload") if kind in _UPLOADS else None
-        folder = uploads("Or the folder itself", "folder-upload", "directory") if kind == _DUMP and not file else []
-        tolerance = _tolerance()
-        given = len(session.debugger.given) == len(session.model.inputs)
-        st.caption(
-            "The inputs are those in the workbench." if given else "The workbench has generated inputs, not yours."
-        )
-        ready = bool(session.model.edits) if kind == _UNEDITED else bool(file or folder)
-        hint = "The model has no edits yet." if kind == _UNEDITED and not ready else None
-        if st.button("Compare", "compare", hint, type="primary", disabled=not ready):
-            try:
-                _compare(session, gather_dump(folder) if folder else _against(session, kind, file), tolerance)
-            except (ModelError, ModelFileError, UsageError) as error:
-                st.error(code_span(error))
-
-
-def _tolerance() -> Tolerance:
-    with st.expander("Tolerance", type="compact"), st.container(horizontal=True, vertical_alignment="bottom"):
-        relative = st.number_input(
-            "Floats: share of the largest value", 0.0, value=None, format="%g", placeholder="by precision"
-        )
-        steps = st.number_input("Quantised: steps", 0.0, value=None, format="%g", placeholder="by precision")
-        return Tolerance(relative, steps, st.toggle("The device computed in float16"))
-
-
-def _against(session: Session, kind: str, file: File | None) -> Against:
-    if file is None:
-        return session.model.original
-    return read_dump(file) if kind == _DUMP else load_upload(*file) if kind == _OTHER else file
-
-
-def _compare(session: Session, against: Against, tolerance: Tolerance) -> None:
-    debugger = session.debugger
+@value_action("compare")
+def run_comparison(session: Session, fields: dict[str, str]) -> None:
+    space = workspace()
+    kind = space.chosen("reference-kind", _KINDS)
+    tolerance = Tolerance(_limit("share", fields), _limit("steps", fields), fields["float16"] == "true")
+    against = _against(session, kind, space.uploads.get(kind, []))
+    debugger = session.debugger.fork()  # a dump's inputs do not replace the user's
     if isinstance(against, Dump) and (inputs := dumped_inputs(debugger, against)):
-        session.change(lambda: debugger.feed(inputs))
-    with progress_bar() as progress:
-        comparison = compare(debugger, against, tolerance, progress)
-    session.comparison, session.compared = comparison, session.report
+        debugger.feed(inputs)
+    comparison = compare(debugger, against, tolerance, space.inbox.report_progress)
+    session.comparison, session.compared = comparison, session.revision
     for row in [comparison.first_divergence] if comparison.first_divergence else comparison.rows[-1:]:
         session.select(row.node)
-    release("reference-upload")
-    release("folder-upload")
-    st.rerun()
+
+
+def _limit(name: str, fields: dict[str, str]) -> float | None:
+    if not fields[name].strip():
+        return None
+    numbers = parse_numbers(name, fields[name])
+    if len(numbers) != 1 or not numbers[0] >= 0:
+        raise UsageError(f"A tolerance is one number, 0 or more, and not {fields[name]!r:.40}.")
+    return numbers[0]
+
+
+def _against(session: Session, kind: str, uploads: list[Upload]) -> Against:
+    if kind == _UNEDITED:
+        if not session.model.edits:
+            raise UsageError("The model has no edits yet.")
+        return session.model.original
+    if not uploads:
+        raise UsageError("Choose what to compare with first.")
+    if kind == _OTHER:
+        return load_upload(uploads[0])
+    if kind == _EXPECTED:
+        return uploads[0].read()
+    return (
+        gather_dump([upload.read() for upload in uploads]) if "/" in uploads[0].name else read_dump(uploads[0].read())
+    )
+
+
+def _file_fields(space: Workspace, kind: str) -> list[Html]:
+    name = space.uploads[kind][0].name if kind in space.uploads else ""
+    folder = name.partition("/")[0] if "/" in name else ""
+    fields = [file_field(_UPLOADS[kind], hold(kind), chosen="" if folder else name)] if kind in _UPLOADS else []
+    if kind == _DUMP:
+        fields.append(file_field("Or the folder itself", hold(kind), folder=True, chosen=folder))
+    return fields
+
+
+def choose(space: Workspace) -> None:
+    session, kind = space.session, space.chosen("reference-kind", _KINDS)
+    limits = {"share": "Floats: share of the largest value", "steps": "Quantised: steps"}
+    tolerance = tag(
+        "details.more",
+        tag("summary", "Tolerance"),
+        tag(
+            "div.settings",
+            (
+                labelled(label, bar(text_field(label, "", name, placeholder="by precision")))
+                for name, label in limits.items()
+            ),
+            toggle("The device computed in float16", False, "float16"),
+        ),
+    )
+    given = len(session.debugger.given) == len(session.model.inputs)
+    inputs = "The inputs are those in the workbench." if given else "The workbench has generated inputs, not yours."
+    markup = tag(
+        "div.stack",
+        tag("h2", "Find the first node that diverges"),
+        labelled(
+            "Compare this model's run with", bar(segments(_KINDS, kind, remember("reference-kind"), "reference-kind"))
+        ),
+        tag("p", inline(_ABOUT[kind])),
+        _file_fields(space, kind),
+        form(run_comparison(), tolerance, tag("p.muted", inputs), bar(submit("Compare", "compare"))),
+    )
+    show_pane(markup, session, key="box-reference")

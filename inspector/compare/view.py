@@ -1,75 +1,84 @@
 """Lays out the Compare page: the graph coloured by error; the verdict, the figures and both tensors of a node."""
 
-from functools import partial
-
 import numpy as np
 import pandas as pd
 import streamlit as st
 
 from engine.base.errors import ModelError, UsageError, some_of
 from engine.compare.compare import Comparison
+from engine.inference.infer import check
 from inspector.compare import reference
 from inspector.compare.chart import error_chart
 from inspector.comparison_table import comparison_csv, comparison_rows, unmatched_groups
+from inspector.markup.controls import bar, button, segments
 from inspector.markup.tags import Html, joined, node_link, table, tag
+from inspector.state.actions import action
 from inspector.state.session import Session
-from inspector.state.workspace import workspace
-from inspector.tensors import Card, show_tensors, statistics_of
+from inspector.state.transfers import Download
+from inspector.state.workspace import Workspace
+from inspector.tensors import Card, statistics_of
+from inspector.views.actions import remember
+from inspector.views.address import keep_address
+from inspector.views.cells import show_cards
 from inspector.views.model_graph import error_heat, show_model_graph
+from inspector.views.notices import show_notices
 from inspector.views.pane import show_pane
-from inspector.views.title import notices, title
+from inspector.views.title import show_toolbar
 from inspector.wording import sizes, value_words
 
 _MOST_CHANGES = 300
+_OUTDATED = "Out of date: the model or its inputs have changed since this comparison."
 _FIGURES_HEIGHT = "calc(var(--upper) - 112px)"
 
 
-def show() -> None:
-    space = workspace()
-    session = space.session
-    with st.container(key="toolbar", horizontal=True, gap="xsmall", vertical_alignment="center", wrap=False):
-        title(session)
-        if session.comparison:
-            st.button("Choose another reference", on_click=setattr, args=(session, "comparison", None))
-            csv = partial(comparison_csv, session.comparison)
-            st.download_button("Table as CSV", csv, "comparison.csv", on_click="ignore", icon=":material/download:")
-    notices(space)
+@action("forget-comparison")
+def forget(session: Session) -> None:
+    session.comparison = None
+
+
+@action("download-comparison")
+def download_table(session: Session) -> Download:
+    if session.comparison is None:
+        raise UsageError("There is no comparison to download.")
+    outdated = session.compared != session.revision
+    name = "comparison-outdated.csv" if outdated else "comparison.csv"
+    return Download.of(name, comparison_csv(session.comparison), _OUTDATED if outdated else "")
+
+
+def show(space: Workspace) -> None:
+    keep_address(space, space)
+    session, comparison = space.session, space.session.comparison
+    buttons = button("Choose another reference", forget()), button("Table as CSV", download_table(), symbol="download")
+    show_toolbar(session, None, comparison and buttons)
+    show_notices(space, session)
     left, right = st.columns([28, 72], gap="xsmall")
     with right.container(gap="xsmall"):
-        if session.comparison:
-            _results(session, session.comparison)
+        if comparison:
+            _results(space, comparison)
         else:
-            reference.choose(session)
+            reference.choose(space)
     with left:
-        heat = error_heat(session.comparison) if session.comparison else None
-        show_model_graph(session, "compared-graph", "calc(var(--body) - 6px)", session.select, heat=heat)
+        heat = error_heat(comparison) if comparison and session.compared == session.revision else None
+        show_model_graph(session, "compared-graph", "calc(var(--body) - 6px)", heat=heat)
 
 
-def _results(session: Session, comparison: Comparison) -> None:
-    def select(_: str, node: int) -> None:
-        session.select(node if 0 <= node < len(session.model.nodes) else session.selected)
-
-    first = comparison.first_divergence
+def _results(space: Workspace, comparison: Comparison) -> None:
+    session, first = space.session, comparison.first_divergence
     jump = first and (" ", tag("button.link", f"Go to {first.name}", act=("node", first.node)))
-    outdated = session.compared is not session.report and " The model or its inputs have changed since."
-    verdict = tag(
-        "div.note.fine" if comparison.verdict == "agrees" else "div.note.error",
-        comparison.summary,
-        outdated,
-        jump,
-        role="alert",
-    )
-    show_pane(verdict, key="verdict", on_act=select, height="56px")
+    if session.compared != session.revision:
+        verdict = tag("div.note.warning", tag("b", _OUTDATED), " Then: ", comparison.summary, role="alert")
+    else:
+        tone = "fine" if comparison.verdict == "agrees" else "error"
+        verdict = tag(f"div.note.{tone}", comparison.summary, jump, role="alert")
+    show_pane(verdict, session, key="verdict", height="56px")
     counts = {"Not compared": len(comparison.unmatched), "Differences": len(comparison.changes)}
+    views = {"Chart": "Chart", "Table": "Table"} | {name: f"{name} ({count:,})" for name, count in counts.items()}
+    view = space.chosen("figures", views)
     with st.container(key="box-figures", gap="xsmall"):
-        view = st.segmented_control(
-            "Figures", ["Chart", "Table", *counts], default="Chart", required=True, key="figures", size="small",
-            format_func=lambda name: f"{name} ({counts[name]:,})" if name in counts else name,
-            label_visibility="collapsed",
-        )  # fmt: skip
+        show_pane(bar(segments(views, view, remember("figures")), style="small"), key="figures")
         if view in counts or not comparison.rows:
             listed = _differences(comparison) if view == "Differences" else _unmatched(comparison)
-            show_pane(listed, key="listed", on_act=select, height=_FIGURES_HEIGHT)
+            show_pane(listed, session, key="listed", height=_FIGURES_HEIGHT)
         else:
             (_table if view == "Table" else _chart)(session, comparison)
     _tensors(session, comparison)
@@ -126,7 +135,7 @@ def _tensors(session: Session, comparison: Comparison) -> None:
     try:
         if row:
             ours, theirs = comparison.tensors(row)
-            spec = session.compared and session.compared.specs[row.tensor]
+            spec = check(comparison.model).specs[row.tensor]
             axes = spec.letters if spec else ""
             ends = [
                 end
@@ -155,4 +164,5 @@ def _tensors(session: Session, comparison: Comparison) -> None:
             caption = f"{row.status}: {f'on the same inputs, {own}' if own else row.total}"
     except (ModelError, UsageError) as error:
         caption = str(error)
-    show_tensors(cards, key="compared-tensors", height="calc(var(--body) - var(--upper) - 22px)", caption=caption)
+    by_place = {(True, place): card for place, card in enumerate(cards)}
+    show_cards(by_place, caption, "compared-tensors", "calc(var(--body) - var(--upper) - 22px)")

@@ -4,30 +4,18 @@ Every message names each part (geometry, labels, marks, trail, heat) by its dige
 changed since the last one. A browser that misses a part says so, and gets everything again.
 """
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Literal, NamedTuple
 
 import numpy as np
 import streamlit as st
 
+from inspector.components import Subject, applied, mount, source, stamp
 from inspector.graph.drawing import Drawing, Part
+from inspector.markup.tags import Act, encoded
 
 Mark = Literal["failed", "warning", "blocked", "deferred", "unverified", "edited", "executed", "breakpoint", "current"]
-
-_FRONTEND = Path(__file__).parent / "frontend"
-# The scripts are joined into one module, so each sees the names of the others.
-_SCRIPTS = ("theme.js", "scene.js", "marks.js", "paint.js", "minimap.js", "camera.js", "view.js", "main.js")
-
-
-def _read(*names: str) -> str:
-    return "\n".join((_FRONTEND / name).read_text(encoding="utf-8") for name in names)
-
-
-_canvas = st.components.v2.component(
-    "sporescope_graph", html=_read("graph.html"), css=_read("graph.css"), js=_read(*_SCRIPTS)
-)
 
 
 class Trail(NamedTuple):
@@ -53,25 +41,26 @@ class _Channel:
 
     sent: dict[str, str] = field(default_factory=dict)
     serial: int = 0
-    last_click: int = 0
 
 
 def show_graph(
     drawing: Drawing,
+    subject: Subject,
+    on_select: Act,
     *,
     key: str = "graph",
     labels: Mapping[int, str] | None = None,
     marks: Mapping[Mark, Iterable[int]] | None = None,
     selected: int | None = None,
+    edge: tuple[int, int] | None = None,
     trail: Trail | None = None,
     heat: Heat | None = None,
     height: int | str = 560,
-    on_select: Callable[[int], None] | None = None,
 ) -> None:
     """Show a drawing, with `labels` by tensor id and the ids of the boxes that bear each mark.
 
-    `on_select` runs as a widget callback, so it may call `st.rerun("fragment-key")`. The browser highlights a
-    clicked box by itself: the graph need not be among the fragments that rerun.
+    `on_select` gets the clicked `box` as its value; for an edge, the box that reads it and the `tensor`. `edge` is
+    the selected one, as its tensor and its reader.
     """
     channel = st.session_state.setdefault(f"{key}-channel", _Channel())
     parts = {
@@ -90,22 +79,15 @@ def show_graph(
         "digests": channel.sent,
         "fresh": fresh,
         "selected": selected,
-        "lastClick": channel.last_click,
+        "edge": edge,
+        "act": encoded(on_select),
+        "stamp": stamp(subject),
+        "applied": applied(),
         "height": f"{height}px" if isinstance(height, int) else height,
     }
-
-    def select() -> None:
-        click = st.session_state[key]["select"]
-        channel.last_click = click["time"]
-        if on_select:
-            on_select(click["id"])
-
-    _canvas(
-        key=key,
-        data=b"\n".join([Part.of(header).content, *(parts[name].content for name in fresh)]),
-        on_select_change=select,
-        on_missing_change=lambda: channel.sent.clear(),
-    )
+    data = b"\n".join([Part.of(header).content, *(parts[name].content for name in fresh)])
+    html, css = source("graph/frontend/graph.html"), source("graph/frontend/graph.css")
+    mount("graph/frontend/main.js", key, data, html, css, on_missing_change=lambda: channel.sent.clear())
 
 
 def _shades(heat: Heat) -> dict[str, object]:

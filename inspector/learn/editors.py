@@ -1,48 +1,31 @@
-"""The playground's shapes, values and parameters, in the workbench's widgets."""
+"""The playground's shapes, values and parameters, in the workbench's form."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator
 from functools import partial
-from typing import Any
-
-import streamlit as st
 
 from engine.teaching.link import spaced
-from engine.teaching.setup import AS_EXAMPLE, PATTERNS, parameters_of
+from engine.teaching.setup import AS_EXAMPLE, PATTERNS, Setup, parameters_of
 from inspector.learn.state import Desk
-from inspector.markup.tags import tag
-from inspector.views.controls import bound
-from inspector.views.parameters import edit_entries, edit_parameters, entry_labels, parameter_row
+from inspector.markup.controls import row, segments, select, text_field
+from inspector.markup.tags import Html, joined, tag
+from inspector.state.actions import value_action
+from inspector.views.entries import Place, require_text, typed_value, with_entry
+from inspector.views.parameters import entry_fields, entry_labels, parameter_rows
 from inspector.wording import sizes
 
 _TYPED = "typed"
 
 
-def show_tensors(desk: Desk) -> None:
-    playground, setup = desk.playground, desk.playground.setup
-    for place, (label, sample) in enumerate(setup.tensors.items()):
-        spec = playground.debugger.report.specs[playground.model.tensor(label).index]
-        with parameter_row(label, f"The size of {label} on each axis.", f"shape-{place}"):
-            names = entry_labels("shape", sample.shape, spec, None)
-            edit_entries(label, sample.shape, names, f"shape-{place}", partial(_resize, desk, label))
-        with parameter_row("", "", f"values-{place}"):
-            pattern, fill = setup.pattern_of(label), partial(_fill, desk, label)
-            bound(
-                st.selectbox, f"Values of {label}", pattern or _TYPED, fill, f"pattern-{place}",
-                options=[AS_EXAMPLE, *PATTERNS, *([] if pattern else [_TYPED])],
-                label_visibility="collapsed", width=118, filter_mode=None,
-            )  # fmt: skip
-            text = spaced(sample.numbers) if sample.pattern == "listed" else ""
-            bound(
-                st.text_input, f"Numbers in {label}", text, fill, f"typed-{place}",
-                placeholder="or type: 3 1 4", label_visibility="collapsed",
-            )  # fmt: skip
-    if not setup.tensors:
-        st.html(tag("span.remark", f"{setup.kind} needs only its parameters."))
-
-
-def _resize(desk: Desk, label: str, shape: Sequence[int]) -> None:
+@value_action("learn-resize")
+def resize(desk: Desk, text: str, example: int, label: str, place: Place, count: int) -> None:
     before = desk.playground
-    if desk.change(lambda: before.resized(label, tuple(shape))):
+
+    def resized() -> Setup:
+        sample = before.setup.tensors.get(label)
+        shape = with_entry(f"the shape of {label}", sample.shape if sample else (), text, place, count)
+        return before.resized(label, tuple(shape))
+
+    if desk.edit(example, resized):
         changed = [
             f"{other} became {sizes(sample.shape)}"
             for other, sample in desk.playground.setup.tensors.items()
@@ -51,30 +34,62 @@ def _resize(desk: Desk, label: str, shape: Sequence[int]) -> None:
         desk.remark = f"To fit {label}, {' and '.join(changed)}." if changed else ""
 
 
-def _fill(desk: Desk, label: str, text: str) -> None:
-    desk.change(lambda: desk.playground.setup.with_values(label, text.strip() or AS_EXAMPLE))
+@value_action("learn-fill")
+def fill(desk: Desk, text: str, example: int, label: str) -> None:
+    def filled() -> Setup:
+        require_text(label, text)
+        return desk.playground.setup.with_values(label, text.strip())
+
+    desk.edit(example, filled)
 
 
-def show_parameters(desk: Desk) -> None:
-    playground, kind = desk.playground, desk.playground.setup.kind
+@value_action("learn-parameter")
+def edit_parameter(desk: Desk, text: str, example: int, name: str, place: Place, count: int) -> None:
+    playground = desk.playground
+    parameter = parameters_of(playground.model, playground.setup.kind).get(name)
+    desk.edit(example, lambda: playground.edited(name, typed_value(parameter, name, text, place, count)))
 
-    def edit(name: str, value: Callable[[], Any]) -> None:
-        desk.change(lambda: desk.playground.edited(name, value()))
 
-    def recount(count: int) -> None:
-        desk.change(lambda: desk.playground.setup.with_outputs(count))
+@value_action("learn-outputs")
+def count_outputs(desk: Desk, count: str, example: int) -> None:
+    desk.edit(example, lambda: desk.playground.setup.with_outputs(int(count)))
 
-    parameters = parameters_of(playground.model, kind)
-    telling_first = sorted(
-        parameters.values(),
+
+def tensor_rows(desk: Desk) -> Html:
+    setup = desk.playground.setup
+    rows = [_tensor_rows(desk, place, label) for place, label in enumerate(setup.tensors)]
+    return tag("div.example", rows or tag("span.muted", f"{setup.kind} needs only its parameters."))
+
+
+def _tensor_rows(desk: Desk, place: int, label: str) -> Iterator[Html]:
+    playground, sample = desk.playground, desk.playground.setup.tensors[label]
+    spec = playground.debugger.report.specs[playground.model.tensor(label).index]
+    names = entry_labels("shape", sample.shape, spec, None)
+    fields = entry_fields(label, sample.shape, names, f"shape-{place}", partial(resize, desk.example, label))
+    yield row(label, f"The size of {label} on each axis.", fields)
+
+    pattern, act = playground.setup.pattern_of(label), fill(desk.example, label)
+    patterns = [AS_EXAMPLE, *PATTERNS, *([] if pattern else [_TYPED])]
+    numbers = spaced(sample.numbers) if sample.pattern == "listed" else ""
+    yield row(
+        "",
+        "",
+        select(f"Values of {label}", patterns, pattern or _TYPED, act, f"pattern-{place}"),
+        text_field(f"Numbers in {label}", numbers, act, f"typed-{place}", placeholder="or type: 3 1 4"),
+    )
+
+
+def parameter_form(desk: Desk) -> Html:
+    playground, setup = desk.playground, desk.playground.setup
+    # Masks and parameters without a value say least about the operator, so they come last.
+    parameters = sorted(
+        parameters_of(playground.model, setup.kind).values(),
         key=lambda parameter: parameter.role == "mask" or parameter.value is parameter.default is None,
     )
-    edit_parameters(telling_first, playground.resolved, "parameter", edit)
+    rows = parameter_rows(parameters, playground.resolved, partial(edit_parameter, desk.example))
     if len(playground.output_counts) > 1:
-        with parameter_row("outputs", "How many outputs the node has.", "outputs"):
-            options = {"options": playground.output_counts, "label_visibility": "collapsed", "size": "small"}
-            bound(
-                st.segmented_control, "outputs", playground.setup.outputs, recount, "outputs", required=True, **options
-            )
-    elif not parameters:
-        st.html(tag("span.remark", f"{kind} has no parameters."))
+        counts = segments(
+            map(str, playground.output_counts), str(setup.outputs), count_outputs(desk.example), "outputs"
+        )
+        rows = joined(rows, row("outputs", "How many outputs the node has.", counts))
+    return rows or tag("span.muted", f"{setup.kind} has no parameters.")

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import partial
 from inspect import cleandoc
-from typing import Any
 
 import streamlit as st
 
@@ -17,34 +16,82 @@ from engine.teaching.setup import Setup
 from inspector.learn import editors, player
 from inspector.learn.scene import views_of
 from inspector.learn.state import VIEWS, Desk
-from inspector.learn.workbench import open_button
+from inspector.learn.workbench import open_in_workbench, workbench_button
+from inspector.markup.controls import bar, button, icon, segments, select, text_field
 from inspector.markup.diagnosis import drawn_error, remarks
 from inspector.markup.lesson import in_numpy, parameter_meanings, runtime_differences, shape_rule, summary
 from inspector.markup.tags import Html, inline, joined, tag
+from inspector.state.actions import action, value_action
 from inspector.state.session import Session
-from inspector.views.controls import bound
+from inspector.state.transfers import Download
+from inspector.state.workspace import workspace
+from inspector.views.actions import remember
 from inspector.views.pane import show_pane
 
 _IN_DEPTH, _ALL = "taught in depth", "all operators"
+_FORM_HEIGHT = "calc(var(--desk) - 18px)"
 
 
-def show(desk: Desk, bar: Any) -> None:
-    playground, kind = desk.playground, desk.playground.setup.kind
-    preset = preset_of(playground.setup, desk.view)
-    with bar:
-        _choose_operator(desk)
-        save = partial(as_file, playground.model)
-        st.download_button(".ms", save, f"{kind}.ms", key="download", on_click="ignore", icon=":material/download:")
-        open_button(str(desk.link()), lambda: _session(desk))
-    with st.container(key="cases"):
-        _choose_case(desk, preset)
+def _groups() -> dict[str, list[str]]:
+    return {_IN_DEPTH: list(presets()), _ALL: sorted(OPERATORS), **families()}
+
+
+@value_action("learn-operator")
+def choose_operator(desk: Desk, kind: str) -> None:
+    desk.open(Setup.of(kind))
+
+
+@value_action("learn-family")
+def choose_family(desk: Desk, group: str) -> None:
+    desk.group, desk.sought = group, ""
+    if desk.playground.setup.kind not in _groups()[group]:
+        desk.open(Setup.of(_groups()[group][0]))
+
+
+@value_action("learn-search")
+def seek(desk: Desk, text: str) -> None:
+    desk.sought = text
+    if best := search(text):
+        desk.open(Setup.of(best[0]))
+    elif text.strip():
+        desk.problem = f"No operator is known as {text!r:.60}, here or in ONNX, PyTorch or TensorFlow."
+
+
+@value_action("learn-case")
+def choose_case(desk: Desk, title: str, kind: str) -> None:
+    case = next((case for case in presets().get(kind, ()) if case.title == title), None)
+    desk.open(case.setup if case else Setup.of(kind), case.view if case else None)
+
+
+@value_action("learn-view")
+def choose_view(desk: Desk, view: str) -> None:
+    desk.view = view
+
+
+@action("learn-download")
+def download(desk: Desk) -> Download:
+    model = desk.playground.model
+    return Download(f"{desk.playground.setup.kind}.ms", lambda out: out.write(as_file(model)))
+
+
+@action("learn-to-workbench")
+def to_workbench(desk: Desk) -> None:
+    playground = desk.playground
+    session = Session(f"{playground.setup.kind}.ms", Debugger(playground.model, playground.inputs))
+    session.select(playground.node)
+    open_in_workbench(str(desk.link()), session)
+
+
+def show(desk: Desk, modes: Html) -> None:
+    playground, preset = desk.playground, preset_of(desk.playground.setup, desk.view)
+    save = button(".ms", download(), "download", symbol="download")
+    show_pane(bar(modes, _operator_menus(desk), save, workbench_button(to_workbench())), key="learn-bar")
+    show_pane(bar(_cases(desk, preset)), key="cases")
     with st.container(key="notice-bar", horizontal=True, gap="xxsmall", vertical_alignment="center", wrap=False):
         show_pane(_notice(desk, preset), key="notice", large=True)
-        if views := views_of(playground):
-            options = {"options": views, "format_func": VIEWS.get, "label_visibility": "collapsed", "required": True}
-            view = desk.view if desk.view in views else views[0]
-            bound(st.segmented_control, "View", view, partial(setattr, desk, "view"), "view", **options)
-        player.show_buttons(desk)
+        views = {view: VIEWS[view] for view in views_of(playground)}
+        chooser = views and segments(views, desk.view if desk.view in views else "stages", choose_view(), "view")
+        show_pane(bar(chooser, player.buttons(desk)), key="player", width="content")
     with st.container(key="stage", horizontal=True, gap="small", wrap=False):
         with st.container(key="stage-cards"):
             player.show_tensors(desk)
@@ -52,10 +99,10 @@ def show(desk: Desk, bar: Any) -> None:
             drawn = joined(drawn_error(explain(playground.debugger.sized, error)) for error in playground.errors)
             show_pane(drawn, key="error", height="var(--stage)", large=True)
     tensors, parameters, words = st.columns([28, 35, 37], gap="xsmall")
-    with tensors.container(key="box-learn-tensors", gap="xxsmall"):
-        editors.show_tensors(desk)
-    with parameters.container(key="box-learn-parameters", gap="xxsmall"):
-        editors.show_parameters(desk)
+    with tensors.container(key="box-learn-tensors"):
+        show_pane(editors.tensor_rows(desk), key="tensor-form", height=_FORM_HEIGHT, subject=str(desk.example))
+    with parameters.container(key="box-learn-parameters"):
+        show_pane(editors.parameter_form(desk), key="parameter-form", height=_FORM_HEIGHT, subject=str(desk.example))
     with words.container(key="box-learn-lesson", gap="xsmall"):
         _lesson(desk)
 
@@ -69,67 +116,30 @@ def _lesson(desk: Desk) -> None:
         "numpy": partial(in_numpy, kind),
         "Runtime": partial(runtime_differences, kind),
     }
-    chosen = st.segmented_control(
-        "Lesson", list(chapters), default="In words", required=True, key="chapter",
-        label_visibility="collapsed", size="small", width="stretch",
-    )  # fmt: skip
+    chosen = workspace().chosen("chapter", chapters)
+    show_pane(
+        bar(segments(chapters.keys(), chosen, remember("chapter"), style="stretch"), style="small"), key="chapter"
+    )
     markup = joined(remarks(playground.resolved.diagnostics), chapters[chosen]())
     show_pane(markup, key="lesson", height="calc((var(--desk) - 52px) / var(--lesson-zoom))", subject=kind + chosen)
 
 
-def _session(desk: Desk) -> Session:
-    playground = desk.playground
-    session = Session(f"{playground.setup.kind}.ms", Debugger(playground.model, playground.inputs))
-    session.select(playground.node)
-    return session
-
-
-def _choose_operator(desk: Desk) -> None:
-    kind, groups = desk.playground.setup.kind, {_IN_DEPTH: list(presets()), _ALL: sorted(OPERATORS), **families()}
-    found = search(desk.sought)
-
-    def choose(chosen: str) -> None:
-        desk.open(Setup.of(chosen))
-
-    def narrow(group: str) -> None:
-        desk.group, desk.sought = group, ""
-        if kind not in groups[group]:
-            choose(groups[group][0])
-
-    def seek(text: str) -> None:
-        desk.sought = text
-        if best := search(text):
-            choose(best[0])
-        elif text.strip():
-            desk.problem = f"No operator is known as {text!r:.60}, here or in ONNX, PyTorch or TensorFlow."
-
+def _operator_menus(desk: Desk) -> Html:
+    kind, groups, found = desk.playground.setup.kind, _groups(), search(desk.sought)
     group = next(name for name in (desk.group, _IN_DEPTH, _ALL) if kind in groups.get(name, ()))
-    listed = found if kind in found else groups[group]
-    _select("Family", group, narrow, "family", list(groups), 160)
-    _select("Operator", kind, choose, "operator", listed, 250)
     hint = "Search: Conv, nn.MaxPool2d, permute"
-    options = {"placeholder": hint, "icon": ":material/search:", "label_visibility": "collapsed", "max_chars": 100}
-    bound(st.text_input, "Search", desk.sought, seek, "search", **options)
+    return joined(
+        select("Family", groups.keys(), group, choose_family(), "family"),
+        select("Operator", found if kind in found else groups[group], kind, choose_operator(), "operator"),
+        text_field("Search", desk.sought, seek(), "search", prefix=icon("search"), placeholder=hint, maxlength=100),
+    )
 
 
-def _select(label: str, value: str, choose: Callable[[str], None], key: str, options: list[str], width: int) -> None:
-    bound(st.selectbox, label, value, choose, key, options=options, label_visibility="collapsed", width=width)
-
-
-def _choose_case(desk: Desk, preset: Preset | None) -> None:
-    kind = desk.playground.setup.kind
-    cases = {case.title: case for case in presets().get(kind, ())}
-
-    def choose(title: str | None) -> None:
-        case = cases.get(title or "")
-        desk.open(case.setup if case else Setup.of(kind), case.view if case else None)
-
-    def worded(title: str) -> str:
-        return f":material/warning: {title}" if title in cases and cases[title].breaks else title
-
-    plain = "Example" if desk.playground.setup == Setup.of(kind) else None
-    options = {"options": list(cases) or ["Example"], "format_func": worded, "label_visibility": "collapsed"}
-    bound(st.pills, "Cases", preset.title if preset else None if cases else plain, choose, f"case-{kind}", **options)
+def _cases(desk: Desk, preset: Preset | None) -> Html:
+    setup = desk.playground.setup
+    cases = {case.title: (case.breaks and icon("warning"), case.title) for case in presets().get(setup.kind, ())}
+    chosen = preset.title if preset else "Example" if setup == Setup.of(setup.kind) else None
+    return segments(cases or ["Example"], chosen, choose_case(setup.kind), style="pills")
 
 
 def _notice(desk: Desk, preset: Preset | None) -> Html:

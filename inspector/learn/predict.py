@@ -1,53 +1,64 @@
 """The exercise of predicting an output's shape. Nothing about the output is sent until it is over."""
 
-from typing import Any
-
 import streamlit as st
 
 from engine.base.errors import UsageError
 from engine.explain.explain import explain
 from engine.teaching.questions import ASKED, Question
 from inspector.learn.state import Desk, Quiz
+from inspector.markup.controls import bar, button, form, select, submit, text_field
 from inspector.markup.diagnosis import drawn_error
 from inspector.markup.lesson import parameter_meanings, shape_rule, summary
 from inspector.markup.tags import Html, joined, table, tag
-from inspector.views.controls import bound
+from inspector.state.actions import action, value_action
 from inspector.views.pane import show_pane
 from inspector.wording import sizes, value_words
 
 _MIXED = "mixed operators"
 
 
-def show(desk: Desk, bar: Any) -> None:
+@value_action("quiz-operator")
+def choose_operator(desk: Desk, kind: str) -> None:
+    desk.quiz, desk.problem = Quiz(desk.quiz.number, None if kind == _MIXED else kind), ""
+
+
+@action("quiz-question")
+def ask(desk: Desk, number: int) -> None:
+    desk.quiz, desk.problem = Quiz(number, desk.quiz.kind), ""
+
+
+@value_action("quiz-answer")
+def answer(desk: Desk, fields: dict[str, str], number: int, kind: str | None) -> None:
+    quiz = desk.quiz
+    if (number, kind) != (quiz.number, quiz.kind):
+        raise UsageError("That answer was to another question, so it was not marked.")
+    try:
+        quiz.right, quiz.remark = quiz.question.mark(None if "fails" in fields else fields["shape"])
+    except UsageError as error:
+        quiz.remark = str(error)
+
+
+@action("quiz-reveal")
+def reveal(desk: Desk, number: int) -> None:
+    desk.quiz.revealed |= number == desk.quiz.number
+
+
+@action("quiz-explore")
+def explore(desk: Desk) -> None:
+    desk.open(desk.quiz.question.playground.setup)
+    desk.mode = "play"
+
+
+def show(desk: Desk, modes: Html) -> None:
     quiz, question = desk.quiz, desk.quiz.question
-
-    def ask(number: int, kind: str | None) -> None:
-        desk.quiz, desk.problem = Quiz(number, None if kind == _MIXED else kind), ""
-
-    def explore() -> None:
-        desk.open(question.playground.setup)
-        desk.mode = "play"
-
-    with bar:
-        options = {"options": [_MIXED, *ASKED], "label_visibility": "collapsed", "width": 250}
-        bound(st.selectbox, "Operator", quiz.kind or _MIXED, lambda kind: ask(quiz.number, kind), "asked", **options)
+    menu = select("Operator", [_MIXED, *ASKED], quiz.kind or _MIXED, choose_operator(), "asked")
+    show_pane(bar(modes, menu), key="learn-bar")
     over = quiz.right or quiz.revealed
     asking, answering = st.columns(2, gap="xsmall")
     with asking.container(key="box-learn-question"):
-        show_pane(
-            joined(desk.problem and tag("div.note.error", desk.problem), _question(quiz)), key="question", large=True
-        )
-        _answer_form(quiz, over)
-        if quiz.remark:
-            note = tag("div.note.fine" if quiz.right else "div.note.warning", quiz.remark, role="status")
-            show_pane(note, key="marked", large=True)
-        with st.container(horizontal=True, gap="xsmall"):
-            following = (quiz.number + 1, quiz.kind)
-            st.button("Next question", "next-question", None, ask, following, type="primary" if over else "secondary")
-            if over:
-                st.button("See it in the playground", "explore", on_click=explore)
-            else:
-                st.button("Show the answer", "reveal", on_click=setattr, args=(quiz, "revealed", True))
+        problem = desk.problem and tag("div.note.error", desk.problem)
+        show_pane(joined(problem, _question(quiz)), key="question", large=True)
+        show_pane(_answer_form(quiz, over), key="answer", large=True)
     with answering.container(key="box-learn-answer"):
         markup = _worked(question) if over else joined(summary(question.kind), parameter_meanings(question.kind))
         show_pane(markup, key="worked", large=True)
@@ -66,19 +77,18 @@ def _question(quiz: Quiz) -> Html:
     )
 
 
-def _answer_form(quiz: Quiz, over: bool) -> None:
-    key = f"guess-{quiz.number}-{quiz.kind}"
-
-    def mark(fails: bool) -> None:
-        try:
-            quiz.right, quiz.remark = quiz.question.mark(None if fails else st.session_state[key])
-        except UsageError as error:
-            quiz.remark = str(error)
-
-    with st.form("answer", border=False), st.container(key="guess", horizontal=True, gap="xsmall"):
-        st.text_input("Shape", key=key, placeholder="such as 1, 8, 8, 16", label_visibility="collapsed", disabled=over)
-        st.form_submit_button("Check", key="check", on_click=mark, args=(False,), type="primary", disabled=over)
-        st.form_submit_button("It fails", key="fails", on_click=mark, args=(True,), disabled=over)
+def _answer_form(quiz: Quiz, over: bool) -> Html:
+    guess = text_field("Shape", "", "shape", "guess", placeholder="such as 1, 8, 8, 16", disabled=over)
+    checks = not over and (submit("Check", "check"), submit("It fails", "fails", name="fails", style=""))
+    mark = tag("div.note.fine" if quiz.right else "div.note.warning", quiz.remark, role="status", key="marked")
+    onward = button("Next question", ask(quiz.number + 1), "next-question", style="primary" if over else "")
+    if over:
+        other = button("See it in the playground", explore(), "explore")
+    else:
+        other = button("Show the answer", reveal(quiz.number), "reveal")
+    return tag(
+        "div.stack", form(answer(quiz.number, quiz.kind), bar(guess, checks)), quiz.remark and mark, bar(onward, other)
+    )
 
 
 def _worked(question: Question) -> Html:

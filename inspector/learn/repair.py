@@ -1,8 +1,7 @@
-"""The exercise of repairing a broken model, with the workbench's graph and widgets but none of its fixes."""
+"""The exercise of repairing a broken model, with the workbench's graph and form but none of its fixes."""
 
 from contextlib import suppress
-from functools import cache, partial
-from typing import Any
+from functools import cache
 
 import streamlit as st
 
@@ -12,18 +11,17 @@ from engine.explain.trail import why
 from engine.model.model import Model
 from engine.teaching.cures import judge
 from inspector.learn.state import Desk, Repair
-from inspector.learn.workbench import open_button
+from inspector.learn.workbench import open_in_workbench, workbench_button
+from inspector.markup.controls import bar, button, segments
 from inspector.markup.diagnosis import drawn_error, why_this_size
 from inspector.markup.tags import Html, joined, table, tag
+from inspector.state.actions import action, value_action
 from inspector.state.session import Session
-from inspector.state.workspace import workspace
-from inspector.views.controls import bound
+from inspector.views import node_panel
+from inspector.views.actions import undo
 from inspector.views.model_graph import show_model_graph
 from inspector.views.pane import show_pane
 from inspector.wording import edit_words
-from inspector.workbench import node_panel
-from inspector.workbench.actions import act, attempt
-from inspector.workbench.toolbar import notices
 from sample_models.broken import BROKEN, Broken
 
 _VERDICTS = {
@@ -39,40 +37,46 @@ def _healthy(broken: Broken) -> Model:
     return broken.healthy()
 
 
-def show(desk: Desk, bar: Any) -> None:
+@value_action("repair-model")
+def choose_model(desk: Desk, number: str) -> None:
+    desk.broken, desk.problem = BROKEN[int(number) - 1], ""
+
+
+@action("repair-again")
+def start_again(desk: Desk, name: str) -> None:
+    desk.repairs.pop(name, None)
+
+
+@action("repair-hint")
+def show_hints(desk: Desk, name: str, count: int) -> None:
+    if name in desk.repairs:
+        desk.repairs[name].hints = count
+
+
+@action("repair-to-workbench")
+def to_workbench(session: Session) -> None:
+    open_in_workbench(f"{session.title} {session.revision}", Session(session.title, session.debugger.fork()))
+
+
+def show(desk: Desk, modes: Html) -> None:
     repair, session = desk.repair, desk.repair.session
-
-    def choose(place: int) -> None:
-        desk.broken, desk.problem = BROKEN[place], ""
-
-    def start_again() -> None:
-        desk.repairs[desk.broken.name] = Repair(desk.broken)
-
-    with bar:
-        options = {"options": range(len(BROKEN)), "label_visibility": "collapsed", "required": True}
-        bound(
-            st.pills, "Model", BROKEN.index(desk.broken), choose, "broken", format_func=lambda n: str(n + 1), **options
-        )
-        st.space("stretch")
-        debugger = session.debugger
-        st.button("Undo", "undo", None, attempt, (session, debugger.undo), disabled=not debugger.can_undo)
-        st.button("Start again", "again", on_click=start_again)
-        open_button(f"{session.title} {session.model.edits}", lambda: Session(session.title, debugger.fork()))
+    numbers = [str(number) for number in range(1, len(BROKEN) + 1)]
+    controls = bar(
+        modes,
+        segments(numbers, numbers[BROKEN.index(desk.broken)], choose_model(), "broken", style="pills"),
+        tag("span.grow"),
+        button("Undo", undo(), "undo", disabled=not session.debugger.can_undo),
+        button("Start again", start_again(desk.broken.name), "again"),
+        workbench_button(to_workbench()),
+    )
+    show_pane(controls, session, key="learn-bar")
     graph, node, task = st.columns([27, 37, 36], gap="xsmall")
     with graph:
-        show_model_graph(session, "graph", "calc(var(--body) + 4px)", session.select)
-    with node.container(key="box-learn-node", gap="xxsmall"):
-        node_panel.show(session)
+        show_model_graph(session, "graph", "calc(var(--body) + 4px)")
+    with node.container(key="box-learn-node"):
+        node_panel.show(session, "calc(var(--body) - 14px)")
     with task.container(key="box-learn-task"):
-        show_pane(_task(desk, repair), key="task", on_act=partial(_act, repair), large=True)
-    notices(workspace())
-
-
-def _act(repair: Repair, what: str, *numbers: int) -> None:
-    if what == "hint":
-        repair.hints += 1
-    elif what in ("node", "input"):
-        act(repair.session, what, *numbers)
+        show_pane(_task(desk, repair), session, key="task", large=True)
 
 
 def _asked(session: Session) -> Html | None:
@@ -102,5 +106,5 @@ def _task(desk: Desk, repair: Repair) -> Html:
         _asked(session),
         edits and (tag("h3", "Your edits"), table("table.ruled", (), edits)),
         (joined(tag("h3", f"Hint {n}"), tag("p", hint)) for n, hint in enumerate(broken.hints[: repair.hints], 1)),
-        more and tag("p", tag("button.action", offer, act=("hint",))),
+        more and tag("p", tag("button.action", offer, act=show_hints(broken.name, repair.hints + 1))),
     )

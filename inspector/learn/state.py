@@ -11,6 +11,7 @@ from engine.teaching.questions import Question
 from engine.teaching.setup import Setup
 from inspector.state.places import Pick
 from inspector.state.session import Session
+from inspector.state.workspace import PageState
 from sample_models.broken import BROKEN, Broken
 
 FIRST_OPERATOR = "SpaceToBatchND"
@@ -40,7 +41,7 @@ class Repair:
 
 
 @dataclass
-class Desk:
+class Desk(PageState):
     playground: Playground = field(default_factory=lambda: Playground(Setup.of(FIRST_OPERATOR)))
     mode: str = "play"
     view: str = "stages"
@@ -53,13 +54,21 @@ class Desk:
     repairs: dict[str, Repair] = field(default_factory=dict)
     problem: str = ""  # why the latest change or link was refused
     remark: str = ""  # what else the latest change changed
-    written: dict[str, str] = field(default_factory=dict)  # the address as it was last set
+    example: int = 0  # counts the examples that have been opened, so that an edit can name the one that it is for
 
     @property
     def repair(self) -> Repair:
         if self.broken.name not in self.repairs:
             self.repairs[self.broken.name] = Repair(self.broken)
         return self.repairs[self.broken.name]
+
+    def shown_session(self) -> Session | None:
+        return self.repair.session if self.mode == "repair" else None
+
+    def edit(self, example: int, make: Callable[[], Setup]) -> bool:
+        if example != self.example:
+            raise UsageError("That was meant for an example that is no longer open, so it was not done.")
+        return self.change(make)
 
     def change(self, make: Callable[[], Setup]) -> bool:
         """A change that is refused costs nothing."""
@@ -75,6 +84,7 @@ class Desk:
 
     def open(self, setup: Setup, view: str | None = None) -> None:
         self.change(lambda: setup)
+        self.example += 1
         self.view, self.pick, self.due = view or "stages", None, None
 
     def link(self) -> dict[str, str]:
@@ -90,6 +100,8 @@ class Desk:
         return query
 
     def follow(self, query: Mapping[str, str]) -> None:
+        if query == self.link():
+            return
         self.problem = self.remark = ""
         try:
             require_short(query)
@@ -103,6 +115,7 @@ class Desk:
             raise UsageError(f"view is one of {', '.join(VIEWS)}, not {view!r:.40}.")
         pick = None if cell is None else _read_pick(cell)
         self.playground = Playground(read_link({"op": FIRST_OPERATOR} | query))
+        self.example += 1
         self.mode, self.view, self.pick, self.due = "play", view, pick, None
 
     def _follow_exercise(self, query: dict[str, str]) -> None:

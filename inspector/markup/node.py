@@ -1,6 +1,10 @@
 """What is known of one node: its tensors, and its parameters as stored and as populated."""
 
+from collections.abc import Sequence
+
+from engine.base.errors import Diagnostic
 from engine.inference.precision import quant_params_of
+from engine.inference.report import Report
 from engine.inference.stages import Resolved
 from engine.ir.spec import Spec
 from engine.model.model import Model
@@ -16,6 +20,11 @@ _STATUS_WORDS = {
     "blocked": "blocked by an earlier error",
     "unverified": "not computed, unverified",
 }
+
+
+def run_verdict(report: Report, failure: Sequence[Diagnostic]) -> str:
+    """The check's verdict, unless the shapes pass and a run has stopped all the same."""
+    return f"run stopped at {failure[0].node or 'the graph'}" if failure and not report.errors else report.verdict
 
 
 def heading(name: str, kind: str, status: str, words: str | None = None) -> Html:

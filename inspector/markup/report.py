@@ -1,7 +1,11 @@
 """A check as one self-contained page, to attach to a bug. It holds names, shapes and parameters, but no weights."""
 
+from collections.abc import Sequence
+
+from engine.base.errors import Diagnostic
 from inspector.findings import Findings
 from inspector.markup.diagnosis import drawn_error, evidence, fix_list, remarks
+from inspector.markup.node import run_verdict
 from inspector.markup.tags import STYLE, Html, joined, table, tag
 from inspector.wording import dtype_of, edit_words, sizes
 
@@ -14,8 +18,11 @@ body.pane { max-width: 62em; margin: 2em auto; padding: 0 1em; font-size: 15px; 
 """
 
 
-def html_report(title: str, findings: Findings) -> str:
+def html_report(title: str, findings: Findings, failure: Sequence[Diagnostic] = ()) -> str:
+    """`failure` is what stopped a run, if one was made."""
     model, report = findings.model, findings.report
+    failure = () if report.errors else failure
+    verdict = tag("span.chip.wrong" if report.errors or failure else "span.chip.fine", run_verdict(report, failure))
     inputs = ((tensor.name, tensor.dtype.name, sizes(tensor.shape)) for tensor in model.inputs)
     nodes = (
         (
@@ -27,13 +34,14 @@ def html_report(title: str, findings: Findings) -> str:
         for r in report.nodes.values()
     )
     body = joined(
-        tag("header", tag("h2", title), tag("span.chip.wrong" if report.errors else "span.chip.fine", report.verdict)),
+        tag("header", tag("h2", title), verdict),
         tag("h3", "Inputs"),
         table("table", (), inputs),
         model.edits
         and (tag("h3", "Edits"), table("table", (), ((edit.name, edit_words(edit)) for edit in model.edits))),
         ((tag("h3", "Error"), drawn_error(found), evidence(found)) for found in findings.explanations),
         (tag("div.note.error", error.message) for error in report.errors[len(findings.explanations) :]),
+        ((tag("h3", "The run stopped"), tag("div.note.error", error.message)) for error in failure),
         findings.search and fix_list(findings.search, buttons=False),
         len(report.diagnostics) > len(report.errors) and (tag("h3", "Warnings and notes"), remarks(report.diagnostics)),
         tag("h3", "Inferred shapes"),
@@ -45,4 +53,5 @@ def html_report(title: str, findings: Findings) -> str:
         tag("title", f"Sporescope: {title}"),
         tag("style", Html(STYLE + _PAGE_STYLE)),
     )
-    return "<!doctype html>" + tag("html", tag("head", head), tag("body.pane", body), lang="en")
+    page = tag("html", tag("head", head), tag("body.pane", body), lang="en")
+    return f"<!doctype html>{page}"

@@ -2,15 +2,16 @@
 
 import json
 from collections.abc import Iterable
-from html import escape
 from pathlib import Path
 from typing import Any
 
+from markupsafe import Markup as Html
+from markupsafe import escape
+
 STYLE = Path(__file__).with_name("pane.css").read_text("utf-8")
+Act = tuple[Any, ...]  # the name of an action, then its arguments; see inspector.state.actions
 
-
-class Html(str):
-    """Text that is markup already."""
+_VOID = ("img", "input", "link")  # elements without an end tag
 
 
 def joined(*children: Any) -> Html:
@@ -22,16 +23,28 @@ def joined(*children: Any) -> Html:
         elif isinstance(child, Iterable) and not isinstance(child, str):
             parts.append(joined(*child))
         elif child is not None and child is not False:
-            parts.append(escape(str(child)))
+            parts.append(escape(child))
     return Html("".join(parts))
 
 
-def tag(selector: str, *children: Any, act: tuple[Any, ...] | None = None, **attributes: Any) -> Html:
-    """`tag("td.muted", text)`. A click on an element with `act` hands that tuple to the pane's callback."""
+def encoded(act: Act) -> str:
+    """The browser hands this back untouched, so large integers stay exact."""
+    return json.dumps(act, default=int)
+
+
+def tag(selector: str, *children: Any, act: Act | None = None, key: str | None = None, **attributes: Any) -> Html:
+    """`tag("td.muted", text)`. A click on a button with `act` carries out that action. `key` names the element.
+
+    An attribute that is None or False is left out, and `aria_label` is written as `aria-label`.
+    """
     name, *classes = selector.split(".")
-    attributes |= {"class": " ".join(filter(None, classes)) or None, "data-act": act and json.dumps(act, default=int)}
-    written = "".join(f' {key}="{escape(str(value))}"' for key, value in attributes.items() if value is not None)
-    return Html(f"<{name}{written}>{joined(*children)}</{name}>")
+    attributes |= {"class": " ".join(filter(None, classes)) or None, "data-act": act and encoded(act), "data-key": key}
+    written = "".join(
+        f' {attribute.replace("_", "-")}="{"" if value is True else escape(value)}"'
+        for attribute, value in attributes.items()
+        if value is not None and value is not False
+    )
+    return Html(f"<{name}{written}>" if name in _VOID else f"<{name}{written}>{joined(*children)}</{name}>")
 
 
 def table(selector: str, headings: Iterable[str], rows: Iterable[Iterable[Any]]) -> Html:

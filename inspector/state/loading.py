@@ -1,14 +1,12 @@
 """Opens samples, launched files and uploads."""
 
-import tempfile
 import weakref
 from pathlib import Path
 
 import engine
-from engine.format.identify import require_msl2
-from engine.format.source import Source
 from engine.model.model import Model
 from inspector.launch import shown_name
+from inspector.state.transfers import Upload
 
 _open_files: weakref.WeakValueDictionary[Path, Model] = weakref.WeakValueDictionary()
 
@@ -18,22 +16,11 @@ def load_shared(path: Path) -> Model:
     model = _open_files.get(path)
     if model is None or (model.source and model.source.changed()):
         model = _open_files[path] = engine.load(path, shown_name(path.name))
+        assert model.source
+        model.source.watch_every_byte()
     return model
 
 
-def load_upload(name: str, content: bytes) -> Model:
-    """Moves an upload to a private folder, so that its weights count against the memory budget only while in use."""
-    require_msl2(Source(content, name))  # so that a converter command names the visitor's file, and not our copy
-    folder = tempfile.TemporaryDirectory(prefix="sporescope-")
-    path = Path(folder.name, "upload.ms")
-    try:
-        path.write_bytes(content)
-        model = engine.load(path, name)
-    except engine.ModelFileError:
-        folder.cleanup()
-        raise
-    except OSError as error:
-        folder.cleanup()
-        raise engine.ModelFileError(f"The server has no place to keep {name}: {error.strerror}.") from error
-    weakref.finalize(model.source, folder.cleanup)
-    return model
+def load_upload(upload: Upload) -> Model:
+    """The weights stay in the upload's temporary file, so they take memory only while they are in use."""
+    return engine.load(memoryview(upload.batch), upload.name)

@@ -11,6 +11,11 @@ class Pick(NamedTuple):
     cell: tuple[int, ...]
 
 
+class Edge(NamedTuple):
+    tensor: int
+    reader: int  # a box: the node that reads the tensor, or an output of the model
+
+
 def io_box(tensor: int, output: bool = False) -> int:
     return -2 * tensor - 1 - output
 

@@ -1,12 +1,13 @@
 """One open model, and what its user is looking at. Nothing here imports Streamlit."""
 
 import math
+import secrets
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from contextlib import contextmanager, suppress
+from pathlib import Path, PurePath
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
 import sample_models
 from engine.base.errors import Diagnostic, ModelError, ModelFileError, UsageError
@@ -20,20 +21,21 @@ from engine.inference.report import Report
 from engine.model.model import Model
 from engine.repair.fixes import Search, search
 from inspector.state.loading import load_shared
-from inspector.state.places import Pick, io_box
+from inspector.state.places import Edge, Pick, io_box
 from inspector.wording import edit_words
 
 if TYPE_CHECKING:
     from engine.compare.compare import Comparison
 
 Tab = Literal["Diagnosis", "Parameters", "Lesson", "Edits"]
+Value = TypeVar("Value")
 
 _QUICK_CELLS, _QUICK_NODES = 2**18, 200  # a model this small is run to the selected node as soon as it is opened
 _searches = ThreadPoolExecutor(2, "fix-search")
 
 
 class _Searching(NamedTuple):
-    report: Report
+    revision: str
     result: Future[Search]
     abandoned: threading.Event
 
@@ -41,28 +43,33 @@ class _Searching(NamedTuple):
 class Session:
     def __init__(self, title: str, debugger: Debugger, story: str = "", path: Path | None = None) -> None:
         self.title, self.story, self.debugger = title, story, debugger
+        self.identity = secrets.token_hex(8)  # by which events name it
         self.path = path  # of a file that was named at launch, which can be opened again
         self.simulated = is_simulated(debugger.model)
         self.labels: Labels | None = None
         self.comparison: Comparison | None = None
-        self.compared: Report | None = None  # the state of the model that `comparison` is about
+        self.compared = ""  # the revision that `comparison` was made at
         self.before: Report | None = None  # the shapes before the latest change
         self.failure: list[Diagnostic] = []  # what stopped the latest run
         self.remark = ""  # the answer to the latest question, such as where a log points
         self.break_on_nan = False
         self.real_values = True  # of quantised tensors, in place of the raw integers
-        self.pending: Callable[[], Iterator[Step]] | None = None  # a run that the page is about to carry out
         self.selected = io_box(self.model.output_indices[0], output=True)
+        self.edge: Edge | None = None  # a selected edge, whose reader is `selected`
         self.pick: Pick | None = None
         self.asked: tuple[int, int] | None = None  # the tensor and axis of "why this size?"
         self.error = 0  # which error is explained
         self.tab: Tab = "Parameters"
         self._searching: _Searching | None = None
+        self._cache: dict[Hashable, tuple[Hashable, Any]] = {}
+        self._as_opened: tuple[str, Labels | None] | None = None  # None if there is no opening it again
         self.look_at_start()
 
     @classmethod
     def of_file(cls, title: str, path: Path) -> "Session":
-        return cls(title, Debugger(load_shared(path)), path=path)
+        session = cls(title, Debugger(load_shared(path)), path=path)
+        session._as_opened = session.revision, None
+        return session
 
     @classmethod
     def of_sample(cls, name: str) -> "Session":
@@ -73,6 +80,7 @@ class Session:
         pattern: Any = "random" if name.startswith("arg_") or math.prod(model.inputs[0].shape or ()) > 100 else "count"
         session = cls(path.name, Debugger(model, inputs, pattern), sample_models.stories()[name])
         session.labels = read_labels(File.at(labels)) if labels.exists() else None
+        session._as_opened = session.revision, session.labels
         return session
 
     @property
@@ -82,6 +90,22 @@ class Session:
     @property
     def report(self) -> Report:
         return self.debugger.report
+
+    @property
+    def revision(self) -> str:
+        return self.debugger.revision
+
+    @property
+    def holds_work(self) -> bool:
+        """Whether anything would be lost by closing it."""
+        changed = self._as_opened != (self.revision, self.labels)
+        return bool(changed or self.debugger.can_redo or self.debugger.breakpoints or self.comparison)
+
+    @property
+    def file_name(self) -> str:
+        """What the model is called when it is downloaded."""
+        stem = PurePath(self.title).stem
+        return f"{stem}-edited.ms" if self.model.edits else f"{stem}.ms"
 
     @property
     def errors(self) -> list[Diagnostic]:
@@ -106,22 +130,36 @@ class Session:
 
     def select(self, box: int) -> None:
         if box != self.selected:
-            self.selected, self.pick = box, None
+            self.selected, self.pick, self.edge = box, None, None
 
     def show_error(self, place: int) -> None:
         self.error, self.asked, self.tab = place, None, "Diagnosis"
         if (node := self.errors[place].node_index) is not None:
             self.select(node)
 
-    def change(self, action: Callable[[], Any]) -> None:
-        """Carry out an edit, an undo or a change of inputs. If it raises UsageError, nothing has changed."""
-        before = self.report
-        action()
+    @contextmanager
+    def following_changes(self, notify: Callable[[str], None]) -> Iterator[None]:
+        """Round anything that may change the model or its inputs. What was said about the old state is dropped."""
+        revision, model, before, given = self.revision, self.model, self.report, self.debugger.given
+        yield
+        if self.revision == revision:
+            return
+        self.failure, self.error = [], 0
         if self.report is not before:
-            self.before, self.asked, self.error, self.remark = before, None, 0, ""
-        self.failure = []
+            self.before, self.asked, self.remark = before, None, ""
         if self.report.errors and not before.errors:
             self.tab = "Diagnosis"
+        if self.model is not model:
+            for index in (given.keys() - self.debugger.given.keys()) & set(self.model.input_indices):
+                name = self.model.tensors[index].name
+                notify(f"Your values do not fit this shape of {name}: generated ones are used until you give others.")
+
+    def cached(self, name: Hashable, make: Callable[[], Value], version: Hashable = None) -> Value:
+        """What `make` gave last time, unless the revision or `version` has changed since."""
+        key = self.revision, version
+        if name not in self._cache or self._cache[name][0] != key:
+            self._cache[name] = key, make()
+        return self._cache[name][1]
 
     def advance(self, steps: Iterator[Step]) -> Iterator[Step]:
         """Follow the cursor with the selection, and keep the error that ends a run."""
@@ -146,17 +184,17 @@ class Session:
     def fixes(self) -> Search | None:
         """Those for the present errors, once the search for them has ended."""
         searching = self._searching
-        ended = searching and searching.report is self.report and searching.result.done()
+        ended = searching and searching.revision == self.revision and searching.result.done()
         return searching.result.result() if searching and ended else None
 
     def search_for_fixes(self) -> None:
         """Start the search beside the page, unless it is under way. One for an earlier edit is dropped."""
-        if self._searching is None or self._searching.report is not self.report:
+        if self._searching is None or self._searching.revision != self.revision:
             if self._searching:
                 self._searching.abandoned.set()
             abandoned = threading.Event()
             result = _searches.submit(search, self.debugger.sized, stop=abandoned.is_set)
-            self._searching = _Searching(self.report, result, abandoned)
+            self._searching = _Searching(self.revision, result, abandoned)
 
     def reopened(self) -> tuple["Session", list[str]]:
         """The file as it is now, with the edits and inputs that still fit it, and a sentence on each that does not."""
@@ -177,6 +215,14 @@ class Session:
                 debugger.adopt(debugger.model.apply([edit]))
             except UsageError as error:
                 lost.append(f"The edit {edit.name} {edit_words(edit)} no longer applies. {error}")
+        indices = {node.name: node.index for node in debugger.model.nodes}
+        for name in (node.name for node in self.model.nodes if node.index in self.debugger.breakpoints):
+            if name in indices:
+                debugger.breakpoints.add(indices[name])
+            else:
+                lost.append(f"The node {name} is gone, and its breakpoint with it.")
         session = Session(self.title, debugger, path=self.path)
-        session.labels = self.labels
+        session.labels, session.break_on_nan, session.real_values = self.labels, self.break_on_nan, self.real_values
+        if self.comparison:
+            lost.append("The comparison was of the old file: compare again.")
         return session, lost

@@ -1,50 +1,91 @@
-"""Keeps each browser tab's work on the server, so that a reload finds it again.
+"""One browser tab's work. Nothing here imports Streamlit."""
 
-The key is a secret in a cookie together with a tab number in the address. So a copied link gives nothing away.
-"""
-
-import re
 import secrets
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterable, Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import TypeVar
-
-import streamlit as st
-from cachetools import TTLCache
+from typing import Any, TypeVar
 
 import sample_models
-from engine.base.errors import ModelError, ModelFileError, UsageError
+from engine.base.errors import ModelFileError
 from inspector.launch import launched_models, named_path
+from inspector.state.inbox import Inbox
 from inspector.state.session import Session
-
-Content = TypeVar("Content")
+from inspector.state.transfers import Transfers, Upload
 
 FIRST_SAMPLE = "shape_classifier"
-_COOKIE = "sporescope"
-_KEPT_SECONDS, _MOST_WORKSPACES = 24 * 3600, 500
+_READING_SECONDS = 3  # a notice outlasts the actions that follow it more quickly than this
 
 
-@dataclass
+class PageState:
+    """What one page keeps in a workspace. It is made, without arguments, when it is first needed."""
+
+    def shown_session(self) -> Session | None:
+        """A model that the page shows in place of the open one."""
+        return None
+
+
+State = TypeVar("State", bound=PageState)
+
+
+@dataclass(eq=False)
 class Workspace:
-    sessions: dict[str, Session] = field(
-        default_factory=dict
-    )  # the open one last, after those that are kept for their edits
-    notices: list[str] = field(default_factory=list)  # shown until the next action
+    sessions: dict[str, Session] = field(default_factory=dict)  # by origin; the open one is last
+    notices: dict[str, float] = field(default_factory=dict)  # each with the time at which it was given
+    choices: dict[str, Any] = field(default_factory=dict)  # of controls that only choose what is shown, by key
+    uploads: dict[str, list[Upload]] = field(default_factory=dict)  # that wait for a button to use them, by key
+    dialog: str = ""  # the open one
+    destination: str = ""  # the title of a page to turn to
+    address: Mapping[str, str] | None = None  # the query of a link or of the Back button, until a page follows it
+    inbox: Inbox = field(default_factory=Inbox)
+    transfers: Transfers = field(default_factory=Transfers)
+    token: str = field(default_factory=lambda: secrets.token_hex(16))  # in the addresses of its transfers
+    lock: threading.Lock = field(default_factory=threading.Lock)  # held by the run that applies events and draws
+    _states: dict[type, Any] = field(default_factory=dict)
+
+    def state(self, kind: type[State]) -> State:
+        if kind not in self._states:
+            self._states[kind] = kind()
+        return self._states[kind]
+
+    def chosen(self, key: str, options: Iterable[str]) -> str:
+        """The user's choice, or the first option."""
+        listed = list(options)
+        return self.choices[key] if self.choices.get(key) in listed else listed[0]
+
+    def notify(self, notice: str) -> None:
+        self.notices[notice] = time.monotonic()
+
+    def drop_read_notices(self, now: float) -> None:
+        self.notices = {notice: given for notice, given in self.notices.items() if now - given < _READING_SECONDS}
+
+    @property
+    def origin(self) -> str:
+        """Where the open model came from, such as "sample:crop"."""
+        if not self.sessions:
+            self._open_first()
+        return next(reversed(self.sessions))
 
     @property
     def session(self) -> Session:
-        return next(reversed(self.sessions.values()))
+        origin = self.origin  # which may open the first model
+        return self.sessions[origin]
 
-    def open(self, identity: str, make: Callable[[], Session]) -> bool:
-        """Turn to another model, or back to one with its edits. If it cannot be opened, nothing changes."""
+    def shown_session(self, identity: str) -> Session | None:
+        shown = [*list(self.sessions.values())[-1:], *(state.shown_session() for state in self._states.values())]
+        return next((session for session in shown if session and session.identity == identity), None)
+
+    def open(self, origin: str, make: Callable[[], Session]) -> bool:
+        """Turn to another model, or back to one with its work. If it cannot be opened, nothing changes."""
         try:
-            session = self.sessions.get(identity) or make()
+            session = self.sessions.get(origin) or make()
         except ModelFileError as error:
-            self.notices.append(str(error))
+            self.notify(str(error))
             return False
-        self.sessions = {name: kept for name, kept in self.sessions.items() if kept.model.edits and name != identity}
-        self.sessions[identity] = session
+        self.sessions = {name: kept for name, kept in self.sessions.items() if kept.holds_work and name != origin}
+        self.sessions[origin] = session
         return True
 
     def open_sample(self, name: str) -> bool:
@@ -52,70 +93,44 @@ class Workspace:
 
     def open_launched(self, name: str) -> bool:
         path = launched_models().get(name)
+        if path is None:
+            self.notify(f"{name} is no longer in the folder that was named at launch.")
         return path is not None and self.open(f"file:{name}", lambda: Session.of_file(name, path))
 
-    def noting_failure(self, make: Callable[[], Content]) -> Callable[[], Content]:
-        """For a download, which is made outside any run of the page, and fails there without giving the cause."""
+    def _open_first(self) -> None:
+        launched = launched_models()
+        if named_path() and not launched:
+            self.notify("The folder named at launch holds no .ms file, so a sample is open.")
+        if not (launched and self.open_launched(next(iter(launched)))):
+            self.open_sample(FIRST_SAMPLE)
 
-        def made() -> Content:
-            try:
-                return make()
-            except (ModelError, ModelFileError, UsageError) as error:
-                self.notices.append(f"The download failed. {error}")
-                raise
+    def link(self) -> dict[str, str]:
+        """The query that opens the same model, if one does."""
+        kind, _, name = self.origin.partition(":")
+        return {"model": name} if kind in ("sample", "file") else {}
 
-        return made
+    def follow(self, query: Mapping[str, str]) -> None:
+        name = query.get("model")
+        if name is None or (self.sessions and query == self.link()):
+            return
+        if name in launched_models():
+            self.open_launched(name)
+        elif name in sample_models.stories():
+            self.open_sample(name)
+        else:
+            self.notify(f"No sample or launched file is named {name!r:.80}, so {self.session.title} is open.")
 
     def reload(self) -> None:
         """Open the file again after it has changed on disk, and repeat the edits."""
-        try:
-            self.sessions[next(reversed(self.sessions))], lost = self.session.reopened()
-        except ModelFileError as error:
-            lost = [str(error)]
-        self.notices += lost
+        self.sessions[self.origin], lost = self.session.reopened()
+        self.notices.clear()
+        for sentence in lost:
+            self.notify(sentence)
 
 
-_workspaces: TTLCache[tuple[str, str], Workspace] = TTLCache(_MOST_WORKSPACES, _KEPT_SECONDS)
-_lock = threading.Lock()
-
-
-def _first() -> Workspace:
-    space, launched = Workspace(), launched_models()
-    if named_path() and not launched:
-        space.notices.append("The folder named at launch holds no .ms file, so a sample is open.")
-    linked = st.query_params.get("model", "")
-    if linked in sample_models.stories() and linked not in launched:
-        space.open_sample(linked)
-    elif not (launched and space.open_launched(linked if linked in launched else next(iter(launched)))):
-        space.open_sample(FIRST_SAMPLE)
-    return space
-
-
-def _token(given: object, size: int) -> str:
-    return (
-        given if isinstance(given, str) and re.fullmatch(f"[0-9a-f]{{{2 * size}}}", given) else secrets.token_hex(size)
-    )
-
-
-def attach() -> None:
-    """Find this tab's workspace, and leave the browser what it needs to find it again. Call it once per run."""
-    if "workspace_key" not in st.session_state:
-        st.session_state.workspace_key = (
-            _token(st.context.cookies.get(_COOKIE), 16),
-            _token(st.query_params.get("tab"), 3),
-        )
-    secret, tab = st.session_state.workspace_key
-    if st.query_params.get("tab") != tab:
-        st.query_params["tab"] = tab
-    cookie = f"{_COOKIE}={secret}; path=/; max-age={30 * _KEPT_SECONDS}; samesite=strict"
-    st.html(f"<script>document.cookie = '{cookie}'</script>", unsafe_allow_javascript=True)
+CURRENT: ContextVar[Workspace] = ContextVar("workspace")
 
 
 def workspace() -> Workspace:
-    key = st.session_state.workspace_key
-    with _lock:
-        found = st.session_state.get("workspace") or _workspaces.get(key)
-    found = st.session_state.workspace = found or _first()
-    with _lock:
-        _workspaces[key] = found  # also starts its time anew
-    return found
+    """That of the tab whose page is being drawn, or whose event is being applied."""
+    return CURRENT.get()

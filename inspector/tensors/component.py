@@ -1,65 +1,58 @@
-"""Mounts a row of cards in Streamlit, and brings clicks and view choices back to Python."""
+"""Mounts a row of cards, whose clicks and choices of view come back as events."""
 
 import json
 import zlib
-from collections.abc import Callable, Sequence
-from functools import cache
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Any
 
-import streamlit as st
-
+from inspector.components import Subject, mount, source, stamp
+from inspector.markup.tags import Act, encoded
 from inspector.tensors.card import Card
 from inspector.tensors.drawing import MARKS, CardData, draw
 from inspector.tensors.views import Choice
 
-_SCRIPTS = ("cells.js", "layout.js", "paint.js", "charts.js", "card.js", "row.js")
+Slot = tuple[int, tuple[int, ...]]  # a card's place in the row, and its shape
+
+
+def read_choice(chosen: dict[str, Any]) -> tuple[Slot, Choice]:
+    """What the value of an `on_choice` event says."""
+    choice = Choice(
+        chosen["view"], chosen["rows"], chosen["columns"], dict(enumerate(chosen["starts"])), chosen["focus"]
+    )
+    return (chosen["card"], tuple(chosen["shape"])), choice
 
 
 def show_tensors(
-    cards: Sequence[Card],
+    cards: Mapping[Any, Card],
+    choices: dict[Slot, Choice],
+    on_choice: Act,
     *,
     key: str,
-    height: int | str = 300,
-    on_click: Callable[[int, tuple[int, ...]], None] | None = None,
+    height: str,
     caption: str | None = None,
+    on_click: Act | None = None,
+    subject: Subject | None = None,
     large: bool = False,
 ) -> None:
-    """Draws the cards side by side, in a height given in pixels or as a CSS length.
+    """Draws the cards side by side. A choice lasts while its place in the row holds a tensor of the same shape.
 
-    `on_click(card_index, cell)` runs as a widget callback. `caption` is a line of plain text under the row; an empty
-    one keeps its room, so that cells stay put when it appears. `large` sizes the text for a projector.
+    `on_click` gets the `name` of a card, which is its key in `cards`, and the `cell`. `caption` is a line of plain text
+    under the row; an empty one keeps its room, so that cells stay put when it appears. `large` is for a projector.
     """
-    # A choice lasts while its place in the row holds a tensor of the same shape.
-    slots = [(index, card.shape) for index, card in enumerate(cards)]
-    choices_key = f"{key}:choices"
-    choices = {slot: choice for slot, choice in st.session_state.get(choices_key, {}).items() if slot in slots}
-    st.session_state[choices_key] = choices
-
-    def sent_from_shown_card(event: str) -> dict[str, Any] | None:
-        """The event, unless the row changed while it was on its way."""
-        sent = st.session_state[key][event]
-        return sent if sent and (sent["card"], tuple(sent["shape"])) in slots else None
-
-    def clicked() -> None:
-        if on_click and (sent := sent_from_shown_card("click")):
-            on_click(sent["card"], tuple(sent["cell"]))
-
-    def chose() -> None:
-        if sent := sent_from_shown_card("choice"):
-            starts = dict(enumerate(sent["starts"]))
-            choices[slots[sent["card"]]] = Choice(sent["view"], sent["rows"], sent["columns"], starts, sent["focus"])
-
+    slots = {(place, card.shape): card for place, card in enumerate(cards.values())}
+    for gone in choices.keys() - slots.keys():
+        del choices[gone]
     row = {
-        "height": height if isinstance(height, str) else f"{height}px",
+        "height": height,
         "caption": caption,
         "large": large,
-        "clickable": on_click is not None,
+        "names": list(cards),
+        "acts": {"choice": encoded(on_choice), "click": on_click and encoded(on_click)},
+        "stamp": stamp(subject),
+        "markBits": MARKS,
     }
-    data = pack(row, [draw(card, choices.get(slot, Choice())) for card, slot in zip(cards, slots)])
-    script = f"const MARK = {json.dumps(MARKS)};\n{_source(*_SCRIPTS)}"
-    mount = st.components.v2.component("sporescope_tensors", js=script, css=_source("row.css"))
-    mount(key=key, data=data, on_click_change=clicked, on_choice_change=chose)
+    data = pack(row, [draw(card, choices.get(slot, Choice())) for slot, card in slots.items()])
+    mount("tensors/frontend/row.js", key, data, css=source("tensors/frontend/row.css"))
 
 
 def pack(row: dict[str, Any], drawings: list[CardData]) -> bytes:
@@ -73,12 +66,7 @@ def pack(row: dict[str, Any], drawings: list[CardData]) -> bytes:
             places[name] = [array.dtype.name, len(body) - start, array.nbytes]
             body += array.tobytes()
         card = drawing | {"buffers": places}
-        stamp = zlib.crc32(body[start:], zlib.crc32(json.dumps(card).encode()))
-        cards.append(card | {"start": start, "stamp": f"{stamp:08x}"})
+        checksum = zlib.crc32(body[start:], zlib.crc32(json.dumps(card).encode()))
+        cards.append(card | {"start": start, "stamp": f"{checksum:08x}"})
     header = json.dumps(row | {"cards": cards}, separators=(",", ":")).encode()
     return len(header).to_bytes(4, "little") + header + body
-
-
-@cache
-def _source(*names: str) -> str:
-    return "\n".join((Path(__file__).parent / "frontend" / name).read_text(encoding="utf-8") for name in names)

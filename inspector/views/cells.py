@@ -1,7 +1,8 @@
 """A node's inputs beside its outputs, with the cells behind a clicked cell lit."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
@@ -11,9 +12,14 @@ from engine.execution.provenance import Provenance, numeral, subscript
 from engine.inference.precision import quant_params_of
 from engine.inference.stages import Resolved, updated_positions
 from engine.ir.spec import Spec
+from engine.ops import traits
 from inspector.markup.node import input_roles, read_by
+from inspector.markup.tags import Act
 from inspector.state.places import Pick
+from inspector.state.session import Session
+from inspector.state.workspace import workspace
 from inspector.tensors import Card, show_tensors
+from inspector.views.actions import choose_tensor_view
 from inspector.wording import dtype_of, quant_params_words, sizes
 
 _MOST_CARDS = 12  # of inputs, and of outputs
@@ -46,7 +52,7 @@ def node_cards(debugger: Debugger, node: int, pick: Pick | None) -> tuple[Cards,
     if resolved is None:
         return {}, "Nothing calls this node's subgraph with these inputs."
     try:
-        if debugger.visit_of(node) and resolved.node.kind != "Call":
+        if debugger.visit_of(node) and not traits(resolved.node).calls:
             return _cards_after(debugger, node, pick)
         inputs = [debugger.peek(index) for index in resolved.node.inputs[: len(resolved.inputs)]]
     except ModelError as error:
@@ -58,7 +64,7 @@ def _cards(
     debugger: Debugger, resolved: Resolved, inputs: Sequence[np.ndarray | None], outputs: Sequence[np.ndarray] | None
 ) -> Cards:
     op, read = resolved.op, read_by(resolved)
-    # Parameters that are stored as constants are in the widgets above.
+    # Parameters that are stored as constants are in the form above.
     shown = [p for p, spec in enumerate(resolved.inputs) if not op or p in op.positions or not spec.constant]
     cards = {
         (False, p): tensor_card(debugger, read[p][1], read[p][0], inputs[p], "Not computed yet.")
@@ -111,7 +117,7 @@ def _tint(cards: Cards, positions: Sequence[int], provenance: Provenance) -> Non
 
 def _light(cards: Cards, resolved: Resolved, provenance: Provenance, pick: Pick) -> str:
     assert resolved.op
-    picked = cards[pick.output, pick.position]
+    clicked = cards[pick.output, pick.position]
     if pick.output:
         origins = provenance.behind(pick.cell, pick.position)
         masks, sentence = list(origins.masks), _shortened(origins.sentence)
@@ -121,11 +127,11 @@ def _light(cards: Cards, resolved: Resolved, provenance: Provenance, pick: Pick)
         masks = provenance.fed_by(pick.position, pick.cell)
         cell = subscript(input_roles(resolved)[pick.position], pick.cell)
         fed = counted(sum(int(np.count_nonzero(mask)) for mask in masks), "output cell")
-        sentence = f"{cell} = {numeral(picked.values[pick.cell].item())} feeds {fed}"
+        sentence = f"{cell} = {numeral(clicked.values[pick.cell].item())} feeds {fed}"
     for (output, position), card in cards.items():
         if output != pick.output:
             card.lit = masks[position]
-    picked.picked = pick.cell
+    clicked.picked = pick.cell
     return sentence
 
 
@@ -137,12 +143,23 @@ def _shortened(sentence: str) -> str:
     return " + ".join([*terms[:3], f"… {len(terms) - 4} more …", terms[-1]])
 
 
+def picked(clicked: dict[str, Any]) -> Pick:
+    """The cell that the value of an `on_pick` event names."""
+    output, position = clicked["name"]
+    return Pick(output, position, tuple(clicked["cell"]))
+
+
 def show_cards(
-    cards: Cards, caption: str, key: str, height: str, on_pick: Callable[[Pick], None], large: bool = False
+    cards: Cards,
+    caption: str,
+    key: str,
+    height: str,
+    on_pick: Act | None = None,
+    session: Session | None = None,
+    large: bool = False,
 ) -> None:
-    places = list(cards)
-
-    def clicked(card: int, cell: tuple[int, ...]) -> None:
-        on_pick(Pick(*places[card], cell))
-
-    show_tensors(list(cards.values()), key=key, height=height, on_click=clicked, caption=caption, large=large)
+    choices = workspace().choices.setdefault(key, {})
+    show_tensors(
+        cards, choices, choose_tensor_view(key),
+        key=key, height=height, caption=caption, on_click=on_pick, subject=session, large=large,
+    )  # fmt: skip

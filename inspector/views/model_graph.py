@@ -1,13 +1,11 @@
 """The graph of a session's model, with its shapes and the state of each node."""
 
-from collections.abc import Callable
-from weakref import WeakKeyDictionary
-
 from engine.compare.compare import Comparison
 from engine.inference.report import Report
 from inspector.graph import Heat, Mark, Trail, show_graph
 from inspector.state.places import io_box
 from inspector.state.session import Session
+from inspector.views.actions import select_in_graph
 from inspector.views.topology import drawing_of
 from inspector.wording import sizes
 
@@ -17,27 +15,22 @@ _STATUS_MARKS: dict[str, Mark] = {
     "deferred": "deferred",
     "unverified": "unverified",
 }
-_checked: WeakKeyDictionary[Report, tuple[dict[int, str], dict[Mark, list[int]]]] = WeakKeyDictionary()
 
 
 def _from_check(report: Report) -> tuple[dict[int, str], dict[Mark, list[int]]]:
-    if report not in _checked:
-        words = {dims: sizes(dims) for dims in {spec.dims for spec in report.specs if spec}}
-        labels = {
-            index: words[spec.dims] + " ?" * (spec.trust == "unverified")
-            for index, spec in enumerate(report.specs)
-            if spec
-            and spec.trust != "blocked"
-            and not (spec.constant and spec.tensor == index)
-            and spec.dtype != object
-        }
-        marks = {
-            mark: [i for i, resolved in report.nodes.items() if resolved.status == status]
-            for status, mark in _STATUS_MARKS.items()
-        }
-        marks["warning"] = [found.node_index for found in report.warnings if found.node_index is not None]
-        _checked[report] = labels, marks
-    return _checked[report]
+    """The edges' labels by tensor, and the nodes that bear each mark."""
+    words = {dims: sizes(dims) for dims in {spec.dims for spec in report.specs if spec}}
+    labels = {
+        index: f"{words[spec.dims]} ?" if spec.trust == "unverified" else words[spec.dims]
+        for index, spec in enumerate(report.specs)
+        if spec and spec.trust != "blocked" and not (spec.constant and spec.tensor == index) and spec.dtype != object
+    }
+    marks = {
+        mark: [index for index, resolved in report.nodes.items() if resolved.status == status]
+        for status, mark in _STATUS_MARKS.items()
+    }
+    marks["warning"] = [found.node_index for found in report.warnings if found.node_index is not None]
+    return labels, marks
 
 
 def error_heat(comparison: Comparison) -> Heat:
@@ -54,11 +47,11 @@ def show_model_graph(
     session: Session,
     key: str,
     height: str,
-    on_select: Callable[[int], None],
     trail: Trail | None = None,
     heat: Heat | None = None,
 ) -> None:
-    debugger, (labels, marks) = session.debugger, _from_check(session.report)
+    debugger = session.debugger
+    labels, marks = session.cached("graph", lambda: _from_check(session.report), session.report)
     moving: dict[Mark, list[int]] = {
         "failed": [*marks["failed"], *(found.node_index for found in session.failure if found.node_index is not None)],
         "edited": [edit.target if edit.on == "node" else io_box(edit.target) for edit in session.model.edits],
@@ -67,6 +60,6 @@ def show_model_graph(
         "current": [debugger.last.visit.node.index] if debugger.last else [],
     }
     show_graph(
-        drawing_of(session.model), key=key, labels=labels, marks=marks | moving, selected=session.selected,
-        trail=trail, heat=heat, height=height, on_select=on_select,
+        drawing_of(session.model), session, select_in_graph(), key=key, labels=labels, marks=marks | moving,
+        selected=session.selected, edge=session.edge, trail=trail, heat=heat, height=height,
     )  # fmt: skip

@@ -1,42 +1,25 @@
-"""Shows markup as one element, and reports clicks on the parts of it that can act."""
+"""Shows markup, with the controls in it, as one element."""
 
-from collections.abc import Callable
 from typing import Any
 
-import streamlit as st
-
+from inspector.components import applied, mount, source, stamp
 from inspector.markup.tags import STYLE, Html
+from inspector.state.session import Session
 
-_SCRIPT = """
-export default function ({ data, parentElement, setTriggerValue }) {
-  const pane = parentElement.querySelector(".pane");
-  pane.style.height = data.height;
-  pane.classList.toggle("large", data.large);
-  if (pane.shown !== data.markup) pane.innerHTML = pane.shown = data.markup;
-  if (pane.subject !== data.subject) [pane.subject, pane.scrollTop] = [data.subject, 0];
-  pane.onclick = ({ target }) => {
-    const act = target.closest("[data-act]")?.dataset.act;
-    if (act) setTriggerValue("act", JSON.parse(act));
-  };
-}
-"""
+_STYLE = STYLE + source("markup/controls.css")
 
 
 def show_pane(
     markup: Html,
+    session: Session | None = None,
     *,
     key: str,
-    on_act: Callable[..., Any] | None = None,
     height: str = "auto",
     subject: str = "",
     large: bool = False,
+    **layout: Any,
 ) -> None:
-    """`on_act` gets the items of a tag's `act`. The pane scrolls back to its top when `subject` changes."""
-
-    def acted() -> None:
-        if on_act and (act := st.session_state[key]["act"]):
-            on_act(*act)
-
-    mount = st.components.v2.component("sporescope_pane", html='<div class="pane"></div>', css=STYLE, js=_SCRIPT)
-    data = {"markup": markup, "height": height, "subject": subject, "large": large}
-    mount(key=key, data=data, on_act_change=acted)
+    """`session` is the model that the pane's acts are about. It scrolls back to its top when `subject` changes."""
+    data: dict[str, Any] = {"markup": markup, "height": height, "subject": subject, "large": large}
+    data |= {"stamp": stamp(session), "applied": applied()}
+    mount("frontend/pane.js", key, data, '<div class="pane"></div>', _STYLE, **layout)

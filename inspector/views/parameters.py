@@ -1,108 +1,71 @@
-"""A fitting widget for every parameter. Any value that the file can hold is allowed, and the check explains it."""
+"""A fitting control for every parameter. Any value that the file can hold is allowed, and the check explains it."""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
-import streamlit as st
 
-from engine.files.typed import parse_value
 from engine.format.schema import DTYPES, TYPE_NUMBERS
 from engine.inference.stages import Resolved
 from engine.ir.spec import Spec
-from engine.model.parameters import DTYPE_SUFFIX, Parameter, flat
-from inspector.markup.tags import tag
-from inspector.views.controls import bound
+from engine.kernels.activations import Activated
+from engine.model.parameters import DTYPE_SUFFIX, Parameter
+from engine.ops import traits
+from inspector.markup.controls import button, number_field, row, select, text_field, toggle
+from inspector.markup.tags import Act, Html, joined, tag
+from inspector.views.entries import APPEND, DROP_LAST, WHOLE, Place, entries_of, shown_value
 from inspector.wording import value_words
 
-# Gets the parameter's name and a function that gives its new value, so that the caller also catches bad typing.
-OnEdit = Callable[[str, Callable[[], Any]], Any]
+# The act that edits one place of a list, given the length that the user sees.
+EntryAct = Callable[[Place, int], Act]
+ParameterAct = Callable[[str, Place, int], Act]  # likewise, for the parameter that is named first
 
 _MOST_ENTRIES = 8
 _EXACT = 2**53  # a browser's numbers are doubles
 _SIDES = {"H": ("top", "bottom"), "W": ("left", "right")}
+_FIXED_LENGTHS = {"spatial": 2, "sides": 4}
 
 
-def edit_parameters(parameters: Iterable[Parameter], resolved: Resolved, key: str, on_edit: OnEdit) -> None:
+def parameter_rows(parameters: Iterable[Parameter], resolved: Resolved, edit: ParameterAct) -> Html:
     x = resolved.op.inputs[0] if resolved.op and resolved.op.inputs else next(iter(resolved.inputs), None)
-    for parameter in sorted(
-        parameters, key=lambda parameter: parameter.name == "activation_type" and resolved.node.kind != "Activation"
-    ):
-        with parameter_row(parameter.name, parameter.doc, f"{key}-{parameter.name}"):
-            _widgets(
-                parameter,
-                x,
-                next(iter(resolved.outputs), None),
-                f"{key}-{parameter.name}",
-                partial(on_edit, parameter.name),
-            )
-            if parameter.home == "constant" and parameter.type in ("int64", "float64"):
-                narrow = parameter.type.replace("64", "32")
-                retype = partial(on_edit, parameter.name + DTYPE_SUFFIX, partial(str, narrow))
-                st.button(
-                    f"{parameter.type} → {narrow}", f"{key}-{parameter.name}-narrow", on_click=retype, size="small"
-                )
+    y = next(iter(resolved.outputs), None)
+    if issubclass(traits(resolved.node), Activated):  # a fused activation comes last, as it does in the operator
+        parameters = sorted(parameters, key=lambda parameter: parameter.name == "activation_type")
+    return joined(
+        row(parameter.name, parameter.doc, _controls(parameter, x, y, edit), _narrowing(parameter, edit))
+        for parameter in parameters
+    )
 
 
-def parameter_row(name: str, doc: str, key: str) -> Any:
-    """A container with the parameter's name at its left."""
-    row = st.container(key=f"row-{key}", horizontal=True, gap="xxsmall", vertical_alignment="center")
-    row.html(tag("span.parameter", name, title=f"{name}: {doc}".replace("`", "").rstrip(": ")), width="content")
-    return row
+def _narrowing(parameter: Parameter, edit: ParameterAct) -> Html | None:
+    if parameter.home != "constant" or parameter.type not in ("int64", "float64"):
+        return None
+    narrow, act = parameter.type.replace("64", "32"), edit(parameter.name + DTYPE_SUFFIX, WHOLE, 0)
+    return button(f"{parameter.type} → {narrow}", act, f"parameter-{parameter.name}-narrow", value=narrow)
 
 
-def _widgets(
-    parameter: Parameter, x: Spec | None, y: Spec | None, key: str, edit: Callable[[Callable[[], Any]], Any]
-) -> None:
-    value, hidden = parameter.default if parameter.value is None else parameter.value, {"label_visibility": "collapsed"}
-
-    def put(new: Any) -> None:
-        edit(lambda: new)
-
+def _controls(parameter: Parameter, x: Spec | None, y: Spec | None, edit: ParameterAct) -> Html:
+    name, role, value = parameter.name, parameter.role, shown_value(parameter)
+    key, act = f"parameter-{name}", edit(name, WHOLE, 0)
     if parameter.home == "computed":
-        st.html(tag("span.remark", "computed by other nodes"), width="content")
-    elif parameter.choices:
-        options = list(dict.fromkeys([*parameter.choices, value]))
-        bound(st.selectbox, parameter.name, value, put, f"{key}-choice", options=options, width=190, **hidden)
-    elif isinstance(value, bool):
-        bound(st.toggle, parameter.name, value, put, f"{key}-flag", **hidden)
-    elif parameter.role == "type" and isinstance(value, int):
-        options = list(dict.fromkeys([*(n for dtype, n in TYPE_NUMBERS.items() if dtype.kind != "O"), value]))
-        bound(
-            st.selectbox,
-            parameter.name,
-            value,
-            put,
-            f"{key}-type",
-            options=options,
-            format_func=_type_name,
-            width=190,
-            **hidden,
-        )
-    elif isinstance(value, int | float) and _fits([value]):
-        _number(_axis_label(value, x) if parameter.role == "axis" else "", parameter.name, value, put, key, 130)
-    elif (entries := _entries(value)) and len(entries) <= _MOST_ENTRIES and _fits(entries):
-        fixed = parameter.role in ("spatial", "sides") and len(entries) == {"spatial": 2, "sides": 4}[parameter.role]
-        edit_entries(parameter.name, entries, entry_labels(parameter.role, entries, x, y), key, put, fixed)
-    elif parameter.type == "string":
-        bound(st.text_input, parameter.name, value or "", put, f"{key}-words", width=240, **hidden)
-    else:
-        text = "" if value is None else str(np.array(value, object).tolist())
-        bound(
-            st.text_input,
-            parameter.name,
-            text,
-            lambda typed: edit(partial(_typed, typed)),
-            f"{key}-text",
-            placeholder="not stored",
-            width=240,
-            **hidden,
-        )
-
-
-def _typed(text: str) -> Any:
-    return parse_value(text) if text.strip() else None
+        return tag("span.muted", "computed by other nodes")
+    if parameter.choices:
+        return select(name, dict.fromkeys([*parameter.choices, str(value)]).keys(), str(value), act, f"{key}-choice")
+    if isinstance(value, bool):
+        return toggle("", value, act, f"{key}-flag", title=name)
+    if role == "type" and isinstance(value, int):
+        numbers = [*(number for dtype, number in TYPE_NUMBERS.items() if dtype.kind != "O"), value]
+        return select(name, {str(number): _type_name(number) for number in numbers}, str(value), act, f"{key}-type")
+    if isinstance(value, int | float) and _fits([value]):
+        return number_field(name, value, act, key, prefix=_axis_label(value, x) if role == "axis" else "")
+    if (entries := entries_of(value)) and len(entries) <= _MOST_ENTRIES and _fits(entries):
+        fixed = len(entries) == _FIXED_LENGTHS.get(role)
+        return entry_fields(name, entries, entry_labels(role, entries, x, y), key, partial(edit, name), fixed)
+    if parameter.type == "string":
+        return text_field(name, value or "", act, f"{key}-words")
+    text = "" if value is None else str(np.array(value, object).tolist())
+    return text_field(name, text, act, f"{key}-text", placeholder="not stored")
 
 
 def _type_name(number: int) -> str:
@@ -113,36 +76,23 @@ def _fits(numbers: Sequence[Any]) -> bool:
     return all(type(number) in (int, float) and abs(number) < _EXACT for number in numbers)
 
 
-def _entries(value: Any) -> tuple[Any, ...] | None:
-    if not isinstance(value, tuple):
-        return None
-    in_pairs = all(isinstance(row, tuple) and len(row) == 2 for row in value)
-    return flat(value) if in_pairs else value
-
-
-def edit_entries(
-    name: str, entries: Sequence[Any], labels: Sequence[str], key: str, put: Callable[[Any], Any], fixed: bool = False
-) -> None:
+def entry_fields(
+    name: str, entries: Sequence[Any], labels: Sequence[str], key: str, edit: EntryAct, fixed: bool = False
+) -> Html:
     """One number per entry, and unless the length is `fixed`, buttons that drop and add one."""
-
-    def replace(place: int, new: Any) -> None:
-        put([*entries[:place], new, *entries[place + 1 :]])
-
-    for place, (entry, label) in enumerate(zip(entries, labels)):
-        _number(label, name, entry, partial(replace, place), f"{key}-{place}", "stretch")
-    if not fixed:
-        options: dict[str, Any] = {"type": "tertiary", "size": "small", "on_click": put}
-        fewer, more = [*entries[:-1]], [*entries, entries[-1] if entries else 1]
-        st.button("", f"{key}-fewer", "Drop the last entry", args=(fewer,), icon=":material/backspace:", **options)
-        st.button("", f"{key}-more", "Add an entry", args=(more,), icon=":material/playlist_add:", **options)
-
-
-def _number(label: str, name: str, value: float, put: Callable[[Any], Any], key: str, width: Any) -> None:
-    options: dict[str, Any] = {"step": 1}
-    if isinstance(value, float):
-        options, key, value = {"step": 0.1, "format": "%g"}, f"{key}-real", float(f"{value:.7g}")
-    options |= {"label_visibility": "visible" if label else "collapsed", "width": width}
-    bound(st.number_input, label or name, value, lambda new: new is None or put(new), key, **options)
+    count = len(entries)
+    fields = joined(
+        number_field(f"{name} {label}", entry, edit(place, count), f"{key}-{place}", prefix=label)
+        for place, (entry, label) in enumerate(zip(entries, labels))
+    )
+    if fixed:
+        return fields
+    plain = partial(button, "", style="plain")
+    return joined(
+        fields,
+        plain(edit(DROP_LAST, count), f"{key}-fewer", symbol="backspace", title="Drop the last entry"),
+        plain(edit(APPEND, count), f"{key}-more", symbol="playlist_add", title="Add an entry"),
+    )
 
 
 def _axis_label(axis: float, x: Spec | None) -> str:

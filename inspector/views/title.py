@@ -1,53 +1,33 @@
-"""The open model's name and verdict, and notices about it."""
+"""The open model's name and verdict, with the buttons beside them."""
 
-from collections.abc import Callable
 from typing import Any
 
-import streamlit as st
-
 from engine.base.errors import counted
-from inspector.markup.tags import tag
+from inspector.markup.controls import bar
+from inspector.markup.node import run_verdict
+from inspector.markup.tags import Html, tag
 from inspector.state.session import Session
-from inspector.state.workspace import Workspace
-from inspector.text import code_span
+from inspector.views.actions import ask_why, select_input, show_edits, show_error
 from inspector.views.pane import show_pane
 from inspector.wording import sizes
 
 
-def title(session: Session, on_act: Callable[..., Any] | None = None) -> None:
-    report = session.report
+def show_toolbar(session: Session, before: Any, after: Any) -> None:
+    show_pane(bar(before, _title(session), after), session, key="toolbar")
+
+
+def _title(session: Session) -> Html:
+    report, model, given = session.report, session.model, session.debugger.given
     tone = "wrong" if session.errors else "warning" if report.warnings else "fine"
-    verdict = (
-        f"run stopped at {session.failure[0].node or 'the graph'}"
-        if session.failure and not report.errors
-        else report.verdict
-    )
-    sized, given = session.debugger.sized, session.debugger.given
-    assumed = [
-        (t.index, t.shape) for t in sized.inputs if t is not session.model.tensors[t.index] and t.index not in given
-    ]
-    parts = (
+    explain = show_error(0) if session.errors else ask_why()
+    assumed = [t for t in session.debugger.sized.inputs if t is not model.tensors[t.index] and t.index not in given]
+    return tag(
+        "div.title",
         tag("h2", session.title, title=session.title),
-        tag(f"button.chip.{tone}", verdict, act=("error", 0) if session.errors else ("why",), role="status"),
-        bool(session.model.edits) and tag("button.chip", counted(len(session.model.edits), "edit"), act=("edits",)),
-        (tag("button.chip.warning", f"size assumed: {sizes(shape)}", act=("input", i)) for i, shape in assumed[:1]),
-        session.simulated and tag("button.chip", "int8 is simulated", act=("why",)),
+        tag(f"button.chip.{tone}", run_verdict(report, session.failure), act=explain, role="status"),
+        bool(model.edits) and tag("button.chip", counted(len(model.edits), "edit"), act=show_edits()),
+        (tag("button.chip.warning", f"size assumed: {sizes(t.shape)}", act=select_input(t.index)) for t in assumed[:1]),
+        session.simulated and tag("button.chip", "int8 is simulated", act=ask_why()),
         tag("span.muted", session.story, title=session.story),
+        key="title",
     )
-    show_pane(tag("div.title", parts), key="title", on_act=on_act)
-
-
-def notices(space: Workspace) -> None:
-    with st.container(key="notices", gap="xxsmall"):
-        if space.session.stale:
-            edits = len(space.session.model.edits)
-            with st.container(horizontal=True, vertical_alignment="center"):
-                st.warning(f"{code_span(space.session.title)} has changed on disk. What is shown is the old model.")
-                st.button(
-                    f"Reload and reapply {counted(edits, 'edit')}" if edits else "Reload",
-                    "reload",
-                    on_click=space.reload,
-                    type="primary",
-                )
-        while space.notices:
-            st.error(code_span(space.notices.pop(0)))

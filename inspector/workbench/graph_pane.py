@@ -1,57 +1,52 @@
 """The left of the workbench: the graph, or the same nodes as a table, and what they cost."""
 
-from weakref import WeakKeyDictionary
-
 import streamlit as st
 
 from engine.analysis.costs import Costs, costs
 from engine.base.errors import counted
-from engine.inference.report import Report
 from inspector.graph import Heat, Trail
+from inspector.markup.controls import bar, segments, select
 from inspector.markup.tags import tag
 from inspector.node_table import COST_TITLES, cost_words, node_rows, totals
 from inspector.state.session import Session
+from inspector.state.workspace import Workspace
+from inspector.views.actions import remember
 from inspector.views.model_graph import error_heat, show_model_graph
+from inspector.views.pane import show_pane
 
 _HEIGHT = "calc(var(--body) - 74px)"
 _COSTED_UNASKED = 2000  # nodes; on a larger graph, a step should not wait for totals that nobody asked for
-_costs: WeakKeyDictionary[Report, tuple[int, Costs]] = WeakKeyDictionary()
+_VIEWS = ("Graph", "Table")
 
 
-def shows_table() -> bool:
-    return st.session_state.get("graph-view") == "Table"
+def shows_table(space: Workspace) -> bool:
+    return space.chosen("graph-view", _VIEWS) == "Table"
 
 
 def _costs_of(session: Session) -> Costs:
     timeline = session.debugger.timeline
-    if _costs.get(session.report, (None,))[0] != len(timeline.seconds):
-        _costs[session.report] = len(timeline.seconds), costs(session.debugger.sized, timeline)
-    return _costs[session.report][1]
+    return session.cached("costs", lambda: costs(session.debugger.sized, timeline), len(timeline.seconds))
 
 
-def show(session: Session, trail: Trail | None) -> None:
-    colourings = {"family": "family", **COST_TITLES} | (
-        {"error": "error"} if session.compared is session.report else {}
+def show(space: Workspace, trail: Trail | None) -> None:
+    session, tabulating = space.session, shows_table(space)
+    titles = {"family": "family", **COST_TITLES}
+    if session.comparison and session.compared == session.revision:
+        titles["error"] = "error"
+    colouring = space.chosen("colouring", titles)
+    colourings = {field: f"Colour by {title}" for field, title in titles.items()}
+    controls = bar(
+        segments(_VIEWS, space.chosen("graph-view", _VIEWS), remember("graph-view"), "graph-view"),
+        tag("span.grow"),
+        not tabulating and select("Colour", colourings, colouring, remember("colouring"), "colouring"),
+        style="small",
     )
-    with st.container(horizontal=True, gap="xsmall", horizontal_alignment="distribute", key="graph-bar"):
-        st.segmented_control(
-            "View",
-            ["Graph", "Table"],
-            default="Graph",
-            required=True,
-            key="graph-view",
-            label_visibility="collapsed",
-            size="small",
-        )
-        colouring = st.selectbox(
-            "Colour", colourings, format_func=lambda field: f"Colour by {colourings.get(field)}", key="colouring",
-            label_visibility="collapsed", width=210, disabled=shows_table(), filter_mode=None,
-        )  # fmt: skip
-    if shows_table():
+    show_pane(controls, key="graph-bar")
+    if tabulating:
         _table(session)
     else:
-        show_model_graph(session, "graph", _HEIGHT, session.select, trail, _heat(session, colouring))
-    wanted = len(session.model.nodes) <= _COSTED_UNASKED or shows_table() or colouring in COST_TITLES
+        show_model_graph(session, "graph", _HEIGHT, trail, _heat(session, colouring))
+    wanted = len(session.model.nodes) <= _COSTED_UNASKED or tabulating or colouring in COST_TITLES
     st.html(
         tag("span.totals", counted(len(session.model.nodes), "node"), wanted and f" · {totals(_costs_of(session))}")
     )

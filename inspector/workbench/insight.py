@@ -1,51 +1,53 @@
 """The pane beside the node: the diagnosis, the populated parameters, the lesson and the edits."""
 
 from contextlib import suppress
-from functools import partial
 from typing import get_args
-from weakref import WeakKeyDictionary
 
 import streamlit as st
 
 from engine.base.errors import UsageError
-from engine.explain.explain import Explanation, explain
+from engine.explain.explain import explain
 from engine.explain.trail import why
-from engine.inference.report import Report
 from inspector.graph import Trail
+from inspector.markup.controls import bar, segments
 from inspector.markup.diagnosis import drawn_error, evidence, fix_list, remarks, shape_changes, why_this_size
 from inspector.markup.lesson import lesson
 from inspector.markup.node import parameter_table, quantisation_table
 from inspector.markup.tags import Html, joined, node_link, table, tag
+from inspector.state.actions import action, value_action
 from inspector.state.places import io_box
 from inspector.state.session import Session, Tab
-from inspector.views.controls import bound
 from inspector.views.pane import show_pane
 from inspector.wording import edit_words
-from inspector.workbench.actions import act
 
 _MOST_ERRORS = 30
-_explanations: WeakKeyDictionary[Report, dict[str, Explanation]] = WeakKeyDictionary()
+
+
+@value_action("tab")
+def choose_tab(session: Session, tab: Tab) -> None:
+    session.tab = tab
+
+
+@action("revert", exact=True)
+def revert(session: Session, place: int) -> None:
+    model = session.model
+    session.debugger.adopt(model.original.apply(model.edits[:place] + model.edits[place + 1 :]))
+
+
+@action("reset")
+def reset(session: Session) -> None:
+    session.debugger.reset()
 
 
 def show(session: Session) -> Trail | None:
     """Gives the path that the graph should light."""
-    choose = partial(setattr, session, "tab")
-    bound(
-        st.segmented_control,
-        "Pane",
-        session.tab,
-        choose,
-        "tab",
-        options=get_args(Tab),
-        required=True,
-        label_visibility="collapsed",
-        size="small",
-        width="stretch",
+    show_pane(
+        bar(segments(get_args(Tab), session.tab, choose_tab(), style="stretch"), style="small"), session, key="tab"
     )
     markup, lit = _diagnosis(session) if session.tab == "Diagnosis" else (_other(session), None)
-    about = session.tab == "Diagnosis" or session.selected
-    subject = f"{session.tab} {session.error} {session.asked} {id(session.report)} {about}"
-    show_pane(markup, key="insight", on_act=partial(act, session), height="calc(var(--upper) - 56px)", subject=subject)
+    node = None if session.tab == "Diagnosis" else session.selected
+    subject = f"{session.tab} {session.error} {session.asked} {session.revision} {node}"
+    show_pane(markup, session, key="insight", height="calc(var(--upper) - 56px)", subject=subject)
     return lit
 
 
@@ -75,11 +77,11 @@ def _edits(session: Session) -> Html:
         (
             node_link(edit.name, edit.target if edit.on == "node" else None),
             tag("span.value", edit_words(edit)),
-            tag("button.link", "revert", act=("revert", place)),
+            tag("button.link", "revert", act=revert(place)),
         )
         for place, edit in enumerate(session.model.edits)
     ]
-    listed = (table("table.ruled.edits", (), rows), tag("button.action", "Reset all", act=("reset",)))
+    listed = (table("table.ruled.edits", (), rows), tag("button.action", "Reset all", act=reset()))
     return joined(listed if rows else tag("p.muted", "The model is as its file has it."), _changes(session))
 
 
@@ -108,10 +110,8 @@ def _diagnosis(session: Session) -> tuple[Html, Trail | None]:
     if not session.errors:
         return joined(opening, _all_clear(session), closing), None
 
-    error, known = session.errors[session.error], _explanations.setdefault(report, {})
-    if error.message not in known:
-        known[error.message] = explain(model, error)
-    found = known[error.message]
+    error = session.errors[session.error]
+    found = session.cached("explanation", lambda: explain(model, error), error.message)
     fixes = report.errors and fix_list(session.fixes)
     markup = joined(
         opening, _error_choice(session), drawn_error(found), evidence(found, session.selected), fixes, closing

@@ -1,6 +1,6 @@
 """The tensors of whatever is selected."""
 
-from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -9,10 +9,17 @@ from engine.execution.provenance import numeral
 from engine.files.labels import Labels, top_results
 from engine.inference.precision import real_values
 from engine.inference.stages import Resolved
+from inspector.state.actions import value_action
 from inspector.state.places import tensor_of
 from inspector.state.session import Session
 from inspector.tensors import Card
-from inspector.views.cells import Cards, node_cards, show_cards, tensor_card, written_by
+from inspector.views.cells import Cards, node_cards, picked, show_cards, tensor_card, written_by
+
+
+@value_action("pick")
+def pick_cell(session: Session, clicked: dict[str, Any], box: int) -> None:
+    session.select(session.model.node(box).index if box >= 0 else box)
+    session.pick = picked(clicked)
 
 
 def show(session: Session) -> None:
@@ -31,7 +38,7 @@ def show(session: Session) -> None:
         if card.array is not None and session.labels and index in model.output_indices:
             top = _name_classes(card, real_values(model, index, card.array), session.labels)
             caption = caption if session.pick else top
-    show_cards(cards, caption, "tensors", "var(--lower)", partial(setattr, session, "pick"))
+    show_cards(cards, caption, "tensors", "var(--lower)", pick_cell(session.selected), session)
 
 
 def _tensor_at(resolved: Resolved, output: bool, position: int) -> int:

@@ -1,49 +1,37 @@
-"""The model's name and verdict, what can be done with the model as a whole, and notices."""
+"""What can be done with the model as a whole."""
 
-from functools import partial
-from importlib import import_module
-from pathlib import PurePath
-from typing import Any
-
-import streamlit as st
-
-import engine
-from inspector.state.workspace import Workspace
-from inspector.views.title import notices, title
-from inspector.workbench.actions import act, attempt
+from engine.base.errors import some_of
+from engine.saving.save import to_bytes
+from inspector.markup.controls import button
+from inspector.state.actions import action
+from inspector.state.session import Session
+from inspector.state.transfers import Download
+from inspector.views.actions import redo, undo
+from inspector.views.title import show_toolbar
+from inspector.workbench.dialogs import dialog_button
 
 
-def dialog_button(label: str, module: str, space: Workspace, **options: Any) -> None:
-    if st.button(label, module, **options):
-        import_module(f"inspector.workbench.dialogs.{module}").show(space)
+@action("download-model")
+def download_model(session: Session) -> Download:
+    model = session.model
+    sources = {tensor.data.source for tensor in model.tensors if tensor.data} - {model.source}
+    external = sorted(source.name for source in sources if source.path)
+    remark = f"{session.file_name} does not hold all the weights: keep it beside {some_of(external)}."
+    return Download(session.file_name, lambda out: out.write(to_bytes(model)), remark if external else "")
 
 
-def show(space: Workspace) -> None:
-    session = space.session
-    debugger, stale = session.debugger, session.stale
-    with st.container(key="toolbar", horizontal=True, gap="xsmall", vertical_alignment="center", wrap=False):
-        dialog_button("Open", "open_model", space, icon=":material/folder_open:")
-        title(session, partial(act, session))
-        for label, action, possible, keys in (
-            ("undo", debugger.undo, debugger.can_undo, "Mod+Z"),
-            ("redo", debugger.redo, debugger.can_redo, "Mod+Y"),
-        ):
-            st.button(
-                "",
-                label,
-                f"{label.title()} ({keys.replace('Mod', 'Ctrl')})",
-                attempt,
-                (session, action),
-                icon=f":material/{label}:",
-                disabled=not possible,
-                shortcut=keys,
-            )
-        dialog_button("Inputs", "inputs", space, icon=":material/image:", disabled=not session.model.inputs)
-        dialog_button("Paste a log", "log", space, icon=":material/content_paste_search:")
-        dialog_button("Export", "export", space, icon=":material/ios_share:")
-        name = f"{PurePath(session.title).stem}{'-edited' * bool(session.model.edits)}.ms"
-        save = space.noting_failure(partial(engine.to_bytes, session.model))
-        st.download_button(
-            "Download .ms", save, name, key="download", on_click="ignore", icon=":material/download:", disabled=stale
-        )
-    notices(space)
+def show(session: Session) -> None:
+    debugger = session.debugger
+    buttons = (
+        button(
+            "", undo(), "undo", symbol="undo", title="Undo (Ctrl+Z)", shortcut="Mod+Z", disabled=not debugger.can_undo
+        ),
+        button(
+            "", redo(), "redo", symbol="redo", title="Redo (Ctrl+Y)", shortcut="Mod+Y", disabled=not debugger.can_redo
+        ),
+        dialog_button("Inputs", "inputs", "image", disabled=not session.model.inputs),
+        dialog_button("Paste a log", "log", "content_paste_search"),
+        dialog_button("Export", "export", "ios_share"),
+        button("Download .ms", download_model(), "download", symbol="download"),
+    )
+    show_toolbar(session, dialog_button("Open", "open_model", "folder_open"), buttons)

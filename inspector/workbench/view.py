@@ -2,31 +2,36 @@
 
 import streamlit as st
 
-from inspector.state.workspace import workspace
-from inspector.workbench import graph_pane, insight, node_panel, stepper, tensor_pane, toolbar
+from inspector.state.workspace import Workspace
+from inspector.views import node_panel
+from inspector.views.address import keep_address
+from inspector.views.notices import show_notices
+from inspector.workbench import graph_pane, insight, stepper, tensor_pane, toolbar
+from inspector.workbench.dialogs import show_open_dialog
 
 
-def show() -> None:
-    space = workspace()
+def show(space: Workspace) -> None:
+    keep_address(space, space)
     session = space.session
-    stepper.carry_out_pending(session)
     unsearched = session.report.errors and not session.fixes
-    toolbar.show(space)
-    tabulating, lit = graph_pane.shows_table(), None
+    toolbar.show(session)
+    show_notices(space, session)
+    tabulating, lit = graph_pane.shows_table(space), None
     left, right = st.columns([1, 1] if tabulating else [28, 72], gap="xsmall")
     with right.container(gap="xsmall"):
         node, *about = st.columns(1 if tabulating else [47, 53], gap="xsmall")
-        with node.container(key="box-node", gap="xxsmall"):
-            node_panel.show(session)
+        with node.container(key="box-node"):
+            node_panel.show(session, "calc(var(--upper) - 18px)")
         for column in about:
             with column.container(key="box-insight", gap="xsmall"):
                 lit = insight.show(session)
         stepper.show(session)
         tensors = st.container()
     with left.container(gap="xsmall"):
-        graph_pane.show(session, lit)
-    with tensors:  # last, so that nothing waits for values that have to be computed or read
+        graph_pane.show(space, lit)
+    with tensors:  # late, so that the panes do not wait for values that have to be computed or read
         tensor_pane.show(session)
+    show_open_dialog(space)
     if unsearched:  # only now, or the search would take its time from drawing the error
         with st.container(key="unseen-search"):
             insight.await_fixes(session)

@@ -28,15 +28,31 @@ def visit(browser, address, width=1440, height=900, scheme="light"):
 
 
 def part(page, key):
-    return page.locator(f".st-key-{key}")
+    """A Streamlit element or a control of ours, by its key."""
+    return page.locator(f'.st-key-{key}, [data-key="{key}"]')
+
+
+def button(page, key):
+    return page.locator(f'.st-key-{key} button:visible, button[data-key="{key}"]')
 
 
 def press(page, key):
-    part(page, key).locator("button:visible").click()
+    button(page, key).click()
+
+
+def choose(page, key, label):
+    part(page, key).locator("select").select_option(label=label)
+
+
+def downloaded(page, name):
+    with page.expect_download() as download:
+        page.get_by_role("button", name=name).click()
+    return download.value.path().read_bytes()
 
 
 def settle(page):
-    expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
+    """Until every event has been applied and the page is drawn."""
+    page.wait_for_selector("html:not([data-pending]:not([data-pending='0'])) [data-test-script-state=notRunning]")
 
 
 def open_workbench(page, sample=None):

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 import engine
 from tests.browser.driver import (
     card,
+    choose,
     click_cell,
     click_node,
     eventually,
@@ -164,8 +165,7 @@ def test_repairing_a_model(page):
 def test_choosing_by_family_then_going_back(page):
     learn(page)
     for key, option, kind in (("family", "pooling", "AvgPoolFusion"), ("operator", "MaxPoolFusion", "MaxPoolFusion")):
-        part(page, key).get_by_role("combobox").click()
-        page.get_by_role("option", name=option).click()
+        choose(page, key, option)
         eventually(lambda: query(page), {"op": kind})
     press(page, "play")
     expect(part(page, "play")).to_contain_text("Pause")

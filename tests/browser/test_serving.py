@@ -18,7 +18,7 @@ def test_a_reload_and_a_visit_to_another_page_keep_the_edits(page):
     type_into(page, "parameter-offsets-0", 3)
     expect(part(page, "title")).to_contain_text("1 edit")
     page.get_by_role("link", name="Compare").click()
-    page.wait_for_url("**/compare?tab=*")
+    page.wait_for_url("**/compare?*tab=*")
     page.reload()
     page.get_by_role("link", name="Workbench").click()
     expect(part(page, "parameter-offsets-0").locator("input")).to_have_value("3")

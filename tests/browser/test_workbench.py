@@ -10,8 +10,10 @@ from sample_models import classifier
 from tests.browser.driver import (
     box,
     card,
+    choose,
     click_cell,
     click_node,
+    downloaded,
     eventually,
     lit,
     open_workbench,
@@ -22,12 +24,6 @@ from tests.browser.driver import (
     type_into,
     upload,
 )  # fmt: skip
-
-
-def downloaded(page, button):
-    with page.expect_download() as download:
-        page.get_by_role("button", name=button).click()
-    return download.value.path().read_bytes()
 
 
 def open_upload(page, model, name="own.ms"):
@@ -131,7 +127,7 @@ def test_the_stepper_enters_a_loop_and_an_endless_one_can_be_stopped(page):
         press(page, "Run-to-node")
         expect(part(page, "stepper")).to_contain_text(f"body, turn {turn}")
     eventually(lambda: plotted(page, 2)[1, 2], 5 / 4)
-    type_into(page, "parameter-b-real", 1)
+    type_into(page, "parameter-b", 1)
     expect(part(page, "title")).to_contain_text("1 edit")
     press(page, "Run-all")
     press(page, "stop")
@@ -147,7 +143,7 @@ def test_the_first_nan_is_found(page):
     open_upload(page, net.model(net.add("Neg", "after", root)))
     press(page, "values")
     expect(page.get_by_test_id("stPlotlyChart")).to_be_visible()
-    page.get_by_role("tab", name="Trouble in the whole run").click()
+    page.get_by_role("button", name="Trouble in the whole run").click()
     page.get_by_role("button", name="Go to root").click()
     expect(part(page, "stepper")).to_contain_text("step 2 of 3")
     expect(card(page, 1)).to_contain_text("NaN 6")
@@ -229,7 +225,7 @@ def test_quantised_values_are_shown_real_or_raw(page):
     expect(part(page, "title")).to_contain_text("int8 is simulated")
     expect(part(page, "insight")).to_contain_text("scale 0.5, zero point 1")
     press(page, "inputs")
-    page.get_by_role("tab", name="Typed values").click()
+    page.get_by_role("button", name="Typed values").click()
     page.locator("textarea").fill("[[3, 5], [1, -1]]")
     page.get_by_role("button", name="Read the values").click()
     press(page, "use-typed")
@@ -250,7 +246,6 @@ def test_values_that_no_longer_fit_are_not_replaced_in_silence(page):
 
 def test_the_graph_is_coloured_by_a_cost(page):
     open_workbench(page)
-    part(page, "colouring").get_by_role("combobox").click()
-    page.get_by_role("option", name="Colour by parameters").click()
+    choose(page, "colouring", "Colour by parameters")
     # conv3 has the most weights, 32 × 3 × 3 × 16, and a pooling has none.
     eventually(lambda: (box(page, "conv3")["heat"], box(page, "pool1")["heat"]), (255, 0))

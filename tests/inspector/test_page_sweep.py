@@ -7,6 +7,7 @@ from streamlit.testing.v1 import AppTest
 import engine
 from inspector.state.places import Pick, io_box
 from inspector.state.session import Session
+from inspector.state.visitors import Visitor
 from inspector.state.workspace import Workspace
 from tests.recorded import groups
 
@@ -14,9 +15,13 @@ ARCHIVES = {"operators.zip": 12, "networks.zip": 1}  # every n-th case, so that 
 
 
 def workbench():
+    import streamlit as st
+
+    from inspector.state.workspace import CURRENT
     from inspector.workbench import view
 
-    view.show()
+    CURRENT.set(st.session_state.workspace)
+    view.show(st.session_state.workspace)
 
 
 def states(session):
@@ -43,7 +48,7 @@ def states(session):
 
 def sweep(model, inputs=None):
     app, session = AppTest.from_function(workbench, default_timeout=60), Session("case", engine.Debugger(model, inputs))
-    app.session_state.workspace_key, app.session_state.workspace = ("secret", "tab"), Workspace({"case": session})
+    app.session_state.visitor, app.session_state.workspace = Visitor("secret", "tab"), Workspace({"case": session})
     for _ in states(session):
         app.run()
         assert not app.exception, app.exception[0].stack_trace

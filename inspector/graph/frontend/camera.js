@@ -2,9 +2,9 @@
 
 const TOOLBAR = 44;
 const MINIMAP = 56;
-const LEGIBLE = 0.7;
+export const LEGIBLE = 0.7;
 
-class Camera {
+export class Camera {
   x = 0;
   y = 0;
   scale = 1;

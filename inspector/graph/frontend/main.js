@@ -1,9 +1,13 @@
 // Receives messages from component.py. What a graph knows outlives its element, which Streamlit may remount.
 
+import { send } from "../../frontend/outbox.js";
+import { Camera } from "./camera.js";
+import { Scene } from "./scene.js";
+import { View } from "./view.js";
+
 const memories = new Map();
 const views = new WeakMap();
 const SETTERS = { labels: "setLabels", marks: "setMarks", trail: "setTrail", heat: "setHeat" };
-const CLICK_PATIENCE = 3000;
 
 // Brings the scene up to the message, and tells whether every part was at hand.
 function receive(memory, header, lines) {
@@ -12,7 +16,9 @@ function receive(memory, header, lines) {
   const isNew = (name) => memory.applied[name] !== header.digests[name];
   if (isNew("geometry")) {
     memory.scene = new Scene(JSON.parse(memory.parts.geometry.line));
-    Object.assign(memory, { camera: new Camera(), applied: {}, click: 0 });
+    // An edit of the graph leaves the view where it is.
+    if (memory.session !== header.stamp.session) memory.camera = new Camera();
+    Object.assign(memory, { applied: {}, session: header.stamp.session });
   }
   for (const [name, setter] of Object.entries(SETTERS)) {
     if (isNew(name)) memory.scene[setter](JSON.parse(memory.parts[name].line));
@@ -21,17 +27,18 @@ function receive(memory, header, lines) {
   return true;
 }
 
-export default function ({ data, parentElement, setTriggerValue }) {
+export default function show({ data, parentElement, setTriggerValue }) {
   const [first, ...lines] = new TextDecoder().decode(data).split("\n");
   const header = JSON.parse(first);
   if (!memories.has(header.key)) memories.set(header.key, { parts: {}, applied: {}, click: 0 });
   const memory = memories.get(header.key);
-  memory.trigger = setTriggerValue;
 
   const root = parentElement.querySelector(".graph");
   root.style.height = header.height;
   if (!views.has(root)) {
-    const select = (id) => memory.trigger("select", { id, time: (memory.click = Date.now()) });
+    const select = (value) => {
+      memory.click = send(memory.header.act, { ...memory.header.stamp, value });
+    };
     views.set(root, new View(root, select));
   }
   const view = views.get(root);
@@ -43,13 +50,13 @@ export default function ({ data, parentElement, setTriggerValue }) {
     const [current] = scene.marks.current;
     if (current !== undefined && !before.current?.has(current)) view.wanted = current;
     // A message that is seen again (a new theme), or was written before the last click, must not undo that click.
-    const outdated = header.lastClick !== memory.click && Date.now() - memory.click < CLICK_PATIENCE;
-    const selected = scene.indexOf.get(header.selected) ?? -1;
-    if (first !== memory.lastHeader && !outdated && selected !== scene.selected) {
+    if (first !== memory.lastHeader && header.applied >= memory.click) {
+      const selected = scene.indexOf.get(header.selected) ?? -1;
+      if (selected >= 0 && selected !== scene.selected) view.wanted = selected;
       scene.selected = selected;
-      if (selected >= 0) view.wanted = selected;
+      scene.selectedLink = header.edge ? scene.linkOf(...header.edge) : -1;
     }
-    memory.lastHeader = first;
+    Object.assign(memory, { header, lastHeader: first });
     view.show(scene, memory.camera);
     view.paint();
   } else setTriggerValue("missing", header.serial);

@@ -1,6 +1,6 @@
 // Every mark has a shape of its own, so none depends on colour.
 
-const MARK_WORDS = {
+export const MARK_WORDS = {
   failed: "failed",
   warning: "has a warning",
   blocked: "blocked by an earlier error",
@@ -11,11 +11,11 @@ const MARK_WORDS = {
   breakpoint: "breakpoint",
   current: "the current step",
 };
-const MARKS = Object.keys(MARK_WORDS);
+export const MARKS = Object.keys(MARK_WORDS);
 
-const DISC = new Path2D("M-7 0a7 7 0 1 0 14 0a7 7 0 1 0-14 0");
+export const DISC = new Path2D("M-7 0a7 7 0 1 0 14 0a7 7 0 1 0-14 0");
 const badge = (glyph, fill, ink, outline = DISC) => ({ glyph: new Path2D(glyph), fill, ink, outline });
-const BADGES = {
+export const BADGES = {
   failed: badge("M-2.7-2.7 2.7 2.7M2.7-2.7-2.7 2.7", "failure", "paper"),
   warning: badge("M0-2.6V1M0 3.7v.1", "warning", null, new Path2D("M0-8 8 6.5H-8Z")),
   blocked: badge("M-3.4 0h6.8", "muted", "paper"),
@@ -25,9 +25,9 @@ const BADGES = {
   executed: badge("M-3.1.2l2.2 2.3 4-4.7", "done", "paper"),
 };
 const BREAKPOINT = new Path2D("M0-7 7 0 0 7-7 0Z");
-const CURRENT = new Path2D("M-11-8 0 0-11 8Z");
+export const CURRENT = new Path2D("M-11-8 0 0-11 8Z");
 
-function paintMarks(context, theme, marks, left, top, width, height) {
+export function paintMarks(context, theme, marks, left, top, width, height) {
   const stamp = (x, y, outline, fill, glyph, ink) => {
     context.save();
     context.translate(x, y);

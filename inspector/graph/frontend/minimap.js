@@ -1,7 +1,9 @@
 // The whole graph in a strip, squeezed to its height, with the view's place on it.
 
+import { paintBeacons, paintSpecks } from "./paint.js";
+
 // A cleared context that is measured in CSS pixels and backed by device pixels.
-function crispContext(canvas, width, height) {
+export function crispContext(canvas, width, height) {
   const [across, down] = [Math.round(width * devicePixelRatio), Math.round(height * devicePixelRatio)];
   if (canvas.width !== across || canvas.height !== down) Object.assign(canvas, { width: across, height: down });
   const context = canvas.getContext("2d");
@@ -10,7 +12,7 @@ function crispContext(canvas, width, height) {
   return context;
 }
 
-class Minimap {
+export class Minimap {
   constructor(canvas, onPoint) {
     this.canvas = canvas;
     this.backdrop = document.createElement("canvas");

@@ -1,8 +1,10 @@
 // Paints what is in view, with less detail the further out the camera is.
 
-const SHOW = { edges: 0.03, outlines: 0.14, titles: 0.3, text: 0.56 }; // The least scale at which each appears.
+import { BADGES, CURRENT, DISC, paintMarks } from "./marks.js";
 
-function paintScene(context, scene, theme, camera) {
+export const SHOW = { edges: 0.03, outlines: 0.14, titles: 0.3, text: 0.56 }; // The least scale at which each appears.
+
+export function paintScene(context, scene, theme, camera) {
   const { scale } = camera;
   const area = camera.area(24);
   context.lineCap = context.lineJoin = "round";
@@ -27,14 +29,19 @@ function paintFrames(context, scene, theme, area, scale) {
   context.stroke();
 }
 
+// Edges arrive in the order in which they stand, so they do not cross at the box.
+export function arrivalOf(scene, link) {
+  const target = scene.target[link];
+  const away = scene.lane[link] - scene.x[target];
+  return scene.x[target] + (0.36 * scene.width[target] * away) / (Math.abs(away) + 110);
+}
+
 function traceLink(line, heads, scene, link, area) {
   const source = scene.source[link];
   const target = scene.target[link];
   const [port, lane] = [scene.port[link], scene.lane[link]];
   const [from, to] = [scene.layer[source], scene.layer[target]];
-  // Edges arrive in the order in which they stand, so they do not cross at the box.
-  const away = lane - scene.x[target];
-  const x = scene.x[target] + (0.36 * scene.width[target] * away) / (Math.abs(away) + 110);
+  const x = arrivalOf(scene, link);
   const tip = scene.y[target];
   const curve = (x0, y0, x1, y1) => line.bezierCurveTo(x0, y0 + 0.7 * (y1 - y0), x1, y1 - 0.7 * (y1 - y0), x1, y1);
   const bend = scene.bend[from];
@@ -63,6 +70,20 @@ function traceLink(line, heads, scene, link, area) {
   heads.lineTo(x + 3.3, tip - 6.5);
 }
 
+const PROBE = new OffscreenCanvas(1, 1).getContext("2d");
+
+// The edge within `slack` of a point. Of those that share a lane there, it is the one that ends first.
+export function linkAt(scene, { x, y }, slack) {
+  const area = { top: y - 2 * slack, bottom: y + 2 * slack };
+  PROBE.lineWidth = 2 * slack;
+  const hits = scene.linksIn(area).filter((link) => {
+    const line = new Path2D();
+    traceLink(line, new Path2D(), scene, link, area);
+    return scene.tensor[link] >= 0 && PROBE.isPointInStroke(line, x, y);
+  });
+  return hits.sort((a, b) => scene.y[scene.target[a]] - scene.y[scene.target[b]])[0] ?? -1;
+}
+
 function paintLinks(context, scene, theme, area, scale) {
   const pen = (colour, width, dash = []) => ({ colour, width, dash, line: new Path2D(), heads: new Path2D() });
   const rest = scene.trail ? theme.faint : theme.edge;
@@ -71,14 +92,17 @@ function paintLinks(context, scene, theme, area, scale) {
     plain: pen(rest, 1.1),
     near: pen(scene.trail ? theme.edge : theme.accent, 1.5),
     lit: pen(theme.accent, 2.2),
+    halo: pen(`color-mix(in srgb, ${theme.accent} 25%, transparent)`, 10),
+    selected: pen(theme.accent, 3),
   };
   const labelled = new Map();
   for (const link of scene.linksIn(area)) {
     const [source, target, tensor] = [scene.source[link], scene.target[link], scene.tensor[link]];
-    const near = [scene.selected, scene.hovered].some((box) => box === source || box === target);
+    const near = [scene.selectedLink < 0 ? scene.selected : -1, scene.hovered].some((box) => box === source || box === target);
     const lit = scene.trail?.tensors.has(tensor) && (scene.trail.boxes.has(target) || !scene.trail.boxes.size);
     const { line, heads } = pens[tensor < 0 ? "call" : lit ? "lit" : near ? "near" : "plain"];
     traceLink(line, heads, scene, link, area);
+    if (link === scene.selectedLink) for (const chosen of [pens.halo, pens.selected]) traceLink(chosen.line, chosen.heads, scene, link, area);
     if (scale >= SHOW.text && scene.labels.has(tensor)) labelled.set(`${source} ${tensor}`, link);
   }
   for (const { colour, width, dash, line, heads } of Object.values(pens)) {
@@ -146,7 +170,7 @@ function paintBox(context, scene, theme, box, scale) {
   context.setLineDash(has("deferred") || has("blocked") ? [5, 4] : has("unverified") ? [1, 3] : []);
   context.stroke();
   context.setLineDash([]);
-  if (box === scene.selected) {
+  if (box === scene.selected && scene.selectedLink < 0) {
     outline(3);
     context.strokeStyle = theme.accent;
     context.lineWidth = Math.max(2, 1.5 / scale);
@@ -173,7 +197,7 @@ function paintBox(context, scene, theme, box, scale) {
 }
 
 // Boxes as plain patches of at least a pixel. One that falls on the same pixel as the last is left out.
-function paintSpecks(context, scene, theme, boxes, scaleX, scaleY) {
+export function paintSpecks(context, scene, theme, boxes, scaleX, scaleY) {
   const lastRow = new Map();
   for (const box of boxes) {
     const [column, row] = [Math.round(scene.x[box] * scaleX), Math.round(scene.y[box] * scaleY)];
@@ -186,7 +210,7 @@ function paintSpecks(context, scene, theme, boxes, scaleX, scaleY) {
 }
 
 // What must be found from any distance keeps its size on screen.
-function paintBeacons(context, scene, theme, scaleX, scaleY) {
+export function paintBeacons(context, scene, theme, scaleX, scaleY) {
   const beacons = [
     [scene.matches, theme.warning, 0.45, DISC],
     [scene.marks.current, theme.accent, 0.7, CURRENT],

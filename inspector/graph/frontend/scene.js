@@ -1,6 +1,8 @@
 // The geometry from Python and what is shown on it. Boxes are known here by position in these arrays, not by id.
 
-class Scene {
+import { MARK_WORDS, MARKS } from "./marks.js";
+
+export class Scene {
   constructor(geometry) {
     Object.assign(this, geometry);
     this.count = this.id.length; // The groups' headers follow the boxes.
@@ -14,6 +16,7 @@ class Scene {
     }
     this.selected = -1;
     this.hovered = -1;
+    this.selectedLink = -1;
     this.matches = new Set();
   }
 
@@ -69,6 +72,11 @@ class Scene {
       if (Math.min(from, to) - 40 <= bottom && Math.max(from + 120, to) >= top) found.push(link);
     }
     return found;
+  }
+
+  linkOf(tensor, readerId) {
+    const reader = this.indexOf.get(readerId);
+    return this.tensor.findIndex((carried, link) => carried === tensor && this.target[link] === reader);
   }
 
   boxAt({ x, y }, slack) {

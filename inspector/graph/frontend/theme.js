@@ -18,7 +18,7 @@ const mix = (from, to, share) => from.map((value, i) => Math.round(value + (to[i
 const css = (colour) => `rgb(${colour})`;
 const isDark = ([red, green, blue]) => 0.3 * red + 0.59 * green + 0.11 * blue < 140;
 
-function readTheme(element) {
+export function readTheme(element) {
   const style = getComputedStyle(element);
   const channels = (colour) => colour.match(/[\d.]+/g).slice(0, 3).map(Number);
   const paper = channels(style.backgroundColor);

@@ -1,6 +1,11 @@
 // The pane: its controls, its gestures and when it repaints.
 
-class View {
+import { LEGIBLE } from "./camera.js";
+import { crispContext, Minimap } from "./minimap.js";
+import { arrivalOf, linkAt, paintScene, SHOW } from "./paint.js";
+import { readTheme } from "./theme.js";
+
+export class View {
   constructor(root, onSelect) {
     this.root = root;
     this.onSelect = onSelect;
@@ -68,10 +73,17 @@ class View {
     this.repaint();
   }
 
-  select(box) {
-    this.scene.selected = box;
-    this.onSelect(this.scene.id[box]);
+  // An edge selects the box that reads it too.
+  select(box, link = -1) {
+    const { scene } = this;
+    Object.assign(scene, { selected: box, selectedLink: link });
+    this.onSelect({ box: scene.id[box], tensor: scene.tensor[link] });
     this.repaint();
+  }
+
+  linkUnder({ offsetX, offsetY }) {
+    const { scene, camera } = this;
+    return scene && camera.scale >= SHOW.titles ? linkAt(scene, camera.toGraph(offsetX, offsetY), 5 / camera.scale) : -1;
   }
 
   boxUnder({ offsetX, offsetY }) {
@@ -84,9 +96,9 @@ class View {
     if (box !== scene.hovered) {
       scene.hovered = box;
       if (box >= 0) tooltip.textContent = scene.describe(box);
-      this.stage.style.cursor = box < 0 ? "" : "pointer";
       this.repaint();
     }
+    this.stage.style.cursor = box >= 0 || (event && this.linkUnder(event) >= 0) ? "pointer" : "";
     tooltip.hidden = box < 0;
     if (box < 0) return;
     const below = event.offsetY + 20 + tooltip.offsetHeight < camera.height;
@@ -118,8 +130,11 @@ class View {
       });
     };
     stage.onpointerup = (event) => {
-      const box = pointers.delete(event.pointerId) && travelled < 5 ? this.boxUnder(event) : -1;
+      if (!pointers.delete(event.pointerId) || travelled >= 5) return;
+      const box = this.boxUnder(event);
+      const link = box < 0 ? this.linkUnder(event) : -1;
       if (box >= 0) this.select(box);
+      else if (link >= 0) this.select(this.scene.target[link], link);
     };
     stage.onpointercancel = (event) => pointers.delete(event.pointerId);
     stage.onpointerleave = () => this.hover(-1);
@@ -148,7 +163,7 @@ class View {
       else camera.fit(scene.bounds);
     });
     this.input.oninput = () => this.scene && this.find();
-    // The page's shortcuts listen on the document.
+    // Streamlit's own shortcuts listen on the document.
     this.input.onkeyup = this.input.onkeypress = (event) => event.stopPropagation();
     this.input.onkeydown = (event) => {
       event.stopPropagation();
@@ -205,6 +220,14 @@ function inspect(view) {
     },
     label: (tensor) => view.scene.labels.get(tensor) ?? null,
     selected: () => view.scene.id[view.scene.selected] ?? null,
+    // A point on the edge from one box to another, just before it arrives.
+    edge(fromName, toName) {
+      const { scene, camera, stage } = view;
+      const link = scene.source.findIndex((from, at) => scene.name[from] === fromName && scene.name[scene.target[at]] === toName);
+      const { x, y } = camera.toScreen(arrivalOf(scene, link), scene.y[scene.target[link]] - 8);
+      const page = stage.getBoundingClientRect();
+      return { x: page.left + x, y: page.top + y, selected: link === scene.selectedLink };
+    },
     viewport: () => ({ x: view.camera.x, y: view.camera.y, scale: view.camera.scale }),
   });
 }

@@ -1,8 +1,13 @@
 // One card: its words, its controls and its canvas. Text is only ever set as text.
 
-const PLOT_MARGIN = 3; // Room for outlines.
+import { cellAt, describeCell, hasMark, layersAt, MARK, positionOf } from "./cells.js";
+import { paintBars, paintHistogram } from "./charts.js";
+import { arrange, cellCorner, positionUnder, SMALLEST_NUMBER, widthNeeded } from "./layout.js";
+import { paintPanels } from "./paint.js";
 
-function element(tag, properties = {}, ...children) {
+export const PLOT_MARGIN = 3; // Room for outlines.
+
+export function element(tag, properties = {}, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
   made.append(...children.filter(Boolean));
   return made;
@@ -13,7 +18,7 @@ function menu(label, options, chosen, onChoose) {
   return element("select", { ariaLabel: label, title: label, onchange: (event) => onChoose(options[event.target.selectedIndex][0]) }, ...entries);
 }
 
-class TensorCard {
+export class TensorCard {
   constructor(row, index, drawing) {
     Object.assign(this, { row, index, drawing });
     const { title, subtitle, views, view, message } = drawing;

@@ -7,9 +7,13 @@ const ARRAYS = {
   float32: Float32Array, float64: Float64Array,
 };
 
-function unpack(bytes) {
+// The bit of each mark. Python sends them with every row.
+export const MARK = {};
+
+export function unpack(bytes) {
   const length = new DataView(bytes.buffer, bytes.byteOffset).getUint32(0, true);
   const row = JSON.parse(new TextDecoder().decode(bytes.subarray(4, 4 + length)));
+  Object.assign(MARK, row.markBits);
   for (const drawing of row.cards) {
     for (const [name, [dtype, offset, size]] of Object.entries(drawing.buffers)) {
       const start = bytes.byteOffset + 4 + length + drawing.start + offset;
@@ -19,9 +23,9 @@ function unpack(bytes) {
   return row;
 }
 
-const hasMark = (drawing, position, mark) => Boolean(drawing.marks && drawing.marks[position] & mark);
+export const hasMark = (drawing, position, mark) => Boolean(drawing.marks && drawing.marks[position] & mark);
 
-function axisIndex(drawing, axis, place) {
+export function axisIndex(drawing, axis, place) {
   const [start, step] = drawing.spans[axis];
   return start + step * place;
 }
@@ -31,7 +35,7 @@ function axisOrder({ spans, rows, columns }) {
   return [...spans.keys()].filter((axis) => !plane.includes(axis)).concat(plane);
 }
 
-function cellAt(drawing, position) {
+export function cellAt(drawing, position) {
   const cell = [];
   for (const axis of axisOrder(drawing).reverse()) {
     const count = drawing.spans[axis][2];
@@ -41,7 +45,7 @@ function cellAt(drawing, position) {
   return cell;
 }
 
-function positionOf(drawing, cell) {
+export function positionOf(drawing, cell) {
   let position = 0;
   for (const axis of axisOrder(drawing)) {
     const [start, step, count] = drawing.spans[axis];
@@ -65,7 +69,7 @@ function exactText({ values, boolean }, position) {
   return String(value);
 }
 
-function describeCell(drawing, position) {
+export function describeCell(drawing, position) {
   const cell = cellAt(drawing, position);
   const index = drawing.names.length ? cell.map((i, axis) => `${drawing.names[axis]}=${i}`).join(" ") : `[${cell.join(", ")}]`;
   const hatched = hasMark(drawing, position, MARK.hatched);
@@ -74,15 +78,15 @@ function describeCell(drawing, position) {
 }
 
 // A picture draws its channels on top of each other, so one spot holds several cells.
-function layersAt({ view, size: [panels, rows, columns] }, position) {
+export function layersAt({ view, size: [panels, rows, columns] }, position) {
   return view === "picture" ? Array.from({ length: panels }, (_, panel) => position + panel * rows * columns) : [position];
 }
 
-function channelsOf(colour) {
+export function channelsOf(colour) {
   return [1, 3, 5].map((at) => parseInt(colour.slice(at, at + 2), 16));
 }
 
-const mix = (from, to, share) => from.map((channel, i) => Math.round(channel + (to[i] - channel) * share));
+export const mix = (from, to, share) => from.map((channel, i) => Math.round(channel + (to[i] - channel) * share));
 
 // From a value to one of 256 steps. Halving keeps the widest float64 range finite.
 function leveller({ low, high }) {
@@ -102,7 +106,7 @@ function colourer(scale, look) {
 }
 
 // From a position to its [red, green, blue], before any dimming.
-function cellColourer(drawing, look) {
+export function cellColourer(drawing, look) {
   const { values, tints, view, size } = drawing;
   const byValue = colourer(drawing.scale, look);
   const byIdentity = tints && colourer(drawing.tintScale, look);

@@ -1,5 +1,9 @@
 // Paints bars and histograms. Each returns its layout, for hovers and clicks.
 
+import { axisIndex, cellColourer, hasMark, MARK, mix } from "./cells.js";
+import { cellCorner, DIGIT_WIDTH, strip } from "./layout.js";
+import { css, dimmer, paintOutlines, smallPrint, write } from "./paint.js";
+
 function paintBaseline(pen, look, layout, level, ends) {
   pen.fillStyle = css(mix(look.paper, look.ink, 0.3));
   pen.fillRect(layout.x, level, layout.strideX, 1);
@@ -13,7 +17,7 @@ function fillBar(pen, layout, position, top, height) {
   pen.fillRect(cellCorner(layout, position)[0] + gap / 2, top, Math.max(layout.cellWidth - gap, 1), height);
 }
 
-function paintHistogram(pen, { heights, ends }, look, width, height) {
+export function paintHistogram(pen, { heights, ends }, look, width, height) {
   const layout = strip(heights.length, 0, 0, width, height - look.small - 5);
   pen.fillStyle = css(look.positive);
   heights.forEach((share, bin) => fillBar(pen, layout, bin, layout.cellHeight, share && -Math.max(1, share * layout.cellHeight)));
@@ -21,7 +25,7 @@ function paintHistogram(pen, { heights, ends }, look, width, height) {
   return layout;
 }
 
-function paintBars(pen, drawing, look, width, height) {
+export function paintBars(pen, drawing, look, width, height) {
   const { values, range: [low, high], columns } = drawing;
   const line = look.small * 1.6;
   const top = drawing.top.slice(0, Math.floor((height * 0.58) / line));

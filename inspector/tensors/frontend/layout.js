@@ -1,7 +1,9 @@
 // Fits a card's panels into the pixels that it has. Only the browser knows how many those are.
 
-const DIGIT_WIDTH = 0.58; // In font sizes.
-const SMALLEST_NUMBER = 8;
+import { axisIndex } from "./cells.js";
+
+export const DIGIT_WIDTH = 0.58; // In font sizes.
+export const SMALLEST_NUMBER = 8;
 
 const longest = (texts) => texts.reduce((most, text) => Math.max(most, text.length), 1);
 
@@ -44,14 +46,14 @@ function widthFor(drawing, frame, across, cell) {
 }
 
 // The narrowest plot that gives cells this height, or else the tallest that the plot's height allows.
-function widthNeeded(drawing, look, height, cell) {
+export function widthNeeded(drawing, look, height, cell) {
   const frame = frameOf(drawing, look);
   const tallest = (across) => cellHeightFor(drawing, frame, across, Infinity, height);
   const reachable = Math.min(cell, tallest(drawing.wraps.at(-1)));
   return widthFor(drawing, frame, drawing.wraps.find((across) => tallest(across) >= reachable), reachable);
 }
 
-function arrange(drawing, look, width, height, largestCell) {
+export function arrange(drawing, look, width, height, largestCell) {
   const frame = frameOf(drawing, look);
   const [, rows, columns] = drawing.size;
   let [across, cell] = [drawing.wraps[0], 0.01];
@@ -75,7 +77,7 @@ function arrange(drawing, look, width, height, largestCell) {
   return { ...frame, rows, columns, across, cellWidth, cellHeight, strideX, strideY, x, y };
 }
 
-function cellCorner(layout, position) {
+export function cellCorner(layout, position) {
   const { rows, columns, across } = layout;
   const panel = Math.floor(position / (rows * columns)) % layout.panels;
   return [
@@ -84,7 +86,7 @@ function cellCorner(layout, position) {
   ];
 }
 
-function positionUnder(layout, x, y) {
+export function positionUnder(layout, x, y) {
   const [slot, line] = [Math.floor((x - layout.x) / layout.strideX), Math.floor((y - layout.y) / layout.strideY)];
   const column = Math.floor((x - layout.x - slot * layout.strideX) / layout.cellWidth);
   const row = Math.floor((y - layout.y - line * layout.strideY) / layout.cellHeight);
@@ -94,7 +96,7 @@ function positionUnder(layout, x, y) {
 }
 
 // The layout of a chart: one line of tall cells.
-function strip(count, x, y, width, height) {
+export function strip(count, x, y, width, height) {
   const cells = { cellWidth: width / count, cellHeight: height, strideX: width, strideY: height };
   return { panels: 1, across: 1, rows: 1, columns: count, x, y, ...cells };
 }

@@ -1,23 +1,26 @@
 // Paints panels of cells with their numbers, indices and outlines.
 
-const css = (channels) => `rgb(${channels})`;
-const lightness = ([red, green, blue]) => 0.2126 * (red / 255) ** 2.2 + 0.7152 * (green / 255) ** 2.2 + 0.0722 * (blue / 255) ** 2.2;
+import { axisIndex, cellColourer, hasMark, layersAt, MARK, mix } from "./cells.js";
+import { cellCorner, DIGIT_WIDTH, SMALLEST_NUMBER } from "./layout.js";
 
-function write(pen, text, x, y, { size, font, colour, align = "center", weight = 400 }) {
+export const css = (channels) => `rgb(${channels})`;
+export const lightness = ([red, green, blue]) => 0.2126 * (red / 255) ** 2.2 + 0.7152 * (green / 255) ** 2.2 + 0.0722 * (blue / 255) ** 2.2;
+
+export function write(pen, text, x, y, { size, font, colour, align = "center", weight = 400 }) {
   Object.assign(pen, { font: `${weight} ${size}px ${font}`, fillStyle: colour, textAlign: align, textBaseline: "middle" });
   pen.fillText(text, x, y);
 }
 
-const smallPrint = (look, align) => ({ size: look.small, font: look.font, colour: css(look.faint), align });
+export const smallPrint = (look, align) => ({ size: look.small, font: look.font, colour: css(look.faint), align });
 
-function dimmer(drawing, look, colourOf) {
+export function dimmer(drawing, look, colourOf) {
   if (!drawing.dims) return colourOf;
   const lit = (position) => layersAt(drawing, position).some((layer) => hasMark(drawing, layer, MARK.lit));
   return (position) => (lit(position) ? colourOf(position) : mix(colourOf(position), look.paper, drawing.texts ? 0.76 : 0.55));
 }
 
 // Returns whether the numbers fitted.
-function paintPanels(pen, drawing, layout, look) {
+export function paintPanels(pen, drawing, layout, look) {
   const colourOf = dimmer(drawing, look, cellColourer(drawing, look));
   const roomy = Math.min(layout.cellWidth, layout.cellHeight) >= 9;
   const fontSize = Math.min(layout.cellHeight * 0.62, (layout.cellWidth - 3) / layout.digits / DIGIT_WIDTH, look.number);
@@ -106,7 +109,7 @@ function paintIndices(pen, drawing, layout, look) {
   write(pen, layout.corner, layout.x - 2, layout.y - look.small / 2 - 2, smallPrint(look, "right"));
 }
 
-function paintOutlines(pen, drawing, layout, look, roomy) {
+export function paintOutlines(pen, drawing, layout, look, roomy) {
   if (!drawing.marks) return;
   const weight = roomy ? look.small / 5 : 1.25;
   const outlines = [

@@ -1,5 +1,10 @@
 // The row: shares its width between the cards, and repaints them when its size or the theme changes.
 
+import { send } from "../../frontend/outbox.js";
+import { element, PLOT_MARGIN, TensorCard } from "./card.js";
+import { channelsOf, mix, unpack } from "./cells.js";
+import { lightness } from "./paint.js";
+
 class TensorRow {
   constructor(parent) {
     this.cards = [];
@@ -16,8 +21,12 @@ class TensorRow {
     document.fonts.ready.then(() => this.paint());
   }
 
-  update({ cards, height, caption, large, clickable }, send) {
-    Object.assign(this, { send, large, clickable });
+  send(event, details) {
+    send(this.acts[event], { ...this.stamp, value: { ...details, name: this.names[details.card] } });
+  }
+
+  update({ cards, height, caption, large, names, acts, stamp }) {
+    Object.assign(this, { large, names, acts, stamp, clickable: Boolean(acts.click) });
     this.element.style.height = height;
     this.element.classList.toggle("large", large);
     Object.assign(this.caption, { hidden: caption === null, title: caption ?? "" });
@@ -102,7 +111,7 @@ class TensorRow {
   }
 }
 
-export default function ({ data, parentElement, setTriggerValue }) {
+export default function show({ data, parentElement }) {
   parentElement.tensorRow ??= new TensorRow(parentElement);
-  parentElement.tensorRow.update(unpack(data), setTriggerValue);
+  parentElement.tensorRow.update(unpack(data));
 }

@@ -1,55 +1,80 @@
 """Everything that can be taken away, but for the model itself. Each file is made when its button is pressed."""
 
-import io
-from collections.abc import Callable
 from pathlib import PurePath
-from typing import Any
 
 import streamlit as st
 
 from engine.analysis.costs import costs
+from engine.base.errors import ModelError
 from engine.files.export import benchmark_zip, csv_bytes, edit_command, write_npz
 from inspector.findings import examine
+from inspector.markup.controls import bar, button
 from inspector.markup.report import html_report
+from inspector.markup.tags import Act, Html, tag
 from inspector.node_table import node_rows
+from inspector.state.actions import action
+from inspector.state.session import Session
+from inspector.state.transfers import Download
 from inspector.state.workspace import Workspace
+from inspector.views.pane import show_pane
+from inspector.workbench.stepper import reporting_progress
+
+TITLE = "Export"
 
 
-@st.dialog("Export", width="medium")
-def show(space: Workspace) -> None:
-    session = space.session
-    debugger, stem = session.debugger.fork(), PurePath(session.title).stem
-    model = debugger.sized
+def _named(session: Session, ending: str) -> str:
+    return PurePath(session.title).stem + ending
 
-    def tensors() -> bytes:
-        out = io.BytesIO()
-        write_npz(out, debugger.all_tensors())
-        return out.getvalue()
 
-    def benchmark() -> bytes:
+@action("export-report")
+def report(session: Session) -> Download:
+    page = html_report(session.title, examine(session.debugger.sized), session.failure)
+    return Download.of(_named(session, "-report.html"), page.encode(errors="replace"))
+
+
+@action("export-nodes")
+def node_table(session: Session) -> Download:
+    columns = node_rows(session.report, costs(session.debugger.sized, session.debugger.timeline))
+    return Download.of(_named(session, "-nodes.csv"), csv_bytes(list(columns), zip(*columns.values())))
+
+
+@action("export-tensors")
+def all_tensors(session: Session) -> Download:
+    debugger, name, remark = session.debugger.fork(), _named(session, "-tensors.npz"), ""
+    try:
+        reporting_progress(debugger, debugger.steps())
+    except ModelError as error:
+        name = _named(session, "-tensors-partial.npz")
+        remark = f"{name} has only the tensors that come before the run stops. {error}"
+    return Download(name, lambda out: write_npz(out, debugger.all_tensors()), remark)
+
+
+@action("export-benchmark")
+def for_benchmark(session: Session) -> Download:
+    debugger, model = session.debugger.fork(), session.debugger.sized
+
+    def content() -> bytes:
         inputs, outputs = ([debugger.tensor(i) for i in part] for part in (model.input_indices, model.output_indices))
         return benchmark_zip(model, inputs, outputs)
 
-    def table() -> bytes:
-        columns = node_rows(debugger.report, costs(model, debugger.timeline))
-        return csv_bytes(list(columns), zip(*columns.values()))
+    return Download(_named(session, "-benchmark.zip"), lambda out: out.write(content()))
 
-    runs = not session.errors and all(resolved.status != "unverified" for resolved in session.report.nodes.values())
 
-    def offer(label: str, ending: str, make: Callable[[], Any], about: str, possible: bool = True) -> None:
-        options: dict[str, Any] = {"on_click": "ignore", "icon": ":material/download:", "width": 160}
-        with st.container(horizontal=True, vertical_alignment="center"):
-            st.download_button(label, space.noting_failure(make), stem + ending, disabled=not possible, **options)
-            st.text(about)
+def _offer(label: str, act: Act, about: str) -> Html:
+    return bar(button(label, act, symbol="download"), about, style="offer")
 
-    def report() -> str:
-        return html_report(session.title, examine(model))
 
-    offer("Report", "-report.html", report, "The errors, trails, fixes and shapes as one page, to attach to a bug.")
-    offer("Node table", "-nodes.csv", table, "Shapes and costs of every node.")
-    offer("All tensors", "-tensors.npz", tensors, "The inputs and every result, as far as the model runs.")
-    offer("For benchmark", "-benchmark.zip", benchmark, "The inputs as .bin, and our outputs as the expected.", runs)
-    st.caption("One tensor as .npy is under Values, beside the stepper.")
+def show(space: Workspace) -> None:
+    session = space.session
+    offers = tag(
+        "div.stack",
+        _offer("Report", report(), "The errors, trails, fixes and shapes as one page, to attach to a bug."),
+        _offer("Node table", node_table(), "Shapes and costs of every node."),
+        _offer("All tensors", all_tensors(), "The inputs and every result, as far as the model runs."),
+        _offer("For benchmark", for_benchmark(), "The inputs as .bin, and our outputs as the expected."),
+        tag("p.muted", "One tensor as .npy is under Values, beside the stepper."),
+    )
+    show_pane(offers, session, key="offers")
     if session.model.edits:
         st.text("This command repeats the edits:")
         st.code(edit_command(session.model, PurePath(session.title).name), None, wrap_lines=True)

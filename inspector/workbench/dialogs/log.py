@@ -1,32 +1,33 @@
 """Paste the runtime's log, and land on the node."""
 
-import streamlit as st
-
 from engine.explain.logs import locate
-from inspector.state.workspace import Workspace
-from inspector.text import code_span
+from inspector.markup.controls import bar, form, submit, text_area
+from inspector.markup.tags import tag
+from inspector.state.actions import value_action
+from inspector.state.session import Session
+from inspector.state.workspace import Workspace, workspace
+from inspector.views.pane import show_pane
+from inspector.workbench.dialogs import close
 
+TITLE = "Paste a runtime log"
 _MOST_CHARACTERS = 5_000_000
 
 
-@st.dialog("Paste a runtime log", width="medium")
-def show(space: Workspace) -> None:
-    session = space.session
-    with st.form("log-form", border=False):
-        example = "[ERROR] ... InferShape failed, type: Reshape"
-        text = st.text_area(
-            "The lines round the error, from logcat, hilog, benchmark or Python", height=220, placeholder=example
-        )
-        asked = st.form_submit_button("Find the node", type="primary")
-    if not asked:
-        return
-    located = locate(session.debugger.sized, text[-_MOST_CHARACTERS:])
+@value_action("locate-log")
+def find_node(session: Session, fields: dict[str, str]) -> str | None:
+    located = locate(session.debugger.sized, fields["log"][-_MOST_CHARACTERS:])
     if not located.nodes:
-        st.warning(code_span(located.sentence))
-        return
+        return located.sentence
     session.select(located.nodes[0])
     for place, error in enumerate(session.errors):
         if error.node_index == session.selected:
             session.show_error(place)
     session.remark, session.tab, session.asked = located.sentence, "Diagnosis", None
-    st.rerun()
+    close(workspace())
+    return None
+
+
+def show(space: Workspace) -> None:
+    label = "The lines round the error, from logcat, hilog, benchmark or Python"
+    text = text_area(label, "", "log", rows=11, placeholder="[ERROR] ... InferShape failed, type: Reshape")
+    show_pane(tag("div.stack", form(find_node(), text, bar(submit("Find the node")))), space.session, key="log-form")

@@ -1,47 +1,73 @@
 """One tensor in detail, and trouble in the values of the whole run."""
 
-from functools import partial
-
 import streamlit as st
 
 from engine.analysis.trouble import Scan, scan, trouble_in
 from engine.base.errors import ModelError, UsageError, counted
 from engine.files.export import npy_bytes
 from engine.inference.precision import quant_params_of, real_values
-from inspector.markup.tags import Html, joined, node_link, table, tag
+from inspector.markup.controls import bar, button, segments, select, toggle
+from inspector.markup.tags import Html, joined, table, tag
+from inspector.state.actions import action, value_action
 from inspector.state.places import tensor_of
 from inspector.state.session import Session
-from inspector.state.workspace import Workspace
+from inspector.state.transfers import Download
+from inspector.state.workspace import Workspace, workspace
 from inspector.tensors import histogram_figure, statistics_of
 from inspector.text import code_span
-from inspector.views.controls import bound, progress_bar
+from inspector.views.actions import remember
 from inspector.views.pane import show_pane
+from inspector.views.progress import progress_bar
 from inspector.wording import trouble_words
+from inspector.workbench.dialogs import DRAFT, close
 
+TITLE = "Values"
+_TABS = ("This tensor", "Trouble in the whole run")
 _MOST_LISTED = 200
 
 
-@st.dialog("Values", width="medium")
+@action("download-tensor")
+def download_tensor(session: Session, index: int) -> Download:
+    return Download(f"tensor-{index}.npy", lambda out: out.write(npy_bytes(session.debugger.tensor(index))))
+
+
+@value_action("break-on-nan")
+def break_on_nan(session: Session, on: str) -> None:
+    session.break_on_nan = on == "true"
+
+
+@action("go-to-trouble", exact=True)
+def go_to(session: Session, node: int, step: int | None) -> None:
+    """Without a `step`, to the node's next visit."""
+    if step is None:
+        session.debugger.run_to(node)
+    else:
+        session.debugger.timeline.step(step)
+        session.debugger.cursor = step + 1
+    session.select(node)
+    close(workspace())
+
+
 def show(space: Workspace) -> None:
-    if st.session_state.pop("landed", False):
-        st.rerun()
-    one, whole = st.tabs(["This tensor", "Trouble in the whole run"], key="value-tabs", on_change="rerun")
-    with whole if whole.open else one:
-        try:
-            (_whole_run if whole.open else _one_tensor)(space.session)
-        except (ModelError, UsageError) as error:
-            st.warning(code_span(error))
+    tab = space.chosen(f"{DRAFT}tab", _TABS)
+    show_pane(bar(segments(_TABS, tab, remember(f"{DRAFT}tab"), style="stretch")), key="value-tabs")
+    try:
+        (_one_tensor if tab == _TABS[0] else _whole_run)(space)
+    except (ModelError, UsageError) as error:
+        st.warning(code_span(error))
 
 
-def _one_tensor(session: Session) -> None:
-    model = session.debugger.sized
+def _one_tensor(space: Workspace) -> None:
+    session, model = space.session, space.session.debugger.sized
     node = model.nodes[session.selected] if session.selected >= 0 else None
     indices = [*node.outputs, *node.inputs] if node else [tensor_of(session.selected)]
-    index = st.selectbox(
-        "Tensor", dict.fromkeys(indices), format_func=lambda index: f"{index}: {model.tensors[index].name}"
-    )
-    if index is None:
-        return
+    if not indices:
+        raise UsageError("This node has no tensors.")
+    names = {str(index): f"{index}: {model.tensors[index].name}" for index in indices}
+    index = int(space.chosen(f"{DRAFT}tensor", names))
+    menu = select("Tensor", names, str(index), remember(f"{DRAFT}tensor"))
+    save = button("Download as .npy", download_tensor(index), symbol="download")
+    show_pane(bar(menu, tag("span.grow"), save), session, key="tensor-choice")
     array = session.debugger.tensor(index)
     if array.dtype == object:
         raise UsageError("This is a list of tensors or a function value, and has no numbers of its own.")
@@ -59,39 +85,15 @@ def _one_tensor(session: Session) -> None:
             },
             height=140,
         )
-    st.download_button(
-        "Download as .npy",
-        partial(npy_bytes, array),
-        f"tensor-{index}.npy",
-        on_click="ignore",
-        icon=":material/download:",
-    )
 
 
-def _whole_run(session: Session) -> None:
-    bound(
-        st.toggle,
-        "Run all stops at a NaN or an infinity",
-        session.break_on_nan,
-        partial(setattr, session, "break_on_nan"),
-        "break-on-nan",
-    )
+def _whole_run(space: Workspace) -> None:
+    session = space.session
+    switch = toggle("Run all stops at a NaN or an infinity", session.break_on_nan, break_on_nan(), "break-on-nan")
+    show_pane(bar(switch), session, key="stop-at-nan")
     with progress_bar() as progress:
-        found = scan(session.debugger.fork(), progress)
-
-    def land(_: str, node: int) -> None:
-        first = found.first_nonfinite
-        if first and first.node == node:
-            session.debugger.cursor = first.step.number + 1
-            session.debugger.timeline.step(first.step.number)
-        elif node in found.troubles:
-            session.debugger.run_to(node)
-        else:
-            return
-        session.select(node)
-        st.session_state.landed = True
-
-    show_pane(_listed(session, found), key="trouble", on_act=land, height="min(50vh, 420px)")
+        found = session.cached("trouble", lambda: scan(session.debugger.fork(), progress))
+    show_pane(_listed(session, found), session, key="trouble", height="min(50vh, 420px)")
 
 
 def _listed(session: Session, found: Scan) -> Html:
@@ -99,14 +101,14 @@ def _listed(session: Session, found: Scan) -> Html:
     opening = tag("div.note.fine", "No node gives a NaN or an infinity.")
     if first:
         cause = "makes it itself" if first.source is None else f"gets it from {model.tensors[first.source].name}"
-        go = tag("button.link", f"Go to {first.name}", act=("node", first.node))
+        go = tag("button.link", f"Go to {first.name}", act=go_to(first.node, first.step.number))
         opening = tag(
             "div.note.error",
             f"The first NaN or infinity is at cell {list(first.cell)} of {first.name}, which {cause}. ",
             go,
         )
     rows = [
-        (node_link(model.nodes[node].name, node), "; ".join(map(trouble_words, troubles)))
+        (tag("button.link", model.nodes[node].name, act=go_to(node, None)), "; ".join(map(trouble_words, troubles)))
         for node, troubles in found.troubles.items()
     ]
     return joined(

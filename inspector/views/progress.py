@@ -1,22 +1,12 @@
-"""Widgets that show a value which is kept elsewhere, and report changes to it."""
+"""A progress bar for work that is done while the page is being drawn."""
 
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import streamlit as st
 
 QUIET_SECONDS = 0.25
-
-
-def bound(
-    widget: Callable[..., Any], label: str, value: Any, on_change: Callable[[Any], Any], key: str, **options: Any
-) -> None:
-    """Undo, a fix or another selection can change the value too, so the widget is told it on every run."""
-    if key not in st.session_state or st.session_state[key] != value:
-        st.session_state[key] = value
-    widget(label, key=key, on_change=lambda: on_change(st.session_state[key]), **options)
 
 
 @contextmanager

@@ -1,0 +1,43 @@
+// A key presses the button that names it in `data-shortcut`. While a dialog is open, only its buttons count.
+
+const DIALOG = '[data-testid="stDialog"]';
+const panes = new Set();
+
+export const listenFor = (pane) => panes.add(pane);
+
+function find(shortcut) {
+  const dialog = document.querySelector(DIALOG);
+  for (const pane of panes) {
+    if (!pane.root.isConnected) panes.delete(pane);
+    else if (!dialog || shortcut === "Escape" || dialog.contains(pane.root.getRootNode().host)) {
+      const button = pane.root.querySelector(`[data-shortcut="${CSS.escape(shortcut)}"]`);
+      if (button) return () => pane.press(button);
+    }
+  }
+  return null;
+}
+
+function shortcutOf({ key, ctrlKey, metaKey, altKey, shiftKey }) {
+  const modifiers = [(ctrlKey || metaKey) && "Mod", altKey && "Alt", shiftKey && "Shift"].filter(Boolean);
+  return [...modifiers, key.length === 1 ? key.toUpperCase() : key].join("+");
+}
+
+// A menu gives up these keys: → would otherwise edit the parameter that was chosen last, when a step was meant.
+function belongsToField(target, shortcut) {
+  if (shortcut === "Escape" || !target.matches?.("textarea, input:not([type=checkbox], [type=file])")) return false;
+  return !shortcut.startsWith("Mod+") || !target.dataset.act || target.uncommitted;
+}
+
+document.addEventListener("keydown", (event) => {
+  const [target] = event.composedPath();
+  const shortcut = event.key && !event.isComposing ? shortcutOf(event) : "";
+  const press = shortcut && !belongsToField(target, shortcut) && find(shortcut);
+  if (!press) return;
+  event.preventDefault();
+  if (target.matches?.("input, select")) target.blur();
+  press();
+});
+
+document.addEventListener("pointerdown", ({ target }) => {
+  if (target.closest(DIALOG) && !target.closest('[role="dialog"]')) find("Escape")?.();
+});

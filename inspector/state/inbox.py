@@ -1,0 +1,54 @@
+"""What the server knows of one tab's queue of events. The other end is frontend/outbox.js."""
+
+import json
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from threading import Thread
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Event:
+    number: int  # counts from 1 on each load of the page
+    act: str  # as `markup.tags.encoded` wrote it
+    value: Any = None
+    session: str = ""  # the identity of the model that the user saw,
+    revision: str = ""  # and its revision
+    repeated: bool = False  # the second half of a double click
+    upload: str = ""  # the token of the files that came with it,
+    files: Sequence[tuple[str, int]] = ()  # their names and sizes,
+    failure: str = ""  # or why they did not arrive
+
+    @property
+    def parts(self) -> tuple[Any, ...]:
+        return tuple(json.loads(self.act))
+
+
+class Stopped(Exception):
+    """The user has pressed Stop."""
+
+
+@dataclass
+class Task:
+    """An event that is being applied."""
+
+    thread: Thread
+    started: float = field(default_factory=time.monotonic)
+    progress: tuple[float, str] | None = None
+    stopping: bool = False
+
+
+@dataclass
+class Inbox:
+    applied: dict[str, int] = field(default_factory=dict)  # the latest number, for each load of the page
+    task: Task | None = None
+    downloads: list[tuple[str, str]] = field(default_factory=list)  # who asked, and the file's token
+    crashes: list[Exception] = field(default_factory=list)
+
+    def report_progress(self, done: int, total: int, words: str = "") -> None:
+        """For a long handler to call now and then. It raises Stopped if the user has pressed Stop."""
+        assert self.task
+        self.task.progress = done / max(total, 1), words or f"Node {done:,} of {total:,}"
+        if self.task.stopping:
+            raise Stopped

@@ -1,0 +1,59 @@
+"""The component that brings the browser's events to Python, and takes back acknowledgements and downloads."""
+
+import time
+from collections.abc import Iterator
+
+import streamlit as st
+
+from inspector.components import APPLIED, mount
+from inspector.markup.controls import bar, button
+from inspector.state.dispatch import STOP, dispatch
+from inspector.state.inbox import Event, Task
+from inspector.state.workspace import Workspace
+from inspector.views.pane import show_pane
+from inspector.views.progress import QUIET_SECONDS
+
+
+def upload_limit() -> tuple[int, str]:
+    """In bytes, and as a sentence."""
+    megabytes = st.get_option("server.maxUploadSize")
+    return megabytes * 2**20, f"This server takes uploads of up to {megabytes:,} MB."
+
+
+def apply_events(space: Workspace) -> str:
+    """Gives the id of the page load that sent them."""
+    batch = st.session_state.get("outbox", {}).get("batch") or {"client": "", "events": []}
+    _show_progress(dispatch(space, batch["client"], [Event(**event) for event in batch["events"]]))
+    st.session_state[APPLIED] = space.inbox.applied.get(batch["client"], 0)
+    return batch["client"]
+
+
+def _show_progress(tasks: Iterator[Task]) -> None:
+    slot, progress_bar = st.empty(), None
+    for task in tasks:
+        if time.monotonic() - task.started < QUIET_SECONDS:
+            continue
+        if progress_bar is None:
+            with slot.container(key="running", horizontal=True, vertical_alignment="center"):
+                progress_bar = st.progress(0.0)
+                show_pane(bar(button("Stop", STOP, "stop", shortcut="Escape")), key="stopper", width="content")
+        progress_bar.progress(*task.progress or (0.0, "Working…"))
+    if progress_bar:
+        slot.empty()
+
+
+def acknowledge(space: Workspace, client: str, cookie: str) -> None:
+    inbox, path = space.inbox, f"transfers/{space.token}"
+    inbox.downloads = [(asker, token) for asker, token in inbox.downloads if token in space.transfers]
+    most_bytes, too_large = upload_limit()
+    data = {
+        "client": client,
+        "applied": inbox.applied.get(client, 0),
+        "downloads": [f"{path}/{token}" for asker, token in inbox.downloads if asker == client],
+        "cookie": cookie,
+        "uploadPath": path,
+        "mostBytes": most_bytes,
+        "tooLarge": too_large,
+    }
+    with st.container(key="unseen"):
+        mount("frontend/outbox.js", "outbox", data, on_batch_change=lambda: None)
