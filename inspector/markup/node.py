@@ -1,11 +1,12 @@
 """What is known of one node: its tensors, and its parameters as stored and as populated."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from engine.base.errors import Diagnostic
 from engine.inference.precision import quant_params_of
 from engine.inference.report import Report
 from engine.inference.stages import Resolved
+from engine.ir.graph import Node
 from engine.ir.spec import Spec
 from engine.model.model import Model
 from engine.ops import OPERATORS
@@ -53,7 +54,7 @@ def tensor_table(model: Model, inputs: list[tuple[str, Spec]], outputs: list[Spe
 
 
 def _tensor_row(model: Model, role: str, spec: Spec, incoming: bool) -> list[Html | str]:
-    stored = model.original.tensors[spec.tensor].shape if spec.tensor < len(model.original.tensors) else None
+    stored = model.stored(spec.tensor).shape
     maker = model.producers.get(spec.tensor) if incoming else None
     name = model.tensors[spec.tensor].name
     act = ("node", maker) if maker is not None else ("input", spec.tensor)
@@ -74,32 +75,37 @@ def _askable(spec: Spec) -> Html:
     if not spec.dims:
         return tag("span.shape", "scalar" if spec.dims == () else "blocked" if spec.trust == "blocked" else "deferred")
     parts = [
-        joined("×" * bool(axis), tag("button.size", size, act=("why", spec.tensor, axis), title="Why this size?"))
+        joined(axis > 0 and "×", tag("button.size", size, act=("why", spec.tensor, axis), title="Why this size?"))
         for axis, size in enumerate(spec.dims)
     ]
     return tag("span.shape", parts, spec.trust == "unverified" and tag("div.muted", "unverified"))
 
 
+def _held_values(model: Model, node: Node, read: Collection[str]) -> dict[str, str]:
+    """In words: the node's attributes, and those of the parameters in `read` that are its inputs."""
+    held = {name: value_words(value) for name, value in node.attributes.items() if name != "attr"}
+    held |= {name: value_words(value) for name, value in node.attributes.get("attr", ())}
+    for name, parameter in model.knobs(node.index).items():
+        if parameter.position is not None and parameter.home != "absent" and name in read:
+            value = "computed" if parameter.home == "computed" else value_words(parameter.value)
+            held[name] = f"{value} (input {parameter.position})"
+    return held
+
+
 def parameter_table(model: Model, resolved: Resolved) -> Html:
-    """Stored attributes beside the parameters that populate makes of them."""
-    node = resolved.node
-    parameters = model.knobs(node.index)
-    stored = {name: value_words(value) for name, value in node.attributes.items()}
-    stored |= {name: value_words(value) for name, value in node.attributes.get("attr", ())}
-    stored.pop("attr", None)
-    populated = resolved.op.populated if resolved.op else {}
-    for name, parameter in parameters.items():
-        if parameter.position is not None and parameter.home != "absent" and name in populated:
-            source = f"input {parameter.position}"
-            stored[name] = (
-                f"computed ({source})" if parameter.home == "computed" else f"{value_words(parameter.value)} ({source})"
-            )
+    """What the file stores, what edits have made of that, and the parameters that populate makes of those."""
+    node, populated = resolved.node, resolved.op.populated if resolved.op else {}
+    held, in_file = _held_values(model, node, populated), model.original.nodes.get(node.index)
+    stored = _held_values(model.original, in_file, populated) if in_file and in_file.kind == node.kind else {}
+    edited = held != stored
     rows = []
-    for name in dict.fromkeys([*populated, *stored]):
+    for name in dict.fromkeys([*populated, *held, *stored]):
         after = value_words(populated[name]) if name in populated else "–"
-        derived = name in populated and not stored.get(name, "").startswith(after)
-        cells = tag("span.value" if name in stored else "span.muted", stored.get(name, "–"))
-        rows.append([tag("code", name), cells, tag("b.value" if derived else "span.value", after)])
+        derived = name in populated and not held.get(name, "").startswith(after)
+        cells = [tag("code", name), tag("span.value" if name in stored else "span.muted", stored.get(name, "–"))]
+        if edited:
+            cells.append(tag("span.value", held.get(name) != stored.get(name) and held.get(name, "removed")))
+        rows.append([*cells, tag("b.value" if derived else "span.value", after)])
     if not rows:
         return tag("p.muted", f"{node.kind} has no parameters.")
     notes = {
@@ -109,7 +115,8 @@ def parameter_table(model: Model, resolved: Resolved) -> Html:
         "unverified": "The engine does not know this operator, so only what is stored can be shown.",
     }
     note = notes.get(resolved.status, "Bold values are worked out by the populate stage, or are defaults.")
-    return joined(table("table.parameters", ("parameter", "stored", "populated"), rows), tag("p.muted", note))
+    headings = ("parameter", "stored", "edited", "populated") if edited else ("parameter", "stored", "populated")
+    return joined(table("table.parameters", headings, rows), tag("p.muted", note))
 
 
 def quantisation_table(model: Model, resolved: Resolved) -> Html:

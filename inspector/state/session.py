@@ -145,6 +145,8 @@ class Session:
         if self.revision == revision:
             return
         self.failure, self.error = [], 0
+        if self.selected >= 0 and self.selected not in self.model.nodes.indices:
+            self.select(io_box(self.model.output_indices[0], output=True))
         if self.report is not before:
             self.before, self.asked, self.remark = before, None, ""
         if self.report.errors and not before.errors:

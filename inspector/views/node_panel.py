@@ -25,7 +25,8 @@ def edit_parameter(
     session: Session, text: str, index: int, node: str, kind: str, name: str, place: Place, count: int
 ) -> None:
     model = session.debugger.sized
-    if not any((found.index, found.name, found.kind) == (index, node, kind) for found in model.nodes):
+    found = model.nodes.get(index)
+    if found is None or (found.name, found.kind) != (node, kind):
         raise UsageError(f"The {kind} {node} is no longer in the model, so its {name} was not changed.")
     value = typed_value(model.knobs(index).get(name), name, text, place, count)
     session.debugger.edit(index, **{name: value})

@@ -31,7 +31,7 @@ def choose_tab(session: Session, tab: Tab) -> None:
 @action("revert", exact=True)
 def revert(session: Session, place: int) -> None:
     model = session.model
-    session.debugger.adopt(model.original.apply(model.edits[:place] + model.edits[place + 1 :]))
+    session.debugger.adopt(model.without(model.edits[place]))
 
 
 @action("reset")

@@ -1,7 +1,7 @@
 """What can be done with the model as a whole."""
 
 from engine.base.errors import some_of
-from engine.saving.save import to_bytes
+from engine.saving.save import external_files, to_bytes
 from inspector.markup.controls import button
 from inspector.state.actions import action
 from inspector.state.session import Session
@@ -14,8 +14,7 @@ from inspector.workbench.dialogs import dialog_button
 @action("download-model")
 def download_model(session: Session) -> Download:
     model = session.model
-    sources = {tensor.data.source for tensor in model.tensors if tensor.data} - {model.source}
-    external = sorted(source.name for source in sources if source.path)
+    external = sorted(source.name for source in external_files(model))
     remark = f"{session.file_name} does not hold all the weights: keep it beside {some_of(external)}."
     return Download(session.file_name, lambda out: out.write(to_bytes(model)), remark if external else "")
 
