@@ -157,7 +157,7 @@ def test_the_row_mounts_in_an_app():
 
         from inspector.tensors import Card, show_tensors
 
-        show_tensors([Card("x", np.eye(2)), Card("y", before="→")], key="row")
+        show_tensors({0: Card("x", np.eye(2)), 1: Card("y", before="→")}, {}, ("choose",), key="row", height="300px")
 
     app = AppTest.from_function(page, default_timeout=30).run()
     assert not app.exception
