@@ -7,7 +7,6 @@ from typing import Any
 from engine.base.errors import UsageError, some_of
 from engine.format.schema import OPAQUE
 from engine.inference.infer import check
-from engine.inference.sizing import at_assumed_sizes
 from engine.ir.graph import Graph, Node, Subgraph, Tensor
 from engine.model.draft import Draft, Ref
 from engine.model.edits import Edit
@@ -154,16 +153,16 @@ def _require_used(draft: Draft[Any], cuts: Collection[int], nodes: Iterable[Node
 
 
 def _as_input(graph: Graph, tensor: Tensor) -> Tensor:
-    """With the shape and type that it has in the whole model."""
-    sized = at_assumed_sizes(graph)
-    spec = check(sized).specs[tensor.index]
+    """With the shape and type that it has in the whole model. Behind an error, those that the file stores."""
+    from engine.sizing.assumed import at_assumed_sizes
+    from engine.sizing.formulas import dynamic_shape
+
+    spec = check(at_assumed_sizes(graph)).specs[tensor.index]
     if spec and spec.trust != "blocked":
         if spec.dtype == OPAQUE:
             raise UsageError(f"{tensor.name} is a list or a function value, which cannot be an input.")
-        fixed = check(graph).specs[tensor.index]
-        shape = fixed.dims if fixed and fixed.dims is not None else spec.dims and (-1,) * len(spec.dims)
         layout = "NCHW" if spec.letters == "NCHW" else "NHWC"
-        tensor = tensor._replace(shape=tensor.shape if shape is None else shape, dtype=spec.dtype, format=layout)
+        tensor = tensor._replace(shape=dynamic_shape(graph, tensor.index), dtype=spec.dtype, format=layout)
     if tensor.shape is None:
         raise UsageError(f"The shape of {tensor.name} is not known before a run or behind an error: cut elsewhere.")
     return tensor._replace(data=None, compression="NONE")

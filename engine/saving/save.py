@@ -11,6 +11,7 @@ from engine.format.source import Blob, Source
 from engine.format.write import Content, encode
 from engine.model.model import Model
 from engine.saving.tables import root_table, used_tensors
+from engine.sizing.assumed import linked_shapes
 
 
 def to_bytes(model: Model) -> bytes:
@@ -67,7 +68,10 @@ def _require_external_weights(model: Model, target: Path) -> None:
 def _content(model: Model) -> Content:
     if model.source and not model.edits:
         return Content([Blob(model.source, 0, model.source.size)])
-    content = encode(root_table(model.assume(model.declared), _embeds_weights(model)))
+    model = model.assume(model.declared)  # sizes that were only assumed are not saved
+    if any(edit.on == "input" for edit in model.edits):
+        model = model.assume(linked_shapes(model))
+    content = encode(root_table(model, _embeds_weights(model)))
     if content.size > limits.FILE_BYTES:
         raise UsageError(f"The model would take {limits.in_units(content.size)}, and a .ms file holds at most 2 GiB.")
     return content

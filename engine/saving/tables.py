@@ -121,7 +121,7 @@ def _new_tensor(tensor: Tensor) -> Table:
         "name": tensor.name,
         "nodeType": _RESULT if tensor.data is None else _CONSTANT,
         "dataType": TYPE_NUMBERS[tensor.dtype],
-        "dims": tensor.shape or (),
+        "dims": tensor.shape,
         "format": tensor.format,
         "data": data,
         "quantParams": _quant_params(tensor),
@@ -132,8 +132,8 @@ def _new_tensor(tensor: Tensor) -> Table:
 
 def _edited_tensor(table: Table, old: Tensor, new: Tensor, embed_weights: bool) -> Table:
     table = table | {"name": table.get("name") or old.name, "format": new.format}
-    if (new.shape or ()) != (old.shape or ()):
-        table["dims"] = new.shape or ()
+    if new.shape != old.shape:
+        table["dims"] = new.shape
     if new.dtype != old.dtype:
         table["dataType"] = TYPE_NUMBERS[new.dtype]
     if new.quantisation is not old.quantisation:

@@ -5,8 +5,8 @@ from contextlib import suppress
 import numpy as np
 
 import engine
-from engine.inference.sizing import at_assumed_sizes
 from engine.model.parameters import flat
+from engine.sizing.assumed import at_assumed_sizes
 
 
 def results(model):

@@ -202,3 +202,10 @@ def test_the_two_halves_of_a_real_export_give_its_recorded_outputs(name):
     outputs = engine.run(tail, {tensor.name: values[tensor.name] for tensor in tail.inputs})
     for actual, expected in zip(outputs, exports.arrays(name, "out"), strict=True):
         np.testing.assert_allclose(actual, expected, atol=1e-4 * np.abs(expected).max())
+
+
+def test_a_cut_of_a_dynamic_export_is_dynamic_on_the_same_axes():
+    model = exports.load("shufflenet_v2.dynamic")
+    stem = next(node for node in model.nodes if node.kind == "Conv2DFusion")
+    (cut,) = model.extract(inputs=[stem.outputs[0]]).inputs
+    assert cut.shape == (-1, -1, -1, model.tensors[stem.inputs[1]].shape[0])

@@ -10,6 +10,7 @@ from engine.format.read import Reader
 from engine.format.schema import ROOT, SchemaField
 from engine.format.source import Source
 from engine.format.write import encoded
+from tests import exports
 
 X = np.arange(24, dtype="f4").reshape(1, 4, 6, 1)
 WEIGHTS = np.linspace(0, 1, 600, dtype="f4").reshape(600, 1, 1)
@@ -230,3 +231,12 @@ def test_external_weights_that_cannot_be_had_are_named(monkeypatch, path):
         engine.load(with_external_weights(path, length=2**40))
     with pytest.raises(ModelFileError, match="is missing"):
         engine.load(with_external_weights(path, "absent.bin"))
+
+
+@pytest.mark.parametrize("leader", [0, 1])
+def test_linked_inputs_are_saved_at_the_size_that_is_shown(leader):
+    model = exports.load("bert.dynamic")
+    name = model.inputs[leader].name
+    resized = model.resize({name: (1, 7)}).resize({name: (2, 12)})
+    shown = [x.shape for x in engine.Debugger(resized).sized.inputs]
+    assert [x.shape for x in reloaded(resized).inputs] == shown == [(2, 12)] * len(model.inputs)
