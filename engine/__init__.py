@@ -13,14 +13,15 @@ if TYPE_CHECKING:
     from engine.execution.running import run as run
     from engine.files.edits.listing import load_edits as load_edits
     from engine.files.edits.listing import save_edits as save_edits
-    from engine.inference.infer import check as check
     from engine.model.builder import Builder as Builder
     from engine.model.loading import load as load
     from engine.model.model import Model as Model
     from engine.ops import operators as operators
     from engine.repair.fixes import suggest as suggest
+    from engine.repair.retarget.retargeting import retarget as retarget
     from engine.saving.save import save as save
     from engine.saving.save import to_bytes as to_bytes
+    from engine.sizing.baked.check import check as check
     from engine.sizing.formulas import sizes as sizes
     from engine.teaching.examples import example as example
 
@@ -33,11 +34,12 @@ _MODULES = {
     "ModelError": "base.errors",
     "ModelFileError": "base.errors",
     "UsageError": "base.errors",
-    "check": "inference.infer",
+    "check": "sizing.baked.check",
     "example": "teaching.examples",
     "load": "model.loading",
     "load_edits": "files.edits.listing",
     "operators": "ops",
+    "retarget": "repair.retarget.retargeting",
     "run": "execution.running",
     "save": "saving.save",
     "save_edits": "files.edits.listing",

@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from engine.inference.infer import check
 from engine.inference.report import Report
 from engine.model.model import Model
+from engine.sizing.baked.check import check
 
 if TYPE_CHECKING:
     from engine.explain.explain import Explanation
@@ -23,7 +23,7 @@ class Findings(NamedTuple):
 
 def examine(model: Model) -> Findings:
     report = check(model)
-    if not report.errors:
+    if not report.needs_fix:
         return Findings(model, report, [], None)
     # A healthy model does not pay for loading these.
     from engine.explain.explain import explain

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -47,6 +47,9 @@ class Report:
         self._output_indices = output_indices
         self._notes = notes
         self._patterns = patterns or {}
+        # Kept for `engine.sizing.baked`: this report with its warnings, and its findings by the axes that move.
+        self.with_stale_sizes: Report | None = None
+        self.held_sizes: dict[frozenset[tuple[int, int]], Any] = {}
         self._views: dict[str | None, Report] = {}
         self.nodes = dict(inferred)  # by index, in running order; without those of subgraphs that nothing calls
         self.diagnostics = list(notes)
@@ -67,6 +70,22 @@ class Report:
             graph = self.tensors, self.specs, self.inferred, self._output_indices
             self._views[runtime] = Report(*graph, self._notes, self.looping, self._patterns, runtime)
         return self._views[runtime]
+
+    def with_warnings(self, found: Sequence[Diagnostic]) -> "Report":
+        """With further diagnostics of nodes, from a layer above inference."""
+        if not found:
+            return self
+        patterns = dict(self._patterns)
+        for diagnostic in found:
+            assert diagnostic.node_index is not None
+            patterns[diagnostic.node_index] = (*patterns.get(diagnostic.node_index, ()), diagnostic)
+        graph = self.tensors, self.specs, self.inferred, self._output_indices
+        return Report(*graph, self._notes, self.looping, patterns, self.runtime)
+
+    @property
+    def needs_fix(self) -> bool:
+        """Whether there is an error, or a size that a resize has left stale."""
+        return any(found.severity == "error" or found.rule == "baked-size" for found in self.diagnostics)
 
     @cached_property
     def errors(self) -> list[Diagnostic]:

@@ -12,6 +12,7 @@ from engine.ir.spec import Spec
 from engine.kernels.activations import Activated
 from engine.kernels.products import signed
 from engine.kernels.windows import NO_PADS, Slide, require_image, slide_over
+from engine.opdef.held import Held
 from engine.opdef.links import Link, Links
 from engine.opdef.parameters import attribute
 from engine.opdef.samples import digits
@@ -93,6 +94,13 @@ class _Pooling(Activated):
 
     def padding(self) -> list[tuple[int, int]]:
         return self._windows.padding()
+
+    def held_sizes(self) -> list[Held]:
+        sides = zip(self.inputs[0].shape[1:3], self.kernel_size, self.strides)
+        tiles = all(size == kernel or (kernel == stride and size % kernel == 0) for size, kernel, stride in sides)
+        if self.is_global or any(self.pad) or not tiles:
+            return []
+        return [Held("kernel_size", "window", (1, 2), whole="global")]
 
 
 def _require_cells(slide: Slide, along: str, x: Spec) -> None:

@@ -1,6 +1,5 @@
 """`sporescope edit`"""
 
-import os
 import sys
 from argparse import ArgumentParser, Namespace
 from contextlib import ExitStack
@@ -9,7 +8,7 @@ from pathlib import Path
 import engine
 from engine.files.edits.listing import edits_json
 from engine.sizing.assumed import at_assumed_sizes
-from inspector.cli.model_files import add_model_arguments, edited_model, require_writable, write
+from inspector.cli.model_files import add_model_arguments, edited_model, require_model_path, write
 from inspector.cli.terminal import Terminal
 from inspector.wording import edit_words
 
@@ -25,9 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def main(options: Namespace) -> bool:
     """A model that still has errors is saved too, since a repair may take several commands."""
     model, out = edited_model(options), Terminal(sys.stdout, options.colour)
-    if os.path.lexists(options.out) and not options.force:
-        raise engine.UsageError(f"{options.out} exists already: choose another name, or overwrite it with --force.")
-    require_writable(options, options.out, saves_model=True)
+    require_model_path(options)
     with ExitStack() as both:  # the list takes its place only if the model is saved too
         if options.save_edits:
             both.enter_context(write(options, options.save_edits)).write(edits_json(model.edits))

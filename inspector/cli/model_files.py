@@ -31,6 +31,13 @@ def write(options: Namespace, path: Path) -> AbstractContextManager[BinaryIO]:
     return replacing(path)
 
 
+def require_model_path(options: Namespace) -> None:
+    """`--out` has to be free for a model, or hold one that `--force` gives up."""
+    if os.path.lexists(options.out) and not options.force:
+        raise UsageError(f"{options.out} exists already: choose another name, or overwrite it with --force.")
+    require_writable(options, options.out, saves_model=True)
+
+
 def require_writable(options: Namespace, path: Path, saves_model: bool = False) -> None:
     """A result may replace an earlier result, and a saved model a .ms file. Nothing replaces weights or an input."""
     if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a name that is too long)

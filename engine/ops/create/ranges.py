@@ -10,6 +10,7 @@ from engine.base.limits import reserve
 from engine.ir.graph import Shape
 from engine.ir.spec import Spec
 from engine.kernels.axes import same_shapes
+from engine.opdef.held import Held
 from engine.opdef.operator import Operator
 from engine.opdef.outlines import Counting, DataSized, Outline
 from engine.opdef.parameters import operand
@@ -63,6 +64,9 @@ class Range(Counting):
     def compute(self) -> np.ndarray:
         start, delta = np.array([self.start, self.delta], self.dtypes())
         return start + delta * np.arange(self.count).astype(self.dtypes())
+
+    def held_sizes(self) -> list[Held]:
+        return [Held("limit", "extent")]
 
 
 class RaggedRange(DataSized):

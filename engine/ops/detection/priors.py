@@ -5,6 +5,7 @@ import numpy as np
 from engine.base.errors import require
 from engine.ir.graph import Shape
 from engine.ir.spec import Spec
+from engine.opdef.held import Held
 from engine.opdef.operator import Operator
 from engine.opdef.parameters import attribute
 from engine.opdef.samples import cells
@@ -110,3 +111,7 @@ y = np.append(np.clip(boxes, 0, 1) if clip else boxes, variances * len(boxes)).r
             y[0].clip(0, 1, out=y[0])
         y[1] = self.variances
         return y.reshape(1, -1, 1, 2)
+
+    def held_sizes(self) -> list[Held]:
+        height = 2 if self.inputs[0].format == "NCHW" else 1
+        return [Held("image_size_h", "resampling", [height]), Held("image_size_w", "resampling", [height + 1])]

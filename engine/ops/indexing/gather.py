@@ -14,6 +14,7 @@ from engine.kernels.indices import (
     row_numbers,
     within,
 )
+from engine.opdef.held import Held
 from engine.opdef.links import Link, Links, across
 from engine.opdef.operator import Operator
 from engine.opdef.parameters import attribute, operand
@@ -59,6 +60,9 @@ class Gather(Operator):
     def links(self, x: np.ndarray, indices: np.ndarray) -> list[Links | None]:
         return [None, {axis: Link(self.axis + axis) for axis in range(indices.ndim)}]
 
+    def held_sizes(self) -> list[Held]:
+        return [Held("indices", "index", [self.axis])]
+
 
 class GatherNd(Operator):
     """Picks cells or slices of `x` by their coordinates, which lie along the last axis of `indices`.
@@ -82,6 +86,9 @@ class GatherNd(Operator):
 
     def links(self, x: np.ndarray, indices: np.ndarray) -> list[Links | None]:
         return [None, across(indices.ndim, [indices.ndim - 1])]
+
+    def held_sizes(self) -> list[Held]:
+        return [Held("indices", "coordinates", range(self.inputs[1].shape[-1]))]
 
 
 class GatherD(Operator):
@@ -112,6 +119,9 @@ for cell in np.ndindex(indices.shape):
 
     def links(self, x: np.ndarray, indices: np.ndarray) -> list[Links | None]:
         return [None, across(indices.ndim, ())]
+
+    def held_sizes(self) -> list[Held]:
+        return [Held("indices", "coordinates", range(self.inputs[0].rank))]
 
 
 class EmbeddingLookupFusion(MostlyMoving):

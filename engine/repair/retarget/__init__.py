@@ -1,0 +1,1 @@
+"""Moves a model to another size, as a fresh export at that size would be."""

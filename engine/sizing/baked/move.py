@@ -1,0 +1,34 @@
+"""A change of the inputs' shapes, as sizes at which to ask the findings."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from engine.ir.graph import Graph, Shape
+from engine.sizing.baked.analysis import Axis, symbol_of
+from engine.sizing.baked.findings import Point
+from engine.sizing.baked.unknowns import multiples
+
+
+class Move(NamedTuple):
+    axes: dict[Axis, int]  # the new size of each that moves; -1 for any
+    old: Point
+    points: list[Point]  # the new sizes, or samples of them
+
+    @classmethod
+    def of(cls, graph: Graph, shapes: Mapping[int, Shape], dynamic: Mapping[int, Shape] | None = None) -> "Move":
+        """From the sizes of `graph`. Those that are -1 in `dynamic` are only an example, and were free already."""
+        axes, old, freed = {}, {}, []
+        for index, shape in shapes.items():
+            before = graph.tensors[index].shape or ()
+            declared = (dynamic or {}).get(index, before)
+            for axis, size in enumerate(shape):
+                if size != before[axis]:
+                    axes[index, axis], old[symbol_of((index, axis))] = size, before[axis]
+                    if size < 0 <= declared[axis]:
+                        freed.append(symbol_of((index, axis)))
+        new = {symbol_of(axis): old[symbol_of(axis)] if size < 0 else size for axis, size in axes.items()}
+        return cls(axes, old, [new, *multiples(new, freed)] if freed else [new])
+
+    @property
+    def fixed(self) -> dict[str, int]:
+        return {symbol_of(axis): size for axis, size in self.axes.items() if size >= 0}

@@ -1,0 +1,186 @@
+"""Puts formulas in the place of the sizes that a node's parameters hold, and takes the node through its rule."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from engine.base.errors import phrase
+from engine.inference.stages import Resolved
+from engine.ir.graph import Node
+from engine.ir.spec import Spec
+from engine.opdef.held import Held
+from engine.sizing.algebra import Expr, as_expr, product
+from engine.sizing.baked.findings import Doubt, Factors, Rewrite, Tie
+from engine.sizing.baked.joins import table_behind
+from engine.sizing.baked.readings import Reader
+from engine.sizing.baked.regrouping import regroup
+from engine.sizing.baked.state import State, formulas, moves
+from engine.sizing.baked.unknowns import Guess
+from engine.sizing.symbolic import expr_of
+
+_USUAL_WINDOW = 3  # pooling windows up to this are part of an architecture, whatever they cover
+_MOST_ENTRIES = 12  # the paddings of six axes
+_MOST_BINS = 8  # that adaptive pooling is asked for
+
+
+class Reading(NamedTuple):
+    """A node with formulas in its parameters, or with the factors of its output where those say it all."""
+
+    node: Node
+    specs: list[Spec]
+    output: tuple[Factors, ...] | None = None
+
+
+def read(state: State, old: Resolved, specs: list[Spec]) -> Reading:
+    op, reading = old.op, Reading(old.node, specs)
+    if op is None or op.waiting or any(spec.dims is None for spec in old.inputs):
+        return reading
+    if _computes_parameter(old) and not any(map(moves, specs)):
+        return reading
+    x = specs[op.positions[0]] if op.positions else None
+    starts: Sequence[Expr] = ()
+    for held in op.held_sizes():
+        names = op.input_names(len(specs))
+        position = names.index(held.name) if held.name in names else None
+        spec = None if position is None else specs[position]
+        if x and spec and (held.use == "coordinates" or (held.use == "index" and spec.size != 1)):
+            _tie_positions(state, old.node, held, spec, x)
+            continue
+        if not (stored := _entries(old.node, held, spec)):
+            continue
+        found = Rewrite(old.node, held, position, stored, stored, stored)
+        if held.use in ("regrouping", "window"):
+            assert x
+            whole = _regrouped if held.use == "regrouping" else _pooled
+            return reading._replace(output=whole(state, found, x, old.outputs[0]) if moves(x) else None)
+        wanted = _wanted(Reader(state, old.node, x), held, stored, formulas(x) if x else (), starts)
+        starts = wanted
+        if wanted != stored:
+            state.rewrites.append(found._replace(wanted=wanted))
+            reading = _with(state, reading, held, position, wanted)
+    return reading
+
+
+def _computes_parameter(old: Resolved) -> bool:
+    """Whether it only works on a shape or on paddings, whose lengths are ranks and not sizes."""
+    return all(
+        spec.value is not None and spec.dtype.kind in "ib" and spec.size <= _MOST_ENTRIES
+        for spec in (*old.inputs, *old.outputs)
+    )
+
+
+def _entries(node: Node, held: Held, spec: Spec | None) -> tuple[Expr, ...]:
+    """Nothing, unless they are known whole numbers."""
+    if spec is not None:
+        known = spec.value is not None and spec.dtype.kind == "i"
+        return tuple(map(expr_of, spec.known().flat)) if known else ()
+    values = [node.attributes.get(name, 0) for name in held.attributes] or node.attributes.get(held.name, ())
+    return tuple(map(as_expr, values if isinstance(values, list | tuple) else [values]))
+
+
+def _with(state: State, reading: Reading, held: Held, position: int | None, wanted: Sequence[Expr]) -> Reading:
+    node, specs = reading.node, list(reading.specs)
+    if position is not None:
+        spec = specs[position]
+        specs[position] = spec._replace(value=state.tracer.value(wanted, spec.dtype, spec.shape))
+        return Reading(node, specs)
+    sizes = tuple(map(state.tracer.size, wanted))
+    return Reading(node._replace(attributes={**node.attributes, **as_attributes(node, held, sizes)}), specs)
+
+
+def as_attributes(node: Node, held: Held, entries: tuple[int, ...]) -> dict[str, int | tuple[int, ...]]:
+    if held.attributes:
+        return dict(zip(held.attributes, entries))
+    return {held.name: entries if isinstance(node.attributes[held.name], tuple) else entries[0]}
+
+
+def _wanted(
+    reader: Reader, held: Held, stored: tuple[Expr, ...], shape: Sequence[Expr], starts: Sequence[Expr]
+) -> tuple[Expr, ...]:
+    """An entry that the model computes from its input is right as it is."""
+    if held.use == "parts":
+        whole = shape[held.axes[0] or 0]
+        is_stored = whole.symbols and not any(entry.symbols for entry in stored)
+        return tuple(reader.parts([entry.offset for entry in stored], whole)) if is_stored else stored
+    wanted = list(stored)
+    for place, entry in enumerate(stored):
+        axis = held.axes[place] if place < len(held.axes) else None
+        size, value = None if axis is None else shape[axis], entry.number
+        if value is None:
+            continue
+        if held.use == "extent":
+            wanted[place] = reader.extent(value)
+        elif held.use == "stretch":
+            wanted[place] = reader.stretch(value, size)
+        elif axis is None or size is None:
+            continue
+        elif held.use == "resampling":
+            wanted[place] = reader.resampling(value, size, axis)
+        elif held.use == "index":
+            wanted[place] = reader.index(value, size)
+        elif held.use != "length":
+            wanted[place] = reader.position(value, size, held.use == "start")
+        elif value > 0 and starts:
+            start = starts[place]
+            is_one_cell = value == 1 < reader.state.old(size)
+            end = start + 1 if is_one_cell else reader.position(reader.state.old(start) + value, size)
+            wanted[place] = end - start
+    return tuple(wanted)
+
+
+def _tie_positions(state: State, node: Node, held: Held, indices: Spec, x: Spec) -> None:
+    """Stored positions on an axis that moves are a table. Positions that the model counts out move with it."""
+    table = table_behind(state, indices.tensor)
+    if table is not None and indices.tensor not in state.from_data and indices.tensor not in state.specs:
+        sizes = [formulas(x)[axis] for axis in held.axes if axis is not None]
+        state.ties += [Tie(node, size, table) for size in sizes if size.symbols]
+
+
+def _regrouped(state: State, found: Rewrite, x: Spec, old: Spec) -> tuple[Factors, ...] | None:
+    if not old.size:
+        return None
+    node, sizes = found.node, formulas(x)
+    meant = [sizes[axis] if entry == 0 else entry for axis, entry in enumerate(found.stored)]
+    computed = [axis for axis, entry in enumerate(meant) if entry.symbols]
+    rest = meant.index(as_expr(-1)) if -1 in meant else None
+    factors = [factor for axis in state.factors_of(x) for factor in axis]
+    axes, unclear, unplaced = regroup(factors, old.shape, state.tracer.example, computed, rest)
+    for axis in computed:
+        if product(axes[axis]) != meant[axis] and not any(factor.symbols for factor in axes[axis]):
+            axes[axis] = (meant[axis],)
+    wanted = tuple(meant[axis] if axis in computed else product(group) for axis, group in enumerate(axes))
+    if rest is not None:
+        others = [axis for axis in range(len(meant)) if axis != rest]
+        is_right = all(meant[axis] == wanted[axis] for axis in others)
+        meant[rest] = wanted[rest] if is_right else product(sizes) // product(meant[axis] for axis in others)
+    state.rewrites.append(found._replace(meant=tuple(meant), wanted=wanted))
+    sentence = (
+        f"{node.name} makes {phrase(old.shape)} of {phrase(tuple(map(int, x.shape)))}, "
+        "which does not show the axis that grows."
+    )
+    state.doubts += [state.unless_kept(node, factor, sentence) for factor in unclear]
+    state.unplaced += [state.unless_kept(node, factor, sentence) for factor in unplaced]
+    return tuple(axes)
+
+
+def _pooled(state: State, found: Rewrite, x: Spec, old: Spec) -> tuple[Factors, ...]:
+    """An exporter writes adaptive pooling as windows of the size that it came to. Only one over all is moved."""
+    node, output, wanted = found.node, list(state.factors_of(x)), list(found.stored)
+    for place, axis in enumerate(found.held.axes):
+        assert axis is not None
+        size, window, count = formulas(x)[axis], found.stored[place].offset, old.shape[axis]
+        if not size.symbols:
+            output[axis] = (as_expr(count),)
+            continue
+        sentence = f"{node.name} pools {count * window} cells into {count}: its window may be fixed, or that count."
+        if count == 1 and window > _USUAL_WINDOW:
+            wanted[place], readings = size, [as_expr(1), size // window]
+        elif count <= _MOST_BINS and window > 2:
+            readings = [size // window, as_expr(count)]
+        else:
+            output[axis] = (size // window,)
+            continue
+        guess = Guess(readings, sentence)
+        output[axis] = (state.unknowns.new(node, count, lambda guess=guess: guess),)  # type: ignore[misc]
+        state.doubts.append(Doubt(node, sentence, (output[axis][0], readings[0])))
+    state.rewrites.append(found._replace(wanted=tuple(wanted)))
+    return tuple(output)

@@ -1,0 +1,71 @@
+"""What the pass over a graph knows so far."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from engine.inference.report import Report
+from engine.ir.graph import Graph, Node
+from engine.ir.spec import Spec
+from engine.sizing.algebra import Expr, as_expr
+from engine.sizing.baked.findings import Doubt, Factors, Point, Repeat, Rewrite, Tie
+from engine.sizing.baked.judge import Equation, ExampleJudge
+from engine.sizing.baked.unknowns import Unknowns
+from engine.sizing.symbolic import SymInt, expr_of
+from engine.sizing.tracer import Step, Tracer
+
+
+def formulas(spec: Spec) -> tuple[Expr, ...]:
+    return tuple(map(expr_of, spec.dims or ()))
+
+
+def moves(spec: Spec) -> bool:
+    """Whether its shape depends on the inputs' sizes."""
+    return SymInt in map(type, spec.dims or ())
+
+
+class State:
+    def __init__(self, graph: Graph, report: Report, example: Point) -> None:
+        self.graph, self.report = graph, report  # at the old sizes, at which it passes
+        self.tracer = Tracer(graph, example, ExampleJudge)
+        self.unknowns = Unknowns(self.tracer)
+        self.specs: dict[int, Spec] = {}  # those that differ from the report's
+        self.factors: dict[int, tuple[Factors, ...]] = {}
+        self.from_data = set(graph.input_indices)  # the tensors whose values depend on the inputs' values
+        self.sizes: dict[int, dict[Expr, int]] = {}  # by old value, the moving sizes so far, with their first axis
+        self.products: dict[Expr, Factors] = {}  # the latest order of each product's factors
+        self.borders: dict[Expr, list[Expr]] = {}  # where the parts of a joined axis meet
+        self.rewrites: list[Rewrite] = []
+        self.repeats: list[Repeat] = []
+        self.ties: list[Tie] = []
+        self.doubts: list[Doubt] = []
+        self.unplaced: list[Doubt] = []
+
+    def old(self, formula: Expr) -> int:
+        return formula.at(self.tracer.example)
+
+    def resized(self, spec: Spec, sizes: Iterable[Expr | int], **changes: Any) -> Spec:
+        return spec._replace(dims=tuple(map(self.tracer.size, sizes)), **changes)
+
+    def factors_of(self, spec: Spec) -> tuple[Factors, ...]:
+        return self.factors.get(spec.tensor) or tuple((size,) for size in formulas(spec))
+
+    def step(self, node: Node, specs: Sequence[Spec]) -> tuple[Step, list[Equation]]:
+        """The node's own rule on these inputs, and the sizes that it needs to be equal."""
+        judge = self.tracer._judge
+        assert isinstance(judge, ExampleJudge)
+        judge.needed = []
+        judge.ranks = [None if old.dims is None else old.rank for old in self.report.nodes[node.index].outputs]
+        return self.tracer.step(node, specs), judge.needed
+
+    def note(self, spec: Spec, factors: tuple[Factors, ...]) -> None:
+        self.specs[spec.tensor] = spec
+        if moves(spec):
+            self.factors[spec.tensor] = factors
+        for axis, size in enumerate(spec.dims or ()):
+            if isinstance(size, SymInt):
+                self.sizes.setdefault(int(size), {}).setdefault(size.expr, axis)
+                self.products[size.expr] = factors[axis]
+
+    def unless_kept(self, node: Node, size: Expr, sentence: str) -> Doubt:
+        """A doubt that matters once this size is not the old one."""
+        return Doubt(node, sentence, (size, as_expr(self.old(size))))
