@@ -1,5 +1,6 @@
 """Servers on loopback, and a browser that can reach nothing else. The browser tests use them too."""
 
+import os
 import shutil
 import socket
 import subprocess
@@ -8,6 +9,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from playwright.sync_api import Browser, Playwright
 
@@ -30,24 +32,33 @@ def free_port() -> int:
         return probe.getsockname()[1]
 
 
+def wait_for(server: subprocess.Popen[bytes], port: int) -> str:
+    """Its address, once it answers."""
+    while server.poll() is None:
+        with socket.socket() as probe:
+            if probe.connect_ex(("127.0.0.1", port)) == 0:
+                return f"http://127.0.0.1:{port}"
+        time.sleep(0.05)
+    raise RuntimeError(f"The server did not start: {server.args!r}")
+
+
 @contextmanager
 def listening(command: Sequence[str], port: int) -> Iterator[str]:
-    """Run a server, and give its address once it answers."""
-    with subprocess.Popen(command, cwd=_ROOT, stdout=subprocess.DEVNULL) as process:
-        try:
-            while True:
-                if process.poll() is not None:
-                    raise RuntimeError(f"The server did not start: {command}")
-                with socket.socket() as probe:
-                    if probe.connect_ex(("127.0.0.1", port)) == 0:
-                        break
-                time.sleep(0.05)
-            yield f"http://127.0.0.1:{port}"
-        finally:
-            process.terminate()
+    """Run a server, which keeps nothing in the user's state folder, and give its address."""
+    with TemporaryDirectory() as state:
+        environment = os.environ | {"SPORESCOPE_STATE": state}
+        with subprocess.Popen(command, cwd=_ROOT, stdout=subprocess.DEVNULL, env=environment) as server:
+            try:
+                yield wait_for(server, port)
+            finally:
+                server.terminate()
+
+
+def streamlit_command(port: int, *paths: Path) -> list[str]:
+    flags = ["--server.headless=true", f"--server.port={port}", "--browser.serverAddress=127.0.0.1"]
+    return [sys.executable, "-m", "streamlit", "run", str(_ROOT / "app.py"), *flags, "--", *map(str, paths)]
 
 
 def serving(*paths: Path) -> AbstractContextManager[str]:
     port = free_port()
-    flags = ["--server.headless=true", f"--server.port={port}", "--browser.serverAddress=127.0.0.1"]
-    return listening([sys.executable, "-m", "streamlit", "run", "app.py", *flags, "--", *map(str, paths)], port)
+    return listening(streamlit_command(port, *paths), port)

@@ -11,8 +11,8 @@ from engine.base.errors import UsageError
 
 
 @contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """A new file that takes the place of `path` only if the block ends well."""
+def replacing(path: str | os.PathLike[str], mode: int = 0o666) -> Iterator[BinaryIO]:
+    """A new file that takes the place of `path` only if the block ends well. `mode` is for a path that is new."""
     if "\0" in os.fspath(path):
         raise UsageError(f"{os.fspath(path)!r} is not a possible path.")
     try:
@@ -21,7 +21,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             raise UsageError(f"{path} is a folder, a pipe or a device: give the path of a file.")
         temporary = target.with_name(f".{os.urandom(8).hex()}.saving")
         try:
-            with temporary.open("xb") as file:
+            with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
                 if target.exists():
                     target.open("r+b").close()  # replacing would pass over a file's write protection
                     shutil.copymode(target, temporary)

@@ -8,8 +8,10 @@ import itertools
 import mmap
 import os
 import stat
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from io import FileIO
 from pathlib import Path
 from typing import NamedTuple
@@ -73,6 +75,14 @@ class Source(Owner):
             with self.opened() as file:
                 stamp = Stamp.of(file, whole=True)
             self._stamp = stamp
+
+    @cached_property
+    def checksum(self) -> int:
+        """The CRC-32 of the whole file, as it was when it was opened."""
+        if self.content is not None:
+            return zlib.crc32(self.content)
+        self.watch_every_byte()
+        return self._stamp.checksum
 
     def changed(self) -> bool:
         if self.path is None:

@@ -42,8 +42,8 @@ def refreshed(model: Model) -> list[Tensor]:
             layout = spec.format if built or added else tensor.format
             tensors[index] = tensor._replace(shape=shape, dtype=dtype, format=layout)
     for tensor in tensors[len(original.tensors) :]:
-        if tensor.data and (layout := _layout_beside(model, report, tensor)):
-            tensors[tensor.index] = tensor._replace(format=layout)
+        if tensor.data and (label := _layout_beside(model, report, tensor)):
+            tensors[tensor.index] = tensor._replace(format=label)
     return tensors
 
 

@@ -9,6 +9,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
+from cachetools import LRUCache
+
 import sample_models
 from engine.base.errors import Diagnostic, ModelError, ModelFileError, UsageError
 from engine.execution.debugger import Debugger
@@ -60,6 +62,8 @@ class Session:
         self.asked: tuple[int, int] | None = None  # the tensor and axis of "why this size?"
         self.error = 0  # which error is explained
         self.tab: Tab = "Parameters"
+        self.keep_edits: Callable[[Model], None] = lambda model: None
+        self.drawings: LRUCache[Hashable, Any] = LRUCache(4)  # of the graph, by the edits that changed it
         self._searching: _Searching | None = None
         self._cache: dict[Hashable, tuple[Hashable, Any]] = {}
         self._as_opened: tuple[str, Labels | None] | None = None  # None if there is no opening it again
@@ -145,16 +149,33 @@ class Session:
         if self.revision == revision:
             return
         self.failure, self.error = [], 0
-        if self.selected >= 0 and self.selected not in self.model.nodes.indices:
-            self.select(io_box(self.model.output_indices[0], output=True))
+        self._mend_selection()
         if self.report is not before:
             self.before, self.asked, self.remark = before, None, ""
         if self.report.errors and not before.errors:
             self.tab = "Diagnosis"
         if self.model is not model:
+            self.store_edits(notify)
             for index in (given.keys() - self.debugger.given.keys()) & set(self.model.input_indices):
                 name = self.model.tensors[index].name
                 notify(f"Your values do not fit this shape of {name}: generated ones are used until you give others.")
+
+    def store_edits(self, notify: Callable[[str], None]) -> None:
+        try:
+            self.keep_edits(self.model)
+        except (ModelFileError, UsageError) as error:
+            notify(f"These edits will not outlive the server, so download them. {error}")
+
+    def _mend_selection(self) -> None:
+        """Surgery, or its undoing, may have taken away what was selected."""
+        model = self.model
+        boxes = [io_box(index, output=True) for index in model.output_indices]
+        boxes += [io_box(index) for subgraph in model.subgraphs for index in subgraph.inputs]
+        node = model.nodes.get(self.selected)
+        if node is None and self.selected not in boxes:
+            self.select(boxes[0])
+        if self.edge and node and self.edge.tensor not in node.inputs:
+            self.edge = None
 
     def cached(self, name: Hashable, make: Callable[[], Value], version: Hashable = None) -> Value:
         """What `make` gave last time, unless the revision or `version` has changed since."""
@@ -204,7 +225,7 @@ class Session:
             raise ModelFileError(f"{self.title} cannot be opened again: upload it once more.")
         debugger, lost = Debugger(load_shared(self.path), None, self.debugger.pattern, self.debugger.seed), []
         for index, array in self.debugger.given.items():
-            old = self.model.original.tensors[index]
+            old = self.model.stored(index)
             if any(
                 (new.name, new.shape, new.dtype) == (old.name, old.shape, old.dtype) for new in debugger.model.inputs
             ):

@@ -9,13 +9,15 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import sample_models
-from engine.base.errors import ModelFileError
+from engine.base.errors import ModelFileError, UsageError, counted
 from inspector.launch import launched_models, named_path
 from inspector.state.inbox import Inbox
+from inspector.state.kept_edits import KeptEdits
 from inspector.state.session import Session
 from inspector.state.transfers import Transfers, Upload
 
 FIRST_SAMPLE = "shape_classifier"
+_FILES = ("sample:", "file:", "upload:")  # the origins that are not examples from the Learn page
 _READING_SECONDS = 3  # a notice outlasts the actions that follow it more quickly than this
 
 
@@ -43,6 +45,7 @@ class Workspace:
     transfers: Transfers = field(default_factory=Transfers)
     token: str = field(default_factory=lambda: secrets.token_hex(16))  # in the addresses of its transfers
     lock: threading.Lock = field(default_factory=threading.Lock)  # held by the run that applies events and draws
+    kept_edits: KeptEdits | None = None
     _states: dict[type, Any] = field(default_factory=dict)
 
     def state(self, kind: type[State]) -> State:
@@ -84,9 +87,26 @@ class Workspace:
         except ModelFileError as error:
             self.notify(str(error))
             return False
+        if origin not in self.sessions and origin.startswith(_FILES):
+            self._restore_edits(session)
         self.sessions = {name: kept for name, kept in self.sessions.items() if kept.holds_work and name != origin}
         self.sessions[origin] = session
         return True
+
+    def _restore_edits(self, session: Session) -> None:
+        """Bring back those that this visitor has made to the same file, and keep them from now on."""
+        if self.kept_edits is None:
+            return
+        try:
+            with session.following_changes(self.notify):
+                session.debugger.adopt(self.kept_edits.restored(session.model))
+        except (ModelFileError, UsageError) as error:
+            self.notify(f"Your earlier edits of {session.title} could not be brought back. {error}")
+        if session.model.edits:
+            session.look_at_start()
+            session.tab = "Edits"
+            session.remark = f"{counted(len(session.model.edits), 'edit')} brought back from your last visit."
+        session.keep_edits = self.kept_edits.keep
 
     def open_sample(self, name: str) -> bool:
         return self.open(f"sample:{name}", lambda: Session.of_sample(name))
@@ -122,8 +142,11 @@ class Workspace:
 
     def reload(self) -> None:
         """Open the file again after it has changed on disk, and repeat the edits."""
-        self.sessions[self.origin], lost = self.session.reopened()
+        old = self.session
+        self.sessions[self.origin], lost = old.reopened()
         self.notices.clear()
+        self.session.keep_edits = old.keep_edits
+        self.session.store_edits(self.notify)
         for sentence in lost:
             self.notify(sentence)
 

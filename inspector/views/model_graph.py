@@ -1,8 +1,12 @@
 """The graph of a session's model, with its shapes and the state of each node."""
 
+from dataclasses import replace
+
 from engine.compare.compare import Comparison
 from engine.inference.report import Report
-from inspector.graph import Heat, Mark, Trail, show_graph
+from engine.model.edits import SetValue
+from engine.model.model import Model
+from inspector.graph import Drawing, Heat, Mark, Trail, show_graph
 from inspector.state.places import io_box
 from inspector.state.session import Session
 from inspector.views.actions import select_in_graph
@@ -33,6 +37,26 @@ def _from_check(report: Report) -> tuple[dict[int, str], dict[Mark, list[int]]]:
     return labels, marks
 
 
+def _drawing(session: Session) -> Drawing:
+    """It is laid out again only after surgery, or after an edit that may have made a computed parameter a constant."""
+    model = session.model
+    key = tuple(edit for edit in model.edits if not isinstance(edit, SetValue) or edit.before is None)
+    if key not in session.drawings:
+        session.drawings[key] = drawing_of(replace(model, edited_from=None) if key else model)
+    return session.drawings[key]
+
+
+def _edited(model: Model) -> list[int]:
+    """The boxes of edited and new nodes, of resized inputs, and of new inputs and outputs."""
+    if not model.edits:
+        return []
+    original, resized = model.original, {edit.target for edit in model.edits if edit.on == "input"}
+    nodes = {edit.target for edit in model.edits if edit.on == "node"} & model.nodes.indices
+    inputs = (index for index in model.input_indices if index in resized or index not in original.input_indices)
+    outputs = (index for index in model.output_indices if index not in original.output_indices)
+    return [*nodes, *map(io_box, inputs), *(io_box(index, output=True) for index in outputs)]
+
+
 def error_heat(comparison: Comparison) -> Heat:
     """Each node's own error as a share of what would pass, so that layers of any scale can be compared."""
     values = {}
@@ -54,12 +78,12 @@ def show_model_graph(
     labels, marks = session.cached("graph", lambda: _from_check(session.report), session.report)
     moving: dict[Mark, list[int]] = {
         "failed": [*marks["failed"], *(found.node_index for found in session.failure if found.node_index is not None)],
-        "edited": [edit.target if edit.on == "node" else io_box(edit.target) for edit in session.model.edits],
+        "edited": _edited(session.model),
         "executed": list({step.visit.node.index for step in debugger.done}),
-        "breakpoint": list(debugger.breakpoints),
+        "breakpoint": list(debugger.breakpoints & session.model.nodes.indices),
         "current": [debugger.last.visit.node.index] if debugger.last else [],
     }
     show_graph(
-        drawing_of(session.model), session, select_in_graph(), key=key, labels=labels, marks=marks | moving,
+        _drawing(session), session, select_in_graph(), key=key, labels=labels, marks=marks | moving,
         selected=session.selected, edge=session.edge, trail=trail, heat=heat, height=height,
     )  # fmt: skip

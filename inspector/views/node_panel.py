@@ -42,9 +42,15 @@ def resize_input(session: Session, text: str, index: int, place: Place, count: i
     session.debugger.resize({index: shape})
 
 
-def show(session: Session, height: str) -> None:
-    markup = _node(session) if session.selected >= 0 else _tensor(session)
-    show_pane(markup, session, key="facts", height=height, subject=str(session.selected))
+def show(session: Session, height: str, markup: Html | None = None) -> None:
+    """With `markup` in place of the plain panel."""
+    show_pane(
+        markup or panel(session), session, key="facts", height=height, subject=f"{session.selected} {session.edge}"
+    )
+
+
+def panel(session: Session) -> Html:
+    return _node(session) if session.selected >= 0 else _tensor(session)
 
 
 def _node(session: Session) -> Html:

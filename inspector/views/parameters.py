@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from engine.files.typed import format_value
 from engine.format.schema import DTYPES, TYPE_NUMBERS
 from engine.inference.stages import Resolved
 from engine.ir.spec import Spec
@@ -13,7 +14,7 @@ from engine.kernels.activations import Activated
 from engine.model.parameters import DTYPE_SUFFIX, Parameter
 from engine.ops import traits
 from inspector.markup.controls import button, number_field, row, select, text_field, toggle
-from inspector.markup.tags import Act, Html, joined, tag
+from inspector.markup.tags import Act, Html, joined
 from inspector.views.entries import APPEND, DROP_LAST, WHOLE, Place, entries_of, shown_value
 from inspector.wording import value_words
 
@@ -33,9 +34,21 @@ def parameter_rows(parameters: Iterable[Parameter], resolved: Resolved, edit: Pa
     if issubclass(traits(resolved.node), Activated):  # a fused activation comes last, as it does in the operator
         parameters = sorted(parameters, key=lambda parameter: parameter.name == "activation_type")
     return joined(
-        row(parameter.name, parameter.doc, _controls(parameter, x, y, edit), _narrowing(parameter, edit))
+        row(parameter.name, parameter.doc, _controls(parameter, x, y, edit), _shortcut(parameter, resolved, edit))
         for parameter in parameters
     )
+
+
+def _shortcut(parameter: Parameter, resolved: Resolved, edit: ParameterAct) -> Html | None:
+    """A button for the edit that such a parameter most often needs."""
+    if parameter.home != "computed":
+        return _narrowing(parameter, edit)
+    spec = next(iter(resolved.inputs[parameter.position :]), None)
+    if spec is None or spec.value is None or spec.value.size > _MOST_ENTRIES:
+        return None
+    value, act = format_value(spec.value.ravel().tolist()), edit(parameter.name, WHOLE, 0)
+    hint = "Make it a constant, and drop the nodes that only compute it"
+    return button(f"Fix at {value}", act, f"parameter-{parameter.name}-freeze", value=value, title=hint)
 
 
 def _narrowing(parameter: Parameter, edit: ParameterAct) -> Html | None:
@@ -49,7 +62,7 @@ def _controls(parameter: Parameter, x: Spec | None, y: Spec | None, edit: Parame
     name, role, value = parameter.name, parameter.role, shown_value(parameter)
     key, act = f"parameter-{name}", edit(name, WHOLE, 0)
     if parameter.home == "computed":
-        return tag("span.muted", "computed by other nodes")
+        return text_field(name, "", act, f"{key}-text", placeholder="computed by other nodes", title="Type a constant")
     if parameter.choices:
         return select(name, dict.fromkeys([*parameter.choices, str(value)]).keys(), str(value), act, f"{key}-choice")
     if isinstance(value, bool):

@@ -13,12 +13,12 @@ from inspector.markup.controls import bar, segments
 from inspector.markup.diagnosis import drawn_error, evidence, fix_list, remarks, shape_changes, why_this_size
 from inspector.markup.lesson import lesson
 from inspector.markup.node import parameter_table, quantisation_table
-from inspector.markup.tags import Html, joined, node_link, table, tag
-from inspector.state.actions import action, value_action
+from inspector.markup.tags import Html, joined, tag
+from inspector.state.actions import value_action
 from inspector.state.places import io_box
 from inspector.state.session import Session, Tab
 from inspector.views.pane import show_pane
-from inspector.wording import edit_words
+from inspector.workbench.edits_pane import edits_markup
 
 _MOST_ERRORS = 30
 
@@ -26,17 +26,6 @@ _MOST_ERRORS = 30
 @value_action("tab")
 def choose_tab(session: Session, tab: Tab) -> None:
     session.tab = tab
-
-
-@action("revert", exact=True)
-def revert(session: Session, place: int) -> None:
-    model = session.model
-    session.debugger.adopt(model.without(model.edits[place]))
-
-
-@action("reset")
-def reset(session: Session) -> None:
-    session.debugger.reset()
 
 
 def show(session: Session) -> Trail | None:
@@ -61,7 +50,7 @@ def await_fixes(session: Session) -> None:
 def _other(session: Session) -> Html:
     model, resolved = session.debugger.sized, session.report.nodes.get(session.selected)
     if session.tab == "Edits":
-        return _edits(session)
+        return joined(edits_markup(session), _changes(session))
     if session.selected < 0 or (resolved is None and session.tab == "Parameters"):
         return tag("p.muted", "Select a node in the graph.")
     if session.tab == "Lesson" or resolved is None:
@@ -70,19 +59,6 @@ def _other(session: Session) -> Html:
     return joined(
         errors, remarks(resolved.diagnostics), quantisation_table(model, resolved), parameter_table(model, resolved)
     )
-
-
-def _edits(session: Session) -> Html:
-    rows = [
-        (
-            node_link(edit.name, edit.target if edit.on == "node" else None),
-            tag("span.value", edit_words(edit)),
-            tag("button.link", "revert", act=revert(place)),
-        )
-        for place, edit in enumerate(session.model.edits)
-    ]
-    listed = (table("table.ruled.edits", (), rows), tag("button.action", "Reset all", act=reset()))
-    return joined(listed if rows else tag("p.muted", "The model is as its file has it."), _changes(session))
 
 
 def _changes(session: Session) -> Html | None:

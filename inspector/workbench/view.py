@@ -6,7 +6,7 @@ from inspector.state.workspace import Workspace
 from inspector.views import node_panel
 from inspector.views.address import keep_address
 from inspector.views.notices import show_notices
-from inspector.workbench import graph_pane, insight, stepper, tensor_pane, toolbar
+from inspector.workbench import graph_pane, insight, stepper, surgery, tensor_pane, toolbar
 from inspector.workbench.dialogs import show_open_dialog
 
 
@@ -21,7 +21,7 @@ def show(space: Workspace) -> None:
     with right.container(gap="xsmall"):
         node, *about = st.columns(1 if tabulating else [47, 53], gap="xsmall")
         with node.container(key="box-node"):
-            node_panel.show(session, "calc(var(--upper) - 18px)")
+            node_panel.show(session, "calc(var(--upper) - 18px)", surgery.panel(session))
         for column in about:
             with column.container(key="box-insight", gap="xsmall"):
                 lit = insight.show(session)

@@ -17,6 +17,7 @@ from inspector.state.session import Session
 from inspector.state.transfers import Download
 from inspector.state.workspace import Workspace
 from inspector.views.pane import show_pane
+from inspector.workbench.edits_pane import list_name
 from inspector.workbench.stepper import reporting_progress
 
 TITLE = "Export"
@@ -77,4 +78,4 @@ def show(space: Workspace) -> None:
     show_pane(offers, session, key="offers")
     if session.model.edits:
         st.text("This command repeats the edits:")
-        st.code(edit_command(session.model, PurePath(session.title).name), None, wrap_lines=True)
+        st.code(edit_command(session.model, PurePath(session.title).name, list_name(session)), None, wrap_lines=True)
