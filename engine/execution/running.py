@@ -3,13 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from engine.base import memory
 from engine.base.errors import Diagnostic, ModelError, ModelFileError, UsageError, Violation
-from engine.execution.effort import Effort, last_readers, require_room
+from engine.execution.effort import Effort, require_room
 from engine.inference.infer import check
 from engine.inference.report import Report
 from engine.inference.schedule import Visit, schedule
@@ -21,8 +20,6 @@ from engine.model.model import Model
 from engine.model.parameters import as_numbers
 
 Inputs = Sequence[Any] | Mapping[Any, Any]
-
-_latest_sizes: WeakKeyDictionary[Model, tuple[dict[int, Shape], Report]] = WeakKeyDictionary()
 
 
 def run(model: Model, inputs: Inputs) -> list[np.ndarray]:
@@ -42,7 +39,7 @@ def run(model: Model, inputs: Inputs) -> list[np.ndarray]:
         array = values.get(index)
         return constant_value(model, report, index) if array is None else array
 
-    effort, readers = Effort.planned(model, report), last_readers(model)
+    effort = Effort.planned(model, report)
     alive = sum(array.nbytes for array in values.values())
     with np.errstate(all="ignore"):
         for visit in schedule(model, value_of):
@@ -51,8 +48,8 @@ def run(model: Model, inputs: Inputs) -> list[np.ndarray]:
                 alive += array.nbytes - (values[index].nbytes if index in values else 0)
                 values[index] = array
             require_room(visit.node, alive)
-            for index in visit.reads + visit.writes:
-                if readers.get(index) == visit.node.index and index in values:
+            for index in effort.dead.get(visit.node.index, ()):
+                if index in values:  # constants are not among them
                     alive -= values.pop(index).nbytes
     outputs = [value_of(index) for index in model.output_indices]
     require_room(None, sum(array.nbytes for array in outputs))
@@ -62,7 +59,7 @@ def run(model: Model, inputs: Inputs) -> list[np.ndarray]:
 
 @contextmanager
 def room_for(what: str) -> Iterator[None]:
-    """For arrays that no node makes."""
+    """Reports running out of memory for arrays that no node makes."""
     try:
         yield
     except MemoryError:
@@ -71,10 +68,11 @@ def room_for(what: str) -> Iterator[None]:
 
 
 def _sized(model: Model, shapes: dict[int, Shape]) -> tuple[Model, Report]:
-    """A dynamic model is mostly run at one size again and again, and then checked only once."""
-    sized, latest = model.assume(shapes), _latest_sizes.get(model)
+    """The model at these input shapes, and its report, which repeated runs at one size share."""
+    sized = model.assume(shapes)
+    latest = model.reports.latest_run
     if latest is None or latest[0] != shapes:
-        latest = _latest_sizes[model] = shapes, check(sized)
+        latest = model.reports.latest_run = shapes, check(sized)
     return sized, latest[1]
 
 
@@ -87,7 +85,8 @@ def as_inputs(model: Model, inputs: Inputs) -> dict[int, np.ndarray]:
 
 
 def constant_value(model: Model, report: Report, index: int) -> np.ndarray:
-    spec, tensor = report.specs[index], model.tensors[index]
+    spec = report.specs[index]
+    tensor = model.tensors[index]
     if tensor.data is None:
         raise ModelError([Diagnostic("error", "missing-tensor", None, f"This run gives {tensor.name} no value.")])
     try:
@@ -116,10 +115,10 @@ def carry_out(
 
 
 def resolve_for(model: Model, report: Report, node: Node, arrays: Sequence[np.ndarray]) -> Resolved:
-    """The node as the check resolved it, or resolved again where that had to wait for these values."""
+    """The node as the check resolved it, or resolved again on these values if the check had deferred it."""
     resolved = report.nodes.get(node.index)
     if resolved is None or resolved.status not in ("wrong", "unverified"):
-        if resolved and resolved.op and not resolved.op.waiting and _foreseen(resolved.inputs, arrays):
+        if resolved and resolved.op and not resolved.op.waiting and _as_inferred(resolved.inputs, arrays):
             return resolved
         specs = [_actual(model, report, index, array) for index, array in zip(node.inputs, arrays)]
         resolved = resolve(model, node, specs, inferring=False)
@@ -128,7 +127,7 @@ def resolve_for(model: Model, report: Report, node: Node, arrays: Sequence[np.nd
     return resolved
 
 
-def _foreseen(specs: Sequence[Spec], arrays: Sequence[np.ndarray]) -> bool:
+def _as_inferred(specs: Sequence[Spec], arrays: Sequence[np.ndarray]) -> bool:
     for spec, array in zip(specs, arrays):  # noqa: SIM110 (a generator would double the cost, on every node)
         if spec.dims != array.shape or spec.dtype != array.dtype:
             return False

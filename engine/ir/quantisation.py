@@ -68,7 +68,9 @@ def fitted_quant_params(
     over = tuple(axis for axis in range(values.ndim) if axis not in channels)
     low = values.min(over, keepdims=bool(channels), initial=np.inf).astype(np.float64)
     high = values.max(over, keepdims=bool(channels), initial=-np.inf).astype(np.float64)
-    first, last, largest = np.iinfo(dtype).min, np.iinfo(dtype).max, np.maximum(abs(low), abs(high))
+    first = np.iinfo(dtype).min
+    last = np.iinfo(dtype).max
+    largest = np.maximum(abs(low), abs(high))
     # Equal values have no spread, but one step of their own size holds them exactly.
     scales = largest / last if symmetric else np.where(high > low, (high - low) / (last - first), largest)
     scales = np.where(scales.astype(np.float32) > 0, scales, 1)
@@ -77,12 +79,12 @@ def fitted_quant_params(
 
 
 def has_quant_params(tensor: Tensor, dtype: np.dtype) -> bool:
-    """Older files put one default entry on every tensor, so on int32 an entry counts only if it says something."""
+    """Older files put one default entry on every tensor, so on int32 only an entry that is not the default counts."""
     rows = tensor.quantisation
     if not rows or dtype.char in NARROW:
         return bool(rows)
-    telling = tensor.compression == "FSE_INT" or len(rows) > 1 or rows[0].get("scale", 1) != 1
-    return dtype == np.int32 and tensor.data is not None and telling
+    not_default = tensor.compression == "FSE_INT" or len(rows) > 1 or rows[0].get("scale", 1) != 1
+    return dtype == np.int32 and tensor.data is not None and not_default
 
 
 def require_quant_params(tensor: Tensor, dtype: np.dtype, shape: Shape | None = None, axis: int = 0) -> None:
@@ -96,7 +98,8 @@ def require_quant_params(tensor: Tensor, dtype: np.dtype, shape: Shape | None = 
         fits = -len(shape) <= axis < len(shape) and shape[axis] == count
         require(fits, "quantisation-channels", template, count=count, name=tensor.name, shape=shape, axis=axis)
     for row in tensor.quantisation if tensor.data is None else ():
-        scale, template = row.get("scale", 1.0), "{node} needs a positive scale for {name}, not {scale}"
+        scale = row.get("scale", 1.0)
+        template = "{node} needs a positive scale for {name}, not {scale}"
         require(0 < scale < np.inf, "quantisation-scale", template, name=tensor.name, scale=scale)
 
 
@@ -104,13 +107,15 @@ def stored_quant_params(tensor: Tensor, rank: int = 1, axis: int = 0) -> QuantPa
     def column(name: str, default: float) -> np.ndarray:
         return np.array([row.get(name, default) for row in tensor.quantisation])
 
-    scales, zero_points = column("scale", 1.0), column("zeroPoint", 0)
+    scales = column("scale", 1.0)
+    zero_points = column("zeroPoint", 0)
     if scales.size == 1:
         palette = np.array(tensor.clusters, np.float32) if tensor.clusters else None
         return QuantParams(scales.reshape(()), zero_points.reshape(()), palette=palette)
     axis %= rank
     shape = (-1, *[1] * (rank - 1 - axis))
-    corrections, offsets = column("varCorr", 1.0), column("meanCorr", 0.0)
+    corrections = column("varCorr", 1.0)
+    offsets = column("meanCorr", 0.0)
     with np.errstate(all="ignore"):
         scales = scales * np.where((corrections >= 0) & (corrections <= _MOST_CORRECTION), corrections, 1)
     return QuantParams(

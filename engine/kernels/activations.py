@@ -17,7 +17,8 @@ from engine.opdef.parameters import attribute
 _ERF = (1.12837971, 0.102765482, -1.84384989e-4, -6.25718191e-4, 8.97119419e-5, -5.98555871e-6, 1.58950653e-7)
 _GELU = tuple(term / 2 ** (power + 0.5) for power, term in enumerate(_ERF))  # the same for x / √2
 _GELU_APPROXIMATE = (math.sqrt(2 / math.pi), 0.044715 * math.sqrt(2 / math.pi))
-_SELU_ALPHA, _SELU_SCALE = 1.6732632, 1.050701
+_SELU_ALPHA = 1.6732632
+_SELU_SCALE = 1.050701
 
 
 def _tanh_of_odd_powers(x: np.ndarray, terms: Sequence[float], out: np.ndarray | None = None) -> np.ndarray:
@@ -57,25 +58,25 @@ def _elu(x: np.ndarray, out: np.ndarray, alpha: float) -> np.ndarray:
     return np.add(_relu(x, out), below, out=out)
 
 
-def _over_logistic(top: Any, x: np.ndarray, out: np.ndarray) -> None:
-    np.divide(top, np.exp(-x) + 1, out=out)
+def _times_sigmoid(factor: Any, x: np.ndarray, out: np.ndarray) -> None:
+    np.divide(factor, np.exp(-x) + 1, out=out)
 
 
 class Function(NamedTuple):
     kernel: Callable[..., object]  # takes x, out and the settings
     numpy: str
     settings: tuple[str, ...] = ()  # the parameters of Activation that it reads
-    whole: bool = False  # it takes integers to integers
+    on_integers: bool = False  # it also maps integers to integers
 
 
 FUNCTIONS = {
-    "NO_ACTIVATION": Function(np.positive, "x", whole=True),
-    "LINEAR": Function(np.positive, "x", whole=True),
-    "RELU": Function(_relu, "np.maximum(x, 0)", whole=True),
-    "RELU6": Function(lambda x, out: x.clip(0, 6, out=out), "np.clip(x, 0, 6)", whole=True),
-    "RELU1": Function(lambda x, out: x.clip(-1, 1, out=out), "np.clip(x, -1, 1)", whole=True),
-    "ABS": Function(np.abs, "abs(x)", whole=True),
-    "SIGN": Function(np.sign, "np.sign(x)", whole=True),
+    "NO_ACTIVATION": Function(np.positive, "x", on_integers=True),
+    "LINEAR": Function(np.positive, "x", on_integers=True),
+    "RELU": Function(_relu, "np.maximum(x, 0)", on_integers=True),
+    "RELU6": Function(lambda x, out: x.clip(0, 6, out=out), "np.clip(x, 0, 6)", on_integers=True),
+    "RELU1": Function(lambda x, out: x.clip(-1, 1, out=out), "np.clip(x, -1, 1)", on_integers=True),
+    "ABS": Function(np.abs, "abs(x)", on_integers=True),
+    "SIGN": Function(np.sign, "np.sign(x)", on_integers=True),
     "HARD_TANH": Function(
         lambda x, out, low, high: x.clip(low, high, out=out), "np.clip(x, min_val, max_val)", ("min_val", "max_val")
     ),
@@ -88,9 +89,9 @@ FUNCTIONS = {
         lambda x, out: np.multiply(_elu(x, out, _SELU_ALPHA), _SELU_SCALE, out=out),
         f"{_SELU_SCALE} * np.where(x > 0, x, {_SELU_ALPHA} * (np.exp(x) - 1))",
     ),
-    "SIGMOID": Function(lambda x, out: _over_logistic(1, x, out), "1 / (1 + np.exp(-x))"),
-    "SWISH": Function(lambda x, out: _over_logistic(x, x, out), "x / (1 + np.exp(-x))"),
-    "FAST_GELU": Function(lambda x, out: _over_logistic(x, x * 1.702, out), "x / (1 + np.exp(-1.702 * x))"),
+    "SIGMOID": Function(lambda x, out: _times_sigmoid(1, x, out), "1 / (1 + np.exp(-x))"),
+    "SWISH": Function(lambda x, out: _times_sigmoid(x, x, out), "x / (1 + np.exp(-x))"),
+    "FAST_GELU": Function(lambda x, out: _times_sigmoid(x, x * 1.702, out), "x / (1 + np.exp(-1.702 * x))"),
     "HSIGMOID": Function(lambda x, out: np.divide((x + 3).clip(0, 6), 6, out=out), "np.clip(x + 3, 0, 6) / 6"),
     "HSWISH": Function(lambda x, out: np.multiply((x + 3).clip(0, 6) / 6, x, out=out), "x * np.clip(x + 3, 0, 6) / 6"),
     "TANH": Function(np.tanh, "np.tanh(x)"),
@@ -109,7 +110,7 @@ def activate(name: str, x: np.ndarray, out: np.ndarray | None = None, settings: 
     if name == "NO_ACTIVATION":
         return x
     kernel = FUNCTIONS[name].kernel
-    if name in ("RELU", "RELU6"):  # one step, which pieces would only slow
+    if name in ("RELU", "RELU6"):  # a single numpy call gains nothing from working in pieces
         return np.asarray(kernel(x, out))
     if name == "GELU":
         settings = settings or (False,)
@@ -120,7 +121,7 @@ def function_for(name: str, x: Spec) -> Function:
     """The activation of this name, which must be defined on the dtype of `x`."""
     require(name in FUNCTIONS, "unknown-enum", "{node} has the activation {value}, which is no function", value=name)
     template = "{node} applies {value}, which works on floats, but {x} is {dtype}"
-    require(x.dtype.kind == "f" or FUNCTIONS[name].whole, "input-type", template, value=name, x=x, dtype=x.dtype)
+    require(x.dtype.kind == "f" or FUNCTIONS[name].on_integers, "input-type", template, value=name, x=x, dtype=x.dtype)
     return FUNCTIONS[name]
 
 
@@ -130,7 +131,8 @@ class Activated(Operator):
     activation_type: str = attribute("A function applied to each result, which saves a node of its own.")
 
     def shapes(self) -> list[Shape | None]:
-        shapes, name = super().shapes(), self.activation_type
+        shapes = super().shapes()
+        name = self.activation_type
         if name != "NO_ACTIVATION":
             settings = function_for(name, self.inputs[0]).settings
             template = "{node} fuses {value}, which needs {names}, and only an Activation node can hold that"

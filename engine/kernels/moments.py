@@ -27,7 +27,7 @@ def standardised(x: np.ndarray, axes: Shape, epsilon: float) -> tuple[np.ndarray
     return y, mean, variance
 
 
-def _lowered(x: np.ndarray, axes: Shape) -> np.ndarray:
+def _minus_maximum(x: np.ndarray, axes: Shape) -> np.ndarray:
     return x - x.max(axes, keepdims=True, initial=-np.inf)
 
 
@@ -36,12 +36,12 @@ def softmax(x: np.ndarray, axes: Shape) -> np.ndarray:
     sums = total(y, axes)
     # Finding each row's maximum costs more than all the rest, and is needed only near overflow or underflow.
     if not 1e-8 < sums.min(initial=1) <= sums.max(initial=1) < 1e30:
-        sums = total(np.exp(_lowered(x, axes), out=y), axes)
+        sums = total(np.exp(_minus_maximum(x, axes), out=y), axes)
     y /= sums
     return y
 
 
 def log_softmax(x: np.ndarray, axes: Shape) -> np.ndarray:
-    y = _lowered(x, axes)
+    y = _minus_maximum(x, axes)
     y -= np.log(total(np.exp(y), axes))
     return y

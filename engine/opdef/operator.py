@@ -62,7 +62,7 @@ class Operator:
     ranks: ClassVar[Mapping[str, int]] = {}
 
     # How values flow
-    moves: ClassVar[Sequence[str]] = ()  # inputs whose cells are only copied, which makes their sources exact
+    moves: Sequence[str] = ()  # inputs whose cells are only copied; `populate` may set it where parameters decide
     shape_only: ClassVar[Sequence[str]] = ()  # inputs whose values are ignored
     updates: ClassVar[Sequence[str]] = ()  # variables whose new values `compute` returns after its outputs
     folds: ClassVar[bool] = True  # whether small results are computed during inference
@@ -116,7 +116,8 @@ class Operator:
             name: fields.get(name if parameter.stored_as is None else parameter.stored_as)
             for name, parameter in cls.parameters.items()
         }
-        cls.fields, cls.attribute_slots = cls.parameters, cls.attribute_fields
+        cls.fields = cls.parameters
+        cls.attribute_slots = cls.attribute_fields
         REGISTERED[cls.kind] = cls
 
     @classmethod
@@ -187,10 +188,10 @@ class Operator:
 
     @property
     def populated(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        return {name: value for name, value in vars(self).items() if not name.startswith("_") and name != "moves"}
 
     def settled(self) -> "Operator":
-        """While it waits, a copy in which an absent attribute defers too, since `populate` may yet fill that in."""
+        """Itself or, while `waiting`, a copy in which unset attributes also defer, since `populate` may set them."""
         if not self._waiting:
             return self
         attributes = self.parameters.keys() - self._operand_parameters.keys()
@@ -289,11 +290,11 @@ class Operator:
         return None
 
     def spell(self, *numbers: Any, **_: Any) -> str | None:
-        """The sum behind one output cell, from the cells that it reads: a list of numerals per input, in C order."""
+        """The formula of one output cell, given the cells that it reads: a list of numerals per input, in C order."""
         return None
 
     def spell_at(self, cell: Shape, *numbers: Sequence[str]) -> str | None:
-        """For an operator whose sum depends on where the output cell lies."""
+        """Like `spell`, for an operator whose formula depends on the output cell's position."""
         return self.spell(*numbers)
 
     def padding(self) -> Sequence[tuple[int, int]] | None:
@@ -312,7 +313,7 @@ class Operator:
         return 0
 
     def extra_cells(self, output: Shape) -> int:
-        """For a kernel that may go over far more cells than its inputs and outputs have, about how many."""
+        """An estimate of the cells that the kernel touches besides its inputs and outputs, for the limits of a run."""
         return 0
 
 

@@ -61,7 +61,9 @@ class LeakyRelu(Cellwise):
 
     negative_slope: float = attribute("Multiplies the cells below 0.")
 
-    formula, numpy, accepts = "leaky_relu({})", "y = np.where(x > 0, x, negative_slope * x)", "f"
+    formula = "leaky_relu({})"
+    numpy = "y = np.where(x > 0, x, negative_slope * x)"
+    accepts = "f"
     aliases = "ONNX LeakyRelu, PyTorch nn.LeakyReLU, TensorFlow nn.leaky_relu"
     example = {"x": _RAMP, "negative_slope": 0.25}
 
@@ -74,7 +76,9 @@ class Elu(Cellwise):
 
     alpha: float = attribute("How far below 0 the results can go.")
 
-    formula, numpy, accepts = "elu({})", f"y = {FUNCTIONS['ELU'].numpy}", "f"
+    formula = "elu({})"
+    numpy = f"y = {FUNCTIONS['ELU'].numpy}"
+    accepts = "f"
     aliases = "ONNX Elu, PyTorch nn.ELU, TensorFlow nn.elu"
     example = {"x": _RAMP, "alpha": 1.0}
 
@@ -94,7 +98,8 @@ class PReLUFusion(Cellwise):
     numpy = "y = np.where(x > 0, x, x * slope.reshape([-1] + [1] * (x.ndim - 1 - channel_axis)))"
     aliases = "ONNX PRelu, PyTorch nn.PReLU, TensorFlow keras.layers.PReLU"
     example = {"x": listed([[[[-4, -4], [2, 2]], [[6, -8], [-2, 3]]]]), "slope": constant(listed([0.5, 0.25]))}
-    accepts, same_dtype = "f", ("x", "slope")
+    accepts = "f"
+    same_dtype = ("x", "slope")
 
     def populate(self, x: Spec, slope: Spec) -> None:
         self.channel_shared = slope.size == 1
@@ -132,7 +137,8 @@ class GLU(Operator):
         self.axis = axis_of(self.axis, x)
 
     def infer(self, x: Spec) -> Shape:
-        size, template = x.shape[self.axis], "{node} cuts {along} in half, but {x} has the odd size {size} there"
+        size = x.shape[self.axis]
+        template = "{node} cuts {along} in half, but {x} has the odd size {size} there"
         require(size % 2 == 0, "split-even", template, along=x.axis_name(self.axis), x=x, size=size)
         return (*x.shape[: self.axis], size // 2, *x.shape[self.axis + 1 :])
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -32,6 +33,11 @@ def _matrix_axes(rank: int, transposed: bool) -> tuple[int, int]:
     return (rank - 1, rank - 2) if transposed else (rank - 2, rank - 1)
 
 
+def _matrix_shape(x: Spec, transposed: bool) -> tuple[int, int]:
+    rows, columns = _matrix_axes(x.rank, transposed)
+    return x.shape[rows], x.shape[columns]
+
+
 class MatMulFusion(Weighted):
     """Multiplies matrices: each result is a row of `a` times a column of `b`, summed, plus that column's bias.
 
@@ -56,25 +62,27 @@ y = y + (0 if bias is None else bias)"""
         for side in (a, b):
             require(side.rank, "input-rank", "{node} multiplies matrices, but {x} is a single number", x=side)
         # A vector is one row on the left and one column on the right, and has nothing to transpose.
-        self.transpose_a, self.transpose_b = self.transpose_a and a.rank > 1, self.transpose_b and b.rank > 1
-        self.row, self.deep = (
-            (a.shape[i] for i in _matrix_axes(a.rank, self.transpose_a)) if a.rank > 1 else (1, *a.shape)
-        )
-        depth, self.col = (b.shape[i] for i in _matrix_axes(b.rank, self.transpose_b)) if b.rank > 1 else (*b.shape, 1)
+        self.transpose_a = self.transpose_a and a.rank > 1
+        self.transpose_b = self.transpose_b and b.rank > 1
+        self.row, self.deep = (1, a.shape[0]) if a.rank == 1 else _matrix_shape(a, self.transpose_a)
+        depth, self.col = (b.shape[0], 1) if b.rank == 1 else _matrix_shape(b, self.transpose_b)
         _require_depth(self.deep, a, depth, b)
-        self.check_bias(bias if bias and bias.rank else None, self.col, "columns")  # a scalar serves them all
+        self.check_bias(bias if bias and bias.rank else None, self.col, "columns")  # a scalar broadcasts
 
     def infer(self, a: Spec, b: Spec, bias: Spec | None = None) -> Shape:
         self._stack = broadcast_shapes([side._replace(dims=side.shape[:-2]) for side in (a, b)])
-        return self._stack + (self.row,) * (a.rank > 1) + (self.col,) * (b.rank > 1)
+        rows = (self.row,) if a.rank > 1 else ()
+        columns = (self.col,) if b.rank > 1 else ()
+        return self._stack + rows + columns
 
     def compute(self, a: np.ndarray, b: np.ndarray, bias: np.ndarray | None = None) -> np.ndarray:
-        a, b = a.swapaxes(-1, -2) if self.transpose_a else a, b.swapaxes(-1, -2) if self.transpose_b else b
+        a = a.swapaxes(-1, -2) if self.transpose_a else a
+        b = b.swapaxes(-1, -2) if self.transpose_b else b
         return self.finished(_product(a, b), bias)
 
     def links(self, a: np.ndarray, b: np.ndarray, bias: np.ndarray | None = None) -> list[Links]:
         left, right = (broadcast(side.shape[:-2], self._stack) for side in (a, b))
-        last = len(self._stack) + (a.ndim > 1)
+        last = len(self._stack) + 1 if a.ndim > 1 else len(self._stack)
         if a.ndim > 1:
             left[_matrix_axes(a.ndim, self.transpose_a)[0]] = Link(len(self._stack))
         if b.ndim > 1:
@@ -155,7 +163,7 @@ y = y.reshape(*x.shape[:axis], -1) if use_axis else y"""
 
 
 def _cut_into_rows(shape: Shape, depth: int) -> Links | None:
-    """The block that each run of `depth` cells fills, or None if the runs are not blocks."""
+    """Links from each row of `depth` consecutive cells to its block of the input, or None if rows are not blocks."""
     steps = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
     if 0 in shape or any(step % depth and depth % step for step in steps):
         return None
@@ -196,8 +204,9 @@ y = joined @ (w.T if transpose_b else w) + bias"""
     ranks = {"x": 3, "w": 2}
 
     def populate(self, x: Spec, w: Spec, bias: Spec) -> None:
-        context, (_, frames, width) = self.context, x.shape
-        rising = context and all(early < late for early, late in zip(context, context[1:]))  # noqa: RUF007
+        context = self.context
+        _, frames, width = x.shape
+        rising = context and all(early < late for early, late in pairwise(context))
         require(rising, "context-order", "{node} needs offsets that rise in context, not {context}", context=context)
         template = "{node} joins {count} frames of {width} from {x} into {joined} cells, but output_dim is {stated}"
         facts = {"count": len(context), "width": width, "joined": len(context) * width, "stated": self.output_dim}
@@ -225,7 +234,8 @@ y = joined @ (w.T if transpose_b else w) + bias"""
 
     def links(self, x: np.ndarray, w: np.ndarray, bias: np.ndarray) -> list[Links | None]:
         frames = {0: Link(0), 1: Link(1, lambda row, frame: np.isin(frame - row, self._starts()))}
-        return [None if self.transpose_a else frames, {int(not self.transpose_b): Link(2)}, self.bias_links(bias, 2)]
+        outputs_axis = 0 if self.transpose_b else 1
+        return [None if self.transpose_a else frames, {outputs_axis: Link(2)}, self.bias_links(bias, 2)]
 
     def multiply_adds(self, output: Shape) -> int:
         return math.prod(output) * self.deep

@@ -25,6 +25,7 @@ from engine.opdef.samples import constant, listed
 
 
 def _dtype(parameter: str, number: int, letters: str) -> np.dtype:
+    """The dtype that a parameter numbers, which must have one of these numpy type codes."""
     allowed = {dtype.name: known for known, dtype in DTYPES.items() if dtype.char in letters}
     choices = [f"{known} ({name})" for name, known in allowed.items()]
     template = "{node} has {parameter} {number}, which is none of {choices}"
@@ -81,19 +82,22 @@ if dst_t in (32, 37):  # int8 or uint8
     def calibrate(self, tensors: Sequence[Tensor]) -> None:
         """Take the quantisation parameters from the tensors at both ends."""
         x = self.inputs[0]
-        self._source = self._grid(tensors[x.tensor], x.dtype, x.dims)
-        self._target = self._grid(tensors[self.node.outputs[0]], self.dtypes(x), x.dims)
-        self.input_scale, self.input_zero_point = map(_numbers, self._source[:2])
-        self.output_scale, self.output_zero_point = map(_numbers, self._target[:2])
+        self._source = self._quant_params(tensors[x.tensor], x.dtype, x.dims)
+        self._target = self._quant_params(tensors[self.node.outputs[0]], self.dtypes(x), x.dims)
+        self.input_scale = _numbers(self._source.scales)
+        self.input_zero_point = _numbers(self._source.zero_points)
+        self.output_scale = _numbers(self._target.scales)
+        self.output_zero_point = _numbers(self._target.zero_points)
 
-    def _grid(self, tensor: Tensor, dtype: np.dtype, shape: Shape | None) -> QuantParams:
+    def _quant_params(self, tensor: Tensor, dtype: np.dtype, shape: Shape | None) -> QuantParams:
         if dtype.kind == "f":
             return QuantParams(np.array(1.0), np.array(0))
         require_quant_params(tensor, dtype, shape, self.axis)
-        return stored_quant_params(tensor, len(shape or (0,)), self.axis)
+        return stored_quant_params(tensor, len(shape) if shape else 1, self.axis)
 
     def compute(self, x: np.ndarray) -> np.ndarray:
-        real, dtype = x if x.dtype == np.float32 else self._source.real(x), self.dtypes(self.inputs[0])
+        real = x if x.dtype == np.float32 else self._source.real(x)
+        dtype = self.dtypes(self.inputs[0])
         return real if dtype.kind == "f" else self._target.quantised(real, dtype)
 
     def links(self, x: np.ndarray) -> list[Links]:
@@ -134,7 +138,8 @@ y = np.clip(np.trunc(x / scale + np.copysign(0.5, x)) + zero_point, -128, 127)""
         return _dtype("dst_type", self.dst_type, "b")
 
     def compute(self, x: np.ndarray) -> np.ndarray:
-        x, dtype = x.astype(np.float32, copy=False), np.dtype("int8")
+        x = x.astype(np.float32, copy=False)
+        dtype = np.dtype("int8")
         return carrying(x, fitted_quant_params(x, dtype, self.symmetric, self.channel_axes), dtype)
 
 
@@ -152,13 +157,15 @@ y = (np.clip(np.floor(x / scale + 0.5) + zero_point, quant_min, quant_max) - zer
     def populate(self, x: Spec, low: Spec, high: Spec) -> None:
         template = "{node} needs num_bits of at most 16, but has {value}"
         require(self.num_bits <= 16, "parameter-range", template, value=self.num_bits)
-        self.quant_min, self.quant_max = int(self.narrow_range), 2**self.num_bits - 1
+        self.quant_min = int(self.narrow_range)
+        self.quant_max = 2**self.num_bits - 1
 
     def _limit_count(self, x: Spec) -> int:
         return 1
 
     def infer(self, x: Spec, low: Spec, high: Spec) -> Shape:
-        count, template = self._limit_count(x), "{node} needs {count} value(s) in {limit}, whose shape is {shape}"
+        count = self._limit_count(x)
+        template = "{node} needs {count} value(s) in {limit}, whose shape is {shape}"
         for limit in (low, high):
             fits = limit.size == count and limit.rank <= 1
             require(fits, "parameter-length", template, count=count, limit=limit, shape=limit.shape)

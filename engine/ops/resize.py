@@ -101,11 +101,7 @@ y = np.einsum("ih,jw,nhwc->nijc", weights(x.shape[1], new_height), weights(x.sha
         if self.nearest_mode == "NORMAL" or self.lost_half_pixel():
             self.nearest_mode = self.normal_rounding()
         if self.method == "NEAREST":
-            vars(self)["moves"] = ("x",)
-
-    @property
-    def populated(self) -> dict[str, Any]:
-        return {name: value for name, value in super().populated.items() if name != "moves"}
+            self.moves = ("x",)
 
     def lost_half_pixel(self) -> bool:
         """Whether this is what the converter makes of ONNX's default: it keeps the rounding and drops HALF_PIXEL.

@@ -32,11 +32,13 @@ class _Sliding(Filtering):
 
     def populate(self, x: Spec, w: Spec, bias: Spec | None = None) -> None:
         self.check_filters(x, w)
-        self.input_channel, self.output_channel = w.shape[3] * self.group if self.group > 1 else w.shape[3], w.shape[0]
+        self.input_channel = w.shape[3] * self.group if self.group > 1 else w.shape[3]
+        self.output_channel = w.shape[0]
         self.check_channels(x, w, self.input_channel)
         self.check_bias(bias, self.output_channel, "channels")
         self._windows = slide_over(x, self.kernel_size, self.stride, self.dilation, self.pad_mode, self.pad_list)
-        self.pad_list, (self.output_h, self.output_w) = self._windows.pads, self._windows.places
+        self.pad_list = self._windows.pads
+        self.output_h, self.output_w = self._windows.places
 
     def infer(self, x: Spec, w: Spec, bias: Spec | None = None) -> Shape:
         return x.shape[0], self.output_h, self.output_w, self.output_channel
@@ -100,11 +102,13 @@ class AdderFusion(_Sliding):
 
     def compute(self, x: np.ndarray, w: np.ndarray, bias: np.ndarray | None = None) -> np.ndarray:
         y = np.empty((len(x), *self._windows.places, len(w)), x.dtype)
-        under, share = patches(x, self._windows), len(w) // self.group
+        patch_view = patches(x, self._windows)
+        per_group = len(w) // self.group
         for band in bands(y.shape, self.group * w[0].size):
-            rows, results = by_group(under[band], self.group), y[band].reshape(-1, len(w))
+            rows = by_group(patch_view[band], self.group)
+            results = y[band].reshape(-1, len(w))
             for index, weights in enumerate(w):
-                results[:, index] = -np.abs(rows[index // share] - weights.ravel()).sum(axis=1)
+                results[:, index] = -np.abs(rows[index // per_group] - weights.ravel()).sum(axis=1)
         return self.finished(y, bias)
 
     def extra_cells(self, output: Shape) -> int:

@@ -52,7 +52,8 @@ for n, i, j, c, a, b in np.ndindex(*x.shape, kh, kw):
 
     def populate(self, x: Spec, w: Spec, bias: Spec | None = None) -> None:
         self.check_filters(x, w)
-        self.input_channel, self.output_channel = w.shape[0], w.shape[3] * self.group if self.group > 1 else w.shape[3]
+        self.input_channel = w.shape[0]
+        self.output_channel = w.shape[3] * self.group if self.group > 1 else w.shape[3]
         self.check_channels(x, w, self.input_channel)
         self.check_bias(bias, self.output_channel, "channels")
         self._windows = Windows(self._slide(x, 0), self._slide(x, 1))
@@ -61,11 +62,15 @@ for n, i, j, c, a, b in np.ndindex(*x.shape, kh, kw):
 
     def _slide(self, x: Spec, axis: int) -> Slide:
         """The windows lie on the output, one for each cell of the input."""
-        places, stride, extra = x.shape[axis + 1], self.stride[axis], self.output_paddings[axis]
+        places = x.shape[axis + 1]
+        stride = self.stride[axis]
+        extra = self.output_paddings[axis]
         extent = extent_of(self.kernel_size[axis], self.dilation[axis])
         if self.pad_mode == "SAME":
-            size, cut = places * stride, max(extent - stride - extra, 0)
-            before, after = cut // 2, cut - cut // 2
+            size = places * stride
+            cut = max(extent - stride - extra, 0)
+            before = cut // 2
+            after = cut - cut // 2
         else:
             before, after = (self.pad_list if self.pad_mode == "PAD" else NO_PADS)[2 * axis : 2 * axis + 2]
             full = (places - 1) * stride + extent

@@ -32,7 +32,7 @@ class Sized(Operator):
         return self.shape
 
     def output_format(self) -> str:
-        return (self.inputs or [self.operands["shape"]])[0].format
+        return self.inputs[0].format if self.inputs else self.operands["shape"].format
 
     def held_sizes(self) -> list[Held]:
         return [Held("shape", "extent")]
@@ -146,7 +146,8 @@ class OneHot(Operator):
 
     def populate(self, indices: Spec, *values: Spec) -> None:
         self.axis = axis_of(self.axis, indices, added=1)
-        count, what = (1, "one value each for on and off") if len(values) == 2 else (2, "[off, on] in its third input")
+        count = 1 if len(values) == 2 else 2
+        what = "one value each for on and off" if len(values) == 2 else "[off, on] in its third input"
         for spec in values:
             template = "{node} needs {what}, but {spec} has {size} value(s)"
             require(spec.size == count, "one-value", template, what=what, spec=spec, size=spec.size)
@@ -159,8 +160,9 @@ class OneHot(Operator):
 
     def compute(self, indices: np.ndarray, on_value: np.ndarray, off_value: np.ndarray | None = None) -> np.ndarray:
         classes = indices.astype(np.int64).ravel()
-        if off_value is None:
-            (off_value, on_value), classes = on_value.ravel(), np.where(classes < 0, classes + self.depth, classes)
+        if off_value is None:  # ONNX's form
+            off_value, on_value = on_value.ravel()
+            classes = np.where(classes < 0, classes + self.depth, classes)
         rows = np.full((classes.size, self.depth), off_value.item(), on_value.dtype)
         hot = np.flatnonzero((classes >= 0) & (classes < self.depth))
         rows[hot, classes[hot]] = on_value.item()

@@ -21,19 +21,22 @@ def _survivors(boxes: np.ndarray, scores: np.ndarray, eligible: np.ndarray, most
     """Best first, the eligible boxes that overlap no better survivor too much. Boxes are low corner, high corner."""
     numbers = np.flatnonzero(eligible)
     numbers = numbers[np.argsort(-scores[numbers], kind="stable")]
-    count = 2 * most  # the limit is usually reached among the first few, and then the rest need no look
+    count = 2 * most  # the best few usually give enough survivors, so try those first
     while len(kept := _greedy(boxes[numbers[:count]], most, overlap)) < most and count < len(numbers):
         count *= 8
     return numbers[kept]
 
 
 def _greedy(ranked: np.ndarray, most: int, overlap: float) -> list[int]:
-    edges, kept = np.ascontiguousarray(ranked.T), list[int]()
+    edges = np.ascontiguousarray(ranked.T)
+    kept: list[int] = []
     areas = np.prod(edges[2:] - edges[:2], 0)
-    alive, place = np.ones(len(ranked), bool), 0
+    alive = np.ones(len(ranked), bool)
+    place = 0
     while place < len(ranked) and alive[place] and len(kept) < most:
         kept.append(place)
-        winner, rest = edges[:, place, None], edges[:, place:]
+        winner = edges[:, place, None]
+        rest = edges[:, place:]
         height, width = np.maximum(np.minimum(rest[2:], winner[2:]) - np.maximum(rest[:2], winner[:2]), 0)
         shared = height * width
         alive[place:] &= ~((shared > 0) & (shared / (areas[place] + areas[place:] - shared) > overlap))
@@ -42,7 +45,7 @@ def _greedy(ranked: np.ndarray, most: int, overlap: float) -> list[int]:
     return kept
 
 
-def _require_time(eligible: np.ndarray, most: int) -> None:
+def _require_few_comparisons(eligible: np.ndarray, most: int) -> None:
     counts = eligible.sum(-1, np.float64)
     work = float((np.minimum(counts, most) * (counts + _ROUND_COST)).sum())
     template = "{node} has {count} boxes above its score threshold and may keep {most} at a time: too many to compare"
@@ -112,7 +115,8 @@ for image, label in np.ndindex(scores.shape[:2]):
         require(boxes.rank in (2, 3) and scores.rank in (1, 2, 3), "input-rank", template, **facts)
         _require_boxes(boxes)
         _require_agreement("boxes and scores", boxes, boxes.shape[-2], scores, scores.shape[-1])
-        _require_agreement("images", boxes, (1, *boxes.shape)[-3], scores, (1, 1, *scores.shape)[-3])
+        box_images, score_images = (spec.shape[0] if spec.rank == 3 else 1 for spec in (boxes, scores))
+        _require_agreement("images", boxes, box_images, scores, score_images)
 
     def dtypes(self, boxes: Spec, scores: Spec) -> np.dtype:
         return np.dtype("int32")
@@ -127,12 +131,13 @@ for image, label in np.ndindex(scores.shape[:2]):
         eligible = scores > (-np.inf if self.score_threshold is None else self.score_threshold)
         rows = [np.empty((0, 3), np.intp)]
         if scores.size and self.max_output_boxes:
-            _require_time(eligible, self.max_output_boxes)
+            _require_few_comparisons(eligible, self.max_output_boxes)
             for image, label in np.argwhere(eligible.any(-1)):
                 group = scores[image, label], eligible[image, label]
                 kept = _survivors(corners[image], *group, self.max_output_boxes, self.iou_threshold)
                 rows.append(np.stack(np.broadcast_arrays(image, label, kept), -1))
-        return np.concatenate(rows)[:, slice(None) if boxes.ndim == 3 else 2]
+        y = np.concatenate(rows)
+        return y if boxes.ndim == 3 else y[:, 2]
 
 
 class DetectionPostProcess(Operator):
@@ -226,16 +231,17 @@ y0, y1, y2, y3 = rows[..., :4], rows[..., 4], rows[..., 5], [min(len(kept), max_
     def _fast(self, boxes: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         top = scores.max(1)
         eligible = top >= self.nms_score_threshold
-        _require_time(eligible, self.max_detections)
+        _require_few_comparisons(eligible, self.max_detections)
         kept = _survivors(boxes, top, eligible, self.max_detections, self.nms_iou_threshold)
         labels, _ = best(scores[kept], min(self.max_classes_per_detection, self.num_classes))
         return kept.repeat(labels.shape[1]), labels.ravel()
 
     def _regular(self, boxes: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        eligible, most = self.nms_score_threshold <= scores.T, min(self.detections_per_class, self.max_detections)
+        eligible = self.nms_score_threshold <= scores.T
+        most = min(self.detections_per_class, self.max_detections)
         found = [np.empty((2, 0), np.intp)]
         if scores.size and most:
-            _require_time(eligible, most)
+            _require_few_comparisons(eligible, most)
             for label in np.flatnonzero(eligible.any(1)):
                 kept = _survivors(boxes, scores[:, label], eligible[label], most, self.nms_iou_threshold)
                 found.append(np.stack(np.broadcast_arrays(kept, label)))

@@ -28,8 +28,9 @@ class Broadcasting(Cellwise):
     accepts = "fiu"
 
     def output_format(self) -> str:
-        """That of the input with more axes, since the label of a scalar or a bias says nothing."""
-        a, b = self._inputs[0], self._inputs[1]
+        """The label of the input with more axes, since that of a scalar or a bias means nothing."""
+        a = self._inputs[0]
+        b = self._inputs[1]
         wider = a.dims is not None and (a.constant if b.dims is None else len(b.dims) > len(a.dims))
         return b.format if wider else a.format
 
@@ -40,7 +41,8 @@ class Binary(Broadcasting):
     divides: ClassVar[bool] = False
 
     def infer(self, a: Spec, b: Spec) -> Shape:
-        shape, other = a.shape, b.shape
+        shape = a.shape
+        other = b.shape
         return shape if not other or shape[-len(other) :] == other else broadcast_shapes((a, b))
 
     def compute(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -79,7 +81,7 @@ def _floor_mod(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def _float_remainders(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
-    """Faster than numpy's own way, which is needed only where the quotient may have been rounded to a whole number."""
+    """Faster than `np.mod`, which is needed only where the quotient may have been rounded to a whole number."""
     quotient = np.divide(a, b, out=out)
     whole = np.floor(quotient)
     unsure = whole == quotient
@@ -93,78 +95,116 @@ def _float_remainders(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
 class AddFusion(Fused):
     """Adds two tensors cell by cell. It carries a residual network's skip connections, and adds biases and masks."""
 
-    function, formula, numpy = np.add, "{} + {}", "y = a + b"
-    aliases, example = "ONNX Add, PyTorch add, TensorFlow add", _ROW
+    function = np.add
+    formula = "{} + {}"
+    numpy = "y = a + b"
+    aliases = "ONNX Add, PyTorch add, TensorFlow add"
+    example = _ROW
 
 
 class SubFusion(Fused):
     """Takes `b` from `a` cell by cell, as when an image loses its mean colour or a prediction its target."""
 
-    function, formula, numpy = np.subtract, "{} - {}", "y = a - b"
-    aliases, example = "ONNX Sub, PyTorch sub, TensorFlow subtract", _MIXED
+    function = np.subtract
+    formula = "{} - {}"
+    numpy = "y = a - b"
+    aliases = "ONNX Sub, PyTorch sub, TensorFlow subtract"
+    example = _MIXED
 
 
 class MulFusion(Fused):
     """Multiplies two tensors cell by cell, which is not the matrix product. Gates and masks work this way."""
 
-    function, formula, numpy = np.multiply, "{} * {}", "y = a * b"
-    aliases, example = "ONNX Mul, PyTorch mul, TensorFlow multiply", _ROW
+    function = np.multiply
+    formula = "{} * {}"
+    numpy = "y = a * b"
+    aliases = "ONNX Mul, PyTorch mul, TensorFlow multiply"
+    example = _ROW
 
 
 class DivFusion(Fused):
     """Divides `a` by `b` cell by cell, as attention does to its scores. Integers lose the fraction: -7 / 2 is -3."""
 
-    function, formula, numpy, divides = _divide, "{} / {}", "y = (a / b).astype(a.dtype)", True
-    aliases, example = "ONNX Div, PyTorch div, TensorFlow divide", _QUOTIENTS
+    function = _divide
+    formula = "{} / {}"
+    numpy = "y = (a / b).astype(a.dtype)"
+    divides = True
+    aliases = "ONNX Div, PyTorch div, TensorFlow divide"
+    example = _QUOTIENTS
 
 
 class RealDiv(Binary):
     """Divides `a` by `b` cell by cell. It is DivFusion under TensorFlow's name, with no fused activation."""
 
-    function, formula, numpy, divides = _divide, "{} / {}", "y = (a / b).astype(a.dtype)", True
-    aliases, example = "ONNX Div, PyTorch true_divide, TensorFlow realdiv", _QUOTIENTS
+    function = _divide
+    formula = "{} / {}"
+    numpy = "y = (a / b).astype(a.dtype)"
+    divides = True
+    aliases = "ONNX Div, PyTorch true_divide, TensorFlow realdiv"
+    example = _QUOTIENTS
 
 
 class FloorDiv(Binary):
     """Divides and rounds down, as Python's `//` does: -7 // 2 is -4. It finds the row of a flat index."""
 
-    function, formula, numpy, divides = _floor_divide, "{} // {}", "y = a // b", True
-    aliases, example = "PyTorch floor_divide, TensorFlow math.floordiv", _REMAINDERS
+    function = _floor_divide
+    formula = "{} // {}"
+    numpy = "y = a // b"
+    divides = True
+    aliases = "PyTorch floor_divide, TensorFlow math.floordiv"
+    example = _REMAINDERS
 
 
 class FloorMod(Binary):
     """The remainder that goes with FloorDiv, as Python's `%`. It has the sign of `b`, so -7 % 3 is 2."""
 
-    function, formula, numpy, divides = _floor_mod, "{} % {}", "y = a - np.floor(a / b) * b", True
-    aliases, example = "ONNX Mod, PyTorch remainder, TensorFlow math.floormod", _REMAINDERS
+    function = _floor_mod
+    formula = "{} % {}"
+    numpy = "y = a - np.floor(a / b) * b"
+    divides = True
+    aliases = "ONNX Mod, PyTorch remainder, TensorFlow math.floormod"
+    example = _REMAINDERS
 
 
 class Mod(Binary):
     """The remainder after dividing towards zero, as in C. It has the sign of `a`, so -7 and 3 give -1."""
 
-    function, formula, numpy, divides = np.fmod, "fmod({}, {})", "y = a - np.trunc(a / b) * b", True
-    aliases, example = "ONNX Mod, PyTorch fmod, TensorFlow truncatemod", _REMAINDERS
+    function = np.fmod
+    formula = "fmod({}, {})"
+    numpy = "y = a - np.trunc(a / b) * b"
+    divides = True
+    aliases = "ONNX Mod, PyTorch fmod, TensorFlow truncatemod"
+    example = _REMAINDERS
 
 
 class Maximum(Binary):
     """The larger of each pair of cells. Against a constant it sets a floor, and against 0 it is RELU."""
 
-    function, formula, numpy = np.maximum, "max({}, {})", "y = np.where(a > b, a, b)"
-    aliases, example = "ONNX Max, PyTorch maximum, TensorFlow maximum", _MIXED
+    function = np.maximum
+    formula = "max({}, {})"
+    numpy = "y = np.where(a > b, a, b)"
+    aliases = "ONNX Max, PyTorch maximum, TensorFlow maximum"
+    example = _MIXED
 
 
 class Minimum(Binary):
     """The smaller of each pair of cells. Against a constant it sets a ceiling, as to keep a box inside its image."""
 
-    function, formula, numpy = np.minimum, "min({}, {})", "y = np.where(a < b, a, b)"
-    aliases, example = "ONNX Min, PyTorch minimum, TensorFlow minimum", _MIXED
+    function = np.minimum
+    formula = "min({}, {})"
+    numpy = "y = np.where(a < b, a, b)"
+    aliases = "ONNX Min, PyTorch minimum, TensorFlow minimum"
+    example = _MIXED
 
 
 class SquaredDifference(Binary):
     """The square of each difference. Averaged, it is a variance or a mean squared error."""
 
-    function, formula, numpy = lambda a, b: np.square(a - b), "({} - {})²", "y = (a - b) ** 2"
-    aliases, example = "TensorFlow math.squared_difference", _MIXED
+    function = staticmethod(lambda a, b: np.square(a - b))
+    formula = "({} - {})²"
+    numpy = "y = (a - b) ** 2"
+    aliases = "TensorFlow math.squared_difference"
+    example = _MIXED
 
 
 class PowFusion(Broadcasting):
@@ -205,54 +245,74 @@ class Comparison(Binary):
 class Equal(Comparison):
     """True where the two cells are equal, as to find the padding in a row of tokens. NaN equals nothing."""
 
-    function, formula, numpy = np.equal, "({} == {})", "y = a == b"
+    function = np.equal
+    formula = "({} == {})"
+    numpy = "y = a == b"
     aliases = "ONNX Equal, PyTorch eq, TensorFlow equal"
 
 
 class NotEqual(Comparison):
     """True where the two cells differ, as to mask all tokens but the padding. NaN differs from everything."""
 
-    function, formula, numpy = np.not_equal, "({} != {})", "y = a != b"
+    function = np.not_equal
+    formula = "({} != {})"
+    numpy = "y = a != b"
     aliases = "PyTorch ne, TensorFlow not_equal"
 
 
 class Less(Comparison):
     """True where `a` is below `b`. Positions compared with lengths make the mask of a padded batch."""
 
-    function, formula, numpy = np.less, "({} < {})", "y = a < b"
+    function = np.less
+    formula = "({} < {})"
+    numpy = "y = a < b"
     aliases = "ONNX Less, PyTorch lt, TensorFlow less"
 
 
 class LessEqual(Comparison):
     """True where `a` is at most `b`. Columns compared with rows make the mask that hides later tokens."""
 
-    function, formula, numpy = np.less_equal, "({} <= {})", "y = a <= b"
+    function = np.less_equal
+    formula = "({} <= {})"
+    numpy = "y = a <= b"
     aliases = "ONNX LessOrEqual, PyTorch le, TensorFlow less_equal"
 
 
 class Greater(Comparison):
     """True where `a` is above `b`, as to keep the scores that pass a threshold."""
 
-    function, formula, numpy = np.greater, "({} > {})", "y = a > b"
+    function = np.greater
+    formula = "({} > {})"
+    numpy = "y = a > b"
     aliases = "ONNX Greater, PyTorch gt, TensorFlow greater"
 
 
 class GreaterEqual(Comparison):
     """True where `a` is at least `b`, as to keep the scores that reach a threshold."""
 
-    function, formula, numpy = np.greater_equal, "({} >= {})", "y = a >= b"
+    function = np.greater_equal
+    formula = "({} >= {})"
+    numpy = "y = a >= b"
     aliases = "ONNX GreaterOrEqual, PyTorch ge, TensorFlow greater_equal"
 
 
 class LogicalAnd(Binary):
     """True where both cells are, which intersects two masks. Numbers stay numbers, and all but 0 count as true."""
 
-    function, formula, numpy, accepts = np.logical_and, "{} and {}", "y = (a != 0) & (b != 0)", "fiub"
-    aliases, example = "ONNX And, PyTorch logical_and, TensorFlow logical_and", _TRUTHS
+    function = np.logical_and
+    formula = "{} and {}"
+    numpy = "y = (a != 0) & (b != 0)"
+    accepts = "fiub"
+    aliases = "ONNX And, PyTorch logical_and, TensorFlow logical_and"
+    example = _TRUTHS
 
 
 class LogicalOr(Binary):
     """True where either cell is, which merges two masks. Numbers stay numbers, and all but 0 count as true."""
 
-    function, formula, numpy, accepts = np.logical_or, "{} or {}", "y = (a != 0) | (b != 0)", "fiub"
-    aliases, example = "ONNX Or, PyTorch logical_or, TensorFlow logical_or", _TRUTHS
+    function = np.logical_or
+    formula = "{} or {}"
+    numpy = "y = (a != 0) | (b != 0)"
+    accepts = "fiub"
+    aliases = "ONNX Or, PyTorch logical_or, TensorFlow logical_or"
+    example = _TRUTHS

@@ -29,106 +29,154 @@ class Unary(Cellwise):
 class Abs(Unary):
     """Drops each cell's sign. Distances and L1 losses are made of it."""
 
-    function, formula, numpy, accepts = np.abs, "abs({})", "y = np.where(x < 0, -x, x)", "fiu"
-    aliases, example = "ONNX Abs, PyTorch abs, TensorFlow abs", _SIGNED
+    function = np.abs
+    formula = "abs({})"
+    numpy = "y = np.where(x < 0, -x, x)"
+    accepts = "fiu"
+    aliases = "ONNX Abs, PyTorch abs, TensorFlow abs"
+    example = _SIGNED
 
 
 class Neg(Unary):
     """Flips each cell's sign, as the gradient of a subtraction does."""
 
-    function, formula, numpy, accepts = np.negative, "-{}", "y = -x", "fi"
-    aliases, example = "ONNX Neg, PyTorch neg, TensorFlow negative", _SIGNED
+    function = np.negative
+    formula = "-{}"
+    numpy = "y = -x"
+    accepts = "fi"
+    aliases = "ONNX Neg, PyTorch neg, TensorFlow negative"
+    example = _SIGNED
 
 
 class Square(Unary):
     """Multiplies each cell by itself: the first step of a variance or a squared error."""
 
-    function, formula, numpy, accepts = np.square, "{}²", "y = x * x", "fiu"
-    aliases, example = "PyTorch square, TensorFlow square", _SIGNED
+    function = np.square
+    formula = "{}²"
+    numpy = "y = x * x"
+    accepts = "fiu"
+    aliases = "PyTorch square, TensorFlow square"
+    example = _SIGNED
 
 
 class Ceil(Unary):
     """Rounds each cell up, towards plus infinity. The result is still a float."""
 
-    function, formula, numpy = np.ceil, "ceil({})", "y = -(-x // 1)"
-    aliases, example = "ONNX Ceil, PyTorch ceil, TensorFlow math.ceil", _FRACTIONS
+    function = np.ceil
+    formula = "ceil({})"
+    numpy = "y = -(-x // 1)"
+    aliases = "ONNX Ceil, PyTorch ceil, TensorFlow math.ceil"
+    example = _FRACTIONS
 
 
 class Floor(Unary):
     """Rounds each cell down, so -1.7 becomes -2. Exporters use it to turn a scaled size into a whole one."""
 
-    function, formula, numpy = np.floor, "floor({})", "y = x // 1"
-    aliases, example = "ONNX Floor, PyTorch floor, TensorFlow floor", _FRACTIONS
+    function = np.floor
+    formula = "floor({})"
+    numpy = "y = x // 1"
+    aliases = "ONNX Floor, PyTorch floor, TensorFlow floor"
+    example = _FRACTIONS
 
 
 class Round(Unary):
     """Rounds each cell to the nearest whole number. Halves go to the even one, so both 1.5 and 2.5 become 2."""
 
-    function, formula, numpy = np.rint, "round({})", "y = np.round(x)"
-    aliases, example = "ONNX Round, PyTorch round, TensorFlow round", _FRACTIONS
+    function = np.rint
+    formula = "round({})"
+    numpy = "y = np.round(x)"
+    aliases = "ONNX Round, PyTorch round, TensorFlow round"
+    example = _FRACTIONS
 
 
 class Sin(Unary):
     """The sine of each cell, an angle in radians. Transformers encode positions with it."""
 
-    function, formula, numpy = np.sin, "sin({})", "y = np.sin(x)"
-    aliases, example = "ONNX Sin, PyTorch sin, TensorFlow sin", _ANGLES
+    function = np.sin
+    formula = "sin({})"
+    numpy = "y = np.sin(x)"
+    aliases = "ONNX Sin, PyTorch sin, TensorFlow sin"
+    example = _ANGLES
 
 
 class Cos(Unary):
     """The cosine of each cell, an angle in radians. It is the partner of Sin in position encodings."""
 
-    function, formula, numpy = np.cos, "cos({})", "y = np.cos(x)"
-    aliases, example = "ONNX Cos, PyTorch cos, TensorFlow cos", _ANGLES
+    function = np.cos
+    formula = "cos({})"
+    numpy = "y = np.cos(x)"
+    aliases = "ONNX Cos, PyTorch cos, TensorFlow cos"
+    example = _ANGLES
 
 
 class Erf(Unary):
     """The error function: an S-shaped curve from -1 to 1, the area under the bell curve. GELU is made of it."""
 
-    function, formula, numpy = erf, "erf({})", "from math import erf\ny = np.vectorize(erf)(x)"
-    aliases, example = "ONNX Erf, PyTorch erf, TensorFlow math.erf", {"x": listed([-2, -1, -0.5, 0, 0.5, 1, 2])}
+    function = erf
+    formula = "erf({})"
+    numpy = "from math import erf\ny = np.vectorize(erf)(x)"
+    aliases = "ONNX Erf, PyTorch erf, TensorFlow math.erf"
+    example = {"x": listed([-2, -1, -0.5, 0, 0.5, 1, 2])}
 
 
 class Log(Unary):
     """The natural logarithm of each cell, which turns products into sums. 0 gives -infinity, and less gives NaN."""
 
-    function, formula, numpy = np.log, "log({})", "y = np.log(x)"
-    aliases, example = "ONNX Log, PyTorch log, TensorFlow math.log", {"x": listed([0.1, 1, math.e, 10, 100])}
+    function = np.log
+    formula = "log({})"
+    numpy = "y = np.log(x)"
+    aliases = "ONNX Log, PyTorch log, TensorFlow math.log"
+    example = {"x": listed([0.1, 1, math.e, 10, 100])}
 
 
 class Log1p(Unary):
     """The logarithm of 1 plus each cell. It keeps the digits of a tiny cell, which adding 1 first would lose."""
 
-    function, formula, numpy = np.log1p, "log(1 + {})", "y = np.log(1 + x.astype(float))"
-    aliases, example = "PyTorch log1p, TensorFlow math.log1p", {"x": listed([-0.5, 0, 1e-9, 1, 9])}
+    function = np.log1p
+    formula = "log(1 + {})"
+    numpy = "y = np.log(1 + x.astype(float))"
+    aliases = "PyTorch log1p, TensorFlow math.log1p"
+    example = {"x": listed([-0.5, 0, 1e-9, 1, 9])}
 
 
 class Sqrt(Unary):
     """The square root of each cell, as from a variance to a standard deviation. A negative cell gives NaN."""
 
-    function, formula, numpy = np.sqrt, "sqrt({})", "y = x**0.5"
-    aliases, example = "ONNX Sqrt, PyTorch sqrt, TensorFlow sqrt", _SQUARES
+    function = np.sqrt
+    formula = "sqrt({})"
+    numpy = "y = x**0.5"
+    aliases = "ONNX Sqrt, PyTorch sqrt, TensorFlow sqrt"
+    example = _SQUARES
 
 
 class Rsqrt(Unary):
     """1 over the square root of each cell. Normalisations multiply by it, which is cheaper than dividing."""
 
-    function, formula, numpy = lambda x: 1 / np.sqrt(x), "1 / sqrt({})", "y = x**-0.5"
-    aliases, example = "PyTorch rsqrt, TensorFlow math.rsqrt", _SQUARES
+    function = staticmethod(lambda x: 1 / np.sqrt(x))
+    formula = "1 / sqrt({})"
+    numpy = "y = x**-0.5"
+    aliases = "PyTorch rsqrt, TensorFlow math.rsqrt"
+    example = _SQUARES
 
 
 class Reciprocal(Unary):
     """1 over each cell, so that one division can serve many multiplications. 0 gives infinity."""
 
-    function, formula, numpy = lambda x: 1 / x, "1 / {}", "y = x**-1"
-    aliases, example = "ONNX Reciprocal, PyTorch reciprocal, TensorFlow math.reciprocal", _SQUARES
+    function = staticmethod(lambda x: 1 / x)
+    formula = "1 / {}"
+    numpy = "y = x**-1"
+    aliases = "ONNX Reciprocal, PyTorch reciprocal, TensorFlow math.reciprocal"
+    example = _SQUARES
 
 
 class IsFinite(Unary):
     """True where a cell is neither infinite nor NaN. Training in float16 uses it to notice an overflow."""
 
-    function, formula, numpy = np.isfinite, "isfinite({})", "y = ~np.isnan(x) & ~np.isinf(x)"
-    aliases, example = "PyTorch isfinite, TensorFlow math.is_finite", {"x": listed([1, math.inf, 0, math.nan, -3])}
+    function = np.isfinite
+    formula = "isfinite({})"
+    numpy = "y = ~np.isnan(x) & ~np.isinf(x)"
+    aliases = "PyTorch isfinite, TensorFlow math.is_finite"
+    example = {"x": listed([1, math.inf, 0, math.nan, -3])}
 
     def dtypes(self, x: Spec) -> type:
         return bool
@@ -137,8 +185,12 @@ class IsFinite(Unary):
 class LogicalNot(Unary):
     """Turns true into false and false into true, which inverts a mask. Numbers stay numbers: 0 gives 1, others 0."""
 
-    function, formula, numpy, accepts = np.logical_not, "not {}", "y = (x == 0).astype(x.dtype)", "fiub"
-    aliases, example = "ONNX Not, PyTorch logical_not, TensorFlow logical_not", {"x": listed([1, 0, 0, 1], "bool")}
+    function = np.logical_not
+    formula = "not {}"
+    numpy = "y = (x == 0).astype(x.dtype)"
+    accepts = "fiub"
+    aliases = "ONNX Not, PyTorch logical_not, TensorFlow logical_not"
+    example = {"x": listed([1, 0, 0, 1], "bool")}
 
 
 class ExpFusion(Cellwise):

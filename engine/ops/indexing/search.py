@@ -1,3 +1,5 @@
+from collections.abc import Sequence
+
 import numpy as np
 
 from engine.base import limits
@@ -10,7 +12,6 @@ from engine.opdef.links import Links, broadcast
 from engine.opdef.operator import Operator
 from engine.opdef.outlines import DataSized, Outline
 from engine.opdef.samples import cells, listed
-from engine.ops.indexing.base import MostlyMoving
 
 _INT32 = np.dtype("int32")
 _MASK = listed([[1, 0, 0, 1], [0, 1, 1, 0]], "bool")
@@ -31,7 +32,8 @@ def _chosen(condition: np.ndarray, if_true: np.ndarray, if_false: np.ndarray) ->
 
 class Choosing(Operator):
     example = {"condition": _MASK, "if_true": cells(2, 4, first=1), "if_false": cells(2, 4, first=11)}
-    same_dtype = moves = ("if_true", "if_false")
+    same_dtype = ("if_true", "if_false")
+    moves: Sequence[str] = same_dtype
 
     def infer(self, condition: Spec, *values: Spec) -> Shape | None:
         template = "{node} chooses by {condition}, which must hold booleans but is {dtype}"
@@ -57,7 +59,7 @@ class Select(Choosing):
         return _chosen(condition, if_true, if_false)
 
 
-class Where(Choosing, MostlyMoving, DataSized):
+class Where(Choosing, DataSized):
     """Takes each cell from `if_true` where the condition holds, and from `if_false` where it does not.
 
     Attention uses it to mask scores. With the condition as its only input it is another operator: it lists the
@@ -75,7 +77,7 @@ class Where(Choosing, MostlyMoving, DataSized):
         template = "{node} has 2 inputs, but takes a condition alone, or a condition and two values"
         require(len(values) != 1, "input-count", template)
         if not values:
-            self._moves_nothing()
+            self.moves = ()
 
     def infer(self, condition: Spec, *values: Spec) -> Shape | None:
         return super().infer(condition, *values) if values else None

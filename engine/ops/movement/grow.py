@@ -16,7 +16,7 @@ from engine.opdef.samples import cells
 class PadFusion(Operator):
     """Adds a border before and after each axis, most often so that a convolution keeps a picture's size.
 
-    Round 1 2 3, two cells of CONSTANT give 0 0 1 2 3 0 0. REFLECT mirrors about the edge cell, giving 3 2 1 2 3 2 1,
+    On 1 2 3, two cells of CONSTANT give 0 0 1 2 3 0 0. REFLECT mirrors about the edge cell, giving 3 2 1 2 3 2 1,
     and SYMMETRIC repeats it, giving 2 1 1 2 3 3 2. A negative padding cuts cells off.
     """
 
@@ -53,7 +53,8 @@ class PadFusion(Operator):
         return tuple(before + size + after if before or after else size for size, (before, after) in sizes)
 
     def compute(self, x: np.ndarray) -> np.ndarray:
-        x, sides = cut(x, self._kept(x.shape)), self.padding()
+        x = cut(x, self._kept(x.shape))
+        sides = self.padding()
         if not any(map(any, sides)):
             return x
         if self.padding_mode == "CONSTANT":
@@ -87,7 +88,12 @@ class BroadcastTo(Operator):
 
     def populate(self, x: Spec) -> None:
         added = len(self.shape) - x.rank
-        leading, target = self.shape[: max(added, 0)], (1,) * -added + self.shape[max(added, 0) :]
+        if added >= 0:
+            leading = self.shape[:added]
+            target = self.shape[added:]
+        else:
+            leading = ()
+            target = (1,) * -added + self.shape
         facts = {"target": self.shape, "shape": x.shape, "x": x}
         template = "{node} has a -1 in {target} on a new axis, where {shape} from {x} has no size to keep"
         require(-1 not in leading, "broadcast-keep", template, **facts)

@@ -87,9 +87,10 @@ class StridedSlice(Strided):
         return x[self.index()].reshape(self.sliced_shape)
 
     def window(self) -> Window | None:
-        solid = all(abs(step) == 1 or count == 1 for step, count in zip(self.steps, self.counts))
-        runs = zip(self.starts, self.steps, self.counts)
-        return [(start if step > 0 else start - count + 1, count) for start, step, count in runs] if solid else None
+        ranges = list(zip(self.starts, self.steps, self.counts))
+        if any(abs(step) != 1 and count != 1 for _, step, count in ranges):  # it has gaps
+            return None
+        return [(start if step > 0 else start - count + 1, count) for start, step, count in ranges]
 
     def held_sizes(self) -> list[Held]:
         entries = self.entries(self.inputs[0], len(self.begin))
@@ -121,7 +122,9 @@ class Splice(Operator):
     moves = ("x",)
 
     def infer(self, x: Spec) -> Shape:
-        (batch, frames, width), span, count = x.shape, len(self.context), len(self.forward_indexes)
+        batch, frames, width = x.shape
+        span = len(self.context)
+        count = len(self.forward_indexes)
         template = "{node} has {count} forward_indexes, which do not fill rows of {span}, the length of its context"
         require(span and count % span == 0, "parameter-length", template, count=count, span=span)
         last = max(self.forward_indexes, default=-1)
@@ -153,7 +156,7 @@ class Triangle(Operator):
         return x.shape
 
     def diagonal(self, x: np.ndarray) -> int:
-        """`k`, no further out than just past a corner, so that numpy's index types hold it."""
+        """`k`, clamped to just outside the matrix so that it fits numpy's index types."""
         return min(max(self.k, -x.shape[-2]), x.shape[-1])
 
 

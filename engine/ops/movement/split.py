@@ -61,7 +61,9 @@ class Split(Splitting):
     def populate(self, x: Spec) -> None:
         self.require_parts("output_num", self.output_num)
         self.axis = axis_of(self.axis, x)
-        size, count, parts = x.shape[self.axis], self.output_num, self.size_splits
+        size = x.shape[self.axis]
+        count = self.output_num
+        parts = self.size_splits
         facts = {"x": x, "size": size, "along": x.axis_name(self.axis)}
         if parts:
             require_entries("size_splits", parts, count, "one per output")
@@ -106,9 +108,8 @@ class SplitWithOverlap(Splitting):
         for parameter in ("ratio", "extend_top", "extend_bottom"):
             require_entries(parameter, getattr(self, parameter), self.number_split, "one per output")
         total = sum(self.ratio)
-        require(
-            total, "parameter-range", "{node} has the ratio {ratio}, in which no part has a share", ratio=self.ratio
-        )
+        template = "{node} has the ratio {ratio}, in which no part has a share"
+        require(total, "parameter-range", template, ratio=self.ratio)
         self.axis = axis_of(self.split_dim, x)
         size = x.shape[self.axis]
         borders = [0, *(ceil_div(size * share, total) for share in accumulate(self.ratio))]
@@ -136,7 +137,8 @@ class Unstack(Operator):
         self.axis = axis_of(self.axis, x)
 
     def infer(self, x: Spec) -> list[Shape]:
-        size, count = x.shape[self.axis], len(self.node.outputs)
+        size = x.shape[self.axis]
+        count = len(self.node.outputs)
         template = "{node} has {count} output(s), one per position along {along}, but {x} has {size}"
         require(size == count, "output-count", template, count=count, along=x.axis_name(self.axis), x=x, size=size)
         return [replaced(x.shape, self.axis)] * count

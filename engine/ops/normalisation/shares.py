@@ -20,7 +20,7 @@ _SIDES = listed([[3, 4], [-6, 8], [5, 12]])
 
 
 class AlongAxes(Operator):
-    """Each output cell reads all the cells that lie along `_axes` from it."""
+    """Each output cell reads the whole input along `_axes`."""
 
     shape_rule = "The output has the input's shape."
     accepts = "f"
@@ -130,11 +130,11 @@ class LRN(Operator):
         self.channel_axis = channel_axis(x)
 
     def compute(self, x: np.ndarray) -> np.ndarray:
-        reach = min(self.depth_radius, x.shape[-1] - 1)
-        limits.reserve((x.size, max(reach, 1)), 1, "windows")
+        radius = min(self.depth_radius, x.shape[-1] - 1)
+        limits.reserve((x.size, max(radius, 1)), 1, "windows")
         squares = x * x
         sums = squares.copy()
-        for step in range(1, reach + 1 if x.size else 0):
+        for step in range(1, radius + 1 if x.size else 0):
             sums[..., step:] += squares[..., :-step]
             sums[..., :-step] += squares[..., step:]
         return x / (self.bias + self.alpha * sums) ** self.beta

@@ -26,7 +26,8 @@ class PerChannel(Operator):
     epsilon: float = attribute(_EPSILON)
 
     shape_rule = "The output has the shape of `x`. Each other input has one value per channel."
-    accepts, same_dtype = "f", ("x", "gamma", "beta", "mean", "variance")
+    accepts = "f"
+    same_dtype = ("x", "gamma", "beta", "mean", "variance")
     by_label = False  # whether an input marked NCHW has its channels on axis 1
 
     def populate(self, x: Spec, *weights: Spec) -> None:
@@ -35,9 +36,9 @@ class PerChannel(Operator):
             require_per_channel(name, spec, x, self.channel_axis)
 
     def links(self, x: np.ndarray, *weights: np.ndarray) -> list[Links | None]:
-        return [self._pooled(x), *(links_along(each, x.shape, self.channel_axis) for each in weights)]
+        return [self._input_links(x), *(links_along(each, x.shape, self.channel_axis) for each in weights)]
 
-    def _pooled(self, x: np.ndarray) -> Links:
+    def _input_links(self, x: np.ndarray) -> Links:
         return across(x.ndim, ())
 
 
@@ -96,12 +97,13 @@ class Grouped(PerChannel):
 
     def compute(self, x: np.ndarray, gamma: np.ndarray, beta: np.ndarray) -> np.ndarray:
         axis = self.channel_axis
-        before, after = math.prod(x.shape[1:axis]), math.prod(x.shape[axis + 1 :])
+        before = math.prod(x.shape[1:axis])
+        after = math.prod(x.shape[axis + 1 :])
         groups = x.reshape(len(x), before, x.shape[axis] // self._width, self._width * after)
         y = standardised(groups, (3,) if before == 1 else (1, 3), self.epsilon)[0].reshape(x.shape)
         return scaled(y, laid_along(gamma, x.shape, axis), laid_along(beta, x.shape, axis), out=y)
 
-    def _pooled(self, x: np.ndarray) -> Links:
+    def _input_links(self, x: np.ndarray) -> Links:
         together = Link(self.channel_axis, lambda output, place: output // self._width == place // self._width)
         return {0: Link(0), self.channel_axis: together}
 
@@ -147,10 +149,8 @@ class GroupNormFusion(Grouped):
 
     def populate(self, x: Spec, *weights: Spec) -> None:
         super().populate(x, *weights)
-        channels, template = (
-            x.shape[self.channel_axis],
-            "{node} cannot make {groups} equal groups of {channels} channels",
-        )
+        channels = x.shape[self.channel_axis]
+        template = "{node} cannot make {groups} equal groups of {channels} channels"
         require(channels % self.num_groups == 0, "group-count", template, groups=self.num_groups, channels=channels)
         self._width = channels // self.num_groups or 1
 
@@ -181,7 +181,8 @@ class LayerNormFusion(Operator):
         "begin_norm_axis": -1,
         "begin_params_axis": -1,
     }
-    accepts, same_dtype = "f", ("x", "gamma", "beta")
+    accepts = "f"
+    same_dtype = ("x", "gamma", "beta")
     output_counts = (1, 3)
 
     def populate(self, x: Spec, *weights: Spec) -> None:
@@ -202,9 +203,11 @@ class LayerNormFusion(Operator):
     def compute(
         self, x: np.ndarray, gamma: np.ndarray | None = None, beta: np.ndarray | None = None
     ) -> tuple[np.ndarray, ...]:
-        outer, sizes = x.shape[: self.begin_norm_axis], x.shape[self.begin_params_axis :]
+        outer = x.shape[: self.begin_norm_axis]
+        sizes = x.shape[self.begin_params_axis :]
         y, mean, variance = standardised(x.reshape(math.prod(outer), self.norm_inner_size), (1,), self.epsilon)
-        y, kept = y.reshape(x.shape), outer + (1,) * (x.ndim - len(outer))
+        y = y.reshape(x.shape)
+        kept = outer + (1,) * (x.ndim - len(outer))
         if gamma is not None and beta is not None:
             y = scaled(y, gamma.reshape(sizes), beta.reshape(sizes), out=y)
         return y, mean.reshape(kept), variance.reshape(kept)

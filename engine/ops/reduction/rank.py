@@ -15,19 +15,11 @@ _MOST_AXES = 8
 _SCORES = listed([[3, 7, 1, 4], [9, 2, 6, 5], [0, 4, 2, 8]])
 
 
-def _with_best(x: Spec, axis: int, k: int, parameter: str) -> Shape:
+def _top_k_shape(x: Spec, axis: int, k: int, parameter: str) -> Shape:
     """The shape of `x` with `k` cells left on the axis."""
     template = "{node} has {parameter} {k}, but {x} has only {size} cell(s) along {along} to choose from"
-    require(
-        k <= x.shape[axis],
-        "top-k",
-        template,
-        parameter=parameter,
-        k=k,
-        x=x,
-        size=x.shape[axis],
-        along=x.axis_name(axis),
-    )
+    facts = {"parameter": parameter, "k": k, "x": x, "size": x.shape[axis], "along": x.axis_name(axis)}
+    require(k <= x.shape[axis], "top-k", template, **facts)
     return (*x.shape[:axis], k, *x.shape[axis + 1 :])
 
 
@@ -50,7 +42,8 @@ y0, y1 = (values if out_value else indices), values"""
     accepts = "fiu"
 
     def shapes(self) -> list[Shape | None]:
-        inputs, outputs = len(self.node.inputs), len(self.node.outputs)
+        inputs = len(self.node.inputs)
+        outputs = len(self.node.outputs)
         template = "{node} takes one input and has its axis as an attribute, but the file lists {count} inputs"
         require(inputs == 1, "input-count", template, count=inputs)
         template = "{node} makes one output (indices or values) or two (indices, values), but the file lists {count}"
@@ -78,7 +71,7 @@ y0, y1 = (values if out_value else indices), values"""
         return self.keep_dims or self.top_k > 1
 
     def infer(self, x: Spec) -> list[Shape]:
-        shape = _with_best(x, self.axis, self.top_k, "top_k")
+        shape = _top_k_shape(x, self.axis, self.top_k, "top_k")
         return [shape if self._keeps_axis else shape[: self.axis] + shape[self.axis + 1 :]] * len(self.node.outputs)
 
     def dtypes(self, x: Spec) -> list[np.dtype]:
@@ -142,7 +135,7 @@ y0 = np.take_along_axis(x, y1, axis)"""
         self.axis = axis_of(self.axis, x)
 
     def infer(self, x: Spec) -> list[Shape]:
-        return [_with_best(x, self.axis, self.k, "k")] * 2
+        return [_top_k_shape(x, self.axis, self.k, "k")] * 2
 
     def dtypes(self, x: Spec) -> list[np.dtype]:
         return [x.dtype, np.dtype("int32")]

@@ -13,7 +13,7 @@ from engine.opdef.samples import digits, listed
 
 _WIDE = 256  # from this many cells on, adding whole slices is faster than `cumsum`
 
-# Per mode: how one term is written, what stands between terms, and what goes round them all.
+# By mode: the template of one term, the separator, and the template of the whole.
 _SPELLINGS = {
     "ReduceMean": ("{}", " + ", "({terms}) / {count}"),
     "ReduceMax": ("{}", ", ", "max({terms})"),
@@ -35,7 +35,7 @@ def _spelled(mode: str, numbers: list[str]) -> str:
 
 
 def _combining(mode: str, dtype: np.dtype) -> tuple[np.ufunc, float]:
-    """How two cells become one, and what an empty axis gives."""
+    """The ufunc that reduces, and its result for an empty axis."""
     if mode in ("ReduceMax", "ReduceMin"):
         lowest, highest = (-np.inf, np.inf) if dtype.kind == "f" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
         return (np.maximum, lowest) if mode == "ReduceMax" else (np.minimum, highest)
@@ -44,7 +44,11 @@ def _combining(mode: str, dtype: np.dtype) -> tuple[np.ufunc, float]:
 
 def _reduced(mode: str, x: np.ndarray, axes: Shape) -> np.ndarray:
     combine, initial = _combining(mode, x.dtype)
-    y = np.square(x) if mode in ("ReduceSumSquare", "ReduceL2") else np.abs(x) if mode == "ReduceASum" else x
+    y = x
+    if mode in ("ReduceSumSquare", "ReduceL2"):
+        y = np.square(x)
+    elif mode == "ReduceASum":
+        y = np.abs(x)
     for axis in sorted(axes):  # outermost first, so that numpy works on long runs of cells
         y = combine.reduce(y, axis, keepdims=True, initial=initial)
     if mode == "ReduceMean":
@@ -53,9 +57,7 @@ def _reduced(mode: str, x: np.ndarray, axes: Shape) -> np.ndarray:
 
 
 class Reducing(Operator):
-    axes: Shape = operand(
-        1, "The axes that are boiled down to one cell. With none, all of them are.", "axes", default=()
-    )
+    axes: Shape = operand(1, "The axes that are reduced to one cell. With none, all of them are.", "axes", default=())
     keep_dims: bool = attribute("Whether the reduced axes stay, with size 1, so that the result lines up with `x`.")
 
     shape_rule = "The reduced axes disappear, or stay with size 1 if `keep_dims` is on. The others are unchanged."
@@ -156,7 +158,8 @@ if exclusive:
         y = np.zeros(x.shape, x.dtype)
         terms, totals = (np.moveaxis(array, self.axis, 0)[:: -1 if self.reverse else 1] for array in (x, y))
         if self.exclusive:
-            terms, totals = terms[:-1], totals[1:]
+            terms = terms[:-1]
+            totals = totals[1:]
         if x.size and math.prod(x.shape[self.axis + 1 :]) >= _WIDE:
             totals[:1] = terms[:1]
             for step in range(1, len(terms)):
@@ -167,7 +170,8 @@ if exclusive:
 
     def links(self, x: np.ndarray) -> list[Links]:
         direction = -1 if self.reverse else 1
-        running = Link(self.axis, lambda total, term: direction * (total - term) >= self.exclusive)
+        nearest = 1 if self.exclusive else 0
+        running = Link(self.axis, lambda total, term: direction * (total - term) >= nearest)
         return [across(x.ndim, [self.axis]) | {self.axis: running}]
 
     def spell(self, x: list[str]) -> str:
