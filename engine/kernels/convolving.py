@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from engine.base import limits
+from engine.kernels.prepared import PreparedWeights
 from engine.kernels.windows import Windows, overlap_add, patches
 from engine.kernels.winograd import convolve_tiles, tile_for
 
@@ -27,13 +28,15 @@ def bands(shape: tuple[int, ...], cells_per_pixel: int) -> Iterator[tuple[slice,
             yield slice(image, image + images), slice(row, row + rows)
 
 
-def convolve(x: np.ndarray, w: np.ndarray, windows: Windows, group: int, constant: bool = False) -> np.ndarray:
-    """A new array with the sum of products of each filter and each window. `constant` says that `w` never changes."""
+def convolve(
+    x: np.ndarray, w: np.ndarray, windows: Windows, group: int, prepared: PreparedWeights | None = None
+) -> np.ndarray:
+    """A new array with the sum of products of each filter and each window. `prepared` is for a constant `w`."""
     shape = (len(x), *windows.places, len(w))
     if 0 in shape or not x.size:
         return np.zeros(shape, x.dtype)
     if group == 1 and x.dtype == np.float32 and (tile := tile_for(w, windows)):
-        y = convolve_tiles(x, w, windows, tile, constant)
+        y = convolve_tiles(x, w, windows, tile, prepared)
         # One NaN or infinity would spoil a whole tile, and not just its own windows.
         if np.isfinite(np.vdot(y, y)):
             return y

@@ -4,14 +4,14 @@ Tiles of the image and the filters are read as polynomials and evaluated at a fe
 product per point, so a 4x4 tile of results takes 36 products per channel instead of 144.
 """
 
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from engine.base import limits
-from engine.kernels.prepared import prepared
+from engine.kernels.prepared import PreparedWeights
 from engine.kernels.windows import Windows, padded
 
 _POINTS = (0, 1, -1, 0.5, -2)  # with infinity; chosen to round least in float32
@@ -52,8 +52,11 @@ def _filters_at_points(w: np.ndarray, tile: int) -> np.ndarray:
     return (_transforms(tile).filter @ taps.reshape(9, -1)).reshape(shape)
 
 
-def convolve_tiles(x: np.ndarray, w: np.ndarray, windows: Windows, tile: int, constant: bool) -> np.ndarray:
-    filters = prepared(w, constant, ("winograd", tile), lambda: _filters_at_points(w, tile))
+def convolve_tiles(
+    x: np.ndarray, w: np.ndarray, windows: Windows, tile: int, prepared: PreparedWeights | None
+) -> np.ndarray:
+    transform = partial(_filters_at_points, w, tile)
+    filters = prepared.get(w, ("winograd", tile), transform) if prepared else transform()
     tiles = Windows(*(s._replace(kernel=tile + 2, stride=tile, places=-(-s.places // tile)) for s in windows))
     down, across = tiles.places
     y = np.empty((len(x), down, tile, across, tile, len(w)), x.dtype)

@@ -2,10 +2,9 @@
 
 from weakref import WeakKeyDictionary
 
-from engine.base import memory
 from engine.ir.graph import Node
 from engine.model.model import Model
-from engine.ops import OPERATORS
+from engine.ops import OPERATORS, traits
 from inspector.graph import Box, Call, Drawing, Link, draw
 from inspector.state.places import io_box
 from inspector.wording import sizes
@@ -17,8 +16,7 @@ def drawing_of(model: Model) -> Drawing:
     """Edits never change how nodes are joined, so a model is laid out once."""
     original = model.original
     if original not in _drawings:
-        with memory.without_collection():
-            _drawings[original] = _draw(original)
+        _drawings[original] = _draw(original)
     return _drawings[original]
 
 
@@ -40,13 +38,14 @@ def _draw(model: Model) -> Drawing:
         if index in makers
     ]
     for index in dict.fromkeys(model.output_indices):
-        name, group = model.tensors[index].name, groups.get(makers.get(index, -1), 0)
+        name = model.tensors[index].name
+        group = groups.get(makers.get(index, -1), 0)
         boxes.append(Box(io_box(index, output=True), name, name, "output", group))
         if index in makers:
             links.append(Link(makers[index], boxes[-1].id, index))
 
     called = (
-        (node.index, node.attributes.get("sub_graph_index", 0)) for node in model.nodes if node.kind == "PartialFusion"
+        (node.index, node.attributes.get(key, 0)) for node in model.nodes if (key := traits(node).subgraph_parameter)
     )
     calls = [Call(index, number) for index, number in called if 0 <= number < len(model.subgraphs)]
     return draw(boxes, links, calls, {number: subgraph.name for number, subgraph in enumerate(model.subgraphs)})
@@ -54,7 +53,8 @@ def _draw(model: Model) -> Drawing:
 
 def _box(model: Model, node: Node, group: int) -> Box:
     definition = OPERATORS.get(node.kind)
-    family, detail = definition.family if definition else "unknown", ""
+    family = definition.family if definition else "unknown"
+    detail = ""
     if family in ("convolution", "matrix", "recurrent") and len(node.inputs) > 1:
         weights = model.tensors[node.inputs[1]]
         detail = f"weights {sizes(weights.shape)}" if weights.data else ""

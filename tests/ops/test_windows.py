@@ -9,7 +9,7 @@ from engine.base.dim import Dim
 from engine.inference.stages import real_inputs
 from engine.ir.spec import Spec
 from engine.kernels.convolving import convolve, convolve_transposed
-from engine.kernels.prepared import prepared
+from engine.kernels.prepared import PreparedWeights
 from engine.kernels.windows import slide_over
 from engine.kernels.winograd import tile_for
 from engine.opdef.samples import Sample, constant, digits
@@ -31,7 +31,8 @@ def pick(rng, *options):
 
 def filtering(rng, kind):
     group, depth, share = between(rng, 1, 2, 3)
-    channels, count = group * depth, group * share
+    channels = group * depth
+    count = group * share
     recipe = {
         "stride": between(rng, 1, 3, 2),
         "dilation": between(rng, 1, 2, 2),
@@ -75,7 +76,8 @@ def resizing(rng, kind):
 
 def multiplying(rng, kind):
     rows, depth, columns = between(rng, 1, 3, 3)
-    left, right = pick(rng, False, True), pick(rng, False, True)
+    left = pick(rng, False, True)
+    right = pick(rng, False, True)
     return {
         "a": digits(*pick(rng, (), (2,), (2, 1)), *(rows, depth)[:: -1 if left else 1], low=1),
         "b": digits(*pick(rng, (), (1,), (2,)), *(depth, columns)[:: -1 if right else 1], low=1),
@@ -86,13 +88,15 @@ def multiplying(rng, kind):
 
 
 def connecting(rng, kind):
-    x, w = digits(2, 4, 2), constant(digits(3, pick(rng, 2, 4, 8, 16), low=1))
+    x = digits(2, 4, 2)
+    w = constant(digits(3, pick(rng, 2, 4, 8, 16), low=1))
     return {"x": x, "w": w, "use_axis": pick(rng, False, True), "axis": pick(rng, 1, 2)}
 
 
 def recurring(rng, kind):
     steps, batch, width, hidden = between(rng, 1, 4, 4)
-    directions, rows = pick(rng, 1, 2), hidden * (4 if kind == "LSTM" else 3)
+    directions = pick(rng, 1, 2)
+    rows = hidden * (4 if kind == "LSTM" else 3)
     states = {name: noise(directions, batch, hidden) for name in ("hc" if kind == "LSTM" else "h")}
     weights = {"w": noise(directions, rows, width), "r": noise(directions, rows, hidden)}
     others = {"bidirectional": directions == 2, "outputs": 1 + len(states)}
@@ -120,7 +124,8 @@ def valid_nodes(kind, count):
     while count:
         model, inputs = engine.example(kind, RECIPES[kind](rng, kind))
         if not engine.check(model).errors:
-            debugger, count = engine.Debugger(model, inputs), count - 1
+            debugger = engine.Debugger(model, inputs)
+            count = count - 1
             resolved, arrays, outputs = debugger.values(kind)
             yield resolved.op, real_inputs(debugger.sized, resolved, arrays), outputs, debugger.provenance(kind)
 
@@ -179,7 +184,8 @@ def windows_on(x, kernel=3, stride=1, dilation=1, pads=(1, 1, 1, 1)):
 
 def by_taps(x, w, pads):
     x = np.pad(x.astype("f8"), [(0, 0), pads[:2], pads[2:], (0, 0)])
-    height, width = x.shape[1] - 2, x.shape[2] - 2
+    height = x.shape[1] - 2
+    width = x.shape[2] - 2
     return sum(x[:, i : i + height, j : j + width] @ w[:, i, j].T for i, j in np.ndindex(3, 3))
 
 
@@ -195,17 +201,21 @@ def by_taps(x, w, pads):
 )
 def test_large_convolutions_agree_with_one_product_per_tap(shape, count, pads, tile):
     rng = np.random.default_rng(3)
-    x, w = rng.standard_normal(shape, "f4"), rng.standard_normal((count, 3, 3, shape[3]), "f4")
+    x = rng.standard_normal(shape, "f4")
+    w = rng.standard_normal((count, 3, 3, shape[3]), "f4")
     w.flags.writeable = False
-    windows, expected = windows_on(x, pads=pads), by_taps(x, w, pads)
+    windows = windows_on(x, pads=pads)
+    expected = by_taps(x, w, pads)
     assert tile_for(w, windows) == tile
-    first, *later = (convolve(x, w, windows, 1, constant=True) for _ in range(3))
+    prepared = PreparedWeights()
+    first, *later = (convolve(x, w, windows, 1, prepared) for _ in range(3))
     np.testing.assert_allclose(first, expected, atol=2e-5 * np.abs(expected).max())
     assert all(y.tobytes() == first.tobytes() for y in later)
 
 
 def test_a_nan_spoils_only_the_windows_that_hold_it():
-    x, w = np.ones((1, 24, 24, 32), "f4"), np.ones((32, 3, 3, 32), "f4")
+    x = np.ones((1, 24, 24, 32), "f4")
+    w = np.ones((32, 3, 3, 32), "f4")
     x[0, 9, 9, 0] = np.nan
     assert np.isnan(convolve(x, w, windows_on(x), 1)).sum() == 9 * 32
 
@@ -213,7 +223,8 @@ def test_a_nan_spoils_only_the_windows_that_hold_it():
 @pytest.mark.parametrize(("group", "count"), [(1, 3), (2, 6), (4, 4), (4, 8)])
 def test_the_transposed_kernel_is_the_adjoint(group, count):
     rng = np.random.default_rng(4)
-    x, w = rng.standard_normal((2, 9, 8, 4)), rng.standard_normal((count, 3, 3, 4 // group))
+    x = rng.standard_normal((2, 9, 8, 4))
+    w = rng.standard_normal((count, 3, 3, 4 // group))
     windows = windows_on(x, stride=2, dilation=2, pads=(1, 2, 0, 1))
     y = convolve(x, w, windows, group)
     probe = rng.standard_normal(y.shape)
@@ -221,22 +232,37 @@ def test_the_transposed_kernel_is_the_adjoint(group, count):
 
 
 def test_a_prepared_form_belongs_to_one_unchanging_array():
-    def doubled(w, constant=True):
-        return prepared(w, constant, "doubled", lambda: w * 2)
+    prepared = PreparedWeights()
+
+    def doubled(w):
+        return prepared.get(w, "doubled", lambda: w * 2)
 
     for value in range(20):  # each array takes over the id of the last
         w = np.full(3, value)
         w.flags.writeable = False
+        assert doubled(w)[0] == 2 * value
         before = memory.kept_bytes()
-        assert [doubled(w)[0] for _ in range(3)] == [2 * value] * 3
+        assert [doubled(w)[0] for _ in range(2)] == [2 * value] * 2
         assert doubled(w) is doubled(w)
         assert memory.kept_bytes() != before
         del w
     w = np.zeros(3)
-    view = np.broadcast_to(w, 3)
     for value in range(4):
         w[0] = value
-        assert doubled(w)[0] == doubled(view, constant=False)[0] == 2 * value
+        assert doubled(w)[0] == 2 * value
+
+
+def test_filters_that_are_an_input_are_not_remembered_even_if_read_only():
+    net = engine.Builder("conv")
+    x = np.ones((1, 14, 14, 32), "f4")
+    w = np.ones((32, 3, 3, 32), "f4")
+    inputs = net.input("x", x.shape), net.input("w", w.shape)
+    model = net.model(net.add("Conv2DFusion", "conv", *inputs, stride=(1, 1), dilation=(1, 1), group=1))
+    view = np.broadcast_to(w, w.shape)
+    assert tile_for(w, windows_on(x, pads=(0, 0, 0, 0)))
+    for value in range(1, 5):
+        w[...] = value
+        np.testing.assert_allclose(engine.run(model, [x, view])[0], 288 * value, rtol=1e-4)
 
 
 def test_a_gru_stops_each_sequence_at_its_length():

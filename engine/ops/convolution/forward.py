@@ -1,5 +1,6 @@
 import math
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -7,6 +8,7 @@ from engine.base import limits
 from engine.ir.graph import Shape
 from engine.ir.spec import Spec
 from engine.kernels.convolving import bands, by_group, convolve
+from engine.kernels.prepared import PreparedWeights
 from engine.kernels.products import signed
 from engine.kernels.windows import patches, slide_over
 from engine.opdef.links import Link, Links
@@ -82,7 +84,11 @@ class Conv2DFusion(_Sliding):
     }
 
     def compute(self, x: np.ndarray, w: np.ndarray, bias: np.ndarray | None = None) -> np.ndarray:
-        return self.finished(convolve(x, w, self._windows, self.group, self.inputs[1].constant), bias)
+        return self.finished(convolve(x, w, self._windows, self.group, self._prepared), bias)
+
+    @cached_property
+    def _prepared(self) -> PreparedWeights | None:
+        return PreparedWeights() if self.inputs[1].constant else None
 
     def _filter_links(self) -> Links:
         """A tap that lies on the padding adds nothing."""
