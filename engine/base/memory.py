@@ -1,10 +1,8 @@
 """The one memory budget that weights and kept tensors share, across all models and users of this process."""
 
-import gc
 import threading
 import weakref
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable
 from functools import cache, cached_property
 
 import numpy as np
@@ -87,18 +85,6 @@ def _drop_orphans() -> None:
                 _kept.pop(key, None)
         finally:
             _lock.release()
-
-
-@contextmanager
-def without_collection() -> Iterator[None]:
-    """A graph's parts hold no cycles, yet making so many would set the garbage collector off again and again."""
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if collecting:
-            gc.enable()
 
 
 @cache
