@@ -1,4 +1,4 @@
-"""Windows that are summed up in one number each, channel by channel."""
+"""Operators that reduce each window to one number, channel by channel."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -47,14 +47,11 @@ class _Pooling(Activated):
         template = "{node} has nothing to pool: {x} has the shape {shape}"
         require(min(x.shape[1:3]) > 0, "empty-window", template, x=x, shape=x.shape)
         if self.is_global:
-            self.kernel_size, self.strides = x.shape[1:3], (1, 1)
+            self.kernel_size = x.shape[1:3]
+            self.strides = (1, 1)
         for name, value in (("kernel_size", self.kernel_size), ("strides", self.strides)):
-            require(
-                value,
-                "missing-parameter",
-                "{node} has no {parameter}, which it needs unless it is global",
-                parameter=name,
-            )
+            template = "{node} has no {parameter}, which it needs unless it is global"
+            require(value, "missing-parameter", template, parameter=name)
             template = "{node} needs {parameter} of at least 1, but has {value}"
             require(min(value) >= 1, "parameter-range", template, parameter=name, value=value)
         mode = "VALID" if self.is_global else self.pad_mode
@@ -68,9 +65,10 @@ class _Pooling(Activated):
         return x.shape[0], self.output_h, self.output_w, x.shape[3]
 
     def _pooled(self, x: np.ndarray, combine: np.ufunc, neutral: float) -> np.ndarray:
-        """Down the rows, then along them, which takes height + width passes instead of their product."""
+        """Pools one axis at a time, which takes height + width passes instead of their product."""
         for axis, slide in enumerate(self._windows, 1):
-            shape, lead = (*x.shape[:axis], slide.places, *x.shape[axis + 1 :]), (slice(None),) * axis
+            shape = (*x.shape[:axis], slide.places, *x.shape[axis + 1 :])
+            lead = (slice(None),) * axis
             limits.reserve(shape, x.itemsize)
             if slide.places == 1:
                 x = combine.reduce(x[*lead, : slide.kernel - slide.before], axis, keepdims=True)
@@ -82,11 +80,13 @@ class _Pooling(Activated):
         return x
 
     def extra_cells(self, output: Shape) -> int:
-        cells, shape = 0, list(self.inputs[0].shape)
+        cells = 0
+        shape = list(self.inputs[0].shape)
         for axis, slide in enumerate(self._windows, 1):
             shape[axis] = slide.places
             passes = min(slide.kernel, slide.size)
-            cells += passes * (max(math.prod(shape), slide.places) + limits.PASS_CELLS * (slide.places > 1))
+            overhead = limits.PASS_CELLS if slide.places > 1 else 0
+            cells += passes * (max(math.prod(shape), slide.places) + overhead)
         return cells
 
     def links(self, x: np.ndarray) -> list[Links]:
@@ -123,7 +123,8 @@ def _passes(slide: Slide) -> Iterator[tuple[slice, slice]]:
         yield from ((places, cells) for _, places, cells in slide.taps())
         return
     for cell in range(slide.size):
-        first, last = (cell + slide.before - slide.kernel) // slide.stride + 1, (cell + slide.before) // slide.stride
+        first = (cell + slide.before - slide.kernel) // slide.stride + 1
+        last = (cell + slide.before) // slide.stride
         yield slice(max(first, 0), last + 1), slice(cell, cell + 1)
 
 

@@ -66,7 +66,8 @@ y = np.append(np.clip(boxes, 0, 1) if clip else boxes, variances * len(boxes)).r
         require(holds, "parameter-length", template, mins=self.min_sizes, maxes=self.max_sizes)
         self.fmap_h, self.fmap_w = _height_and_width(features)
         height, width = _height_and_width(image)
-        self.image_size_h, self.image_size_w = self.image_size_h or height, self.image_size_w or width
+        self.image_size_h = self.image_size_h or height
+        self.image_size_w = self.image_size_w or width
         template = "{node} needs an image and a feature map with cells, but gets {size} and {shape} from {x}"
         size = (self.image_size_h, self.image_size_w)
         require(
@@ -102,11 +103,11 @@ y = np.append(np.clip(boxes, 0, 1) if clip else boxes, variances * len(boxes)).r
 
     def compute(self, features: np.ndarray, image: np.ndarray) -> np.ndarray:
         y = np.empty((2, self.fmap_h, self.fmap_w, len(self.box_sizes), 4), np.float32)
-        reach = np.array(self.box_sizes)[..., None] * (-0.5, 0.5)
+        half_sizes = np.array(self.box_sizes)[..., None] * (-0.5, 0.5)
         across = (np.arange(self.fmap_w)[:, None, None] + self.offset) * self.step_w
         down = (np.arange(self.fmap_h)[:, None, None, None] + self.offset) * self.step_h
-        y[0, ..., 0::2] = (across + reach[:, 0]) / self.image_size_w
-        y[0, ..., 1::2] = (down + reach[:, 1]) / self.image_size_h
+        y[0, ..., 0::2] = (across + half_sizes[:, 0]) / self.image_size_w
+        y[0, ..., 1::2] = (down + half_sizes[:, 1]) / self.image_size_h
         if self.clip:
             y[0].clip(0, 1, out=y[0])
         y[1] = self.variances

@@ -1,3 +1,5 @@
+from collections.abc import Sequence
+
 import numpy as np
 
 from engine.base import limits
@@ -19,7 +21,6 @@ from engine.opdef.links import Link, Links, across
 from engine.opdef.operator import Operator
 from engine.opdef.parameters import attribute, operand
 from engine.opdef.samples import cells, listed
-from engine.ops.indexing.base import MostlyMoving
 
 _MOST_INPUTS = 256
 
@@ -124,7 +125,7 @@ for cell in np.ndindex(indices.shape):
         return [Held("indices", "coordinates", range(self.inputs[0].rank))]
 
 
-class EmbeddingLookupFusion(MostlyMoving):
+class EmbeddingLookupFusion(Operator):
     """Looks up one row of a table for each id, which turns words or items into vectors.
 
     Several tables count as one, joined along their first axis.
@@ -139,12 +140,13 @@ if max_norm:
     y = np.array([row * max_norm / max(np.linalg.norm(row), max_norm) for row in y])"""
     aliases = "PyTorch nn.Embedding, TensorFlow nn.embedding_lookup"
     example = {"tables": [cells(4, 3)], "ids": (3, 0, 3)}
-    same_dtype = moves = ("tables",)
+    same_dtype = ("tables",)
+    moves: Sequence[str] = same_dtype
     accepts = "f"
 
     def populate(self, *tables: Spec) -> None:
         if self.max_norm:
-            self._moves_nothing()
+            self.moves = ()  # rows may be rescaled
         require(tables[0].rank, "input-rank", "{node} needs a table with rows, but {x} is a scalar", x=tables[0])
         same_shapes(tables, "joins its tables row after row", but=[0])
         self.layer_num = sum(table.shape[0] for table in tables)
@@ -157,7 +159,7 @@ if max_norm:
 
     def compute(self, *tables: np.ndarray) -> np.ndarray:
         limits.reserve((self.layer_num, *tables[0].shape[1:]), tables[0].itemsize)
-        y = (np.concatenate(tables) if tables[1:] else tables[0]).take(np.array(self.ids, np.intp), 0)
+        y = (np.concatenate(tables) if len(tables) > 1 else tables[0]).take(np.array(self.ids, np.intp), 0)
         if self.max_norm:
             lengths = np.sqrt(np.square(y).sum(tuple(range(1, y.ndim)), keepdims=True))
             y = y / np.maximum(lengths / self.max_norm, 1)
