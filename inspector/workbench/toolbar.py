@@ -29,6 +29,7 @@ def show(session: Session) -> None:
             "", redo(), "redo", symbol="redo", title="Redo (Ctrl+Y)", shortcut="Mod+Y", disabled=not debugger.can_redo
         ),
         dialog_button("Inputs", "inputs", "image", disabled=not session.model.inputs),
+        dialog_button("Resize", "resize", "aspect_ratio", disabled=not session.model.inputs),
         dialog_button("Paste a log", "log", "content_paste_search"),
         dialog_button("Export", "export", "ios_share"),
         button("Download .ms", download_model(), "download", symbol="download"),

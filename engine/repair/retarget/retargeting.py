@@ -30,7 +30,7 @@ def retarget(model: Model, shapes: Shapes) -> Fix:
     wanted = {index: as_shape(model.tensors[index].name, shape) for index, shape in given.items()}
     if not wanted:
         raise UsageError("Give the new shape of at least one input.")
-    start = _at_sound_size(model)
+    start = at_sound_size(model)
     for index, shape in wanted.items():
         tensor = start.tensors[index]
         if tensor.shape is not None and len(shape) != len(tensor.shape):
@@ -40,7 +40,7 @@ def retarget(model: Model, shapes: Shapes) -> Fix:
     return _Retargeting(model, start, wanted).fix()
 
 
-def _at_sound_size(model: Model) -> Model:
+def at_sound_size(model: Model) -> Model:
     """The model, or if a plain resize has spoilt it, the model at the sizes that the file has."""
     if not public.check(model).needs_fix:
         return model

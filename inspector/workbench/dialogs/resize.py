@@ -1,0 +1,111 @@
+"""Move the model to another size, as a fresh export would be."""
+
+from typing import NamedTuple
+
+from engine.base.errors import Diagnostic, ModelError, phrase
+from engine.files.typed import format_shape, parse_shape
+from engine.inference.precision import real_values
+from engine.ir.weights import stored_values
+from engine.repair.fix import Fix
+from engine.repair.retarget.retargeting import at_sound_size, retarget
+from inspector.markup.controls import bar, form, submit, text_field
+from inspector.markup.tags import Html, table, tag
+from inspector.shape_changes import ShapeChange, shape_changes, shape_words
+from inspector.state.actions import value_action
+from inspector.state.session import Session
+from inspector.state.workspace import Workspace, workspace
+from inspector.tensors import Card, show_tensors
+from inspector.views.actions import choose_tensor_view
+from inspector.views.pane import show_pane
+from inspector.workbench.dialogs import DRAFT
+
+TITLE = "Move to another size"
+
+_OUTCOME = f"{DRAFT}retarget"
+_TABLES = f"{DRAFT}tables"
+_MOST_TABLES = 2
+_MOST_NOTES = 6
+
+
+class _Outcome(NamedTuple):
+    revision: str  # that it was reached at
+    typed: dict[str, str]  # what a refusal leaves in the fields
+    fix: Fix | None
+    changes: list[ShapeChange]
+    refusal: list[Diagnostic]
+
+
+@value_action("retarget")
+def move(session: Session, fields: dict[str, str]) -> None:
+    """The inputs whose shapes were left alone follow the others where they have to."""
+    model = session.model
+    typed = {index: parse_shape(fields[str(index)]) for index in model.input_indices if str(index) in fields}
+    before = at_sound_size(model)
+    wanted = {index: shape for index, shape in typed.items() if shape != before.tensors[index].shape}
+    try:
+        fix = retarget(model, wanted or typed)
+    except ModelError as error:
+        outcome = _Outcome(session.revision, fields, None, [], error.diagnostics)
+    else:
+        session.debugger.adopt(fix.model)
+        outcome = _Outcome(session.revision, {}, fix, shape_changes(before, fix.model), [])
+    workspace().choices[_OUTCOME] = outcome
+
+
+def show(space: Workspace) -> None:
+    session = space.session
+    assert session
+    outcome: _Outcome | None = space.choices.get(_OUTCOME)
+    if outcome and outcome.revision != session.revision:
+        outcome = None
+    markup = tag("div.stack", _form(session, outcome.typed if outcome else {}), outcome and _told(outcome))
+    show_pane(markup, session, key="retarget")
+    tables = [found.facts["constant"] for found in (outcome.refusal if outcome else ()) if "constant" in found.facts]
+    if tables:
+        cards = {index: _card(session, index) for index in tables[:_MOST_TABLES]}
+        choices = space.choices.setdefault(_TABLES, {})
+        show_tensors(cards, choices, choose_tensor_view(_TABLES), key="tables", height="260px", subject=session)
+
+
+def _form(session: Session, typed: dict[str, str]) -> Html:
+    fields = [
+        text_field(
+            f"The shape of {tensor.name}",
+            typed.get(str(tensor.index), format_shape(tensor.shape or ())),
+            str(tensor.index),
+            f"new-shape-{place}",
+            prefix=tensor.name,
+        )
+        for place, tensor in enumerate(session.model.inputs)
+    ]
+    advice = "The sizes that the exporter wrote into the graph move with the input. -1 leaves an axis free."
+    return form(move(), tag("p.muted", advice), bar(fields, style="wrap"), bar(submit("Retarget", "retarget-now")))
+
+
+def _told(outcome: _Outcome) -> Html:
+    if outcome.fix is None:
+        notes = (tag(f"div.note.{found.severity}", found.message) for found in outcome.refusal[:_MOST_NOTES])
+        return tag("div", notes, role="alert")
+    fix = outcome.fix
+    rows = [
+        (
+            tag("span.muted", c.role),
+            c.name,
+            tag("span.value", shape_words(c.before)),
+            tag("b.value", shape_words(c.after)),
+        )
+        for c in outcome.changes
+    ]
+    verdict = [tag("div.note.warning", "In doubt: ", doubt) for doubt in fix.doubts[:_MOST_NOTES]]
+    return tag(
+        "div",
+        verdict or tag("div.note.fine", f"No doubts: {fix.evidence[-1]}."),
+        table("table.ruled", ("", "", "Before", "After"), rows),
+        tag("p.muted", f"{fix.description}. Undo takes it back."),
+        role="status",
+    )
+
+
+def _card(session: Session, index: int) -> Card:
+    tensor = session.model.tensors[index]
+    return Card(tensor.name, real_values(session.model, index, stored_values(tensor)), phrase(tensor.shape))
