@@ -30,7 +30,9 @@ class Pane {
     on("input", ({ target }) => {
       target.uncommitted = true;
     });
-    on("change", ({ target }) => (target.files ? this.upload(target, target.files) : isTyped(target) || this.commit(target)));
+    on("change", ({ target }) =>
+      target.files ? this.upload(target, target.files) : isTyped(target) || this.commit(target),
+    );
     on("focusin", ({ target }) => {
       this.entered = target.matches("select, textarea, input[type=text]") && target.dataset.act ? target : null;
       if (target.closest(".number")) target.select?.();
@@ -56,7 +58,8 @@ class Pane {
     if (data.markup !== shown.markup || !sameModel) {
       const template = document.createElement("template");
       template.innerHTML = data.markup;
-      const stays = (field) => sameModel && template.content.querySelector(`[data-act="${CSS.escape(field.dataset.act)}"]`);
+      const stays = (field) =>
+        sameModel && template.content.querySelector(`[data-act="${CSS.escape(field.dataset.act)}"]`);
       if (entered?.isConnected && !stays(entered)) return;
       if (!sameModel) root.replaceChildren();
       morph(root, template.content);
@@ -128,7 +131,9 @@ class Pane {
     event.preventDefault();
     const { target: form, submitter } = event;
     const named = [...form.querySelectorAll(FIELDS)].filter((field) => field.name);
-    const value = Object.fromEntries([...named, ...(submitter?.name ? [submitter] : [])].map((field) => [field.name, valueIn(field)]));
+    const value = Object.fromEntries(
+      [...named, ...(submitter?.name ? [submitter] : [])].map((field) => [field.name, valueIn(field)]),
+    );
     send(form.dataset.act, { ...this.shown.stamp, value });
   }
 

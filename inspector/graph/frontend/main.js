@@ -11,7 +11,8 @@ const SETTERS = { labels: "setLabels", marks: "setMarks", trail: "setTrail", hea
 
 // Brings the scene up to the message, and tells whether every part was at hand.
 function receive(memory, header, lines) {
-  header.fresh.forEach((name, i) => (memory.parts[name] = { digest: header.digests[name], line: lines[i] }));
+  for (const [place, name] of header.fresh.entries())
+    memory.parts[name] = { digest: header.digests[name], line: lines[place] };
   if (Object.entries(header.digests).some(([name, digest]) => memory.parts[name]?.digest !== digest)) return false;
   const isNew = (name) => memory.applied[name] !== header.digests[name];
   if (isNew("geometry")) {

@@ -98,11 +98,14 @@ function paintLinks(context, scene, theme, area, scale) {
   const labelled = new Map();
   for (const link of scene.linksIn(area)) {
     const [source, target, tensor] = [scene.source[link], scene.target[link], scene.tensor[link]];
-    const near = [scene.selectedLink < 0 ? scene.selected : -1, scene.hovered].some((box) => box === source || box === target);
+    const near = [scene.selectedLink < 0 ? scene.selected : -1, scene.hovered].some(
+      (box) => box === source || box === target,
+    );
     const lit = scene.trail?.tensors.has(tensor) && (scene.trail.boxes.has(target) || !scene.trail.boxes.size);
     const { line, heads } = pens[tensor < 0 ? "call" : lit ? "lit" : near ? "near" : "plain"];
     traceLink(line, heads, scene, link, area);
-    if (link === scene.selectedLink) for (const chosen of [pens.halo, pens.selected]) traceLink(chosen.line, chosen.heads, scene, link, area);
+    if (link === scene.selectedLink)
+      for (const chosen of [pens.halo, pens.selected]) traceLink(chosen.line, chosen.heads, scene, link, area);
     if (scale >= SHOW.text && scene.labels.has(tensor)) labelled.set(`${source} ${tensor}`, link);
   }
   for (const { colour, width, dash, line, heads } of Object.values(pens)) {

@@ -2,17 +2,37 @@
 
 const HUES = [
   [[59, 118, 214], ["convolution"]],
-  [[133, 96, 208], ["matrix", "recurrent", "training"]],
+  [
+    [133, 96, 208],
+    ["matrix", "recurrent", "training"],
+  ],
   [[222, 150, 40], ["activation"]],
-  [[24, 158, 150], ["pooling", "resize", "reduction"]],
-  [[70, 178, 226], ["normalisation", "quantisation"]],
+  [
+    [24, 158, 150],
+    ["pooling", "resize", "reduction"],
+  ],
+  [
+    [70, 178, 226],
+    ["normalisation", "quantisation"],
+  ],
   [[160, 160, 60], ["elementwise"]],
-  [[196, 112, 184], ["movement", "indexing", "detection"]],
-  [[158, 128, 100], ["shape", "create", "control"]],
+  [
+    [196, 112, 184],
+    ["movement", "indexing", "detection"],
+  ],
+  [
+    [158, 128, 100],
+    ["shape", "create", "control"],
+  ],
 ];
 const FAMILY_HUE = new Map(HUES.flatMap(([hue, families]) => families.map((family) => [family, hue])));
 const GREY = [128, 136, 150];
-const HEAT_RAMP = [[253, 240, 178], [126, 204, 186], [44, 130, 186], [40, 44, 128]];
+const HEAT_RAMP = [
+  [253, 240, 178],
+  [126, 204, 186],
+  [44, 130, 186],
+  [40, 44, 128],
+];
 
 const mix = (from, to, share) => from.map((value, i) => Math.round(value + (to[i] - value) * share));
 const css = (colour) => `rgb(${colour})`;
@@ -20,7 +40,11 @@ const isDark = ([red, green, blue]) => 0.3 * red + 0.59 * green + 0.11 * blue < 
 
 export function readTheme(element) {
   const style = getComputedStyle(element);
-  const channels = (colour) => colour.match(/[\d.]+/g).slice(0, 3).map(Number);
+  const channels = (colour) =>
+    colour
+      .match(/[\d.]+/g)
+      .slice(0, 3)
+      .map(Number);
   const paper = channels(style.backgroundColor);
   const ink = channels(style.color);
   const dark = isDark(paper);

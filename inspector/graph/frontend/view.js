@@ -11,7 +11,9 @@ export class View {
     this.onSelect = onSelect;
     for (const name of ["stage", "tooltip", "legend"]) this[name] = root.querySelector(`.${name}`);
     this.input = root.querySelector("input");
-    this.minimap = new Minimap(root.querySelector(".minimap"), (x, y) => this.move((camera) => Object.assign(camera, { x, y })));
+    this.minimap = new Minimap(root.querySelector(".minimap"), (x, y) =>
+      this.move((camera) => Object.assign(camera, { x, y })),
+    );
     this.listenToPointers();
     this.listenToControls();
     this.observer = new ResizeObserver(() => {
@@ -83,7 +85,9 @@ export class View {
 
   linkUnder({ offsetX, offsetY }) {
     const { scene, camera } = this;
-    return scene && camera.scale >= SHOW.titles ? linkAt(scene, camera.toGraph(offsetX, offsetY), 5 / camera.scale) : -1;
+    return scene && camera.scale >= SHOW.titles
+      ? linkAt(scene, camera.toGraph(offsetX, offsetY), 5 / camera.scale)
+      : -1;
   }
 
   boxUnder({ offsetX, offsetY }) {
@@ -223,7 +227,9 @@ function inspect(view) {
     // A point on the edge from one box to another, just before it arrives.
     edge(fromName, toName) {
       const { scene, camera, stage } = view;
-      const link = scene.source.findIndex((from, at) => scene.name[from] === fromName && scene.name[scene.target[at]] === toName);
+      const link = scene.source.findIndex(
+        (from, at) => scene.name[from] === fromName && scene.name[scene.target[at]] === toName,
+      );
       const { x, y } = camera.toScreen(arrivalOf(scene, link), scene.y[scene.target[link]] - 8);
       const page = stage.getBoundingClientRect();
       return { x: page.left + x, y: page.top + y, selected: link === scene.selectedLink };

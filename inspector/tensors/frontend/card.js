@@ -15,7 +15,11 @@ export function element(tag, properties = {}, ...children) {
 
 function menu(label, options, chosen, onChoose) {
   const entries = options.map(([value, name]) => new Option(name, value, false, value === chosen));
-  return element("select", { ariaLabel: label, title: label, onchange: (event) => onChoose(options[event.target.selectedIndex][0]) }, ...entries);
+  return element(
+    "select",
+    { ariaLabel: label, title: label, onchange: (event) => onChoose(options[event.target.selectedIndex][0]) },
+    ...entries,
+  );
 }
 
 export class TensorCard {
@@ -24,12 +28,21 @@ export class TensorCard {
     const { title, subtitle, views, view, message } = drawing;
     this.canvas = element("canvas", { role: "img", ariaLabel: `${title}, ${subtitle}` });
     this.cursor = element("div", { className: "cursor", hidden: true });
-    this.plot = element("div", { className: "plot" }, ...(message ? [element("p", {}, message)] : [this.canvas, this.cursor]));
+    this.plot = element(
+      "div",
+      { className: "plot" },
+      ...(message ? [element("p", {}, message)] : [this.canvas, this.cursor]),
+    );
     this.ramp = element("i", { className: "ramp" });
     this.element = element(
       "section",
       { className: message ? "card empty" : "card" },
-      element("header", {}, element("b", { title }, title), views?.length > 1 && menu("View", views, view, (to) => this.choose({ view: to }))),
+      element(
+        "header",
+        {},
+        element("b", { title }, title),
+        views?.length > 1 && menu("View", views, view, (to) => this.choose({ view: to })),
+      ),
       element("div", { className: "subtitle", title: subtitle }, subtitle),
       this.controls(),
       this.plot,
@@ -49,15 +62,32 @@ export class TensorCard {
       // Choosing the other menu's axis swaps the two.
       const setRows = (axis) => this.choose({ rows: axis, columns: axis === columns ? rows : columns });
       const setColumns = (axis) => this.choose({ columns: axis, rows: axis === rows ? columns : rows });
-      controls.unshift(element("span", {}, menu("Rows", axisChoices, rows, setRows), "×", menu("Columns", axisChoices, columns, setColumns)));
+      controls.unshift(
+        element(
+          "span",
+          {},
+          menu("Rows", axisChoices, rows, setRows),
+          "×",
+          menu("Columns", axisChoices, columns, setColumns),
+        ),
+      );
     }
     return controls.length > 0 && element("div", { className: "controls" }, ...controls);
   }
 
   stepper({ axis, name, value, min, max, count }) {
-    const move = (to) => this.choose({ starts: this.starts().with(axis, Math.max(min, Math.min(max, Math.round(to) || 0))) });
-    const button = (sign, label, to) => element("button", { ariaLabel: `${label} ${name}`, onclick: () => move(to) }, sign);
-    const input = element("input", { type: "number", ariaLabel: `${name} index`, min, max, value, onchange: () => move(input.valueAsNumber) });
+    const move = (to) =>
+      this.choose({ starts: this.starts().with(axis, Math.max(min, Math.min(max, Math.round(to) || 0))) });
+    const button = (sign, label, to) =>
+      element("button", { ariaLabel: `${label} ${name}`, onclick: () => move(to) }, sign);
+    const input = element("input", {
+      type: "number",
+      ariaLabel: `${name} index`,
+      min,
+      max,
+      value,
+      onchange: () => move(input.valueAsNumber),
+    });
     input.style.width = `${String(max).length + 1}ch`;
     return element("span", {}, name, button("‹", "Previous", value - count), input, button("›", "Next", value + count));
   }
@@ -95,7 +125,8 @@ export class TensorCard {
     const { texts, view, message } = this.drawing;
     const height = this.plotSize()[1];
     if (message) return [0, look.small * 13];
-    if (texts) return [SMALLEST_NUMBER * 2, look.cell * 0.75].map((cell) => widthNeeded(this.drawing, look, height, cell));
+    if (texts)
+      return [SMALLEST_NUMBER * 2, look.cell * 0.75].map((cell) => widthNeeded(this.drawing, look, height, cell));
     return [0, { picture: height, bars: look.small * 18 }[view] ?? look.small * 26];
   }
 
@@ -111,7 +142,10 @@ export class TensorCard {
     this.painted = state;
     if (!drawing.message) {
       const [outerWidth, outerHeight] = [width, height].map((side) => side + 2 * PLOT_MARGIN);
-      Object.assign(canvas, { width: Math.round(outerWidth * look.ratio), height: Math.round(outerHeight * look.ratio) });
+      Object.assign(canvas, {
+        width: Math.round(outerWidth * look.ratio),
+        height: Math.round(outerHeight * look.ratio),
+      });
       Object.assign(canvas.style, { width: `${outerWidth}px`, height: `${outerHeight}px` });
       const pen = canvas.getContext("2d");
       pen.scale(look.ratio, look.ratio);
@@ -133,7 +167,12 @@ export class TensorCard {
   }
 
   isClickable(position) {
-    return this.row.clickable && position !== null && Boolean(this.drawing.values) && !hasMark(this.drawing, position, MARK.absent);
+    return (
+      this.row.clickable &&
+      position !== null &&
+      Boolean(this.drawing.values) &&
+      !hasMark(this.drawing, position, MARK.absent)
+    );
   }
 
   hover(event) {
@@ -142,9 +181,16 @@ export class TensorCard {
     this.canvas.style.cursor = this.isClickable(position) ? "pointer" : "";
     if (position === null) return this.unhover();
     const [x, y] = cellCorner(layout, position);
-    Object.assign(this.cursor.style, { left: `${x}px`, top: `${y}px`, width: `${layout.cellWidth}px`, height: `${layout.cellHeight}px` });
+    Object.assign(this.cursor.style, {
+      left: `${x}px`,
+      top: `${y}px`,
+      width: `${layout.cellWidth}px`,
+      height: `${layout.cellHeight}px`,
+    });
     this.cursor.hidden = false;
-    const lines = drawing.tips ? [drawing.tips[position]] : layersAt(drawing, position).map((layer) => describeCell(drawing, layer));
+    const lines = drawing.tips
+      ? [drawing.tips[position]]
+      : layersAt(drawing, position).map((layer) => describeCell(drawing, layer));
     this.row.showTip(lines.length > 1 ? lines.map((line) => line.replace("\n", "  ")).join("\n") : lines[0], event);
   }
 
@@ -160,9 +206,11 @@ export class TensorCard {
   // What is on the canvas, for browser tests.
   hook() {
     const { drawing } = this;
-    const marked = (mark) => [...(drawing.marks?.keys() ?? [])].filter((at) => drawing.marks[at] & mark).map((at) => cellAt(drawing, at));
+    const marked = (mark) =>
+      [...(drawing.marks?.keys() ?? [])].filter((at) => drawing.marks[at] & mark).map((at) => cellAt(drawing, at));
     return Object.freeze({
-      numbers: () => (this.numbered ? drawing.texts.flatMap((text, at) => (text ? [[cellAt(drawing, at), text]] : [])) : []),
+      numbers: () =>
+        this.numbered ? drawing.texts.flatMap((text, at) => (text ? [[cellAt(drawing, at), text]] : [])) : [],
       cells: (mark) => marked(MARK[mark]),
       lit: () => marked(MARK.lit),
       position: (cell) => {

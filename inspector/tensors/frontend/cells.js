@@ -2,9 +2,16 @@
 // The scripts of this folder are joined into one module, after MARK, the bits of a cell's marks.
 
 const ARRAYS = {
-  int8: Int8Array, int16: Int16Array, int32: Int32Array, int64: BigInt64Array,
-  uint8: Uint8Array, uint16: Uint16Array, uint32: Uint32Array, uint64: BigUint64Array,
-  float32: Float32Array, float64: Float64Array,
+  int8: Int8Array,
+  int16: Int16Array,
+  int32: Int32Array,
+  int64: BigInt64Array,
+  uint8: Uint8Array,
+  uint16: Uint16Array,
+  uint32: Uint32Array,
+  uint64: BigUint64Array,
+  float32: Float32Array,
+  float64: Float64Array,
 };
 
 // The bit of each mark. Python sends them with every row.
@@ -71,7 +78,9 @@ function exactText({ values, boolean }, position) {
 
 export function describeCell(drawing, position) {
   const cell = cellAt(drawing, position);
-  const index = drawing.names.length ? cell.map((i, axis) => `${drawing.names[axis]}=${i}`).join(" ") : `[${cell.join(", ")}]`;
+  const index = drawing.names.length
+    ? cell.map((i, axis) => `${drawing.names[axis]}=${i}`).join(" ")
+    : `[${cell.join(", ")}]`;
   const hatched = hasMark(drawing, position, MARK.hatched);
   if (hasMark(drawing, position, MARK.absent)) return `${index}\n${hatched ? "padding" : "outside the tensor"}`;
   return `${index}\n${exactText(drawing, position)}${hatched ? " (padding)" : ""}`;
@@ -79,7 +88,9 @@ export function describeCell(drawing, position) {
 
 // A picture draws its channels on top of each other, so one spot holds several cells.
 export function layersAt({ view, size: [panels, rows, columns] }, position) {
-  return view === "picture" ? Array.from({ length: panels }, (_, panel) => position + panel * rows * columns) : [position];
+  return view === "picture"
+    ? Array.from({ length: panels }, (_, panel) => position + panel * rows * columns)
+    : [position];
 }
 
 export function channelsOf(colour) {
@@ -114,7 +125,8 @@ export function cellColourer(drawing, look) {
   const layer = size[1] * size[2];
   const fault = (value) => (Number.isNaN(value) ? look.nan : look.infinity);
   return (position) => {
-    if (hasMark(drawing, position, MARK.absent)) return hasMark(drawing, position, MARK.hatched) ? look.blank : look.paper;
+    if (hasMark(drawing, position, MARK.absent))
+      return hasMark(drawing, position, MARK.hatched) ? look.blank : look.paper;
     const value = Number(values[position]);
     if (!Number.isFinite(value)) return fault(value);
     if (tints) return tints[position] < 0 ? look.blank : byIdentity(tints[position]);

@@ -20,13 +20,19 @@ function fillBar(pen, layout, position, top, height) {
 export function paintHistogram(pen, { heights, ends }, look, width, height) {
   const layout = strip(heights.length, 0, 0, width, height - look.small - 5);
   pen.fillStyle = css(look.positive);
-  heights.forEach((share, bin) => fillBar(pen, layout, bin, layout.cellHeight, share && -Math.max(1, share * layout.cellHeight)));
+  for (const [bin, share] of heights.entries()) {
+    fillBar(pen, layout, bin, layout.cellHeight, share && -Math.max(1, share * layout.cellHeight));
+  }
   paintBaseline(pen, look, layout, layout.cellHeight, ends);
   return layout;
 }
 
 export function paintBars(pen, drawing, look, width, height) {
-  const { values, range: [low, high], columns } = drawing;
+  const {
+    values,
+    range: [low, high],
+    columns,
+  } = drawing;
   const line = look.small * 1.6;
   const top = drawing.top.slice(0, Math.floor((height * 0.58) / line));
   paintTopClasses(pen, drawing, top, look, width, line);
@@ -35,16 +41,24 @@ export function paintBars(pen, drawing, look, width, height) {
   const level = (value) => y + layout.cellHeight * (high > low ? (high / 2 - value / 2) / (high / 2 - low / 2) : 1);
   const byCell = cellColourer(drawing, look);
   const colourOf = dimmer(drawing, look, (position) => {
-    const plain = Number.isFinite(Number(values[position])) && !drawing.tints && !hasMark(drawing, position, MARK.absent);
+    const plain =
+      Number.isFinite(Number(values[position])) && !drawing.tints && !hasMark(drawing, position, MARK.absent);
     return plain ? (values[position] < 0 ? look.negative : look.positive) : byCell(position);
   });
   for (let position = 0; position < values.length; position++) {
     const value = Number(values[position]);
     pen.fillStyle = css(colourOf(position));
-    if (!Number.isFinite(value) || hasMark(drawing, position, MARK.absent)) fillBar(pen, layout, position, y, layout.cellHeight);
+    if (!Number.isFinite(value) || hasMark(drawing, position, MARK.absent))
+      fillBar(pen, layout, position, y, layout.cellHeight);
     else fillBar(pen, layout, position, level(0), level(value) - level(0));
   }
-  paintBaseline(pen, look, layout, level(0), [0, values.length - 1].map((place) => axisIndex(drawing, columns, place)));
+  paintBaseline(
+    pen,
+    look,
+    layout,
+    level(0),
+    [0, values.length - 1].map((place) => axisIndex(drawing, columns, place)),
+  );
   paintOutlines(pen, drawing, layout, look, layout.cellWidth >= 9);
   return layout;
 }
@@ -53,12 +67,17 @@ function paintTopClasses(pen, drawing, top, look, width, line) {
   const [low, high] = drawing.range;
   top.forEach(({ index, label, text }, rank) => {
     const y = rank * line;
-    const share = (Number(drawing.values[(index - drawing.spans[drawing.columns][0]) / drawing.spans[drawing.columns][1]]) - low) / (high - low);
+    const share =
+      (Number(drawing.values[(index - drawing.spans[drawing.columns][0]) / drawing.spans[drawing.columns][1]]) - low) /
+      (high - low);
     pen.fillStyle = css(mix(look.paper, look.positive, rank ? 0.2 : 0.4));
     pen.fillRect(0, y, Math.max(2, width * (share || 0)), line - 2);
     const style = { size: look.small + 1, font: look.font, colour: css(look.ink), weight: rank ? 400 : 700 };
     const fits = Math.floor(width / style.size / DIGIT_WIDTH) - text.length;
-    write(pen, label.length > fits ? `${label.slice(0, fits - 1)}…` : label, 5, y + line / 2 - 1, { ...style, align: "left" });
+    write(pen, label.length > fits ? `${label.slice(0, fits - 1)}…` : label, 5, y + line / 2 - 1, {
+      ...style,
+      align: "left",
+    });
     write(pen, text, width - 4, y + line / 2 - 1, { ...style, align: "right" });
   });
 }

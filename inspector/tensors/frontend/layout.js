@@ -22,7 +22,12 @@ function frameOf(drawing, look) {
     const ends = [0, size[1] - 1].map((row) => String(axisIndex(drawing, rows, row)));
     frame.left = longest(ends) * letter + 5;
   }
-  frame.corner = names.length ? [rows, columns].filter((axis) => axis !== null).map((axis) => names[axis]).join("\\") : "";
+  frame.corner = names.length
+    ? [rows, columns]
+        .filter((axis) => axis !== null)
+        .map((axis) => names[axis])
+        .join("\\")
+    : "";
   if (frame.corner) frame.left = Math.max(frame.left, frame.corner.length * letter + 5);
   if (panelLabels?.length) {
     frame.label = look.small + 4;
@@ -50,7 +55,12 @@ export function widthNeeded(drawing, look, height, cell) {
   const frame = frameOf(drawing, look);
   const tallest = (across) => cellHeightFor(drawing, frame, across, Infinity, height);
   const reachable = Math.min(cell, tallest(drawing.wraps.at(-1)));
-  return widthFor(drawing, frame, drawing.wraps.find((across) => tallest(across) >= reachable), reachable);
+  return widthFor(
+    drawing,
+    frame,
+    drawing.wraps.find((across) => tallest(across) >= reachable),
+    reachable,
+  );
 }
 
 export function arrange(drawing, look, width, height, largestCell) {
@@ -82,7 +92,9 @@ export function cellCorner(layout, position) {
   const panel = Math.floor(position / (rows * columns)) % layout.panels;
   return [
     layout.x + (panel % across) * layout.strideX + (position % columns) * layout.cellWidth,
-    layout.y + Math.floor(panel / across) * layout.strideY + (Math.floor(position / columns) % rows) * layout.cellHeight,
+    layout.y +
+      Math.floor(panel / across) * layout.strideY +
+      (Math.floor(position / columns) % rows) * layout.cellHeight,
   ];
 }
 
@@ -92,7 +104,9 @@ export function positionUnder(layout, x, y) {
   const row = Math.floor((y - layout.y - line * layout.strideY) / layout.cellHeight);
   const panel = line * layout.across + slot;
   const inside = slot >= 0 && line >= 0 && slot < layout.across && panel < layout.panels;
-  return inside && column < layout.columns && row < layout.rows ? (panel * layout.rows + row) * layout.columns + column : null;
+  return inside && column < layout.columns && row < layout.rows
+    ? (panel * layout.rows + row) * layout.columns + column
+    : null;
 }
 
 // The layout of a chart: one line of tall cells.

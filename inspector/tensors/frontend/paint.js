@@ -4,10 +4,16 @@ import { axisIndex, cellColourer, hasMark, layersAt, MARK, mix } from "./cells.j
 import { cellCorner, DIGIT_WIDTH, SMALLEST_NUMBER } from "./layout.js";
 
 export const css = (channels) => `rgb(${channels})`;
-export const lightness = ([red, green, blue]) => 0.2126 * (red / 255) ** 2.2 + 0.7152 * (green / 255) ** 2.2 + 0.0722 * (blue / 255) ** 2.2;
+export const lightness = ([red, green, blue]) =>
+  0.2126 * (red / 255) ** 2.2 + 0.7152 * (green / 255) ** 2.2 + 0.0722 * (blue / 255) ** 2.2;
 
 export function write(pen, text, x, y, { size, font, colour, align = "center", weight = 400 }) {
-  Object.assign(pen, { font: `${weight} ${size}px ${font}`, fillStyle: colour, textAlign: align, textBaseline: "middle" });
+  Object.assign(pen, {
+    font: `${weight} ${size}px ${font}`,
+    fillStyle: colour,
+    textAlign: align,
+    textBaseline: "middle",
+  });
   pen.fillText(text, x, y);
 }
 
@@ -16,14 +22,19 @@ export const smallPrint = (look, align) => ({ size: look.small, font: look.font,
 export function dimmer(drawing, look, colourOf) {
   if (!drawing.dims) return colourOf;
   const lit = (position) => layersAt(drawing, position).some((layer) => hasMark(drawing, layer, MARK.lit));
-  return (position) => (lit(position) ? colourOf(position) : mix(colourOf(position), look.paper, drawing.texts ? 0.76 : 0.55));
+  return (position) =>
+    lit(position) ? colourOf(position) : mix(colourOf(position), look.paper, drawing.texts ? 0.76 : 0.55);
 }
 
 // Returns whether the numbers fitted.
 export function paintPanels(pen, drawing, layout, look) {
   const colourOf = dimmer(drawing, look, cellColourer(drawing, look));
   const roomy = Math.min(layout.cellWidth, layout.cellHeight) >= 9;
-  const fontSize = Math.min(layout.cellHeight * 0.62, (layout.cellWidth - 3) / layout.digits / DIGIT_WIDTH, look.number);
+  const fontSize = Math.min(
+    layout.cellHeight * 0.62,
+    (layout.cellWidth - 3) / layout.digits / DIGIT_WIDTH,
+    look.number,
+  );
   const numbered = Boolean(drawing.texts) && fontSize >= SMALLEST_NUMBER - 1;
   if (roomy) paintCells(pen, drawing, layout, look, colourOf, numbered && fontSize);
   else paintPixels(pen, layout, colourOf);
@@ -72,7 +83,9 @@ function hatch(pen, x, y, width, height, colour) {
 function paintPixels(pen, layout, colourOf) {
   const { rows, columns } = layout;
   const ratio = pen.getTransform().a;
-  const [width, height] = [layout.cellWidth * columns, layout.cellHeight * rows].map((side) => Math.max(1, Math.floor(side * ratio)));
+  const [width, height] = [layout.cellWidth * columns, layout.cellHeight * rows].map((side) =>
+    Math.max(1, Math.floor(side * ratio)),
+  );
   const image = pen.createImageData(pen.canvas.width, pen.canvas.height);
   const pixels = new Uint32Array(image.data.buffer);
   for (let first = 0; first < layout.panels * rows * columns; first += rows * columns) {
@@ -100,7 +113,13 @@ function paintIndices(pen, drawing, layout, look) {
       write(pen, drawing.panelLabels[panel], x + 1, y - above - look.small / 2 - 2, { ...heading, align: "left" });
     }
     for (let column = 0; drawing.columns !== null && panel < across && column < columns; column += everyColumn) {
-      write(pen, axisIndex(drawing, drawing.columns, column), x + (column + 0.5) * cellWidth, y - look.small / 2 - 2, smallPrint(look));
+      write(
+        pen,
+        axisIndex(drawing, drawing.columns, column),
+        x + (column + 0.5) * cellWidth,
+        y - look.small / 2 - 2,
+        smallPrint(look),
+      );
     }
     for (let row = 0; drawing.rows !== null && panel % across === 0 && row < rows; row += everyRow) {
       write(pen, axisIndex(drawing, drawing.rows, row), x - 4, y + (row + 0.5) * cellHeight, smallPrint(look, "right"));
@@ -120,7 +139,12 @@ export function paintOutlines(pen, drawing, layout, look, roomy) {
   if (!roomy) outlines.unshift([MARK.nonfinite, css(look.nan), 2]);
   for (const [mark, colour, width] of outlines) {
     const path = roomy ? borderPath(drawing, layout, mark) : boxPath(drawing, layout, mark);
-    Object.assign(pen, { lineCap: "round", lineJoin: "round", strokeStyle: css(look.paper), lineWidth: width + weight * (mark === MARK.picked ? 2 : 1) }).stroke(path);
+    Object.assign(pen, {
+      lineCap: "round",
+      lineJoin: "round",
+      strokeStyle: css(look.paper),
+      lineWidth: width + weight * (mark === MARK.picked ? 2 : 1),
+    }).stroke(path);
     Object.assign(pen, { strokeStyle: colour, lineWidth: width }).stroke(path);
   }
 }

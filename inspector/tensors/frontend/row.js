@@ -47,7 +47,11 @@ class TensorRow {
 
   look() {
     const style = getComputedStyle(this.element);
-    const channels = (colour) => colour.match(/[\d.]+/g).slice(0, 3).map(Number);
+    const channels = (colour) =>
+      colour
+        .match(/[\d.]+/g)
+        .slice(0, 3)
+        .map(Number);
     const [ink, paper] = [style.color, style.outlineColor].map(channels);
     const own = (name) => style.getPropertyValue(`--${name}`).trim();
     const fixed = ["nan", "infinity", "positive", "negative"].map((name) => [name, channelsOf(own(name))]);
@@ -75,7 +79,9 @@ class TensorRow {
     this.shareWidth(look);
     this.shareWidth(look);
     // Numbered cells are about one size across the row, so that shapes compare at a glance.
-    const fitting = this.cards.filter((card) => card.drawing.texts).map((card) => card.arrange(look, look.cell).cellHeight);
+    const fitting = this.cards
+      .filter((card) => card.drawing.texts)
+      .map((card) => card.arrange(look, look.cell).cellHeight);
     const shared = Math.min(look.cell, Math.max(Math.min(...fitting), look.cell * 0.6));
     for (const card of this.cards) card.paint(look, shared);
     this.fitCaption();
@@ -93,7 +99,9 @@ class TensorRow {
     const needs = this.cards.map((card) => card.need(look).map((need) => Math.max(need + chrome, floor)));
     const between = this.strip.children.length * 8 + (this.strip.children.length - needs.length) * look.small * 2;
     const crowded = needs.reduce((sum, [least]) => sum + least, between) > width;
-    const squeezed = this.large ? Math.max(floor / 2, Math.min(floor * 1.2, (width - between) / needs.length)) : floor * 1.2;
+    const squeezed = this.large
+      ? Math.max(floor / 2, Math.min(floor * 1.2, (width - between) / needs.length))
+      : floor * 1.2;
     needs.forEach(([least, comfortable], index) => {
       // Seeing every card matters more than its numbers, unless the user asked for them.
       const { element, drawing } = this.cards[index];
