@@ -18,11 +18,11 @@ from random import Random
 from typing import Any, NamedTuple
 
 import engine
-from engine.inference.sizing import at_assumed_sizes
 from engine.model.model import Model
 from engine.model.parameters import DTYPE_SUFFIX, Parameter, flat
 from engine.repair.fix import Fix
-from engine.repair.fixes import SECONDS, search
+from engine.repair.fixes import search
+from engine.sizing.assumed import at_assumed_sizes
 
 INPUT_SIZE = "input size"
 _MOST_DRAWS = 200  # per fault that is wanted
@@ -169,19 +169,19 @@ def as_found(fault: Fault, stored: bool) -> Model:
     return loaded.assume({tensor.index: tensor.shape or () for tensor in faulty.inputs})
 
 
-def outcomes(paths: Sequence[Path], count: int, seed: int, seconds: float) -> Iterator[Outcome]:
+def outcomes(paths: Sequence[Path], count: int, seed: int) -> Iterator[Outcome]:
     for fault in faults(networks(paths), count, seed):
         for stored in (True, False):
             model, start = as_found(fault, stored), time.perf_counter()
-            found = search(model, seconds)
+            found = search(model)
             yield Outcome(fault, stored, found.fixes, found.cut_short, time.perf_counter() - start)
 
 
-def measure(paths: Sequence[Path], count: int = 240, seed: int = 1, seconds: float = SECONDS) -> dict[str, Any]:
+def measure(paths: Sequence[Path], count: int = 240, seed: int = 1) -> dict[str, Any]:
     """Counts for "with stored shapes" and "without stored shapes": in all, and under "kinds" per kind of fault."""
     tallies: dict[tuple[bool, str], Counter[str]] = {}
     slowest, used = 0.0, set()
-    for outcome in outcomes(paths, count, seed, seconds):
+    for outcome in outcomes(paths, count, seed):
         marks = {"first": outcome.within(1), "top_three": outcome.within(3), "any_fix": bool(outcome.fixes)}
         for kind in ("", outcome.fault.kind):
             tally = tallies.setdefault((outcome.stored, kind), Counter())
@@ -200,10 +200,9 @@ def main() -> None:
     parser.add_argument("paths", nargs="+", type=Path, help="converter-made .ms files, or folders of them")
     parser.add_argument("--count", type=int, default=240)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--seconds", type=float, default=SECONDS, help="the time allowed for each search")
     options = parser.parse_args()
     try:
-        results = measure(options.paths, options.count, options.seed, options.seconds)
+        results = measure(options.paths, options.count, options.seed)
     except engine.ModelFileError as error:
         parser.error(str(error))
     if not results["networks"]:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from engine.explain.stored import Departure
     from engine.repair.fixes import Search
 
+NO_DOUBTS = "No doubts: the values are those that the model was made to give."
 _LONGEST = 200
 
 
@@ -107,10 +108,14 @@ def departure_words(departure: "Departure") -> str:
 def search_words(search: "Search") -> list[str]:
     """What a search for fixes has to add to its list."""
     tried = counted(search.trials, "trial")
-    found = [f"The search was cut short after {tried}, so there may be other fixes."] * search.cut_short
-    if not search.fixes:
-        return found or [f"No small change makes the shapes pass ({tried})."]
-    return [*found, "Passing shapes do not prove the values right: compare with a reference."]
+    sentences = list(search.notes)
+    if search.cut_short:
+        sentences.append(f"The search was cut short after {tried}, so there may be other fixes.")
+    elif not search.fixes:
+        sentences.append(f"No small change makes the shapes pass ({tried}).")
+    if any(fix.doubts for fix in search.fixes):
+        sentences.append("After a fix with doubts, compare the outputs with a reference.")
+    return sentences
 
 
 def trouble_words(trouble: "Trouble") -> str:

@@ -2,30 +2,29 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from itertools import permutations
+from itertools import accumulate, pairwise, permutations
+from operator import mul
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from engine.base.dim import Dim
 from engine.base.errors import Diagnostic, Violation, phrase
+from engine.explain.arithmetic import origins, parts, written
+from engine.explain.channel_order import mixups
 from engine.explain.derive import Deriver
-from engine.explain.formulas import origins, parts, written
-from engine.explain.layouts import mixups
 from engine.explain.rows import MOST_ROWS, rows_of
 from engine.explain.rows import ShapeRow as ShapeRow
-from engine.explain.stored import Departure, at_stored_size, departures, stored_shape
-from engine.explain.tracing import Source, traced
-from engine.explain.trail import Step, Trail, follow, last_change, parameters_among, size_title
-from engine.explain.values import Clues, refitted
+from engine.explain.stored import Departure, at_stored_size, departures, exported_shapes, stored_shape
+from engine.explain.tracing import Quantity, traced
+from engine.explain.trail import Trail, TrailStep, follow, last_change, parameters_among, size_title
 from engine.inference.infer import check
 from engine.inference.stages import Resolved
-from engine.ir.graph import fits
+from engine.ir.graph import Shape, fits
 from engine.ir.spec import Spec
 from engine.model.model import Model
-from engine.model.parameters import flat
 
-_AGREEMENTS = ("broadcast", "same-shape", "inner-size")  # rules that two sizes be equal
+_AGREEMENTS = ("broadcast", "same-shape", "inner-size")  # rules that require two equal sizes
 
 
 class Explanation(NamedTuple):
@@ -44,34 +43,39 @@ def explain(model: Model, diagnostic: Diagnostic) -> Explanation:
     resolved = None if diagnostic.node_index is None else derive.report.nodes.get(diagnostic.node_index)
     if resolved is None:
         return Explanation(diagnostic, [], [], frozenset(), frozenset(), None, [])
-    index, wrong = resolved.node.index, diagnostic.severity == "error" and resolved.status == "wrong"
-    above = upstream(derive, index)
-    left = (found for found in departures(model, derive.report) if found.node in above)
-    departure = next(left, None) if wrong and at_stored_size(model) else None
+    index = resolved.node.index
+    is_error = diagnostic.severity == "error" and resolved.status == "wrong"
+    departure = None
+    if is_error and at_stored_size(model):
+        ancestors = upstream(derive, index)
+        departure = next((found for found in departures(model, derive.report) if found.node in ancestors), None)
     notable = {edit.target for edit in model.edits if edit.on == "node"} | ({departure.node} if departure else set())
 
-    facts = _traced_facts(resolved, diagnostic) if wrong else {}
+    facts = _traced_facts(resolved, diagnostic) if is_error else {}
     numbers = _conflicting(facts)
-    innocent = _innocent(model, resolved, numbers)
-    trails = [trail for name, n in numbers.items() for trail in _trails(derive, resolved, name, n, notable, innocent)]
+    unrelated = _unrelated_factors(model, resolved, numbers)
+    trails = [trail for name, n in numbers.items() for trail in _trails(derive, resolved, name, n, notable, unrelated)]
     named = [fact for fact in facts.values() if isinstance(fact, Spec) and fact.dims is not None]
-    marks = {source for number in numbers.values() for source in origins(number)}
+    marks = {quantity for number in numbers.values() for quantity in origins(number)}
     if any(isinstance(fact, np.dtype) for fact in facts.values()):
         trails += [last_change(derive, spec, "dtype", lambda x: x.dtype) for spec in named]
-    elif all(source.kind == "setting" for source in marks):
+    elif all(quantity.kind == "parameter" for quantity in marks):
         trails += [last_change(derive, spec, "rank", lambda x: x.rank) for spec in named]
 
-    listed = [source for fact in facts.values() if type(fact) in (tuple, list) for n in fact for source in origins(n)]
-    rows = rows_of(derive, resolved, named, marks - innocent, [*listed, *innocent])
+    listed = [q for fact in facts.values() if type(fact) in (tuple, list) for n in fact for q in origins(n)]
+    rows = rows_of(derive, resolved, named, marks - unrelated, [*listed, *unrelated])
     nodes = frozenset({index}).union(*(trail.nodes for trail in trails))
     tensors = frozenset[int]().union(*(trail.tensors for trail in trails))
-    hints = [*_hints(model), *_built_in(derive, trails if diagnostic.rule in _AGREEMENTS else [])] if wrong else []
+    hints = _input_hints(model) if is_error else []
+    if is_error and diagnostic.rule in _AGREEMENTS:
+        hints += _table_hints(derive, trails)
     return Explanation(diagnostic, rows, trails, nodes, tensors, departure, hints)
 
 
 def upstream(derive: Deriver, node: int) -> dict[int, int]:
     """The node and all that feed it, nearest first, with their distance from it."""
-    distances, queue = {node: 0}, [node]
+    distances = {node: 0}
+    queue = [node]
     for index in queue:
         resolved = derive.report.nodes[index]
         for spec in (*resolved.inputs, *filter(None, derive.returned(resolved))):
@@ -91,14 +95,16 @@ def _traced_facts(resolved: Resolved, diagnostic: Diagnostic) -> Mapping[str, An
         return {name: fact for name, fact in outcome.facts.items() if name not in unsaid}
     # The operator's own rules hold, so its result is impossible: a size is negative, or all together are too large.
     sizes = [number for shape in outcome for number in shape or ()]
-    faulty = [number for number in sizes if number < 0] or sorted(sizes)[-1:] * (diagnostic.rule == "too-large")
+    faulty = [number for number in sizes if number < 0]
+    if not faulty and diagnostic.rule == "too-large":
+        faulty = sorted(sizes)[-1:]
     return {"size": faulty[0]} if faulty else diagnostic.facts
 
 
 def _conflicting(facts: Mapping[str, Any]) -> dict[str, Dim]:
     """The traced numbers in the message, without those that are only terms of another."""
     numbers = {name: fact for name, fact in facts.items() if isinstance(fact, Dim)}
-    if not any(source.kind != "setting" for number in numbers.values() for source in origins(number)):
+    if not any(quantity.kind != "parameter" for number in numbers.values() for quantity in origins(number)):
         shapes = [fact for fact in facts.values() if type(fact) is tuple]
         if len(shapes) == 2 and len(shapes[0]) == len(shapes[1]):
             pair = next((pair for pair in zip(*shapes) if pair[0] != pair[1]), ())
@@ -108,86 +114,103 @@ def _conflicting(facts: Mapping[str, Any]) -> dict[str, Dim]:
     return {name: numbers[name] for name in distinct.values()}
 
 
-def _factors(number: Dim) -> dict[Source, int]:
-    """The sources of a product of several sizes or settings; none for any other number."""
+def _factors(number: Dim) -> dict[Quantity, int]:
+    """The factors of a product of several sizes or parameters; none for any other number."""
     is_product = all(getattr(part, "formula", "") in ("", "{} * {}") for part in parts(number))
     return origins(number) if is_product and len(origins(number)) > 1 else {}
 
 
-def _innocent(model: Model, resolved: Resolved, numbers: Mapping[str, Dim]) -> set[Source]:
-    """The factors of two counts of cells that are not why they differ, as far as that can be told."""
-    found: set[Source] = set()
+def _unrelated_factors(model: Model, resolved: Resolved, numbers: Mapping[str, Dim]) -> set[Quantity]:
+    """Where two products differ, as in a Reshape: the factors that are not the reason, as far as that can be told."""
+    found: set[Quantity] = set()
     for number, other in permutations(numbers.values()) if len(numbers) == 2 else ():
-        factors, spare, unmatched = _factors(number), Counter(origins(other).values()), []
-        for source, value in factors.items():
+        factors = _factors(number)
+        spare = Counter(origins(other).values())
+        unmatched = []
+        for quantity, value in factors.items():
             spare[value] -= 1
-            unmatched += [source] * (value != 1 and spare[value] < 0)
-        moved = [source for source, value in factors.items() if _meant(model, resolved, source) not in (None, value)]
-        misfits = [source for source in unmatched if factors[source] and other % factors[source]]
-        found |= factors.keys() - (moved or misfits or unmatched or [s for s in factors if factors[s] != 1] or factors)
+            if value != 1 and spare[value] < 0:
+                unmatched.append(quantity)
+        resized = [quantity for quantity in factors if _follows_resized_axis(model, resolved, quantity)]
+        indivisible = [quantity for quantity in unmatched if factors[quantity] and other % factors[quantity]]
+        above_one = [quantity for quantity, value in factors.items() if value != 1]
+        found |= factors.keys() - (resized or indivisible or unmatched or above_one or factors)
     return found
 
 
-def _meant(model: Model, resolved: Resolved, source: Source) -> int | None:
-    """What a size was when the model was exported, or what an entry of a target would be if it had followed."""
-    exported, place = check(model.original).nodes.get(resolved.node.index), source.place or 0
-    old = exported.inputs[0].dims if exported and exported.inputs and exported.status == "fine" else None
-    new = resolved.inputs[0].dims
-    if source.kind == "size":
-        old = stored_shape(model, source.owner) or old
-        known = source.owner == resolved.inputs[0].tensor and old and new and len(old) == len(new)
-        return old[place] if old and known else None
-    parameter = model.knobs(resolved.node.index).get(source.field)
-    if not (parameter and exported and old and new):
-        return None
-    clues = Clues((), (), (), new, exported.outputs[0].dims, old)
-    return next((target[place] for target in refitted(flat(parameter.value), clues)), None)
+def _follows_resized_axis(model: Model, resolved: Resolved, quantity: Quantity) -> bool:
+    """Whether this is an input axis whose size is not the exported one, or an entry of the target that held it."""
+    x = resolved.inputs[0]
+    exported = check(model.original).nodes.get(resolved.node.index)
+    passed = exported is not None and exported.status == "fine" and exported.node is resolved.node
+    old = stored_shape(model, x.tensor) or (exported.inputs[0].dims if exported and passed else None)
+    if not old or not x.dims or len(old) != x.rank:
+        return False
+    place = quantity.place or 0
+    if quantity.kind == "size":
+        return quantity.owner == x.tensor and old[place] != x.shape[place]
+    target = _spans(exported.outputs[0].dims or ()) if exported and passed else []
+    if quantity.kind != "parameter" or place >= len(target):
+        return False
+    start, end = target[place]
+    changed = [span for span, was, now in zip(_spans(old), old, x.shape) if was != now]
+    return any((low, high) == (start, end) or (low < end and start < high) for low, high in changed)
+
+
+def _spans(shape: Shape) -> list[tuple[int, int]]:
+    """Per axis, the product of the sizes before it and up to it. A Reshape merges or splits axes that overlap."""
+    return list(pairwise(accumulate(shape, mul, initial=1)))
 
 
 def _trails(
-    derive: Deriver, resolved: Resolved, name: str, number: Dim, notable: set[int], innocent: set[Source]
+    derive: Deriver, resolved: Resolved, name: str, number: Dim, notable: set[int], unrelated: set[Quantity]
 ) -> list[Trail]:
-    node, sources, formula = resolved.node, origins(number), written(number)
-    sized = {s: spec for s in sources if s.kind == "size" and (spec := derive.report.specs[s.owner])}
-    parameters = parameters_among(sources)
-    text = f"{number} = {formula}" if formula != str(number) else f"{number}"
-    if parameters and formula == str(number):
+    """One trail for each size in a product of sizes, and otherwise one for the whole number."""
+    node = resolved.node
+    quantities = origins(number)
+    formula = written(number)
+    is_copy = formula == str(number)
+    sized = {q: spec for q in quantities if q.kind == "size" and (spec := derive.report.specs[q.owner])}
+    parameters = parameters_among(quantities)
+    text = formula if is_copy else f"{number} = {formula}"
+    if parameters and is_copy:
         text += f", written in {parameters[0].field}"
-    last = (
-        None
-        if len(sources) == 1 and formula == str(number) and sized
-        else Step(node.index, None, node.name, text, parameters, name)
+    is_one_size = is_copy and len(quantities) == len(sized) == 1
+    last = None if is_one_size else TrailStep(node.index, None, node.name, text, parameters, name)
+    if len(sized) == len(quantities) > 0:
+        related = [q for q in sized if q not in unrelated]
+        chosen = [q for q in related if quantities[q] != 1] or related
+        return [follow(derive, size_title(sized[q], q.place or 0), [q], last, notable) for q in chosen[:MOST_ROWS]]
+    owners = (
+        f"{node.name}.{q.field}" if q.kind == "parameter" else str(derive.report.specs[q.owner]) for q in quantities
     )
-    if len(sized) == len(sources) > 0:
-        chosen = [s for s in sized if s not in innocent and sources[s] != 1] or [s for s in sized if s not in innocent]
-        return [follow(derive, size_title(sized[s], s.place or 0), [s], last, notable) for s in chosen[:MOST_ROWS]]
-    givers = [f"{node.name}.{s.field}" if s.kind == "setting" else str(derive.report.specs[s.owner]) for s in sources]
-    title = f"{number} from {' and '.join(list(dict.fromkeys(givers))[:3])}"
-    return [follow(derive, title, sources, last, notable)]
+    title = f"{number} from {' and '.join(list(dict.fromkeys(owners))[:3])}"
+    return [follow(derive, title, quantities, last, notable)]
 
 
-def _built_in(derive: Deriver, trails: Sequence[Trail]) -> list[str]:
-    """Where a size that follows an input meets one that a constant fixes, such as a table of positions."""
-    model, sentences = derive.model, []
-    sizes = [[source for source in trail.sources if source.kind == "size"] for trail in trails]
-    inputs = [{source.owner for source in sources} & set(model.input_indices) for sources in sizes]
-    changed = [i for i in sorted(set().union(*inputs)) if model.tensors[i].shape != model.original.tensors[i].shape]
-    for sources, own in zip(sizes, inputs) if changed else ():
-        held = [source for source in sources if not derive.flows(source)]
-        if len(held) == 1 and not own and len({derive(source).value for source in sources}) == 1:
-            table, name = model.tensors[held[0].owner], model.tensors[changed[0]].name
-            sentences.append(
-                f"The {derive(held[0]).value} is built into the model: the constant {table.name} has the shape"
-                f" {phrase(table.shape)}, whatever the size of {name}."
-            )
-    return sentences[:1]
+def _table_hints(derive: Deriver, trails: Sequence[Trail]) -> list[str]:
+    """Where a size that follows a resized input meets the size of a constant, such as a table of positions."""
+    model = derive.model
+    exported = exported_shapes(model)
+    sizes = [[quantity for quantity in trail.quantities if quantity.kind == "size"] for trail in trails]
+    inputs = [{quantity.owner for quantity in quantities} & exported.keys() for quantities in sizes]
+    resized = [index for index in sorted(set().union(*inputs)) if model.tensors[index].shape != exported[index]]
+    for quantities, own_inputs in zip(sizes, inputs) if resized else ():
+        constant = [quantity for quantity in quantities if not derive.is_computed(quantity)]
+        if len(constant) == 1 and not own_inputs and len({derive(quantity).value for quantity in quantities}) == 1:
+            table = model.tensors[constant[0].owner]
+            return [
+                f"The {derive(constant[0]).value} is built into the model: the constant {table.name} has the shape"
+                f" {phrase(table.shape)}, whatever the size of {model.tensors[resized[0]].name}."
+            ]
+    return []
 
 
-def _hints(model: Model) -> list[str]:
-    sentences = {mixup.tensor: mixup.sentence for mixup in mixups(model)}
-    for tensor in model.inputs:
-        stored, given = model.original.tensors[tensor.index].shape or (), tensor.shape or ()
-        if not fits(given, stored):
-            sentence = f"{tensor.name} is given as {phrase(given)}, but the model was exported for {phrase(stored)}."
-            sentences.setdefault(tensor.index, sentence)
+def _input_hints(model: Model) -> list[str]:
+    sentences = {mixup.tensor.index: mixup.sentence for mixup in mixups(model)}
+    for index, exported in exported_shapes(model).items():
+        tensor = model.tensors[index]
+        if exported and not fits(tensor.shape or (), exported):
+            given = f"{tensor.name} is given as {phrase(tensor.shape)}"
+            sentences.setdefault(index, f"{given}, but the model was exported for {phrase(exported)}.")
     return list(sentences.values())

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from engine.explain.derive import Deriver
-from engine.explain.tracing import Source, size
+from engine.explain.tracing import Quantity, size
 from engine.inference.stages import Resolved
 from engine.ir.spec import Spec
 from engine.model.parameters import Parameter, flat
@@ -26,13 +26,17 @@ class ShapeRow(NamedTuple):
 
 
 def rows_of(
-    derive: Deriver, resolved: Resolved, named: Sequence[Spec], marks: set[Source], listed: Sequence[Source]
+    derive: Deriver, resolved: Resolved, named: Sequence[Spec], marks: set[Quantity], listed: Sequence[Quantity]
 ) -> list[ShapeRow]:
-    model, node, sources = derive.model, resolved.node, sorted({*marks, *listed}, key=str)
-    involved = {spec.tensor for spec in named} | {source.owner for source in sources if source.kind == "size"}
+    """`named` has the tensors in the message, `marks` the offending numbers, and `listed` others to show."""
+    model = derive.model
+    node = resolved.node
+    quantities = sorted({*marks, *listed}, key=str)
+    involved = {spec.tensor for spec in named} | {quantity.owner for quantity in quantities if quantity.kind == "size"}
     specs = {spec.tensor: spec for spec in resolved.inputs if spec.dims is not None}
     data = {spec.tensor for spec in resolved.op.inputs} if resolved.op else specs
-    rows, parameters = [], list[tuple[ShapeRow, Parameter]]()
+    rows = []
+    parameters: list[tuple[ShapeRow, Parameter]] = []
     for spec in [spec for tensor, spec in specs.items() if tensor in (involved or data)][:MOST_ROWS]:
         marked = tuple(axis for axis in range(spec.rank) if size(spec.tensor, axis) in marks)
         names = tuple(spec.letters or [""] * spec.rank)
@@ -40,10 +44,10 @@ def rows_of(
     for parameter in model.knobs(node.index).values():
         computed = parameter.home == "computed" and resolved.inputs  # a node that cannot read an input has none
         held = resolved.inputs[parameter.position] if computed and parameter.position is not None else None
-        own = [s for s in sources if s.field == parameter.name or (held and s[:2] == ("cell", held.tensor))]
+        own = [s for s in quantities if s.field == parameter.name or (held and s[:2] == ("cell", held.tensor))]
         values = tuple(held.known().ravel().tolist()) if own and held else flat(parameter.value) if own else ()
         if values:
-            places = {source.place or 0 for source in own if source in marks}
+            places = {quantity.place or 0 for quantity in own if quantity in marks}
             whole = ShapeRow(
                 f"{node.name}.{parameter.name}", node.index, None, values, ("",) * len(values), 0, (), parameter.name
             )
@@ -72,9 +76,10 @@ def _split(row: ShapeRow, parameter: Parameter, marked: set[int]) -> list[ShapeR
 
 def _under(shape: ShapeRow, row: ShapeRow, parameter: Parameter) -> ShapeRow | None:
     """A parameter under the axes that its entries stand for, if that can be told."""
-    count, rank = len(row.sizes), len(shape.sizes)
-    if parameter.role in ("spatial", "sides") and count == 2 and "H" in shape.axis_names:
-        first = shape.axis_names.index("H")
+    count = len(row.sizes)
+    rank = len(shape.sizes)
+    if parameter.role in ("spatial", "sides") and count == 2 and rank == 4:
+        first = 1  # windows slide over NHWC
     elif len(shape.marked) == len(row.marked) == 1 and parameter.role != "shape":
         first = shape.marked[0] - row.marked[0]
     else:
@@ -85,6 +90,6 @@ def _under(shape: ShapeRow, row: ShapeRow, parameter: Parameter) -> ShapeRow | N
 
 
 def _lined_up(rows: Sequence[ShapeRow]) -> list[ShapeRow]:
-    """With the marks in one column if each row has one, else flush right, as broadcasting has it."""
+    """With the marks in one column if each row has one, and otherwise aligned on the right, as in broadcasting."""
     pivots = [row.marked[0] if all(len(r.marked) == 1 for r in rows) else len(row.sizes) for row in rows]
     return [row._replace(offset=max(pivots) - pivot) for row, pivot in zip(rows, pivots)]

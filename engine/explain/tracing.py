@@ -1,9 +1,9 @@
-"""Takes one node through populate and infer again, on numbers that say where they are from."""
+"""Infers one node again on Dims, so that each size of its result records the quantities behind it."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import count
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from engine.base.dim import Dim
 from engine.base.errors import Violation
@@ -13,29 +13,29 @@ from engine.ir.spec import Spec
 from engine.opdef.operator import Operator
 
 
-class Source(NamedTuple):
-    """A number that a shape can depend on. Make one with `size`, `cell` or `setting`."""
+class Quantity(NamedTuple):
+    """A number that a shape can depend on. Make one with `size`, `cell` or `parameter_entry`."""
 
-    kind: str
-    owner: int  # a tensor, or the node of a setting
-    place: int | None  # the axis, or the position in the flattened values; None for a setting that is one number
+    kind: Literal["size", "cell", "parameter"]
+    owner: int  # a tensor, or the node of a parameter
+    place: int | None  # the axis, or the position in the flattened values; None for a parameter that is one number
     field: str = ""
 
 
-def size(tensor: int, axis: int) -> Source:
-    return Source("size", tensor, axis)
+def size(tensor: int, axis: int) -> Quantity:
+    return Quantity("size", tensor, axis)
 
 
-def cell(tensor: int, place: int) -> Source:
+def cell(tensor: int, place: int) -> Quantity:
     """One value of a small tensor, such as a computed shape."""
-    return Source("cell", tensor, place)
+    return Quantity("cell", tensor, place)
 
 
-def setting(node: int, field: str, place: int | None) -> Source:
-    return Source("setting", node, place, field)
+def parameter_entry(node: int, field: str, place: int | None) -> Quantity:
+    return Quantity("parameter", node, place, field)
 
 
-def seen_by(op: Operator) -> list[Spec]:
+def all_inputs(op: Operator) -> list[Spec]:
     """All the node's inputs, in the dtypes that its operator works in."""
     specs = dict(zip(op.positions, op.inputs))
     specs |= {position: op.operands[name] for name, position in op.operand_positions(len(op.node.inputs)).items()}
@@ -50,30 +50,32 @@ def shapes_with(op: Operator, node: Node, specs: Sequence[Spec]) -> list[Shape |
 
 
 def traced(resolved: Resolved) -> list[Shape | None] | Violation:
-    """The node's output shapes, or the rule that it breaks, in Dims whose leaves are Sources."""
+    """The node's output shapes, or the rule that it breaks, in Dims whose leaves are quantities."""
     assert resolved.op
     specs = [
         spec._replace(dims=spec.dims and tuple(Dim(n, origin=size(spec.tensor, a)) for a, n in enumerate(spec.dims)))
-        for spec in seen_by(resolved.op)
+        for spec in all_inputs(resolved.op)
     ]
     op = type(resolved.op)(resolved.node, specs)
-    for name in op.fields.keys() & vars(op).keys():
-        value, operand, slot = getattr(op, name), op.operands.get(name), op.attribute_slots[name]
+    for name in op.parameters.keys() & vars(op).keys():
+        value = getattr(op, name)
+        operand = op.operands.get(name)
+        attribute = op.attribute_fields[name]
         places = count() if isinstance(value, tuple) else iter([None])
-        field = slot.name if slot and operand is None else name
+        field = attribute.name if attribute and operand is None else name
         if operand is None or operand.constant:
-            sources = (setting(op.node.index, field, place) for place in places)
+            quantities = (parameter_entry(op.node.index, field, place) for place in places)
         else:
-            sources = (cell(operand.tensor, place or 0) for place in places)
-        setattr(op, name, _labelled(value, sources))
+            quantities = (cell(operand.tensor, place or 0) for place in places)
+        setattr(op, name, _labelled(value, quantities))
     try:
         return op.shapes()
     except Violation as violation:
         return violation
 
 
-def _labelled(value: Any, sources: Iterator[Source]) -> Any:
+def _labelled(value: Any, quantities: Iterator[Quantity]) -> Any:
     if isinstance(value, tuple):
-        return tuple(_labelled(entry, sources) for entry in value)
-    source = next(sources, None)
-    return Dim(value, origin=source) if type(value) is int else value
+        return tuple(_labelled(entry, quantities) for entry in value)
+    quantity = next(quantities, None)
+    return Dim(value, origin=quantity) if type(value) is int else value

@@ -4,8 +4,9 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from engine.base.errors import UsageError, phrase
+from engine.base.traversal import post_order
 from engine.explain.derive import Derivation, Deriver
-from engine.explain.tracing import Source, seen_by, shapes_with, size
+from engine.explain.tracing import Quantity, all_inputs, shapes_with, size
 from engine.ir.graph import Key
 from engine.ir.spec import Spec
 from engine.model.model import Model
@@ -13,10 +14,10 @@ from engine.model.parameters import Parameter
 
 MOST_STEPS = 8
 _WORDS = {"N": "batch size", "H": "height", "W": "width", "C": "channel count", "K": "filter count"}
-_CHOOSING = ("axis", "axes", "permutation", "mask")
+_CHOOSING = ("axis", "axes", "permutation", "mask")  # roles that select axes
 
 
-class ParameterSource(NamedTuple):
+class ParameterValue(NamedTuple):
     field: str  # as `Model.edit` and `Model.knobs` name it
     place: int | None  # in the flattened values; None for the whole parameter
     value: Any
@@ -25,23 +26,23 @@ class ParameterSource(NamedTuple):
         return f"{self.field}{'' if self.place is None else f'[{self.place}]'} = {phrase(self.value)}"
 
 
-class Step(NamedTuple):
+class TrailStep(NamedTuple):
     node: int | None  # None for an input or a constant
     tensor: int | None  # None for a sum that the failing node does itself
     name: str
     text: str  # such as "6 = (13 - 2) // 2 + 1"
-    parameters: tuple[ParameterSource, ...] = ()
+    parameters: tuple[ParameterValue, ...] = ()
     along: str = ""  # such as "height", "axis 2" or "value 1"
     skipped: int = 0  # steps just before this one that were left out to keep the trail short
 
 
 class Trail(NamedTuple):
     title: str
-    steps: list[Step]  # from the inputs down; at most MOST_STEPS
-    all_steps: list[Step]  # every step that changed the size
+    steps: list[TrailStep]  # from the inputs down; at most MOST_STEPS
+    all_steps: list[TrailStep]  # every step that changed the size
     nodes: frozenset[int]  # the whole path, with the nodes that passed the size on unchanged
     tensors: frozenset[int]
-    sources: frozenset[Source]  # every number that went in
+    quantities: frozenset[Quantity]  # every number that went in
 
 
 def axis_word(spec: Spec, axis: int) -> str:
@@ -50,7 +51,8 @@ def axis_word(spec: Spec, axis: int) -> str:
 
 def why(model: Model, tensor: Key, axis: int) -> Trail:
     """Why a tensor has this size."""
-    derive, index = Deriver(model), model.tensor(tensor).index
+    derive = Deriver(model)
+    index = model.tensor(tensor).index
     spec = derive.report.specs[index]
     if spec is None or spec.dims is None:
         raise UsageError(f"The shape of {model.tensors[index].name} is not known before a run.")
@@ -60,7 +62,7 @@ def why(model: Model, tensor: Key, axis: int) -> Trail:
     return follow(derive, size_title(spec, axis), [size(spec.tensor, axis)])
 
 
-def arithmetic(model: Model, node: Key, output: int = 0) -> list[Step]:
+def arithmetic(model: Model, node: Key, output: int = 0) -> list[TrailStep]:
     """One step per axis of a node's output, with the live numbers put in; none while that shape is unknown."""
     derive = Deriver(model)
     resolved = derive.report.nodes.get(model.node(node).index)
@@ -75,23 +77,26 @@ def size_title(spec: Spec, axis: int) -> str:
 
 
 def follow(
-    derive: Deriver, title: str, ends: Iterable[Source], last: Step | None = None, notable: Collection[int] = ()
+    derive: Deriver, title: str, ends: Iterable[Quantity], last: TrailStep | None = None, notable: Collection[int] = ()
 ) -> Trail:
     """The trail to `ends`, and on to `last`. Nodes that are `notable` are shown even if they changed nothing."""
-    order = _upstream_first(derive, ends)
-    path = [source for source in order if source.kind != "setting"]
-    shown = [source for source in path if _is_shown(derive, source, notable)]
+    order = list(post_order(ends, lambda q: () if q.kind == "parameter" else derive(q).quantities))
+    path = [quantity for quantity in order if quantity.kind != "parameter"]
+    shown = [quantity for quantity in path if _is_shown(derive, quantity, notable)]
     # A size that is read straight from a weight has no other step.
     shown = shown or ([] if last else path[-1:])
-    steps = [*(_step(derive, source) for source in shown), *([last] if last else [])]
-    nodes = frozenset(node for source in path if (node := derive(source).node) is not None)
-    tensors = frozenset(source.owner for source in path)
+    steps = [*(_step(derive, quantity) for quantity in shown), *([last] if last else [])]
+    nodes = frozenset(node for quantity in path if (node := derive(quantity).node) is not None)
+    tensors = frozenset(quantity.owner for quantity in path)
     return Trail(title, _shortened(steps, notable), steps, nodes, tensors, frozenset(order))
 
 
 def last_change(derive: Deriver, spec: Spec, what: str, measure: Callable[[Spec], Any]) -> Trail:
     """The trail of a rank or a dtype: back to the node that gave it."""
-    model, title, nodes, tensors = derive.model, f"{what} {measure(spec)} from {spec}", set(), {spec.tensor}
+    model = derive.model
+    title = f"{what} {measure(spec)} from {spec}"
+    nodes = set()
+    tensors = {spec.tensor}
     while (resolved := derive.report.nodes.get(model.producers.get(spec.tensor, -1))) is not None:
         nodes.add(resolved.node.index)
         data = [x for x in (resolved.op.inputs if resolved.op else ()) if x.dims is not None]
@@ -103,89 +108,90 @@ def last_change(derive: Deriver, spec: Spec, what: str, measure: Callable[[Spec]
             parameters = model.knobs(resolved.node.index).values()
             deciding = (*_CHOOSING, "shape") if what == "rank" else ("type",)
             given = [k for k in parameters if k.role in deciding or (what == "rank" and k.used and k.type == "bool")]
-            step = Step(resolved.node.index, spec.tensor, spec.origin, text, _whole(given), what)
+            step = TrailStep(resolved.node.index, spec.tensor, spec.origin, text, _whole(given), what)
             break
         spec = carrier
         tensors.add(spec.tensor)
     else:
-        step = Step(None, spec.tensor, spec.origin, f"{what} {measure(spec)}, as given", (), what)
+        step = TrailStep(None, spec.tensor, spec.origin, f"{what} {measure(spec)}, as given", (), what)
     return Trail(title, [step], [step], frozenset(nodes), frozenset(tensors), frozenset())
 
 
-def parameters_among(sources: Mapping[Source, Any]) -> tuple[ParameterSource, ...]:
-    return tuple(ParameterSource(s.field, s.place, value) for s, value in sources.items() if s.kind == "setting")
+def parameters_among(quantities: Mapping[Quantity, Any]) -> tuple[ParameterValue, ...]:
+    return tuple(ParameterValue(s.field, s.place, value) for s, value in quantities.items() if s.kind == "parameter")
 
 
-def _upstream_first(derive: Deriver, ends: Iterable[Source]) -> list[Source]:
-    order, seen, stack = [], set(), [(end, False) for end in reversed(list(ends))]
-    while stack:
-        source, opened = stack.pop()
-        if opened:
-            order.append(source)
-        elif source not in seen:
-            seen.add(source)
-            stack.append((source, True))
-            if source.kind != "setting":
-                stack += [(earlier, False) for earlier in reversed(derive(source).sources)]
-    return order
-
-
-def _is_shown(derive: Deriver, source: Source, notable: Collection[int]) -> bool:
-    found = derive(source)
+def _is_shown(derive: Deriver, quantity: Quantity, notable: Collection[int]) -> bool:
+    found = derive(quantity)
     if found.node is None:
-        return derive.flows(source) and found.value != 1  # a constant is named in the step that reads it
-    flowing = [value for earlier, value in found.sources.items() if derive.flows(earlier)]
-    return flowing != [found.value] or found.node in notable
+        return derive.is_computed(quantity) and found.value != 1  # a constant is named in the step that reads it
+    computed = [value for earlier, value in found.quantities.items() if derive.is_computed(earlier)]
+    return computed != [found.value] or found.node in notable
 
 
-def _step(derive: Deriver, source: Source) -> Step:
-    found, spec = derive(source), derive.report.specs[source.owner]
-    assert spec and source.place is not None
-    along = axis_word(spec, source.place) if source.kind == "size" else f"value {source.place}"
+def _step(derive: Deriver, quantity: Quantity) -> TrailStep:
+    found = derive(quantity)
+    spec = derive.report.specs[quantity.owner]
+    assert spec and quantity.place is not None
+    along = axis_word(spec, quantity.place) if quantity.kind == "size" else f"value {quantity.place}"
     value = phrase(found.value)
     if found.node is None:
-        return Step(None, source.owner, spec.origin, f"{value}, as given", (), along)
-    text = f"{value} = {found.formula}" if found.formula != value else f"{value}, {_copied(derive, found)}"
-    parameters = parameters_among(found.sources) + (_choices(derive, source) if source.kind == "size" else ())
-    return Step(found.node, source.owner, spec.origin, text, parameters, along)
+        return TrailStep(
+            None, quantity.owner, spec.origin, f"{value}, {_given_or_assumed(derive.model, quantity)}", (), along
+        )
+    text = f"{value} = {found.formula}" if found.formula != value else f"{value}, {_words_for_copy(derive, found)}"
+    parameters = parameters_among(found.quantities) + (_choices(derive, quantity) if quantity.kind == "size" else ())
+    return TrailStep(found.node, quantity.owner, spec.origin, text, parameters, along)
 
 
-def _copied(derive: Deriver, found: Derivation) -> str:
+def _given_or_assumed(model: Model, quantity: Quantity) -> str:
+    if quantity.kind != "size" or quantity.owner not in model.declared:
+        return "as given"
+    declared = model.declared[quantity.owner]
+    place = quantity.place or 0
+    return "assumed" if declared is None or declared[place : place + 1] == (-1,) else "as given"
+
+
+def _words_for_copy(derive: Deriver, found: Derivation) -> str:
     """Words for a number that took no arithmetic."""
     assert found.node is not None
-    for source, value in sorted(found.sources.items(), key=lambda item: not derive.flows(item[0])):
+    for quantity, value in sorted(found.quantities.items(), key=lambda item: not derive.is_computed(item[0])):
         if value != found.value:
             continue
-        if source.kind == "setting":
-            return f"written in {source.field}"
-        spec = derive.report.specs[source.owner]
-        assert spec and source.place is not None
-        if source.kind == "cell":
-            return f"value {source.place} of {spec}"
-        return f"{'the' if spec.letters else 'from'} {axis_word(spec, source.place)} of {spec}"
+        if quantity.kind == "parameter":
+            return f"written in {quantity.field}"
+        spec = derive.report.specs[quantity.owner]
+        assert spec and quantity.place is not None
+        if quantity.kind == "cell":
+            return f"value {quantity.place} of {spec}"
+        return f"{'the' if spec.letters else 'from'} {axis_word(spec, quantity.place)} of {spec}"
     node = derive.model.nodes[found.node]
     if derive.report.nodes[found.node].op is None:
         return "as stored in the file, unverified"
-    given = ", ".join(map(phrase, found.sources.values()))
+    given = ", ".join(map(phrase, found.quantities.values()))
     return f"worked out by {node.kind} from {given}" if given else f"set by {node.kind}"
 
 
-def _choices(derive: Deriver, source: Source) -> tuple[ParameterSource, ...]:
-    """Parameters that pick the formula or the axis, and so are no term of it."""
-    found = derive(source)
-    assert found.node is not None and source.place is not None
-    op, axis = derive.report.nodes[found.node].op, source.place
+def _choices(derive: Deriver, quantity: Quantity) -> tuple[ParameterValue, ...]:
+    """Parameters that select the formula or the axis, and so do not appear in the arithmetic."""
+    found = derive(quantity)
+    assert found.node is not None and quantity.place is not None
+    op = derive.report.nodes[found.node].op
+    axis = quantity.place
     if op is None:
         return ()
-    node, specs, terms = op.node, seen_by(op), {earlier.field for earlier in found.sources}
+    node = op.node
+    specs = all_inputs(op)
+    terms = {earlier.field for earlier in found.quantities}
 
     def decides(parameter: Parameter) -> bool:
         if parameter.role in _CHOOSING:
             return parameter.role != "mask" or bool(parameter.value)
-        others: Iterable[Any] = parameter.choices or [False] * (parameter.value is True and parameter.position is None)
+        is_set_flag = parameter.value is True and parameter.position is None
+        others: Iterable[Any] = [False] if is_set_flag else parameter.choices
         for other in others:
             shapes = shapes_with(op, node._replace(attributes={**node.attributes, parameter.name: other}), specs)
-            shape = shapes[node.outputs.index(source.owner)] if shapes else None
+            shape = shapes[node.outputs.index(quantity.owner)] if shapes else None
             if shape is not None and shape[axis : axis + 1] != (found.value,):
                 return True
         return False
@@ -196,20 +202,18 @@ def _choices(derive: Deriver, source: Source) -> tuple[ParameterSource, ...]:
     )
 
 
-def _whole(parameters: Iterable[Parameter]) -> tuple[ParameterSource, ...]:
+def _whole(parameters: Iterable[Parameter]) -> tuple[ParameterValue, ...]:
     return tuple(
-        ParameterSource(parameter.name, None, parameter.value)
-        for parameter in parameters
-        if parameter.value is not None
+        ParameterValue(parameter.name, None, parameter.value) for parameter in parameters if parameter.value is not None
     )
 
 
-def _shortened(steps: list[Step], notable: Collection[int]) -> list[Step]:
+def _shortened(steps: list[TrailStep], notable: Collection[int]) -> list[TrailStep]:
     """Keep both ends, what is notable, and as much of the latest arithmetic as fits."""
 
-    def dullness(at: int) -> tuple[bool, bool, bool, int]:
+    def priority(at: int) -> tuple[bool, bool, bool, int]:
         return at not in (0, len(steps) - 1), steps[at].node not in notable, " = " not in steps[at].text, -at
 
-    wanted = sorted(range(len(steps)), key=dullness)
+    wanted = sorted(range(len(steps)), key=priority)
     kept = sorted(wanted[:MOST_STEPS])
     return [steps[at]._replace(skipped=at - before - 1) for before, at in zip([-1, *kept], kept)]

@@ -1,129 +1,206 @@
-"""Ranked, distinct changes after which the shapes pass. Only a comparison can vouch for the values."""
+"""Ranked, distinct changes after which the shapes pass, each with what is in doubt about its values."""
 
-import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
 
-from engine.base.errors import counted, phrase
-from engine.format.schema import TYPE_NUMBERS
-from engine.inference.infer import check
+from engine.base.errors import phrase
+from engine.explain.stored import saved_with_error
 from engine.inference.report import Report
 from engine.ir.graph import Shape, fits
-from engine.model.edits import SetValue
+from engine.model.edits import Edit, Resize, SetParameter
 from engine.model.model import Model
-from engine.model.parameters import DTYPE_SUFFIX
-from engine.repair.candidates import Context
+from engine.model.surgery import Insert
+from engine.repair import doubts
+from engine.repair.descriptions import described
+from engine.repair.evidence import AGAINST, EVERY_SHAPE, Evidence, Rank
 from engine.repair.fix import Fix
-from engine.repair.patterns import Pattern, sentences
-from engine.repair.ranking import ABSURD, AS_STORED
-from engine.repair.repairs import repairs, undoings
-from engine.repair.siblings import Siblings
-from engine.repair.sizes import Sizes
-from engine.repair.trials import Attempt, Interrupted, Trials, Warnings, warnings_of
+from engine.repair.insertions import insertion_fixes
+from engine.repair.parameters import parameter_fixes
+from engine.repair.resizing import Resizing
+from engine.repair.trials import Attempt, Interrupted, Trials
+from engine.repair.undoing import undoings
+from engine.sizing.baked.check import check
 
-SECONDS = 1.9
 MOST_FIXES = 5
-_SPREAD = 4.0  # of cost, between the likeliest change of parameters and the last that is offered
-_RIVALRY = 1.9  # the same, among changes to one node
-_MOST_NAMED = 3  # edits in a description
+_MOST_PER_NODE = 2
+_KEEP_DESPITE_WARNINGS = (Rank.UNDO, Rank.RETARGET, Rank.DOUBTED_RETARGET)  # the warning becomes a doubt
 
 
 class Search(NamedTuple):
     fixes: list[Fix]  # best first
     trials: int  # of the whole graph
-    cut_short: bool  # by the time, by `stop` or by the limit on trials, so that there may be others
-    patterns: list[Pattern]  # of the input sizes that pass; `patterns.sentences` puts them into words
+    cut_short: bool  # by the budget or by `stop`, so there may be other fixes
+    notes: Sequence[str] = ()  # why the model cannot be moved to the size that was asked for
 
 
-def suggest(model: Model) -> list[Fix]:
-    """Changes after which the shapes pass, best first. There are none for a model without errors."""
-    return search(model).fixes
+class Suggestions(list[Fix]):
+    """A list of fixes that says whether the search for them was finished."""
+
+    cut_short = False
+
+    def __repr__(self) -> str:
+        return super().__repr__() + (" (cut short: there may be other fixes)" if self.cut_short else "")
 
 
-def search(model: Model, seconds: float = SECONDS, stop: Callable[[], bool] = lambda: False) -> Search:
+def suggest(model: Model) -> Suggestions:
+    """Changes after which the shapes pass, best first. There are none for a model without errors or a baked size."""
+    found = search(model)
+    suggestions = Suggestions(found.fixes)
+    suggestions.cut_short = found.cut_short
+    return suggestions
+
+
+def search(model: Model, stop: Callable[[], bool] = lambda: False) -> Search:
     """It shares nothing with other threads, asks `stop` before each trial, and gives what it has found by then."""
-    trials = Trials(seconds, stop)
-    start = Attempt(model, check(model), (), 0.0, ())
-    sizes, interrupted = Sizes(start, trials), False
-    if not start.report.errors:
-        return Search([], 0, False, [])
+    if not check(model).needs_fix:
+        return Search([], 0, False)
+    # An assumed size that the file does not allow has to be saved with any fix that keeps it.
+    assumed = [x for x in model.inputs if x.index in model.declared and model.declared[x.index] is not None]
+    unfit = [x for x in assumed if not fits(x.shape or (), model.declared[x.index] or ())]
+    sizes = [Resize(x.index, x.name, "shape", model.declared[x.index], x.shape) for x in unfit]
+    sized = model.apply(sizes)
+    start = Attempt(sized, check(sized, check(model)))
+    trials = Trials(sized, stop)
+    resizing = Resizing(start, trials)
     found: list[Attempt] = []
-    known = warnings_of(start.report) | warnings_of(check(model.original))
-    try:
-        for attempt in _attempts(start, sizes, Context(trials, Siblings(model), known, None, False)):
+    with suppress(Interrupted):
+        for attempt in _attempts(start, resizing, trials):
             found.append(attempt)  # one at a time, so that an interruption loses none
-    except Interrupted:
-        interrupted = True
-    known |= warnings_of(sizes.passing or start.report)
-    ranked = _ranked(_without_new_warnings(found, known), sizes)
-    gave_up = trials.capped and all(attempt.edits[0].on == "input" for attempt in ranked)
-    return Search(
-        [_fix(attempt, start.report, sizes) for attempt in ranked], trials.count, interrupted or gave_up, sizes.patterns
-    )
+    fixes = [_fix(start, attempt, sizes, trials) for attempt in _shortlist(found, trials)]
+    return Search(fixes, trials.count, trials.cut_short, resizing.notes)
 
 
-def _attempts(start: Attempt, sizes: Sizes, context: Context) -> Iterator[Attempt]:
-    """The quickest and likeliest kinds first."""
-    yield from undoings(start, context)
-    yield from sizes.fixes()
-    if sizes.settled:
+def _attempts(start: Attempt, resizing: Resizing, trials: Trials) -> Iterator[Attempt]:
+    """The quickest kinds first."""
+    exported = resizing.at_exported_size
+    if exported and not exported.report.errors:
+        # The parameters are as they were trained, so none is searched for.
+        sizes = resizing.from_exported_size()
+        yield next(sizes)
+        if start.report.errors:
+            yield from (attempt for attempt in undoings(start, trials) if not attempt.report.errors)
+        yield from sizes
+        if start.report.errors:
+            yield from insertion_fixes(start, trials)
+    elif not start.report.errors:
         return
-    sizes.find_patterns()
-    known = context.known | warnings_of(sizes.passing or start.report)
-    yield from repairs(start, context._replace(known=known, passing=sizes.passing, blames_size=sizes.to_blame))
-    if sizes.passing is None:
-        yield from sizes.unasked()
+    elif exported:
+        # The model has a fault of its own, which is sought where the new size cannot be taken for it.
+        for attempt in _at_one_size(exported, Resizing(exported, trials), trials):
+            edits = [edit for edit in attempt.edits if not isinstance(edit, Resize)]
+            kept = trials.applied(start, edits) if edits else None
+            if kept and not kept.report.errors:
+                doubt = "It is not shown that the model computes at this size what it would if exported for it."
+                attempt = attempt._replace(model=kept.model, report=kept.report, edits=kept.edits).noting(
+                    doubts=[doubt]
+                )
+            yield attempt._replace(edits=tuple(sorted(attempt.edits, key=lambda edit: isinstance(edit, Resize))))
+        yield from resizing.from_nearest_size()
+    else:
+        yield from _at_one_size(start, resizing, trials)
 
 
-def _without_new_warnings(found: Sequence[Attempt], known: Warnings) -> list[Attempt]:
-    """A warning behind the error could not be seen before. It is the model's own only if no fix is without it."""
-    fresh = [warnings_of(attempt.report) - known for attempt in found]
-    own = set.intersection(*fresh) if fresh else set()
-    remark = ("a runtime warning that the error was hiding then shows",) * bool(own)
-    return [a._replace(evidence=(*a.evidence, *remark)) for a, warnings in zip(found, fresh) if warnings == own]
+def _at_one_size(start: Attempt, resizing: Resizing, trials: Trials) -> Iterator[Attempt]:
+    """For a model with no other size at which it is known to be right."""
+    for attempt in undoings(start, trials):
+        if attempt.report.errors:
+            yield from (rest._replace(rank=Rank.UNDO) for rest in parameter_fixes(attempt, trials))
+            return
+        yield attempt
+    suspects_size = resizing.is_resized or saved_with_error(start.model, start.report)
+    sizes = list(resizing.from_nearest_size()) if suspects_size else []
+    yield from sizes
+    is_settled = False
+    for attempt in parameter_fixes(start, trials, several=not sizes):
+        evidence = attempt.evidence
+        is_settled |= evidence.stored == EVERY_SHAPE or evidence.plausible
+        if not sizes:
+            yield attempt
+        elif _may_replace(sizes[0], attempt) and (evidence.plausible or not resizing.is_resized):
+            is_likelier = evidence.supported if resizing.is_resized else evidence.plausible
+            yield attempt._replace(rank=Rank.LIKELY_PARAMETER if is_likelier else Rank.OTHER)
+    yield from insertion_fixes(start, trials)
+    if not (suspects_size or is_settled):
+        for attempt in resizing.from_nearest_size():
+            yield attempt if attempt.evidence.stored == EVERY_SHAPE else attempt._replace(rank=Rank.UNASKED_SIZE)
 
 
-def _ranked(found: Sequence[Attempt], sizes: Sizes) -> list[Attempt]:
-    """The distinct ones that are not far behind the likeliest."""
-    floor = -math.inf if sizes.passing else 0  # the likeliest counts as costing at least this
-    spread = _RIVALRY if sizes.passing and not sizes.to_blame else _SPREAD
-    ranked = sorted((attempt for attempt in found if attempt.cost < ABSURD), key=lambda attempt: attempt.cost)
+def _may_replace(size: Attempt, attempt: Attempt) -> bool:
+    """Whether other parameters may be offered although another size would do: no window, and nothing for a batch."""
+    batches = (
+        (new.shape or ())[:1] != (old.shape or ())[:1] for new, old in zip(size.model.inputs, attempt.model.inputs)
+    )
+    if any(batches) or attempt.evidence.contradicted:
+        return False
+    edits = (edit for edit in attempt.edits if isinstance(edit, SetParameter))
+    parameters = (attempt.model.knobs(edit.target).get(edit.field) for edit in edits)
+    is_window = any(parameter and parameter.role == "spatial" for parameter in parameters)
+    return not is_window or (attempt.evidence.symmetric > 0 and len(attempt.edits) == 1)
+
+
+def _shortlist(found: Sequence[Attempt], trials: Trials) -> list[Attempt]:
+    """The best distinct ones. Those with clearly worse evidence, or with more runtime warnings, are left out."""
+    ranked = sorted(found, key=lambda attempt: (attempt.rank, attempt.evidence), reverse=True)
+    fewest_warnings = min((len(trials.new_warnings(attempt.report)) for attempt in ranked), default=0)
     kept: list[Attempt] = []
+    alternatives: list[Attempt] = []
     for attempt in ranked:
-        rivals = [other for other in kept if _places(other.edits) == _places(attempt.edits)]
-        if any(_outcome(other) == _outcome(attempt) for other in rivals):
+        if attempt.rank not in _KEEP_DESPITE_WARNINGS and len(trials.new_warnings(attempt.report)) > fewest_warnings:
             continue
-        if attempt.edits[0].on == "node" or not (sizes.passing or sizes.settled):
-            likeliest = min((other.cost for other in kept if other.edits[0].on == "node"), default=ABSURD)
-            outdone = rivals and (len(rivals) > 1 or attempt.cost > rivals[0].cost + _RIVALRY)
-            if outdone or attempt.cost > max(likeliest, floor) + spread:
-                continue
-            # A second way to change the same node tells the reader less than a first way to change another.
-            attempt = attempt._replace(cost=attempt.cost + _RIVALRY * len(rivals))
-        kept.append(attempt)
-    return sorted(kept, key=lambda attempt: attempt.cost)[:MOST_FIXES]
+        if kept and _is_outclassed(attempt.evidence, kept[0].evidence):
+            continue
+        rivals = [other for other in (*kept, *alternatives) if _places(other.edits) == _places(attempt.edits)]
+        if any(_shapes(other.report) == _shapes(attempt.report) for other in rivals):
+            continue
+        if not rivals or attempt.edits[0].on == "input":
+            kept.append(attempt)
+        elif len(rivals) < _MOST_PER_NODE and attempt.evidence.plausible:
+            alternatives.append(attempt)  # a second way to change one node says less than a way to change another
+    return [*kept, *alternatives][:MOST_FIXES]
 
 
-def _outcome(attempt: Attempt) -> list[Shape | None]:
-    return [spec.dims for node in attempt.report.nodes.values() for spec in (*node.inputs[:1], *node.outputs)]
+def _is_outclassed(evidence: Evidence, best: Evidence) -> bool:
+    if AGAINST in (evidence.stored, evidence.genuine):
+        return AGAINST not in (best.stored, best.genuine)
+    return best.supported and not evidence.plausible
 
 
-def _places(edits: Iterable[SetValue]) -> frozenset[tuple[str, int]]:
-    return frozenset((edit.on, edit.target) for edit in edits)
+def _places(edits: Sequence[Edit]) -> set[tuple[str, int | str]]:
+    return {(edit.on, edit.name if edit.target < 0 else edit.target) for edit in edits}
 
 
-def _fix(attempt: Attempt, before: Report, sizes: Sizes) -> Fix:
-    edits, reasons = attempt.edits, attempt.evidence
-    if edits[0].on == "input":
-        reasons = (*reasons, *sentences(sizes.patterns))
-    elif sizes.passing:
-        reasons = ("it keeps the input size", *reasons)
-    if edits[0].on == "node" and AS_STORED not in reasons:
-        reasons = (*reasons, _effect(edits[0], before, attempt.report))
-    return Fix(edits[0].name, _description(attempt.model, edits), _sized_for_good(attempt.model), edits, reasons)
+def _shapes(report: Report) -> list[Shape | None]:
+    return [spec.dims for node in report.nodes.values() for spec in (*node.inputs[:1], *node.outputs)]
 
 
-def _effect(edit: SetValue, before: Report, after: Report) -> str:
+def _fix(start: Attempt, attempt: Attempt, sizes: Sequence[Resize], trials: Trials) -> Fix:
+    first = attempt.edits[0]
+    reasons = attempt.reasons
+    if isinstance(first, SetParameter) and not attempt.description and attempt.evidence.stored != EVERY_SHAPE:
+        reasons = (*reasons, _effect(first, start.report, attempt.report))
+    in_doubt = (
+        *attempt.doubts,
+        *doubts.of_other_edits(start.model, attempt.model),
+        *doubts.of_report(check(attempt.model), trials.new_warnings(attempt.report)),
+    )
+    changed = {edit.target for edit in attempt.edits if isinstance(edit, Resize)}
+    edits = (*attempt.edits, *(edit for edit in sizes if edit.target not in changed))
+    description = attempt.description or described(attempt.model, attempt.edits)
+    return Fix(attempt.target or _target(first), description, attempt.model, edits, reasons, in_doubt)
+
+
+def _target(edit: Edit) -> str:
+    """For a new node, that is the place where it goes."""
+    match edit:
+        case Insert(before=(reader, _)):
+            return reader.name
+        case Insert(after=tensor) if tensor:
+            return tensor.name
+    return edit.name
+
+
+def _effect(edit: SetParameter, before: Report, after: Report) -> str:
     """What the edited node gives, and what it gave."""
     old, new = (node.outputs if (node := report.nodes.get(edit.target)) else () for report in (before, after))
     for was, now in zip(old, new):
@@ -135,48 +212,3 @@ def _effect(edit: SetValue, before: Report, after: Report) -> str:
         if was.value is not None and now.value is not None and not was.same(now):
             return f"{edit.name} then gives the values {phrase(now.value.ravel()[:8].tolist())}"
     return f"the error comes through {edit.name}"
-
-
-def _sized_for_good(model: Model) -> Model:
-    """Sizes that were only assumed become edits where the file fixes others, so that the saved fix works too."""
-    for tensor in model.inputs:
-        stored, given = model.original.tensors[tensor.index].shape or (), tensor.shape or ()
-        if not fits(given, stored) and all((edit.on, edit.target) != ("input", tensor.index) for edit in model.edits):
-            model = model.assume({tensor.index: stored}).resize({tensor.index: given})
-    return model
-
-
-def _description(model: Model, edits: Sequence[SetValue]) -> str:
-    alike: dict[tuple[str, str], list[str]] = {}
-    for edit in edits:
-        alike.setdefault(_wording(model, edit), []).append(edit.name)
-    clauses, named = [], 0
-    for (opening, closing), names in list(alike.items())[:_MOST_NAMED]:
-        names = names[:_MOST_NAMED]
-        listed = f"{', '.join(names[:-1])} and {names[-1]}" if names[1:] else names[0]
-        clauses.append(f"{opening} {listed}{closing}")
-        named += len(names)
-    more = f"; and make {counted(len(edits) - named, 'more edit')}" * (named < len(edits))
-    text = "; ".join(clauses)
-    return f"{text[0].upper()}{text[1:]}{more}. The shapes then pass."
-
-
-def _wording(model: Model, edit: SetValue) -> tuple[str, str]:
-    """What goes before the name of the node or input, and what goes after it."""
-    if isinstance(edit.after, bool):
-        return f"turn {'on' if edit.after else 'off'} {edit.field} in", ""
-    parameter = model.knobs(edit.target).get(edit.field) if edit.on == "node" else None
-    dtypes = (
-        {number: dtype.name for dtype, number in TYPE_NUMBERS.items()} if parameter and parameter.role == "type" else {}
-    )
-
-    def worded(value: Any) -> str:
-        return f"{value} ({dtypes[value]})" if value in dtypes else phrase(value)
-
-    field = (
-        edit.field
-        if parameter or edit.on == "input"
-        else f"type of the constant {edit.field.removesuffix(DTYPE_SUFFIX)}"
-    )
-    before = "" if edit.before is None else f" from {worded(edit.before)}"
-    return f"change the {field} of", f"{before} to {worded(edit.after)}"

@@ -1,14 +1,20 @@
-"""Tries candidates on the whole graph, for as long as the caller allows."""
+"""Tries edits on the whole graph, within a budget that does not depend on the machine."""
 
-import time
-from collections.abc import Callable, Iterable
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+from engine.base.errors import UsageError
 from engine.inference.infer import check
 from engine.inference.report import Report
-from engine.model.edits import SetValue
+from engine.model.edits import Edit
 from engine.model.model import Model
+from engine.repair.evidence import Evidence, Rank
+
+# The budget is counted in inferred nodes, so a large graph gets fewer trials.
+_BUDGET = 120_000
+_FEWEST_TRIALS = 30
+_OVERHEAD = 20  # what a trial costs besides its nodes
+_ONE_NODE = 2  # an edit that is tried on its own node alone
 
 Warnings = set[tuple[int | None, str]]  # node and rule
 
@@ -18,43 +24,78 @@ class Attempt(NamedTuple):
 
     model: Model
     report: Report
-    edits: tuple[SetValue, ...]  # `before` is the value in the model that the search began with
-    cost: float  # the lower, the likelier it is what the model's author meant
-    evidence: tuple[str, ...]
+    edits: tuple[Edit, ...] = ()
+    rank: Rank = Rank.OTHER
+    evidence: Evidence = Evidence()
+    reasons: tuple[str, ...] = ()  # the evidence, in words
+    doubts: tuple[str, ...] = ()
+    target: str = ""  # these two are read from the edits unless they are given
+    description: str = ""
+
+    def noting(self, reasons: Iterable[str] = (), doubts: Iterable[str] = ()) -> "Attempt":
+        """With more reasons and doubts, each said once."""
+        return self._replace(
+            reasons=tuple(dict.fromkeys([*self.reasons, *reasons])),
+            doubts=tuple(dict.fromkeys([*self.doubts, *doubts])),
+        )
 
 
 class Interrupted(Exception):
-    """The time is up, or the caller no longer wants the answer."""
+    """The budget is spent, or the caller no longer wants the answer."""
 
 
 class Trials:
-    def __init__(self, seconds: float, stop: Callable[[], bool]) -> None:
+    def __init__(self, model: Model, stop: Callable[[], bool]) -> None:
         self.count = 0
-        self.capped = False  # an error was given up on with candidates left
-        self._deadline, self._stop = time.monotonic() + seconds, stop
+        self.cut_short = False
+        self._stop = stop
+        self._trial_cost = len(model.nodes) + _OVERHEAD
+        self._left = max(_BUDGET, _FEWEST_TRIALS * self._trial_cost)
+        self._own_warnings = warnings_of(check(model)) | warnings_of(check(model.original))
 
-    def go_on(self) -> None:
-        if time.monotonic() >= self._deadline or self._stop():
+    def spend(self, cost: int = _ONE_NODE) -> None:
+        self._left -= cost
+        if self._left < 0 or self._stop():
+            self.cut_short = True
             raise Interrupted
 
-    def check(self, model: Model, like: Report) -> Report:
-        self.go_on()
+    def spend_trial(self) -> None:
+        self.spend(self._trial_cost)
         self.count += 1
-        return check(model, like)
+
+    def applied(self, start: Attempt, edits: Sequence[Edit]) -> Attempt | None:
+        """None if the edits cannot be made."""
+        self.spend_trial()
+        try:
+            model = start.model.apply(edits)
+        except UsageError:
+            return None
+        return start._replace(model=model, report=check(model, start.report), edits=(*start.edits, *edits))
+
+    def attempt(self, start: Attempt, edits: Sequence[Edit]) -> Attempt | None:
+        """None also if they empty a tensor, or bring a warning to a node that had none."""
+        attempt = self.applied(start, edits)
+        if attempt is None:
+            return None
+        report = attempt.report
+        for index, _ in self.new_warnings(report) - warnings_of(start.report):
+            # A node behind the error could not show its warnings before.
+            before = None if index is None else start.report.nodes.get(index)
+            is_hidden = before is not None and before.status in ("wrong", "blocked")
+            if not is_hidden or any(edit.on == "node" and edit.target == index for edit in edits):
+                return None
+        if not report.errors and _empty_results(report) - _empty_results(start.report):
+            return None
+        return attempt
+
+    def new_warnings(self, report: Report) -> Warnings:
+        """Those that neither the searched model nor its file has."""
+        return warnings_of(report) - self._own_warnings
 
 
 def warnings_of(report: Report) -> Warnings:
     return {(warning.node_index, warning.rule) for warning in report.warnings}
 
 
-def empties(report: Report) -> set[int]:
-    """The nodes with an empty result. Shapes can pass by shrinking to nothing, which cures nothing."""
+def _empty_results(report: Report) -> set[int]:
     return {index for index, node in report.nodes.items() for spec in node.outputs if spec.dims and 0 in spec.dims}
-
-
-def merged(edits: Iterable[SetValue]) -> tuple[SetValue, ...]:
-    """One edit per value, from where it began to where it ended."""
-    found: dict[tuple[object, ...], SetValue] = {}
-    for edit in edits:
-        found[edit.subject] = replace(edit, before=found.get(edit.subject, edit).before)
-    return tuple(edit for edit in found.values() if edit.before != edit.after)

@@ -62,7 +62,7 @@ def check_json(findings: Findings, assumed: list[int], located: "Located | None"
         "outputs": [output._asdict() for output in report.outputs],
         "diagnostics": [diagnostic_json(found) | explained.get(id(found), {}) for found in report.diagnostics],
         "fixes": [
-            _picked(fix, "target description evidence") | {"arguments": fix_arguments(model, fix)}
+            _picked(fix, "target description evidence doubts") | {"arguments": fix_arguments(model, fix)}
             for fix in (search.fixes if search else ())
         ],
         "search_cut_short": bool(search and search.cut_short),

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 from engine.base.errors import counted, some_of
 from engine.inference.report import grouped
-from engine.inference.sizing import at_assumed_sizes
+from engine.sizing.assumed import at_assumed_sizes
 from inspector.cli.arguments import add_json_argument
 from inspector.cli.model_files import add_model_arguments, edited_model, write
 from inspector.cli.terminal import Piece, Terminal
 from inspector.findings import Findings, examine, fix_arguments
-from inspector.wording import departure_words, dtype_of, others, search_words, sizes, value_words
+from inspector.wording import NO_DOUBTS, departure_words, dtype_of, others, search_words, sizes, value_words
 
 if TYPE_CHECKING:
     from engine.explain.explain import Explanation, ShapeRow
@@ -109,6 +109,10 @@ def print_findings(out: Terminal, findings: Findings) -> None:
         for rank, fix in enumerate(search.fixes, 1):
             out.line(("fine", f"fix {rank}"), f": {fix.description}")
             out.line(("faint", f"  because {'; '.join(fix.evidence)}"))
+            for doubt in fix.doubts:
+                out.line("  ", ("warning", "doubt"), f": {doubt}")
+            if not fix.doubts:
+                out.line("  ", ("fine", NO_DOUBTS))
             out.line("  ", ("strong", shlex.join(fix_arguments(findings.model, fix))))
         for sentence in search_words(search):
             out.line(("info", "note"), f": {sentence}")

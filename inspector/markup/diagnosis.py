@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from engine.base.errors import Diagnostic, counted
 from engine.explain.explain import Explanation, ShapeRow
-from engine.explain.trail import Step, Trail
+from engine.explain.trail import Trail, TrailStep
 from engine.inference.report import Report, grouped
 from engine.repair.fixes import Search
 from inspector.markup.tags import Html, joined, node_link, table, tag
-from inspector.wording import departure_words, others, search_words, sizes, value_words
+from inspector.wording import NO_DOUBTS, departure_words, others, search_words, sizes, value_words
 
 _MOST_CHANGES = 30
 _MOST_LINKS = 12
@@ -53,7 +53,7 @@ def why_this_size(trail: Trail, selected: int | None = None) -> Html:
     return joined(tag("h3", "Why this size?"), trail_markup(trail, selected))
 
 
-def _step(step: Step, selected: int | None) -> Html:
+def _step(step: TrailStep, selected: int | None) -> Html:
     name = node_link(step.name, step.node)
     if step.node is None and step.tensor is not None:
         name = tag("button.link", step.name, act=("input", step.tensor))
@@ -73,8 +73,14 @@ def fix_list(search: Search | None, buttons: bool = True) -> Html:
     parts = [tag("h3", "Fixes, the likeliest first" if search.fixes[1:] else "Fix")]
     for place, fix in enumerate(search.fixes):
         button = buttons and tag("button.action", "Apply", act=("fix", place))
-        parts.append(tag("div.fix" if place else "div.fix.best", tag("span", fix.description), button))
+        trust = (
+            tag("span.chip.warning", counted(len(fix.doubts), "doubt"), title=" ".join(fix.doubts))
+            if fix.doubts
+            else tag("span.chip.fine", "no doubts", title=NO_DOUBTS)
+        )
+        parts.append(tag("div.fix" if place else "div.fix.best", tag("span", fix.description, " ", trust), button))
         parts.append(tag("p.because", f"Because {'; '.join(fix.evidence)}."))
+        parts += [tag("div.note.warning", doubt) for doubt in fix.doubts]
     return joined(parts, (tag("p.muted", sentence) for sentence in search_words(search)))
 
 

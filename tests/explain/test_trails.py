@@ -5,12 +5,12 @@ import pytest
 
 import engine
 from engine.base.dim import Dim, ceil_div
+from engine.explain.arithmetic import written
 from engine.explain.explain import explain
-from engine.explain.formulas import written
-from engine.explain.tracing import setting, size
+from engine.explain.tracing import parameter_entry, size
 from engine.explain.trail import MOST_STEPS, arithmetic, why
-from engine.inference.sizing import assumed_shapes
 from engine.model.parameters import flat
+from engine.sizing.assumed import assumed_shapes
 from sample_models import FOLDER
 from tests.recorded import groups
 
@@ -182,7 +182,7 @@ def nudges(model, nodes):
                 )
                 if not chooses:
                     value = [*entries[:at], entry + 1, *entries[at + 1 :]]
-                    sources = [setting(node.index, parameter.name, place) for place in (at, None)]
+                    sources = [parameter_entry(node.index, parameter.name, place) for place in (at, None)]
                     yield sources, [model.edit(node.index, **{parameter.name: value})]
 
 
@@ -198,7 +198,7 @@ def missed_sources(model, nodes, tensors):
                 if new and len(new) == len(old) and 1 != old[axis] != new[axis]:
                     seen += 1
                     named = {p.field for step in trail.all_steps for p in step.parameters if p.place is None}
-                    if trail.sources.isdisjoint(sources) and sources[0].field not in named:
+                    if trail.quantities.isdisjoint(sources) and sources[0].field not in named:
                         missed.add((sources[0], tensor, axis))
     return missed, seen
 

@@ -70,17 +70,17 @@ def use_model(content, random):
     for error in report.errors[:2]:
         explain(sized, error)
     trials = iter(range(200))
-    fixes = search(sized, 0.5, stop=lambda: next(trials, None) is None).fixes
+    fixes = search(sized, stop=lambda: next(trials, None) is None).fixes
     for node in nodes:
         arithmetic(sized, node.index)
         with suppress(UsageError):
             why(sized, (*node.outputs, 0)[0], -1)
     for edited in (model, *(fix.model for fix in fixes[:1]), *(_edited(model, node, random) for node in nodes[:1])):
         with suppress(UsageError, ModelFileError):
-            saved = engine.to_bytes(edited)
+            saved, count = engine.to_bytes(edited), len(edited.nodes)
             edited = None
         if edited is None:
-            assert len(engine.load(saved).nodes) == len(model.nodes)
+            assert len(engine.load(saved).nodes) == count
     return _debug(model, nodes)
 
 

@@ -1,4 +1,3 @@
-import math
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import count
@@ -8,17 +7,14 @@ import pytest
 
 import engine
 from benchmarks.faults import as_found, faults, measure
-from engine.inference.sizing import assumed_shapes
 from engine.repair.fixes import search
-from engine.repair.patterns import Pattern, sentences
+from engine.sizing.assumed import assumed_shapes
 from sample_models import FOLDER, networks
 from sample_models.broken import BROKEN
 from sample_models.layers import random_conv, weights
 from tests.explain.test_trails import MYSTERIES, NETWORKS, mystery, network
 
-
-def fixes(model):
-    return search(model, math.inf).fixes
+fixes = engine.suggest
 
 
 def reloaded(model):
@@ -29,8 +25,12 @@ def changes(fix):
     return {(edit.name, edit.field): edit.after for edit in fix.edits}
 
 
+def sizes(model):
+    return [tensor.shape for tensor in model.inputs]
+
+
 def keeping_the_size(model):
-    return [fix for fix in fixes(model) if fix.edits[0].on == "node"]
+    return [fix for fix in fixes(model) if sizes(fix.model) == sizes(model)]
 
 
 @pytest.mark.parametrize("name", MYSTERIES)
@@ -45,7 +45,7 @@ def test_the_true_cause_comes_first_and_every_fix_runs(name):
         assert all(y.size for y in engine.run(saved, [np.zeros(x.shape, x.dtype) for x in saved.inputs]))
         assert model.apply(fix.edits).edits == fix.model.edits
         assert "shapes then pass" in fix.description and "correct" not in fix.description and fix.evidence
-        assert all(len(set(edit.after)) == 1 for edit in fix.edits if edit.field.startswith("stride"))
+        assert all(len(set(edit.after)) == 1 for edit in fix.edits if getattr(edit, "field", "").startswith("stride"))
 
 
 def test_no_fix_brings_a_runtime_warning():
@@ -117,30 +117,10 @@ def encoder_decoder(levels, side):
     return net.model(x)
 
 
-def test_the_nearest_sizes_and_their_pattern():
-    model = encoder_decoder(5, 224).resize([(1, 250, 300, 1)])
-    found = search(model, math.inf)
-    assert found.fixes[0].model.inputs[0].shape == (1, 256, 288, 1)
-    assert sentences(found.patterns)[0].startswith("height and width must be multiples of 32")
-    for pattern in found.patterns:
-        assert pattern.passing == tuple(n for n in range(pattern.low, pattern.high + 1) if n % 32 == 0)
-
-
-@pytest.mark.parametrize(
-    ("passing", "words"),
-    [
-        ((7,), "must be 7"),
-        ((4, 8, 12, 16, 20), "must be a multiple of 4"),
-        ((12, 16, 20), "must be a multiple of 4, from 12 on"),
-        ((1, 9, 17), "must be 1 more than a multiple of 8"),
-        ((4, 8, 12), "must be one of 4, 8, 12"),
-        ((12, 13, 14), "must be from 12 to 14"),
-        ((18, 19, 20), "must be at least 18"),
-        ((3, 4, 7, 8), "must be one of 3 to 4, 7 to 8"),
-    ],
-)
-def test_a_pattern_claims_only_what_was_tried(passing, words):
-    assert sentences([Pattern(((0, 1),), "height", 1, 20, passing)]) == [f"height {words} (tried every size 1 to 20)"]
+def test_the_nearest_sizes_and_their_condition():
+    first, second, *_ = fixes(encoder_decoder(5, 224).resize([(1, 250, 300, 1)]))
+    assert sizes(first.model) == [(1, 256, 288, 1)] and sizes(second.model) == [(1, 224, 320, 1)]
+    assert any("height and width" in reason and "32" in reason for reason in first.evidence)
 
 
 def test_a_new_batch_and_size_are_written_into_every_reshape():
@@ -189,10 +169,10 @@ def test_stored_shapes_tell_the_size_that_a_file_had():
     assert fixes(patched)[0].model.inputs[0].shape == (1, 12, 12, 1)
 
 
-def test_a_file_that_was_saved_at_a_bad_size_is_offered_a_good_one_and_the_pattern():
-    found = search(reloaded(encoder_decoder(5, 224).resize([(1, 250, 310, 1)])), math.inf)
-    assert found.fixes[0].model.inputs[0].shape == (1, 256, 320, 1)
-    assert sentences(found.patterns)[0].startswith("height and width must be multiples of 32")
+def test_a_file_that_was_saved_at_a_bad_size_is_offered_a_good_one_and_the_condition():
+    first = fixes(reloaded(encoder_decoder(5, 224).resize([(1, 250, 310, 1)])))[0]
+    assert sizes(first.model) == [(1, 256, 320, 1)]
+    assert any("height and width" in reason and "32" in reason for reason in first.evidence)
 
 
 @pytest.mark.parametrize("sample", BROKEN, ids=lambda sample: sample.name)
@@ -207,13 +187,17 @@ def test_a_broken_sample_gets_its_true_repair_first(sample):
 @pytest.mark.parametrize("saved", [False, True])
 def test_the_size_that_a_classifier_was_made_for_is_found(shape, saved):
     model = networks.digit_reader().resize([shape])
-    assert fixes(reloaded(model) if saved else model)[0].model.inputs[0].shape == (1, 16, 16, 3)
+    first = fixes(reloaded(model) if saved else model)[0]
+    # Only a new batch can be kept, and only if the file shows the size that the model was made for.
+    assert sizes(first.model) == [shape if shape == (4, 16, 16, 3) and not saved else (1, 16, 16, 3)]
+    assert bool(first.doubts) == saved
 
 
 def test_a_fix_that_keeps_a_bad_size_spoils_no_sound_convolution():
     for name in ("broken_unet", "broken_flatten"):
         model = engine.load(FOLDER / f"{name}.ms")
-        assert all(model.node(fix.target).kind != "Conv2DFusion" for fix in keeping_the_size(model))
+        convolutions = [node for node in model.nodes if node.kind == "Conv2DFusion"]
+        assert all(fix.model.knobs(n.index) == model.knobs(n.index) for fix in fixes(model) for n in convolutions)
 
 
 def stem(net, depth=4):
@@ -284,14 +268,36 @@ def test_a_flag_is_turned_on_in_words():
 
 def test_a_search_can_be_stopped_and_says_so():
     model = mystery("small_unet")
-    whole = search(model, math.inf)
+    whole = search(model)
     assert not whole.cut_short
-    assert search(model, 0)[:3] == ([], 0, True)
-    for patience in range(0, 150, 7):
+    assert search(model, lambda: True)[:3] == ([], 0, True)
+    for patience in range(0, 40, 3):
         asked = count()
-        part = search(model, math.inf, lambda: next(asked) >= patience)  # noqa: B023
+        part = search(model, lambda: next(asked) >= patience)  # noqa: B023
         assert part.cut_short == (next(asked) > patience)
         assert not any(engine.check(fix.model).errors for fix in part.fixes)
+
+
+def long_chain(length):
+    net = engine.Builder("chain")
+    x = net.input("x", (1, 8, 8, 2))
+    for place in range(length):
+        x = net.add("MaxPoolFusion", f"pool{place}", x, kernel_size=(1, 1), strides=(1, 1))
+    return net.model(net.add("AddFusion", "place", x, weights("table", 1, 8, 8, 2)))
+
+
+def test_the_exported_size_comes_at_the_first_trial_however_large_the_graph():
+    asked = count()
+    found = search(long_chain(3000).resize([(1, 9, 9, 2)]), lambda: next(asked) > 0)
+    assert found.trials == 1 and [sizes(fix.model) for fix in found.fixes] == [[(1, 8, 8, 2)]]
+
+
+def test_suggest_says_when_the_budget_ran_out(monkeypatch):
+    model = mystery("residual_block")
+    assert not fixes(model).cut_short
+    monkeypatch.setattr("engine.repair.trials._BUDGET", 0)
+    monkeypatch.setattr("engine.repair.trials._FEWEST_TRIALS", 2)
+    assert fixes(model).cut_short and "cut short" in repr(fixes(model))
 
 
 def test_searches_in_threads_agree_with_one_alone():
@@ -311,7 +317,7 @@ def test_the_benchmark_hides_the_answer():
 def test_injected_faults_are_found(tmp_path):
     for name in ("002", "004", "005", "008"):
         (tmp_path / f"{name}.ms").write_bytes(NETWORKS[name].content)
-    results = measure([tmp_path], count=30, seed=0, seconds=math.inf)
+    results = measure([tmp_path], count=30, seed=0)
     for tally in (results["with stored shapes"], results["without stored shapes"]):
         assert tally["faults"] == 30 and tally["first"] >= 0.75 * 30 and tally["top_three"] >= 0.9 * 30
 
@@ -319,6 +325,6 @@ def test_injected_faults_are_found(tmp_path):
 @pytest.mark.parametrize(("shape", "target", "mended"), [((1, 4, 4, 1), (3, 5), (1, 16)), ((2, 6), (5, 2), (6, 2))])
 def test_a_target_with_nothing_to_go_by_is_mended_in_plain_sizes(shape, target, mended):
     net = engine.Builder("fold")
-    fixes = engine.suggest(net.model(net.add("Reshape", "fold", net.input("x", shape), shape=target)))
-    offered = [fix.edits[0].after for fix in fixes if fix.target == "fold"]
+    found = fixes(net.model(net.add("Reshape", "fold", net.input("x", shape), shape=target)))
+    offered = [fix.edits[0].after for fix in found if fix.target == "fold"]
     assert mended in offered and not any(0 in sizes for sizes in offered)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from engine.base.dim import Dim
 from engine.base.errors import phrase
+from engine.base.traversal import post_order
 
 _SUM, _PRODUCT, _ATOM = 1, 2, 3
 _LONGEST = 100  # characters; a longer part is shown as its value
@@ -22,24 +23,17 @@ _NEUTRAL = {
 
 class _Written(NamedTuple):
     text: str
-    binding: int
+    precedence: int
     before_less_one: "_Written | None" = None  # x, if this is `x - 1`
 
 
 def parts(number: Any) -> Iterator[Any]:
-    """Every term below `number` and then itself, each once. A sum of thousands of terms is as deep, so no recursion."""
-    seen, stack = set(), [(number, False)]
-    while stack:
-        term, opened = stack.pop()
-        if opened:
-            yield term
-        elif id(term) not in seen:
-            seen.add(id(term))
-            stack += [(term, True), *((inner, False) for inner in reversed(getattr(term, "terms", ())))]
+    """Every term below `number` and then itself, each once."""
+    return post_order([number], lambda term: getattr(term, "terms", ()), key=id)
 
 
 def origins(number: Any) -> dict[Any, Any]:
-    """Where each leaf is from, and its value, from left to right."""
+    """The origin and value of each leaf, from left to right."""
     return {term.origin: plain(term) for term in parts(number) if getattr(term, "origin", None) is not None}
 
 
@@ -66,12 +60,12 @@ def _joined(formula: str, terms: Sequence[_Written]) -> _Written:
             if second.text == "1" and first.before_less_one:
                 return first.before_less_one
     pieces = formula.split("{}")
-    text = pieces[0] + "".join(_held(term, *around) + around[1] for term, around in zip(terms, pairwise(pieces)))
+    text = pieces[0] + "".join(_bracketed(term, *around) + around[1] for term, around in zip(terms, pairwise(pieces)))
     less_one = formula == "{} - {}" and terms[1].text == "1"
-    return _Written(text, _binding(text), terms[0] if less_one else None)
+    return _Written(text, _precedence(text), terms[0] if less_one else None)
 
 
-def _held(term: _Written, before: str, after: str) -> str:
+def _bracketed(term: _Written, before: str, after: str) -> str:
     """The term, in parentheses if the signs on either side of it bind more tightly than its own."""
     left, right = before.rstrip()[-1:], after.lstrip()[:1]
     needed = max(
@@ -80,10 +74,10 @@ def _held(term: _Written, before: str, after: str) -> str:
         _ATOM if before == "-" else 0,
     )
     after_sign = term.text.startswith("-") and left not in ("", "(", ",")
-    return f"({term.text})" if term.binding < needed or after_sign else term.text
+    return f"({term.text})" if term.precedence < needed or after_sign else term.text
 
 
-def _binding(text: str) -> int:
+def _precedence(text: str) -> int:
     count = 1
     while count:
         text, count = re.subn(r"\([^()]*\)", "", text)
