@@ -1,5 +1,7 @@
 """The workbench draws every kind of node, healthy or not, before and after a run. No browser is needed for that."""
 
+from random import Random
+
 import numpy as np
 import pytest
 from streamlit.testing.v1 import AppTest
@@ -9,6 +11,8 @@ from inspector.state.places import Pick, io_box
 from inspector.state.session import Session
 from inspector.state.visitors import Visitor
 from inspector.state.workspace import Workspace
+from tests.model.random_edits import EVERY_KIND, SURGERY, edited
+from tests.model.test_replay import loaded
 from tests.recorded import groups
 
 ARCHIVES = {"operators.zip": 12, "networks.zip": 1}  # every n-th case, so that the sweep takes seconds
@@ -61,3 +65,21 @@ CASES = [case for name, n in ARCHIVES.items() for case in [c for cs in groups(na
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.label)
 def test_the_workbench_draws(case):
     sweep(engine.load(case.content), [np.asarray(x) for x in case.numbered("in")])
+
+
+@pytest.mark.parametrize("name", ["unet", "halving_loop", "broken_crop", "crnn.dynamic"])
+def test_the_workbench_draws_after_any_edit_and_its_undoing(name):
+    app, session = AppTest.from_function(workbench, default_timeout=60), Session(name, engine.Debugger(loaded(name)))
+    space, random = Workspace({"case": session}, choices={"surgery": "true"}), Random(0)
+    app.session_state.visitor, app.session_state.workspace = Visitor("secret", "tab"), space
+    for turn in range(16):
+        with session.following_changes(space.notify):
+            if turn % 4 == 3:
+                session.debugger.undo()
+            else:
+                session.debugger.adopt(edited(session.model, random, 2, [*EVERY_KIND, *SURGERY]))
+        session.tab = ("Diagnosis", "Edits", "Parameters")[turn % 3]
+        app.run()
+        assert not app.exception, app.exception[0].stack_trace
+        list(session.advance(session.debugger.steps()))
+        session.select(max(session.model.nodes.indices, default=session.selected))
