@@ -14,6 +14,8 @@ Use = Literal[
     "length",  # how many positions are taken from the start
     "parts",  # the lengths into which the axis is cut
     "window",  # the size of windows that tile the axis
+    "padding",  # the cells added before and after
+    "rows",  # weights whose depth cuts the input into rows
     "index",  # positions that are picked, all on one axis
     "coordinates",  # positions on several axes
 ]

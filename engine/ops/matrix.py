@@ -12,6 +12,7 @@ from engine.ir.graph import Shape
 from engine.ir.spec import Spec
 from engine.kernels.axes import broadcast_shapes
 from engine.kernels.products import Weighted
+from engine.opdef.held import Held
 from engine.opdef.links import Link, Links, broadcast
 from engine.opdef.parameters import attribute
 from engine.opdef.samples import cells, constant, digits, listed
@@ -149,6 +150,9 @@ y = y.reshape(*x.shape[:axis], -1) if use_axis else y"""
 
     def infer(self, x: Spec, w: Spec, bias: Spec | None = None) -> Shape:
         return *self._rows, self.col
+
+    def held_sizes(self) -> list[Held]:
+        return [] if self.use_axis else [Held("w", "rows")]
 
     def compute(self, x: np.ndarray, w: np.ndarray, bias: np.ndarray | None = None) -> np.ndarray:
         return self.finished(_product(x.reshape(*self._rows, self.deep), w.T), bias)

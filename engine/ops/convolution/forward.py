@@ -11,6 +11,7 @@ from engine.kernels.convolving import bands, by_group, convolve
 from engine.kernels.prepared import PreparedWeights
 from engine.kernels.products import signed
 from engine.kernels.windows import patches, slide_over
+from engine.opdef.held import Held
 from engine.opdef.links import Link, Links
 from engine.opdef.samples import constant, digits, listed
 from engine.ops.convolution.filtering import Filtering
@@ -54,6 +55,10 @@ class _Sliding(Filtering):
 
     def padding(self) -> list[tuple[int, int]]:
         return self._windows.padding()
+
+    def held_sizes(self) -> list[Held]:
+        axes = [axis if stride > 1 else None for axis, stride in enumerate(self.stride, 1) for _ in range(2)]
+        return [Held("pad_list", "padding", axes)] if self.pad_mode == "PAD" else []
 
     def multiply_adds(self, output: Shape) -> int:
         return math.prod(output) * math.prod(self.inputs[1].shape[1:])

@@ -64,6 +64,9 @@ class PadFusion(Operator):
     def padding(self) -> list[tuple[int, int]]:
         return [(max(before, 0), max(after, 0)) for before, after in pairs(self.paddings)]
 
+    def held_sizes(self) -> list[Held]:
+        return [Held("paddings", "padding", [entry // 2 for entry in range(len(self.paddings))])]
+
     def _kept(self, shape: Shape) -> Window:
         """What negative paddings leave of the input."""
         cuts = pairs([max(-side, 0) for side in self.paddings])

@@ -166,7 +166,7 @@ class _Retargeting:
             yield Diagnostic("info", RULE, None, f"The nearest that it can be moved to: {' or '.join(options)}.")
 
     def _reading_doubts(self, result: Model) -> Iterator[str]:
-        move, doubts = self.move, self.findings.doubts
+        move, doubts = self.move, self.findings.lost + self.findings.doubts
         yield from (doubt.sentence for doubt in doubts if doubt.applies(move.points))
         if len(move.points) > 1:  # readings that agree on the multiples of the old size may part between them
             odd = {name: size + (name not in move.fixed) for name, size in move.points[0].items()}

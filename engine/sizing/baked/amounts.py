@@ -33,7 +33,8 @@ class Amounts:
         own = [size for spec in specs for size in self._moving(spec)]
         left = frozenset[str]().union(*(size.symbols for size in formulas(output)))
         gone = [] if op.moves else list(dict.fromkeys(size for size in own if size.symbols.isdisjoint(left)))
-        reduced = {*gone, product(gone)} if gone else set()
+        terms = product(formulas(specs[0])).divided(product(formulas(output))) if gone else None
+        reduced = {*gone, *([terms] if terms else [])}
         reduced.update(size for spec in specs for size in self.reduced.get(spec.tensor, ()))
         if reduced := {size for size in reduced if size.symbols.isdisjoint(left)}:
             self.reduced[output.tensor] = frozenset(reduced)

@@ -4,14 +4,16 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import accumulate
 
+import numpy as np
+
 from engine.inference.infer import check
 from engine.inference.stages import Resolved
 from engine.ir.graph import Graph
 from engine.ir.spec import Spec
 from engine.sizing.algebra import Expr, as_expr, product, symbol
 from engine.sizing.baked.amounts import Amounts
-from engine.sizing.baked.findings import Factors, Findings
-from engine.sizing.baked.joins import join
+from engine.sizing.baked.findings import Factors, Findings, Tie
+from engine.sizing.baked.joins import join, table_behind
 from engine.sizing.baked.parameters import read
 from engine.sizing.baked.state import State, formulas, moves
 from engine.sizing.baked.unknowns import Guess
@@ -59,6 +61,7 @@ class _Pass:
         state = self.state
         for old in self.nodes:
             self._visit(old)
+        self._tie_stored_outputs()
         doubts = state.unknowns.settle()
 
         def final(sizes: Sequence[Expr]) -> tuple[Expr, ...]:
@@ -73,6 +76,7 @@ class _Pass:
             [tie._replace(size=state.unknowns.resolved(tie.size)) for tie in state.ties],
             doubts + [doubt for doubt in unplaced if not doubt.readings[0].symbols <= batch],
             [doubt for doubt in unplaced if doubt.readings[0].symbols <= batch],
+            [doubt._replace(readings=final(doubt.readings)) for doubt in state.lost],
             {
                 index: tuple(map(final, state.factors[index]))
                 for index in self.graph.output_indices
@@ -104,9 +108,11 @@ class _Pass:
             self._lose(old, reading.specs)
             return
         for output, before in zip(outputs, old.outputs):
-            if before.dims is not None and (moves(output) or isinstance(output.value, Cells)):
+            has_lost_value = output.value is None and before.value is not None
+            if before.dims is not None and (moves(output) or has_lost_value or isinstance(output.value, Cells)):
                 self._note_borders(output, specs)
                 state.note(output, tuple(self._factors(output, specs)))
+                self._doubt_grids(output)
         self.amounts.visit(old, specs, state.specs.get(old.outputs[0].tensor, old.outputs[0]))
 
     @staticmethod
@@ -115,16 +121,18 @@ class _Pass:
 
     @staticmethod
     def _agrees(traced: Spec, old: Spec) -> bool:
-        """Whether the formulas give the old shape at the old size, and a small value is still known."""
+        """Whether the trace gives at the old size what the check gave."""
         if old.dims is None:
             return True
+        if type(traced.value) is np.ndarray and old.value is not None and not np.allclose(traced.value, old.value):
+            return False
         return traced.dims is not None and tuple(map(int, traced.dims)) == old.dims
 
     def _lose(self, old: Resolved, specs: Sequence[Spec]) -> None:
         """Its outputs keep their old shapes, so nothing behind it can be vouched for."""
         sentence = f"The sizes cannot be followed through {old.node.name}, so what comes after it is left as it is."
         sizes = {size for spec in specs for size in formulas(spec) if size.symbols} or self._all_inputs
-        self.state.doubts += [self.state.unless_kept(old.node, size, sentence) for size in sizes]
+        self.state.lost += [self.state.unless_kept(old.node, size, sentence) for size in sizes]
 
     @cached_property
     def _all_inputs(self) -> set[Expr]:
@@ -141,6 +149,22 @@ class _Pass:
         }
         for size in formulas(output):
             yield handed_on.get(size) or self.state.products.get(size) or (size,)
+
+    def _doubt_grids(self, output: Spec) -> None:
+        """Attention between blocks, and not within them, may be on a grid that is fixed while its blocks grow."""
+        counts = self.state.counts
+        if counts:
+            found = [factor for axis in self.state.factors_of(output) for factor in axis if factor in counts]
+            self.state.doubts += [counts[factor][1] for factor in dict.fromkeys(found) if found.count(factor) > 1]
+
+    def _tie_stored_outputs(self) -> None:
+        """An output that is stored, and as long as a size that moves, is a table such as a detector's priors."""
+        state = self.state
+        for index in self.graph.output_indices:
+            if self.nodes and index not in state.from_data and index not in state.specs:
+                table, spec = table_behind(state, index), self.report.specs[index]
+                sizes = [size for n in (spec and spec.dims) or () if n > 1 for size in state.sizes.get(n, ())]
+                state.ties += [Tie(self.nodes[-1].node, size, table) for size in sizes[-1:] if table is not None]
 
     def _note_borders(self, output: Spec, inputs: Sequence[Spec]) -> None:
         """Where a new size is the sum of the inputs', a later cut may take them apart again."""

@@ -65,8 +65,9 @@ class Tie(NamedTuple):
         constant = f"{tensor.name} {phrase(tensor.shape)}"
         if self.trained:
             return f"{name} has the weights {constant}, which were trained for a size of {size} and fit no other."
+        reader = "The model gives" if self.constant in graph.output_indices else f"{name} reads"
         return (
-            f"{name} reads the constant {constant}, a table that was worked out for {size} positions. "
+            f"{reader} the constant {constant}, a table that was worked out for {size} positions. "
             "For another size the model has to be exported again."
         )
 
@@ -92,5 +93,6 @@ class Findings(NamedTuple):
     ties: list[Tie]
     doubts: list[Doubt]
     unproven: list[Doubt]  # guesses at where a batch of 1 lies, which a run can settle
-    factors: Mapping[int, tuple[Factors, ...]]  # by tensor and axis, for the tensors whose shapes move
-    shapes: Mapping[int, tuple[Expr, ...]]  # of the same tensors
+    lost: list[Doubt]  # where the analysis gave up, which says nothing against the model
+    factors: Mapping[int, tuple[Factors, ...]]  # of the model's outputs whose shapes move, by tensor and axis
+    shapes: Mapping[int, tuple[Expr, ...]]  # of all tensors whose shapes move

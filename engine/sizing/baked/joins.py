@@ -47,7 +47,7 @@ def join(state: State, old: Resolved, node: Node, specs: list[Spec]) -> Step:
     for a, b in equations:
         if a.symbols and b.symbols:
             state.unknowns.equate(a, b)
-        elif _is_size_of(specs, size := a if a.symbols else b):
+        elif _is_size_of(specs, size := a if a.symbols else b) or state.old(size) > 1:
             state.unknowns.fix(size)
             state.ties.append(Tie(old.node, size))
     return step

@@ -3,23 +3,18 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from engine.base.errors import phrase
 from engine.inference.stages import Resolved
 from engine.ir.graph import Node
 from engine.ir.spec import Spec
 from engine.opdef.held import Held
-from engine.sizing.algebra import Expr, as_expr, product
-from engine.sizing.baked.findings import Doubt, Factors, Rewrite, Tie
-from engine.sizing.baked.joins import table_behind
+from engine.sizing.algebra import Expr, as_expr
+from engine.sizing.baked.findings import Factors, Rewrite
 from engine.sizing.baked.readings import Reader
-from engine.sizing.baked.regrouping import regroup
 from engine.sizing.baked.state import State, formulas, moves
-from engine.sizing.baked.unknowns import Guess
+from engine.sizing.baked.wholes import doubt_padding, in_rows, pooled, regrouped, tie_positions
 from engine.sizing.symbolic import expr_of
 
-_USUAL_WINDOW = 3  # pooling windows up to this are part of an architecture, whatever they cover
 _MOST_ENTRIES = 12  # the paddings of six axes
-_MOST_BINS = 8  # that adaptive pooling is asked for
 
 
 class Reading(NamedTuple):
@@ -43,14 +38,19 @@ def read(state: State, old: Resolved, specs: list[Spec]) -> Reading:
         position = names.index(held.name) if held.name in names else None
         spec = None if position is None else specs[position]
         if x and spec and (held.use == "coordinates" or (held.use == "index" and spec.size != 1)):
-            _tie_positions(state, old.node, held, spec, x)
+            tie_positions(state, old.node, held, spec, x)
             continue
+        if x and spec and held.use == "rows":
+            return reading._replace(output=in_rows(state, old, x, spec) if moves(x) and x.size else None)
         if not (stored := _entries(old.node, held, spec)):
+            continue
+        if x and held.use == "padding":
+            doubt_padding(state, old.node, held, stored, x)
             continue
         found = Rewrite(old.node, held, position, stored, stored, stored)
         if held.use in ("regrouping", "window"):
             assert x
-            whole = _regrouped if held.use == "regrouping" else _pooled
+            whole = regrouped if held.use == "regrouping" else pooled
             return reading._replace(output=whole(state, found, x, old.outputs[0]) if moves(x) else None)
         wanted = _wanted(Reader(state, old.node, x), held, stored, formulas(x) if x else (), starts)
         starts = wanted
@@ -117,6 +117,8 @@ def _wanted(
             wanted[place] = reader.resampling(value, size, axis)
         elif held.use == "index":
             wanted[place] = reader.index(value, size)
+        elif held.use == "stop" and place < len(starts) and reader.is_centred(starts[place], value, size):
+            wanted[place] = size - starts[place]
         elif held.use != "length":
             wanted[place] = reader.position(value, size, held.use == "start")
         elif value > 0 and starts:
@@ -125,62 +127,3 @@ def _wanted(
             end = start + 1 if is_one_cell else reader.position(reader.state.old(start) + value, size)
             wanted[place] = end - start
     return tuple(wanted)
-
-
-def _tie_positions(state: State, node: Node, held: Held, indices: Spec, x: Spec) -> None:
-    """Stored positions on an axis that moves are a table. Positions that the model counts out move with it."""
-    table = table_behind(state, indices.tensor)
-    if table is not None and indices.tensor not in state.from_data and indices.tensor not in state.specs:
-        sizes = [formulas(x)[axis] for axis in held.axes if axis is not None]
-        state.ties += [Tie(node, size, table) for size in sizes if size.symbols]
-
-
-def _regrouped(state: State, found: Rewrite, x: Spec, old: Spec) -> tuple[Factors, ...] | None:
-    if not old.size:
-        return None
-    node, sizes = found.node, formulas(x)
-    meant = [sizes[axis] if entry == 0 else entry for axis, entry in enumerate(found.stored)]
-    computed = [axis for axis, entry in enumerate(meant) if entry.symbols]
-    rest = meant.index(as_expr(-1)) if -1 in meant else None
-    factors = [factor for axis in state.factors_of(x) for factor in axis]
-    axes, unclear, unplaced = regroup(factors, old.shape, state.tracer.example, computed, rest)
-    for axis in computed:
-        if product(axes[axis]) != meant[axis] and not any(factor.symbols for factor in axes[axis]):
-            axes[axis] = (meant[axis],)
-    wanted = tuple(meant[axis] if axis in computed else product(group) for axis, group in enumerate(axes))
-    if rest is not None:
-        others = [axis for axis in range(len(meant)) if axis != rest]
-        is_right = all(meant[axis] == wanted[axis] for axis in others)
-        meant[rest] = wanted[rest] if is_right else product(sizes) // product(meant[axis] for axis in others)
-    state.rewrites.append(found._replace(meant=tuple(meant), wanted=wanted))
-    sentence = (
-        f"{node.name} makes {phrase(old.shape)} of {phrase(tuple(map(int, x.shape)))}, "
-        "which does not show the axis that grows."
-    )
-    state.doubts += [state.unless_kept(node, factor, sentence) for factor in unclear]
-    state.unplaced += [state.unless_kept(node, factor, sentence) for factor in unplaced]
-    return tuple(axes)
-
-
-def _pooled(state: State, found: Rewrite, x: Spec, old: Spec) -> tuple[Factors, ...]:
-    """An exporter writes adaptive pooling as windows of the size that it came to. Only one over all is moved."""
-    node, output, wanted = found.node, list(state.factors_of(x)), list(found.stored)
-    for place, axis in enumerate(found.held.axes):
-        assert axis is not None
-        size, window, count = formulas(x)[axis], found.stored[place].offset, old.shape[axis]
-        if not size.symbols:
-            output[axis] = (as_expr(count),)
-            continue
-        sentence = f"{node.name} pools {count * window} cells into {count}: its window may be fixed, or that count."
-        if count == 1 and window > _USUAL_WINDOW:
-            wanted[place], readings = size, [as_expr(1), size // window]
-        elif count <= _MOST_BINS and window > 2:
-            readings = [size // window, as_expr(count)]
-        else:
-            output[axis] = (size // window,)
-            continue
-        guess = Guess(readings, sentence)
-        output[axis] = (state.unknowns.new(node, count, lambda guess=guess: guess),)  # type: ignore[misc]
-        state.doubts.append(Doubt(node, sentence, (output[axis][0], readings[0])))
-    state.rewrites.append(found._replace(wanted=tuple(wanted)))
-    return tuple(output)

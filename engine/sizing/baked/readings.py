@@ -32,7 +32,8 @@ class Reader:
     def extent(self, value: int) -> Expr:
         def guess() -> Guess:
             sentence = f"{self.node.name} has a size of {value}, which may be the input's or a number of its own."
-            return Guess([*self._equal_sizes(value), as_expr(value)], sentence)
+            equal = [size for size in self._equal_sizes(value) if size.factors[0] == 1]
+            return Guess([as_expr(value), *equal] if value <= _MARGIN else [*equal, as_expr(value)], sentence)
 
         return self._unknown(value, guess) if value > 1 else as_expr(value)
 
@@ -53,6 +54,8 @@ class Reader:
                 return Guess([*([] if is_still else self._equal_sizes(value, None, axis)), as_expr(value)], sentence)
             equal = self._equal_sizes(value, source)
             scaled = [source * value // old] if value % old == 0 or old % value == 0 else []
+            if value == old and source.atom and source.atom.kind == "symbol":  # preprocessing, or so it may be
+                return Guess([source, as_expr(value)], sentence)
             if equal:  # a step of 2 is as often written as a scale
                 return Guess(equal + (scaled if value == 2 * old else []), sentence)
             return Guess(
@@ -81,7 +84,7 @@ class Reader:
     def _distance(self, value: int, size: Expr) -> Guess:
         size, old = self.state.unknowns.resolved(size), self.state.old(size)
         fixed, from_far_end, share = as_expr(value), size - (old - value), size * value // old
-        if not size.symbols or (value <= _MARGIN and 2 * value <= old):
+        if not size.symbols or (value <= _MARGIN and 2 * value < old):
             return Guess([fixed])
         if old - value <= _MARGIN and old > 4 * _MARGIN:
             return Guess([from_far_end])
@@ -89,8 +92,18 @@ class Reader:
         likeliest = share if 2 * value == old else fixed if 2 * value < old else from_far_end
         return Guess([*self._equal_sizes(value, size), likeliest, fixed, share], sentence)
 
+    def is_centred(self, start: Expr, stop: int, size: Expr) -> bool:
+        """Whether a cut leaves as much after it as before it."""
+        old = self.state.old
+        return (
+            bool(size.symbols) and 0 < old(start) == old(size) - stop and start not in self.state.borders.get(size, ())
+        )
+
     def index(self, value: int, size: Expr) -> Expr:
         """One cell of an axis."""
+        if size.symbols and self.state.old(size) == 1:
+            sentence = f"{self.node.name} takes the only item of an axis, and would drop any further ones."
+            self.state.doubts.append(self.state.unless_kept(self.node, size, sentence))
         return self.position(value, size, is_start=True) if size.symbols and value > 0 else as_expr(value)
 
     def parts(self, values: Sequence[int], size: Expr) -> list[Expr]:

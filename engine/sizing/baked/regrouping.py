@@ -8,11 +8,14 @@ from engine.ir.graph import Shape
 from engine.sizing.algebra import Expr, as_expr
 from engine.sizing.baked.findings import Factors, Point
 
+_USUAL_PATCH = 2
+
 
 class Regrouped(NamedTuple):
     axes: list[Factors]
     unclear: list[Expr]  # the factors that could as well lie otherwise
     unplaced: list[Expr]  # those of size 1, which the numbers do not show, that have no axis of 1 to themselves
+    splits: list[tuple[Expr, Expr]]  # a count and a block, where only custom says that the block is the fixed one
 
 
 def regroup(
@@ -31,7 +34,8 @@ class _Regrouping:
         self.axes: list[list[Expr]] = [[] for _ in target]
         self.unclear: list[Expr] = []
         self.unplaced: list[Expr] = []
-        self.moving = [factor for factor in factors if factor.symbols and self.size(factor) > 1]
+        self.splits: list[tuple[Expr, Expr]] = []
+        self.is_sequence = len(factors) <= 3  # batch, positions and features
         self.after_ones: list[Expr] = []
 
     def size(self, factor: Expr) -> int:
@@ -49,7 +53,8 @@ class _Regrouping:
         self._place_ones(ones, None)
         if len(self.after_ones) > 1:  # [1, h, 1, w] may be one window each way
             self.unclear += self.after_ones
-        return Regrouped([tuple(axis) or (as_expr(1),) for axis in self.axes], self.unclear, self.unplaced)
+        axes = [tuple(axis) or (as_expr(1),) for axis in self.axes]
+        return Regrouped(axes, self.unclear, self.unplaced, self.splits)
 
     def _place_ones(self, ones: list[int], following: int | None) -> None:
         """Deal the factors of size 1 that come next to the axes of size 1 that come before `following`."""
@@ -105,6 +110,8 @@ class _Regrouping:
             if axis + 1 == self.rest:
                 self.unclear.append(factor)
                 return as_expr(outer), factor // outer
-            if outer == inner and self.moving == [factor]:  # a sequence that is laid out as a square
+            if outer == inner and self.is_sequence:  # it may be laid out as a square
                 self.unclear.append(factor)
+            if inner > _USUAL_PATCH and axis != self.rest:
+                self.splits.append((factor // inner, as_expr(inner)))
         return factor // inner, as_expr(inner)

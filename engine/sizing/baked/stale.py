@@ -6,6 +6,7 @@ from engine.base.errors import Diagnostic, phrase
 from engine.inference.infer import check
 from engine.inference.report import Report
 from engine.ir.graph import Graph, Node, Shape
+from engine.ir.spec import Spec
 from engine.sizing.assumed import at_assumed_sizes
 from engine.sizing.baked.analysis import analyse
 from engine.sizing.baked.findings import RULE, Findings, Rewrite, evaluated
@@ -56,8 +57,11 @@ class _Stale:
                 yield doubt.node, doubt.sentence, {}
 
     def _passes(self, node: Node) -> bool:
+        """And gets the shapes that were foreseen: behind a stale node or an edit, the file says nothing about it."""
         resolved = self.report.nodes.get(node.index)
-        return resolved is not None and resolved.node.kind == node.kind and resolved.status not in ("wrong", "blocked")
+        if resolved is None or resolved.node.kind != node.kind or resolved.status in ("wrong", "blocked"):
+            return False
+        return all(map(self._is_as_wanted, node.inputs, resolved.inputs))
 
     def _is_untouched(self, node: Node) -> bool:
         graph = self.graph
@@ -65,20 +69,18 @@ class _Stale:
         return node in graph.nodes and all(graph.tensors[index] is graph.stored(index) for index in constants)
 
     def _is_stale(self, rewrite: Rewrite) -> bool:
-        """Only the first node that goes astray is, and not those that merely inherit its shape."""
-        resolved = self.report.nodes[rewrite.node.index]
-        if any(spec.dims is None for spec in resolved.outputs) or len(self.move.points) > 1:
+        """By its result where that shows it, since an edit can bring the old size back or take it away."""
+        outputs = self.report.nodes[rewrite.node.index].outputs
+        if any(spec.dims is None for spec in outputs):
             return self._is_untouched(rewrite.node)
-        if not all(map(self._is_as_wanted, rewrite.node.inputs[:1])):
-            return False
-        shows_in_shape = rewrite.held.use not in ("start", "index", "window") and len(rewrite.held.axes) != 1
-        if shows_in_shape or rewrite.held.use == "stop":
-            return not all(map(self._is_as_wanted, rewrite.node.outputs))
-        return self._is_untouched(rewrite.node)
+        if not all(map(self._is_as_wanted, rewrite.node.outputs, outputs)):
+            return True
+        hides = rewrite.held.use in ("start", "index", "window") or rewrite.position is None
+        return hides and self._is_untouched(rewrite.node)
 
-    def _is_as_wanted(self, tensor: int) -> bool:
-        spec, wanted = self.report.specs[tensor], self.findings.shapes.get(tensor)
-        return spec is None or wanted is None or spec.dims == evaluated(wanted, self.move.points[0])
+    def _is_as_wanted(self, tensor: int, spec: Spec) -> bool:
+        wanted = self.findings.shapes.get(tensor)
+        return wanted is None or spec.dims in (None, evaluated(wanted, self.move.points[0]))
 
     def _words(self, rewrite: Rewrite) -> str:
         name, stored = rewrite.held.name, phrase(evaluated(rewrite.stored, self.move.old))

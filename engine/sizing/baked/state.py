@@ -34,11 +34,13 @@ class State:
         self.sizes: dict[int, dict[Expr, int]] = {}  # by old value, the moving sizes so far, with their first axis
         self.products: dict[Expr, Factors] = {}  # the latest order of each product's factors
         self.borders: dict[Expr, list[Expr]] = {}  # where the parts of a joined axis meet
+        self.counts: dict[Expr, tuple[Expr, Doubt]] = {}  # of blocks that an axis is cut into, with the block's size
         self.rewrites: list[Rewrite] = []
         self.repeats: list[Repeat] = []
         self.ties: list[Tie] = []
         self.doubts: list[Doubt] = []
         self.unplaced: list[Doubt] = []
+        self.lost: list[Doubt] = []
 
     def old(self, formula: Expr) -> int:
         return formula.at(self.tracer.example)

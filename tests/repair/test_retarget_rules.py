@@ -1,0 +1,226 @@
+"""One way of holding a size at a time. Each model is written for one size, as an exporter would, beside its numpy."""
+
+import numpy as np
+import pytest
+
+import engine
+
+RANDOM = np.random.default_rng(0)
+WEIGHTS = RANDOM.random((4, 4), "float32")
+
+
+def ints(*values):
+    return np.array(values, "int32")
+
+
+def built(write, shape):
+    builder = engine.Builder("exported")
+    return engine.load(engine.to_bytes(builder.model(write(builder, builder.input("x", shape), *shape))))
+
+
+def cut(builder, name, x, begin, end, axis):
+    return builder.add("StridedSlice", name, x, ints(begin), ints(end), ints(axis), ints(1))
+
+
+def stale(model):
+    return [found.node for found in engine.check(model).diagnostics if found.rule == "baked-size"]
+
+
+def windows(b, x, n, h, w, c):
+    y = b.add("Reshape", "cut", x, shape=(n, h // 4, 4, w // 4, 4, c))
+    return b.add("Reshape", "list", b.add("Transpose", "sort", y, perm=(0, 1, 3, 2, 4, 5)), shape=(-1, 16, c))
+
+
+def windows_numpy(x):
+    blocks = [
+        x[i, a : a + 4, b : b + 4]
+        for i in range(len(x))
+        for a in range(0, x.shape[1], 4)
+        for b in range(0, x.shape[2], 4)
+    ]
+    return np.reshape(blocks, (len(blocks), 16, -1))
+
+
+def there_and_back(b, x, n, h, w, c):
+    tokens = b.add("Reshape", "tokens", b.add("Transpose", "turn", x, perm=(0, 2, 1, 3)), shape=(n, w * h, c))
+    return b.add("Reshape", "map", b.add("MatMulFusion", "mix", tokens, WEIGHTS), shape=(n, w, h, c))
+
+
+def class_token(b, x, n, h, w, c):
+    tokens = b.add("Reshape", "tokens", x, shape=(n, h * w, c))
+    joined = b.add("Concat", "join", np.tile(WEIGHTS[0], (n, 1, 1)), tokens, axis=1)
+    return b.add("Reshape", "map", cut(b, "drop", joined, 1, h * w + 1, 1), shape=(n, h, w, c))
+
+
+def strips(b, x, n, h, w, c):
+    rows, columns = (b.add("ReduceFusion", f"mean{axis}", x, axes=(axis,), mode="ReduceMean") for axis in (2, 1))
+    joined = b.add("Concat", "join", rows, columns, axis=1)
+    return b.add_many("Split", "part", 2, joined, axis=1, output_num=2, size_splits=(h, w))[1]
+
+
+def spread(b, x, n, h, w, c):
+    peak = b.add("ReduceFusion", "peak", x, axes=(1, 2), mode="ReduceMax", keep_dims=True)
+    tiled, stretched = (
+        b.add("TileFusion", "tile", peak, ints(1, h, w, 1)),
+        b.add("BroadcastTo", "stretch", peak, ints(n, h, w, c)),
+    )
+    return b.add("Concat", "join", x, tiled, stretched, np.ones((n, h, w, 1), "float32"), axis=3)
+
+
+def spread_numpy(x):
+    peak = np.broadcast_to(x.max((1, 2), keepdims=True), x.shape)
+    return np.concatenate([x, peak, peak, np.ones_like(x[..., :1])], 3)
+
+
+def down_and_up(b, x, n, h, w, c):
+    small = b.add("MaxPoolFusion", "pool", x, kernel_size=(2, 2), strides=(2, 2))
+    return b.add("AddFusion", "join", x, b.add("Resize", "up", small, method="NEAREST", new_height=h, new_width=w))
+
+
+def down_and_up_numpy(x):
+    n, h, w, c = x.shape
+    return x + x.reshape(n, h // 2, 2, w // 2, 2, c).max((2, 4)).repeat(2, 1).repeat(2, 2)
+
+
+def gate(b, x, n, h, w, c):
+    return b.add("MulFusion", "gate", x, b.add("AvgPoolFusion", "pool", x, kernel_size=(h, w), strides=(h, w)))
+
+
+def roll(b, x, n, h, w, c):
+    return b.add("Concat", "join", cut(b, "rest", x, 2, h, 1), cut(b, "first", x, 0, 2, 1), axis=1)
+
+
+def border(b, x, n, h, w, c):
+    return b.add("SliceFusion", "crop", x, begin=(0, 1, 2, 0), size=(n, h - 2, w - 4, c))
+
+
+def last_row(b, x, n, h, w, c):
+    return b.add("Gather", "last", x, np.int32(h - 1), axis=1)
+
+
+def positions(b, x, n, h, w, c):
+    table = cut(b, "known", np.arange(100, dtype="float32")[:, None], 0, w, 0)
+    return b.add("AddFusion", "add", x, table)
+
+
+def time_first(b, x, n, h, w, c):
+    steps = b.add("Transpose", "turn", b.add("Reshape", "tokens", x, shape=(n, h * w, c)), perm=(1, 0, 2))
+    rows = b.add("Reshape", "rows", b.add("Reshape", "heads", steps, shape=(h * w, n * 2, 2)), shape=(h * w * n, c))
+    return b.add("Reshape", "steps", b.add("MatMulFusion", "mix", rows, WEIGHTS), shape=(h * w, n, c))
+
+
+RULES = {
+    windows: windows_numpy,
+    there_and_back: lambda x: x.transpose(0, 2, 1, 3) @ WEIGHTS,
+    class_token: lambda x: x,
+    strips: lambda x: x.mean(1),
+    spread: spread_numpy,
+    down_and_up: down_and_up_numpy,
+    gate: lambda x: x * x.mean((1, 2), keepdims=True),
+    roll: lambda x: np.roll(x, -2, 1),
+    border: lambda x: x[:, 1:-1, 2:-2],
+    last_row: lambda x: x[:, -1],
+    positions: lambda x: x + np.arange(x.shape[2])[:, None],
+    time_first: lambda x: x.reshape(len(x), -1, 4).transpose(1, 0, 2) @ WEIGHTS,
+}
+
+
+@pytest.mark.parametrize("old", [(1, 16, 16, 4), (2, 20, 16, 4)])
+@pytest.mark.parametrize("write", RULES, ids=lambda write: write.__name__)
+def test_the_result_is_the_definition_at_random_sizes(write, old):
+    model, random = built(write, old), np.random.default_rng(1)
+    free = engine.retarget(model, [(-1, -1, -1, 4)])
+    for _ in range(4):
+        x = random.random((random.integers(1, 4), *4 * random.integers(2, 8, 2), 4), "float32")
+        expected = RULES[write](x)
+        for fix in (engine.retarget(model, [x.shape]), free):
+            assert not fix.doubts and not stale(fix.model.resize([x.shape]))
+            (y,) = engine.run(engine.load(engine.to_bytes(fix.model)), [x])
+            assert y.shape == expected.shape
+            np.testing.assert_allclose(y, expected, atol=1e-5)
+        plain = model.resize([x.shape])
+        if not engine.check(plain).needs_fix:
+            np.testing.assert_allclose(engine.run(plain, [x])[0], expected, atol=1e-5)
+
+
+def mean_by_hand(b, x, n, h, w, c):
+    return b.add("DivFusion", "culprit", b.add("ReduceFusion", "sum", x, axes=(1, 2), mode="ReduceSum"), float(h * w))
+
+
+def same_padding(b, x, n, h, w, c):
+    return b.add("PadFusion", "culprit", x, paddings=ints(0, 0, 0, 1, 0, 1, 0, 0).reshape(4, 2))
+
+
+def half(b, x, n, h, w, c):
+    return cut(b, "culprit", x, 0, h // 2, 1)
+
+
+def lone_resize(b, x, n, h, w, c):
+    return b.add("Resize", "culprit", x, method="LINEAR", new_height=40, new_width=40)
+
+
+def lone_pool(b, x, n, h, w, c):
+    return b.add("AvgPoolFusion", "culprit", x, kernel_size=(h, w), strides=(h, w))
+
+
+def grid(b, x, n, h, w, c):
+    cells = b.add("Reshape", "culprit", x, shape=(n, 4, h // 4, w * c))
+    cells = b.add("Transpose", "sort", cells, perm=(0, 2, 1, 3))
+    return b.add("MatMulFusion", "scores", cells, cells, transpose_b=True)
+
+
+@pytest.mark.parametrize("write", [mean_by_hand, same_padding, half, lone_resize, lone_pool, grid])
+def test_two_readings_are_a_doubt_only_where_they_part(write):
+    model = built(write, (1, 20, 16, 4))
+    new = [(1, 25, 16, 4)]
+    assert all("culprit" in doubt for doubt in engine.retarget(model, new).doubts or ["none"])
+    assert engine.check(model.resize(new)).needs_fix
+    assert not engine.retarget(model, [(3, 20, 16, 4)]).doubts
+
+
+def test_dense_weights_tie_the_size_even_where_rows_would_divide():
+    def write(b, x, n, h, w, c):
+        return b.add(
+            "FullConnection", "dense", b.add("Reshape", "flat", x, shape=(n, -1)), RANDOM.random((3, 32), "float32")
+        )
+
+    model = built(write, (1, 2, 4, 4))
+    for shape in ((1, 6, 4, 4), (1, 4, 2, 4)):
+        with pytest.raises(engine.ModelError, match=r"dense has the weights .* trained"):
+            engine.retarget(model, [shape])
+        assert stale(model.resize([shape])) == ["dense"]
+    assert engine.check(engine.retarget(model, [(5, 2, 4, 4)]).model).outputs[0].shape == (5, 3)
+
+
+def test_pixels_that_move_into_the_batch_are_noticed():
+    model = built(lambda b, x, n, h, w, c: b.add("Reshape", "flat", x, shape=(-1, h * w * c)), (1, 4, 4, 2))
+    assert stale(model.resize([(1, 8, 4, 2)])) == ["flat"]
+    assert not stale(model.resize([(2, 4, 4, 2)]))
+
+
+def test_a_batch_whose_items_would_mix_is_refused():
+    def write(b, x, n, t, c):
+        return b.add("Softmax", "shares", b.add("Reshape", "turn", x, shape=(t, 1, c)), axis=(0,))
+
+    with pytest.raises(engine.ModelError, match="give alone"):
+        engine.retarget(built(write, (1, 6, 4)), [(2, 6, 4)])
+
+
+def test_a_size_that_does_not_divide_is_refused_with_the_nearest_that_do():
+    with pytest.raises(engine.ModelError, match=r"\[1, 20, 16, 4\] or \[1, 24, 16, 4\]"):
+        engine.retarget(built(windows, (1, 16, 16, 4)), [(1, 21, 16, 4)])
+    free = engine.retarget(built(windows, (1, 16, 16, 4)), [(-1, -1, 16, 4)]).model
+    assert engine.check(free.resize([(2, 18, 16, 4)])).errors
+
+
+def test_a_step_of_one_is_not_vouched_for_as_a_sequence():
+    model = built(lambda b, x, n, t, c: b.add("Reshape", "heads", x, shape=(n, 2, t, 2)), (1, 1, 4))
+    assert any("Axis 1 of x was 1" in doubt for doubt in engine.retarget(model, [(1, 5, 4)]).doubts)
+
+
+def test_an_input_that_an_edit_turns_back_is_not_stale():
+    def write(b, x, n, h, w, c):
+        return b.add("MatMulFusion", "mix", b.add("Abs", "size", x), WEIGHTS)
+
+    turned = built(write, (1, 6, 8, 4)).resize([(1, 4, 6, 8)]).insert("Transpose", "turn", after="x", perm=(0, 2, 3, 1))
+    assert not engine.check(turned).needs_fix
