@@ -20,11 +20,11 @@ from engine.base.errors import Diagnostic, ModelError
 from engine.base.traversal import post_order
 from engine.execution.effort import Effort, require_room
 from engine.execution.running import carry_out, constant_value, room_for
-from engine.inference.infer import check
 from engine.inference.schedule import Visit, schedule
 from engine.ir.liveness import dead_after
 from engine.model.model import Model
 from engine.ops import traits
+from engine.sizing.baked.check import check
 
 _KEYED_BYTES = 2048  # a larger constant is known by its place in its file
 _serials = itertools.count()

@@ -5,7 +5,7 @@ from typing import Any
 
 from engine.base.errors import Diagnostic, ModelError, UsageError, counted, phrase
 from engine.inference.infer import check
-from engine.ir.graph import Shape, fits
+from engine.ir.graph import Shape
 from engine.model.edits import Edit, Resize, as_shape
 from engine.model.model import Model
 from engine.repair.fix import Fix
@@ -67,6 +67,7 @@ def _example(model: Model, wanted: Mapping[int, Shape]) -> Model:
 class _Retargeting:
     def __init__(self, model: Model, start: Model, wanted: dict[int, Shape]) -> None:
         self.model, self.named = model, list(wanted)
+        self._sized: dict[tuple[object, ...], Model] = {}
         self.old = _example(start, wanted)
         self.declared = {tensor.index: tensor.shape for tensor in start.inputs if tensor.shape is not None}
         self.shapes = self._with_other_inputs(wanted)
@@ -105,11 +106,11 @@ class _Retargeting:
         result = self.model.apply(edits)
         doubts = [*self._shape_doubts(result), *self._reading_doubts(result)]
         evidence = ["each size was followed from the inputs"]
-        verified = self._verified(result) if changes else None
-        if verified:
+        unproven = [doubt.sentence for doubt in findings.unproven if doubt.applies(move.points)]
+        if (changes or unproven) and self._verified(result):
             evidence.append("each item of a batch gives what it gives alone")
         else:
-            doubts += [doubt.sentence for doubt in findings.unproven if doubt.applies(move.points)]
+            doubts += unproven
         names = [self.model.tensors[index].name for index in self.named]
         sizes = ", ".join(f"{name} to {phrase(self.shapes[index])}" for name, index in zip(names, self.named))
         nodes = len({edit.target for edit in changes if edit.target >= 0})
@@ -129,13 +130,15 @@ class _Retargeting:
         }
 
     def _at(self, result: Model, point: Point) -> Model:
+        """The same model each time, so that it is checked once."""
         shapes = self._inputs_at(point)
-        return result.assume({i: shape for i, shape in shapes.items() if fits(shape, result.tensors[i].shape or ())})
+        key = result.serial, *shapes.values()
+        return self._sized.setdefault(key, result.assume(shapes))
 
     def _shape_doubts(self, result: Model) -> Iterator[str]:
         """Hold the result to the formulas. It has to pass at its new size, or if that is free, at its old one."""
         for point in self.move.points[:2]:
-            sized = self._at(result, point)
+            sized = self._at(result, point) if -1 in self.move.axes.values() else result
             report = check(sized)
             where = ", ".join(phrase(sized.tensors[index].shape) for index in self.named)
             if report.errors and point is self.move.points[0]:
@@ -168,11 +171,9 @@ class _Retargeting:
     def _reading_doubts(self, result: Model) -> Iterator[str]:
         move, doubts = self.move, self.findings.lost + self.findings.doubts
         yield from (doubt.sentence for doubt in doubts if doubt.applies(move.points))
-        if len(move.points) > 1:  # readings that agree on the multiples of the old size may part between them
-            odd = {name: size + (name not in move.fixed) for name, size in move.points[0].items()}
-            parting = [doubt.sentence for doubt in doubts if doubt.applies([odd])]
-            if parting and not check(self._at(result, odd)).errors:
-                yield from parting
+        parting = [doubt.sentence for doubt in doubts if doubt.applies([move.uneven])]
+        if parting and not check(self._at(result, move.uneven)).errors:
+            yield from parting
         for axis in move.axes:
             was_fixed = self.declared[axis[0]][axis[1]] >= 0
             if move.old[symbol_of(axis)] == 1 and was_fixed and not is_batch(self.old, axis):
@@ -193,7 +194,7 @@ class _Retargeting:
             whole = doubling._replace(axes={axis: doubling.points[0][symbol_of(axis)] for axis in self.move.axes})
             if len(self.move.points) == 1 or self.move.fixed:
                 result = old.apply(edits_for(old, self.findings, whole))
-        doubled = result.assume(self._inputs_at(doubling.points[0]))
+        doubled = self._at(result, doubling.points[0])
         apart = keeps_items_apart(old, doubled, self.findings, doubling)
         # A longer first axis of a matrix or a sequence need not be a batch at all.
         is_sure = all(self.move.old[symbol_of(axis)] == 1 or len(self.declared[axis[0]]) == 4 for axis in axes)

@@ -163,7 +163,7 @@ class _Pass:
         for index in self.graph.output_indices:
             if self.nodes and index not in state.from_data and index not in state.specs:
                 table, spec = table_behind(state, index), self.report.specs[index]
-                sizes = [size for n in (spec and spec.dims) or () if n > 1 for size in state.sizes.get(n, ())]
+                sizes = [size for n in (spec and spec.dims) or () if n > 1 for size in state.sizes_of(n)]
                 state.ties += [Tie(self.nodes[-1].node, size, table) for size in sizes[-1:] if table is not None]
 
     def _note_borders(self, output: Spec, inputs: Sequence[Spec]) -> None:

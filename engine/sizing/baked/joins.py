@@ -44,7 +44,7 @@ def join(state: State, old: Resolved, node: Node, specs: list[Spec]) -> Step:
         kept = {size for spec in step.resolved.outputs for size in formulas(spec)}
         for position, sizes in joined.items():
             _fit(state, old, position, sizes, formulas(fitted[position]), kept)
-    for a, b in equations:
+    for a, b in () if step.underived else equations:
         if a.symbols and b.symbols:
             state.unknowns.equate(a, b)
         elif _is_size_of(specs, size := a if a.symbols else b) or state.old(size) > 1:

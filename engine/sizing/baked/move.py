@@ -30,5 +30,11 @@ class Move(NamedTuple):
         return cls(axes, old, [new, *multiples(new, freed)] if freed else [new])
 
     @property
+    def uneven(self) -> Point:
+        """With each free size one more than the old: readings that agree on its multiples may part between them."""
+        is_freed = len(self.points) > 1
+        return {name: size + (is_freed and size != self.points[1][name]) for name, size in self.points[0].items()}
+
+    @property
     def fixed(self) -> dict[str, int]:
         return {symbol_of(axis): size for axis, size in self.axes.items() if size >= 0}

@@ -24,10 +24,10 @@ class Reader:
 
     def _equal_sizes(self, value: int, like: Expr | None = None, axis: int | None = None) -> list[Expr]:
         """The moving sizes that had this value: those of the same input axes as `like`, or else on `axis` first."""
-        unknowns, sizes = self.state.unknowns, self.state.sizes.get(value, {})
-        ranked = sorted(sizes, key=lambda size: sizes[size] != axis) if like is None else sizes
-        settled = (unknowns.resolved(size) for size in ranked if unknowns.is_settled(size))
-        return [size for size in settled if size.symbols and (like is None or size.symbols == like.symbols)]
+        sizes = self.state.sizes_of(value)
+        if like is None:
+            return sorted(sizes, key=lambda size: sizes[size] != axis)
+        return [size for size in sizes if size.symbols == like.symbols]
 
     def extent(self, value: int) -> Expr:
         def guess() -> Guess:

@@ -53,7 +53,11 @@ class _Stale:
                 name = self.graph.tensors[repeat.node.inputs[repeat.position]].name
                 yield repeat.node, f"{repeat.node.name} reads {name}, which is made for the old size. {_WAY_OUT}", {}
         for doubt in self.findings.doubts:
-            if doubt.applies(points) and self._passes(doubt.node) and self._is_untouched(doubt.node):
+            if (
+                doubt.applies([*points, self.move.uneven])
+                and self._passes(doubt.node)
+                and self._is_untouched(doubt.node)
+            ):
                 yield doubt.node, doubt.sentence, {}
 
     def _passes(self, node: Node) -> bool:

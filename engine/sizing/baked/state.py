@@ -1,5 +1,6 @@
 """What the pass over a graph knows so far."""
 
+from collections import deque
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -31,7 +32,8 @@ class State:
         self.specs: dict[int, Spec] = {}  # those that differ from the report's
         self.factors: dict[int, tuple[Factors, ...]] = {}
         self.from_data = set(graph.input_indices)  # the tensors whose values depend on the inputs' values
-        self.sizes: dict[int, dict[Expr, int]] = {}  # by old value, the moving sizes so far, with their first axis
+        self._sizes: dict[int, dict[Expr, int]] = {}
+        self._unsettled: deque[tuple[Expr, int]] = deque()
         self.products: dict[Expr, Factors] = {}  # the latest order of each product's factors
         self.borders: dict[Expr, list[Expr]] = {}  # where the parts of a joined axis meet
         self.counts: dict[Expr, tuple[Expr, Doubt]] = {}  # of blocks that an axis is cut into, with the block's size
@@ -60,13 +62,26 @@ class State:
         return self.tracer.step(node, specs), judge.needed
 
     def note(self, spec: Spec, factors: tuple[Factors, ...]) -> None:
-        self.specs[spec.tensor] = spec
+        spec = self.specs[spec.tensor] = self.resized(spec, map(self.unknowns.resolved, formulas(spec)))
         if moves(spec):
             self.factors[spec.tensor] = factors
-        for axis, size in enumerate(spec.dims or ()):
-            if isinstance(size, SymInt):
-                self.sizes.setdefault(int(size), {}).setdefault(size.expr, axis)
-                self.products[size.expr] = factors[axis]
+        for axis, size in enumerate(formulas(spec)):
+            if size.symbols:
+                if size not in self.products:
+                    self._note_size(size, axis)
+                self.products[size] = factors[axis]
+
+    def _note_size(self, size: Expr, axis: int) -> None:
+        if not self.unknowns.is_settled(size):
+            self._unsettled.append((size, axis))
+        elif (size := self.unknowns.resolved(size)).symbols:
+            self._sizes.setdefault(self.old(size), {}).setdefault(size, axis)
+
+    def sizes_of(self, value: int) -> dict[Expr, int]:
+        """The settled sizes that move and that had this value, each with the axis on which it was first seen."""
+        while self._unsettled and self.unknowns.is_settled(self._unsettled[0][0]):
+            self._note_size(*self._unsettled.popleft())
+        return self._sizes.get(value, {})
 
     def unless_kept(self, node: Node, size: Expr, sentence: str) -> Doubt:
         """A doubt that matters once this size is not the old one."""

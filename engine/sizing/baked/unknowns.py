@@ -50,16 +50,16 @@ class Unknowns:
 
     def resolved(self, formula: Expr) -> Expr:
         """Without the symbols that are defined by now."""
-        if formula.symbols.isdisjoint(self._defined):
+        if self._defined.keys().isdisjoint(formula.symbols):
             return formula
         known = self._resolved.get(formula, formula)
-        while stale := known.symbols & self._defined.keys():
+        while stale := [name for name in known.symbols if name in self._defined]:
             known = known.substituted({name: self._defined[name] for name in stale})
         self._resolved[formula] = known
         return known
 
     def is_settled(self, formula: Expr) -> bool:
-        return self.resolved(formula).symbols.isdisjoint(self._open)
+        return self._open.keys().isdisjoint(self.resolved(formula).symbols)
 
     def is_zero(self, formula: Expr) -> bool:
         """Whether a settled formula is 0, at least at the sizes that divide as evenly as the old ones."""
@@ -67,7 +67,7 @@ class Unknowns:
 
     def equate(self, a: Expr, b: Expr) -> None:
         difference = self.resolved(a - b)
-        unknown = difference.symbols & self._open.keys()
+        unknown = [name for name in difference.symbols if name in self._open]
         definition = solved(equal(difference, 0), self._order.__getitem__)
         if definition and (definition[0] in unknown or (not unknown and definition[1].symbols)):
             self._define(*definition)
