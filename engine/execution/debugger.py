@@ -32,13 +32,21 @@ class Debugger:
     Whatever would carry out a node that is wrong raises ModelError, and leaves the cursor before that node.
     """
 
-    def __init__(self, model: Model, inputs: Inputs | None = None, pattern: Pattern = "random", seed: int = 0) -> None:
+    def __init__(
+        self,
+        model: Model,
+        inputs: Inputs | None = None,
+        pattern: Pattern = "random",
+        seed: int = 0,
+        float16: bool = False,
+    ) -> None:
         self.breakpoints: set[int] = set()  # node indices; a run stops just after them
         self.cursor = 0
         self.pattern, self.seed = pattern, seed
         self._history, self._place = [model], 0
         self._arrays: dict[int, tuple[int, np.ndarray]] = {}
         self._lineage = Lineage()
+        self._float16 = bool(float16)
         self.timeline: Timeline
         self.feed({} if inputs is None else inputs)
         self._history, self._place = [self.model], 0
@@ -68,8 +76,8 @@ class Debugger:
 
     @property
     def revision(self) -> str:
-        """Names the model and its inputs as they are now. An undo brings an earlier revision back."""
-        return digest((self.model.serial, [feed.key for feed in self.timeline.feeds.values()]))
+        """Names the model, its inputs and the precision. An undo brings an earlier revision back."""
+        return digest((self.model.serial, self.float16, [feed.key for feed in self.timeline.feeds.values()]))
 
     @property
     def can_undo(self) -> bool:
@@ -105,6 +113,16 @@ class Debugger:
     def reset(self) -> None:
         """Drop all edits, which can itself be undone."""
         self.adopt(self.model.original)
+
+    @property
+    def float16(self) -> bool:
+        """Whether values are rounded as on a device that has float16 enabled. The cursor stays when it is switched."""
+        return self._float16
+
+    @float16.setter
+    def float16(self, enabled: bool) -> None:
+        self._float16 = bool(enabled)
+        self._restart_timeline()
 
     # Inputs
 
@@ -146,7 +164,7 @@ class Debugger:
                 feeds[tensor.index] = Feed(key, partial(memory.remember, key, make, self._lineage))
         if len(self._lineage.seconds) > 4 * len(sized.nodes) + 1000:
             self._lineage.seconds.clear()
-        timeline = Timeline(sized, feeds, self._lineage)
+        timeline = Timeline(sized, feeds, self._lineage, self._float16)
         self.cursor = _sound_steps(timeline, self.cursor)
         self.timeline = timeline
 

@@ -1,6 +1,6 @@
 """Runs a model from its inputs to its outputs."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -20,10 +20,14 @@ from engine.model.model import Model
 from engine.model.parameters import as_numbers
 
 Inputs = Sequence[Any] | Mapping[Any, Any]
+Watch = Callable[[Visit, list[np.ndarray], list[np.ndarray]], object]  # told what each visit read and wrote
 
 
-def run(model: Model, inputs: Inputs) -> list[np.ndarray]:
-    """The outputs, in order, for inputs given as a list or by name. The model is resized to fit them."""
+def run(model: Model, inputs: Inputs, float16: bool = False, watch: Watch | None = None) -> list[np.ndarray]:
+    """The outputs, in order, for inputs given as a list or by name. The model is resized to fit them.
+
+    With `float16`, values are rounded as on a device that has float16 enabled.
+    """
     try:
         values = as_inputs(model, inputs)
         for tensor in model.inputs:
@@ -43,7 +47,11 @@ def run(model: Model, inputs: Inputs) -> list[np.ndarray]:
     alive = sum(array.nbytes for array in values.values())
     with np.errstate(all="ignore"):
         for visit in schedule(model, value_of):
-            results = carry_out(model, report, visit, [value_of(index) for index in visit.reads], effort)
+            arrays = [value_of(index) for index in visit.reads]
+            results = carry_out(model, report, visit, arrays, effort, float16)
+            if watch:
+                watch(visit, arrays, results)
+            del arrays  # so that an input can be freed before the next node runs
             for index, array in zip(visit.writes, results):
                 alive += array.nbytes - (values[index].nbytes if index in values else 0)
                 values[index] = array
@@ -99,7 +107,12 @@ def constant_value(model: Model, report: Report, index: int) -> np.ndarray:
 
 
 def carry_out(
-    model: Model, report: Report, visit: Visit, arrays: list[np.ndarray], effort: Effort | None = None
+    model: Model,
+    report: Report,
+    visit: Visit,
+    arrays: list[np.ndarray],
+    effort: Effort | None = None,
+    float16: bool = False,
 ) -> list[np.ndarray]:
     """The values that one visit writes. Its work is first added to that of its run."""
     if visit.returning:
@@ -109,7 +122,7 @@ def carry_out(
         effort.add(model, resolved)
     try:
         memory.reuse_freed_memory()
-        return compute(model, resolved, arrays)
+        return compute(model, resolved, arrays, float16)
     except (Violation, ModelFileError, MemoryError) as problem:
         raise ModelError([diagnosed(visit.node, problem)]) from None
 

@@ -57,10 +57,11 @@ class Lineage(memory.Owner):
 
 
 class Timeline:
-    def __init__(self, model: Model, feeds: Mapping[int, Feed], lineage: Lineage) -> None:
+    def __init__(self, model: Model, feeds: Mapping[int, Feed], lineage: Lineage, float16: bool = False) -> None:
         self.model = model
         self.report = check(model)
         self.feeds = feeds
+        self.float16 = float16
         self.steps: list[Step] = []
         self.seconds = lineage.seconds
         self._lineage = lineage
@@ -110,7 +111,7 @@ class Timeline:
         reads = tuple(map(self._key, visit.reads))
         parameters = node.kind, sorted(node.attributes.items()), node.quant_type, traits(node).random and node.name
         scales = [self._scales(index) for index in visit.reads + visit.writes]
-        stem = digest((self._lineage.serial, parameters, scales, visit.returning, reads))
+        stem = digest((self._lineage.serial, self.float16, parameters, scales, visit.returning, reads))
         step = Step(len(self.steps), visit, reads, tuple(f"{stem}:{place}" for place in range(len(visit.writes))))
         for index, key in zip(visit.writes, step.writes):
             self._latest[index] = key
@@ -197,7 +198,7 @@ class Timeline:
         start = time.perf_counter()
         effort = None if step.number in self._counted else self._effort
         with np.errstate(all="ignore"):
-            results = carry_out(self.model, self.report, step.visit, arrays, effort)
+            results = carry_out(self.model, self.report, step.visit, arrays, effort, self.float16)
         self._counted.add(step.number)
         if step.writes:
             self.seconds[step.writes[0]] = time.perf_counter() - start

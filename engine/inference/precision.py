@@ -1,7 +1,7 @@
-"""Float16 and quantised values around an operator, which itself sees only real numbers.
+"""Stored float16 and quantised tensors around an operator, which itself sees real numbers in float32.
 
-Int8 is simulated: inputs are dequantised, the operator computes in float32, and its results are quantised again. That
-lands within a step or two of a device's integer arithmetic.
+Inputs are widened or dequantised before the operator, and its results are stored again after it. For int8 that is a
+simulation: `int8.py` has the nodes that follow the runtime's integer arithmetic instead.
 """
 
 from collections.abc import Sequence
@@ -22,145 +22,141 @@ from engine.ir.quantisation import (
     stored_quant_params,
 )
 from engine.ir.spec import Spec
-from engine.ir.weights import memory_key, stored_values
-from engine.ops import OPERATORS
+from engine.ir.weights import memory_key
+from engine.ops import traits
 
 FLOAT16, FLOAT32 = np.dtype("float16"), np.dtype("float32")
 
-_WITH_BIAS = ("Conv2DFusion", "Conv2dTransposeFusion", "FullConnection", "MatMulFusion")
-_BIAS = 2  # its position
-_FLOAT_RESULTS = ("DetectionPostProcess", "PriorBox")
+# numpy's letters for dtypes, which are quicker to compare than the dtypes
+_BYTES = "bB"  # int8 and uint8
+_FLOAT16_OR_BYTES = "ebB"
 
 
 def real_specs(tensors: Sequence[Tensor], node: Node, specs: Sequence[Spec]) -> Sequence[Spec]:
     """The inputs as the operator sees them. The same sequence comes back if there is nothing to convert."""
     for spec in specs:
         letter = spec.dtype.char
-        if letter != "f" and (letter in "ebB" or has_quant_params(tensors[spec.tensor], spec.dtype)):
+        if letter != "f" and (letter in _FLOAT16_OR_BYTES or _is_quantised(tensors, spec)):
             return [_real_spec(tensors, node, position, specs) for position in range(len(specs))]
     return specs
 
 
 def _real_spec(tensors: Sequence[Tensor], node: Node, position: int, specs: Sequence[Spec]) -> Spec:
-    spec, tensor = specs[position], tensors[specs[position].tensor]
-    if _is_quantised(tensors, node, spec):
+    spec = specs[position]
+    tensor = tensors[spec.tensor]
+    scaled_during_run = spec.dtype.char in _BYTES and node.quant_type == "QUANT_DYNAMIC" and not spec.constant
+    if _is_quantised(tensors, spec):
         require_quant_params(tensor, spec.dtype, spec.dims, channel_axis(tensors, node, position))
-    elif spec.dtype.char in "bB" and node.kind != "Cast":
-        if node.quant_type != "QUANT_DYNAMIC" or spec.constant:
-            scaled = any(has_quant_params(tensors[index], tensors[index].dtype) for index in node.inputs + node.outputs)
-            if (scaled or node.quant_type == "QUANT_ALL") and not _is_shape_only(node, position):
-                require_quant_params(tensor, spec.dtype)
-            return spec
-    elif spec.dtype != FLOAT16 and not _is_bare_bias(tensors, node, position, specs):
+    elif not (spec.dtype == FLOAT16 or scaled_during_run or _is_unscaled_bias(tensors, node, position, specs)):
+        if spec.dtype.char in _BYTES and _needs_scale(tensors, node, position):
+            require_quant_params(tensor, spec.dtype)
         return spec
     value = None if spec.value is None else to_real(tensors, node, position, spec.value, specs)
     return spec._replace(dtype=FLOAT32, value=value)
 
 
-def _is_shape_only(node: Node, position: int) -> bool:
-    definition = OPERATORS[node.kind]
-    return bool(definition.shape_only) and definition.input_names(len(node.inputs))[position] in definition.shape_only
+def _is_quantised(tensors: Sequence[Tensor], spec: Spec) -> bool:
+    return has_quant_params(tensors[spec.tensor], spec.dtype)
 
 
-def _is_quantised(tensors: Sequence[Tensor], node: Node, spec: Spec) -> bool:
-    """A Cast converts the integers themselves."""
-    return has_quant_params(tensors[spec.tensor], spec.dtype) and node.kind != "Cast"
-
-
-def _is_bare_bias(tensors: Sequence[Tensor], node: Node, position: int, specs: Sequence[Spec]) -> bool:
-    """An int32 bias needs no scale of its own: it is the input's times the weights'."""
-    if position != _BIAS or node.kind not in _WITH_BIAS or specs[_BIAS].dtype != np.int32:
+def _needs_scale(tensors: Sequence[Tensor], node: Node, position: int) -> bool:
+    """Bytes are plain integers unless the node is quantised and reads their values."""
+    definition = traits(node)
+    if definition.shape_only and definition.input_names(len(node.inputs))[position] in definition.shape_only:
         return False
-    x, weights = (len(tensors[spec.tensor].quantisation) * (spec.dtype.char in NARROW) for spec in specs[:_BIAS])
-    return x == 1 and (weights == 1 or specs[_BIAS].dims == (weights,))
+    return node.quant_type == "QUANT_ALL" or _any_quantised(tensors, node.inputs + node.outputs)
+
+
+def _any_quantised(tensors: Sequence[Tensor], indices: Sequence[int]) -> bool:
+    return any(has_quant_params(tensors[index], tensors[index].dtype) for index in indices)
+
+
+def _is_unscaled_bias(tensors: Sequence[Tensor], node: Node, position: int, specs: Sequence[Spec]) -> bool:
+    """An int32 bias needs no scale of its own: it is the input's times the weights'."""
+    bias = specs[position]
+    if position != traits(node).bias_position or bias.dtype != np.int32:
+        return False
+    if any(spec.dtype.char not in NARROW for spec in specs[:position]):
+        return False
+    input_scales, weight_scales = (len(tensors[spec.tensor].quantisation) for spec in specs[:position])
+    return input_scales == 1 and (weight_scales == 1 or bias.dims == (weight_scales,))
 
 
 def channel_axis(tensors: Sequence[Tensor], node: Node, position: int) -> int:
-    """The axis along which an input's scales lie. The file leaves that to the operator."""
-    tensor, stored = tensors[node.inputs[position]], node.attributes
-    if len(tensor.quantisation) < 2 or tensor.channel_axis is not None:
-        return tensor.channel_axis or 0
-    if node.kind == "MatMulFusion" and position < _BIAS and len(tensor.shape or ()) != 1:
-        return -1 if stored.get(("transpose_a", "transpose_b")[position], False) == (position == 0) else -2
-    if node.kind == "Conv2dTransposeFusion" and position == 1:
-        depthwise = stored.get("group", 0) > 1 and tensor.shape and tensor.shape[-1] == 1
-        return 0 if depthwise else -1
-    if node.kind == "Gather" and position == 0 and len(node.inputs) > 2:
-        axis = tensors[node.inputs[2]]
-        return int(stored_values(axis).sum()) if axis.data and axis.dtype.kind == "i" else 0
-    return stored.get("axis", 0) if node.kind == "QuantDTypeCast" else 0
+    """The axis along which an input's scales lie. Unless the file's version settles it, the operator does."""
+    tensor = tensors[node.inputs[position]]
+    if len(tensor.quantisation) < 2:
+        return 0
+    return traits(node).scale_axis(tensors, node, position) if tensor.channel_axis is None else tensor.channel_axis
 
 
 def stored_dtypes(
     tensors: Sequence[Tensor], node: Node, specs: Sequence[Spec], dtypes: list[np.dtype]
 ) -> list[np.dtype]:
     """The dtypes in which the operator's results are kept, for a node whose inputs were converted."""
-    if node.kind == "Cast" or node.kind in _FLOAT_RESULTS:
+    if traits(node).float_results:
         return dtypes
-    flowing = [spec for spec in specs if not spec.constant]
-    narrow = next((spec.dtype for spec in flowing if _is_quantised(tensors, node, spec)), None)
-    half = any(spec.dtype == FLOAT16 for spec in flowing)
+    activations = [spec for spec in specs if not spec.constant]
+    quantised_dtype = next((spec.dtype for spec in activations if _is_quantised(tensors, spec)), None)
+    float_dtype = FLOAT16 if any(spec.dtype == FLOAT16 for spec in activations) else FLOAT32
 
-    def kept(tensor: Tensor) -> np.dtype:
-        dtype = tensor.dtype if has_quant_params(tensor, tensor.dtype) else narrow
+    def stored(tensor: Tensor) -> np.dtype:
+        dtype = tensor.dtype if has_quant_params(tensor, tensor.dtype) else quantised_dtype
         if dtype is None or node.quant_type == "QUANT_DYNAMIC":
-            return FLOAT16 if half else FLOAT32
+            return float_dtype
         require_quant_params(tensor, dtype, ())
         return dtype
 
-    return [kept(tensors[index]) if dtype == FLOAT32 else dtype for index, dtype in zip(node.outputs, dtypes)]
+    return [stored(tensors[index]) if dtype == FLOAT32 else dtype for index, dtype in zip(node.outputs, dtypes)]
 
 
 def to_real(
-    tensors: Sequence[Tensor], node: Node, position: int, array: np.ndarray, specs: Sequence[Spec] = ()
+    tensors: Sequence[Tensor], node: Node, position: int, array: np.ndarray, specs: Sequence[Spec]
 ) -> np.ndarray:
-    """One input's values as the operator sees them. `specs` find a tensor that came in as a subgraph's argument."""
+    """One input's values as the operator sees them."""
     if array.dtype == FLOAT32:
         return array
-    tensor = tensors[specs[position].tensor if specs else node.inputs[position]]
-    if array.dtype == FLOAT16:
-        return _once(tensor, array, specs and specs[position].value, None)
-    if node.kind == "Cast":
-        return np.asarray(array)
-    if has_quant_params(tensor, array.dtype):
-        return _once(tensor, array, specs and specs[position].value, channel_axis(tensors, node, position))
+    spec = specs[position]
+    tensor = tensors[spec.tensor]  # not `node.inputs[position]`, which may be a subgraph's parameter
+    if array.dtype == FLOAT16 or has_quant_params(tensor, array.dtype):
+        return _converted(tensor, spec, array, channel_axis(tensors, node, position))
     if quant_params := carried_quant_params(array):
         return quant_params.real(array)
-    if specs and _is_bare_bias(tensors, node, position, specs):
-        x, weights = (stored_quant_params(tensors[spec.tensor]).scales for spec in specs[:_BIAS])
-        return QuantParams(np.asarray(x * weights), np.zeros((), int)).real(array)
-    if node.quant_type == "QUANT_DYNAMIC" and array.dtype.char in "bB":
+    if _is_unscaled_bias(tensors, node, position, specs):
+        input_scale, weight_scales = (stored_quant_params(tensors[spec.tensor]).scales for spec in specs[:position])
+        return QuantParams(np.asarray(input_scale * weight_scales), np.zeros((), int)).real(array)
+    if node.quant_type == "QUANT_DYNAMIC" and array.dtype.char in _BYTES:
         require_quant_params(tensor, array.dtype)
     return array
 
 
-def _once(tensor: Tensor, array: np.ndarray, folded: object, axis: int | None) -> np.ndarray:
-    """Widen or dequantise, and keep the result if these are a constant's own values, which an optimiser can replace."""
+def _converted(tensor: Tensor, spec: Spec, array: np.ndarray, axis: int) -> np.ndarray:
+    """The array widened or dequantised. For a constant that is done once, and kept within the memory budget."""
 
-    def real() -> np.ndarray:
-        if axis is None:
+    def convert() -> np.ndarray:
+        if array.dtype == FLOAT16:
             return array.astype(FLOAT32)
         require_quant_params(tensor, array.dtype, array.shape, axis)
         return stored_quant_params(tensor, array.ndim, axis).real(array)
 
-    if tensor.data is None or not (array is folded or array is memory.recall(memory_key(tensor))):
-        return real()
-    built = repr(tensor.quantisation) if isinstance(tensor.quantisation, tuple) else None  # a file's cannot vary
-    return memory.remember((memory_key(tensor), axis, built), real, tensor.data.source)
+    # An optimiser may have given the constant other values than those in the file.
+    if tensor.data is None or not (array is spec.value or array is memory.recall(memory_key(tensor))):
+        return convert()
+    # Scales that are read lazily belong to the file's bytes, which the key already names.
+    scales = repr(tensor.quantisation) if isinstance(tensor.quantisation, tuple) else None
+    return memory.remember((memory_key(tensor), axis, scales), convert, tensor.data.source)
 
 
 def to_stored(
-    tensors: Sequence[Tensor], node: Node, spec: Spec, array: np.ndarray, inputs: Sequence[np.ndarray] = ()
+    tensors: Sequence[Tensor], node: Node, spec: Spec, array: np.ndarray, inputs: Sequence[np.ndarray]
 ) -> np.ndarray:
     """One result in the dtype of its spec. Dynamic int8 that is only moved keeps the scale that it has in `inputs`."""
-    if array.dtype.kind == "f" and spec.dtype.char in NARROW and node.kind != "Cast":
+    if array.dtype.kind == "f" and spec.dtype.char in NARROW:
         if tensors[spec.tensor].quantisation:
             return stored_quant_params(tensors[spec.tensor]).quantised(array, spec.dtype)
-        if all_quant_params := [quant_params for quant_params in map(carried_quant_params, inputs) if quant_params]:
-            steady = len(all_quant_params) == 1 and all_quant_params[0].scales.ndim == 0 and OPERATORS[node.kind].moves
-            return carrying(
-                array, all_quant_params[0] if steady else fitted_quant_params(array, spec.dtype), spec.dtype
-            )
+        if carried := [quant_params for quant_params in map(carried_quant_params, inputs) if quant_params]:
+            keeps_scale = len(carried) == 1 and carried[0].scales.ndim == 0 and traits(node).moves
+            return carrying(array, carried[0] if keeps_scale else fitted_quant_params(array, spec.dtype), spec.dtype)
     return array.astype(spec.dtype, copy=False)
 
 
@@ -168,25 +164,23 @@ def quant_params_of(model: Graph, index: int, array: np.ndarray | None = None) -
     """A tensor's scales and zero points, or None if it has none that fit. Those of dynamic int8 are in its `array`."""
     tensor = model.tensors[index]
     dtype, shape = (tensor.dtype, tensor.shape) if array is None else (array.dtype, array.shape)
+    if not has_quant_params(tensor, dtype):
+        return carried_quant_params(array)
     try:
-        return (
-            _fitting_quant_params(model, tensor, dtype, shape)
-            if has_quant_params(tensor, dtype)
-            else carried_quant_params(array)
-        )
+        return _fitting_quant_params(model, tensor, dtype, shape or ())
     except (Violation, ModelFileError):
         return None  # the check reports it at the node
 
 
-def _fitting_quant_params(model: Graph, tensor: Tensor, dtype: np.dtype, shape: Shape | None) -> QuantParams:
+def _fitting_quant_params(model: Graph, tensor: Tensor, dtype: np.dtype, shape: Shape) -> QuantParams:
     axis = 0
     if readers := model.consumers.get(tensor.index):
-        node = model.nodes[readers[0]]
-        axis = channel_axis(model.tensors, node, node.inputs.index(tensor.index))
+        reader = model.nodes[readers[0]]
+        axis = channel_axis(model.tensors, reader, reader.inputs.index(tensor.index))
     elif tensor.index in model.producers:
         axis = model.nodes[model.producers[tensor.index]].attributes.get("axis", 0)
-    require_quant_params(tensor, dtype, shape or (), axis)
-    return stored_quant_params(tensor, len(shape or ()), axis)
+    require_quant_params(tensor, dtype, shape, axis)
+    return stored_quant_params(tensor, len(shape), axis)
 
 
 def real_values(model: Graph, index: int, array: np.ndarray) -> np.ndarray:
@@ -197,10 +191,8 @@ def real_values(model: Graph, index: int, array: np.ndarray) -> np.ndarray:
 
 
 def is_simulated(model: Graph) -> bool:
-    """Whether a device computes any node in integers, so that its results may differ from these by a step or two."""
+    """Whether a device computes any node in integers."""
     return any(
-        node.quant_type == "QUANT_DYNAMIC"
-        or node.kind == "DynamicQuant"
-        or any(has_quant_params(model.tensors[index], model.tensors[index].dtype) for index in node.outputs)
+        node.quant_type == "QUANT_DYNAMIC" or traits(node).fits_scale or _any_quantised(model.tensors, node.outputs)
         for node in model.nodes
     )

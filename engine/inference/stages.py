@@ -9,7 +9,8 @@ import numpy as np
 from engine.base import limits
 from engine.base.errors import Diagnostic, ModelFileError, Violation
 from engine.format.schema import OPAQUE, operator_title
-from engine.inference import precision
+from engine.inference import float16 as half
+from engine.inference import int8, precision
 from engine.ir.closures import boxed
 from engine.ir.graph import Graph, Node, Shape
 from engine.ir.spec import Spec, Trust
@@ -161,11 +162,14 @@ def real_inputs(model: Graph, resolved: Resolved, arrays: Sequence[np.ndarray]) 
     return [arrays[position] for position in resolved.op.positions]
 
 
-def compute(model: Graph, resolved: Resolved, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+def compute(model: Graph, resolved: Resolved, arrays: Sequence[np.ndarray], float16: bool = False) -> list[np.ndarray]:
     """The node's outputs, then the new values of the variables that it updates."""
     op = resolved.op
     assert op
-    results = op.compute(*real_inputs(model, resolved, arrays))
+    if resolved.converts and int8.has_integer_kernel(model.tensors, op, resolved.inputs, resolved.outputs):
+        return [int8.compute(model.tensors, op, resolved.inputs, resolved.outputs[0], arrays)]
+    inputs = real_inputs(model, resolved, arrays)
+    results = half.compute(op, inputs) if float16 and half.has_kernel(op, resolved.outputs) else op.compute(*inputs)
     results = results if isinstance(results, tuple | list) else (results,)
     if op.calls:
         return list(results)

@@ -81,8 +81,10 @@ def fitted_quant_params(
 def has_quant_params(tensor: Tensor, dtype: np.dtype) -> bool:
     """Older files put one default entry on every tensor, so on int32 only an entry that is not the default counts."""
     rows = tensor.quantisation
-    if not rows or dtype.char in NARROW:
-        return bool(rows)
+    if not rows:
+        return bool(tensor.clusters) and dtype == np.int8 and tensor.data is not None
+    if dtype.char in NARROW:
+        return True
     not_default = tensor.compression == "FSE_INT" or len(rows) > 1 or rows[0].get("scale", 1) != 1
     return dtype == np.int32 and tensor.data is not None and not_default
 
@@ -91,7 +93,7 @@ def require_quant_params(tensor: Tensor, dtype: np.dtype, shape: Shape | None = 
     """The entries of a constant's many channels are counted here, and read only when it is used."""
     count = len(tensor.quantisation)
     template = "{node} has the {dtype} tensor {name}, which has no scale and zero point to say what its values mean"
-    require(count, "quantisation-missing", template, name=tensor.name, dtype=dtype)
+    require(count or has_quant_params(tensor, dtype), "quantisation-missing", template, name=tensor.name, dtype=dtype)
     limits.reserve(shape or (), 4, "real values")
     if count > 1 and shape is not None:
         template = "{node} has {count} scales for {name}, whose shape {shape} does not have so many on axis {axis}"
@@ -103,21 +105,26 @@ def require_quant_params(tensor: Tensor, dtype: np.dtype, shape: Shape | None = 
         require(0 < scale < np.inf, "quantisation-scale", template, name=tensor.name, scale=scale)
 
 
-def stored_quant_params(tensor: Tensor, rank: int = 1, axis: int = 0) -> QuantParams:
-    def column(name: str, default: float) -> np.ndarray:
-        return np.array([row.get(name, default) for row in tensor.quantisation])
+def _column(tensor: Tensor, name: str, default: float, rank: int, axis: int) -> np.ndarray:
+    """One field of every entry: a scalar, or shaped to broadcast along the axis of the channels."""
+    values = np.array([row.get(name, default) for row in tensor.quantisation])
+    return values.reshape(()) if values.size == 1 else values.reshape(-1, *[1] * (rank - 1 - axis % rank))
 
-    scales = column("scale", 1.0)
-    zero_points = column("zeroPoint", 0)
+
+def scales_and_zero_points(tensor: Tensor, rank: int = 1, axis: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """As they are stored, and as the int8 kernels read them."""
+    return _column(tensor, "scale", 1.0, rank, axis), _column(tensor, "zeroPoint", 0, rank, axis)
+
+
+def stored_quant_params(tensor: Tensor, rank: int = 1, axis: int = 0) -> QuantParams:
+    """What a tensor's integers stand for, with the corrections that the runtime applies when it decodes weights."""
+    if tensor.clusters and len(tensor.quantisation) <= 1:
+        return QuantParams(np.array(1.0), np.array(0), palette=np.array(tensor.clusters, np.float32))
+    scales, zero_points = scales_and_zero_points(tensor, rank, axis)
     if scales.size == 1:
-        palette = np.array(tensor.clusters, np.float32) if tensor.clusters else None
-        return QuantParams(scales.reshape(()), zero_points.reshape(()), palette=palette)
-    axis %= rank
-    shape = (-1, *[1] * (rank - 1 - axis))
-    corrections = column("varCorr", 1.0)
-    offsets = column("meanCorr", 0.0)
+        return QuantParams(scales, zero_points)
+    corrections = _column(tensor, "varCorr", 1.0, rank, axis)
+    offsets = _column(tensor, "meanCorr", 0.0, rank, axis)
     with np.errstate(all="ignore"):
         scales = scales * np.where((corrections >= 0) & (corrections <= _MOST_CORRECTION), corrections, 1)
-    return QuantParams(
-        scales.reshape(shape), zero_points.reshape(shape), offsets.reshape(shape) if offsets.any() else None, axis
-    )
+    return QuantParams(scales, zero_points, offsets if offsets.any() else None, axis % rank)

@@ -8,6 +8,7 @@ import numpy as np
 
 from engine.base.errors import require
 from engine.ir.graph import Shape
+from engine.ir.interval import UNIT, UNKNOWN, Interval
 from engine.ir.spec import Spec
 from engine.kernels.pieces import in_pieces
 from engine.opdef.operator import Operator
@@ -58,6 +59,26 @@ def _elu(x: np.ndarray, out: np.ndarray, alpha: float) -> np.ndarray:
     return np.add(_relu(x, out), below, out=out)
 
 
+def _celu(x: np.ndarray, out: np.ndarray, alpha: float) -> None:
+    below = np.expm1(x.clip(-np.inf, 0) / alpha) * alpha
+    np.add(_relu(x, out), below, out=out)
+
+
+def _hard_sigmoid(x: np.ndarray, out: np.ndarray, alpha: float, beta: float) -> None:
+    """Converters up to 2.7 store an alpha that no kernel reads. Only a stored beta marks the later form."""
+    if beta:
+        (x * alpha + beta).clip(0, 1, out=out)
+    else:
+        np.divide((x + 3).clip(0, 6), 6, out=out)
+
+
+def _softplus(x: np.ndarray, out: np.ndarray) -> None:
+    if x.dtype == np.float16:  # as the device has it, which overflows above 11
+        np.log1p(np.exp(x), out=out)
+    else:
+        np.add(np.log1p(np.exp(-abs(x))), _relu(x), out=out)
+
+
 def _times_sigmoid(factor: Any, x: np.ndarray, out: np.ndarray) -> None:
     np.divide(factor, np.exp(-x) + 1, out=out)
 
@@ -67,6 +88,8 @@ class Function(NamedTuple):
     numpy: str
     settings: tuple[str, ...] = ()  # the parameters of Activation that it reads
     on_integers: bool = False  # it also maps integers to integers
+    gated: bool = False  # it is x times a gate from 0 to 1; the others only rise or only fall on each side of 0
+    fused_settings: tuple[Any, ...] = ()  # what its settings are inside another operator, if it can be fused
 
 
 FUNCTIONS = {
@@ -82,25 +105,38 @@ FUNCTIONS = {
     ),
     "LEAKY_RELU": Function(lambda x, out, alpha: leak(x, alpha, out), "np.where(x > 0, x, alpha * x)", ("alpha",)),
     "THRESHOLDRELU": Function(
-        lambda x, out, alpha: np.copyto(out, np.where(x <= alpha, 0, x)), "np.where(x > alpha, x, 0)", ("alpha",)
+        lambda x, out, alpha: np.copyto(out, np.where(x <= alpha, 0, x)),
+        "np.where(x > alpha, x, 0)",
+        ("alpha",),
+        gated=True,
     ),
     "ELU": Function(_elu, "np.where(x > 0, x, alpha * (np.exp(x) - 1))", ("alpha",)),
+    "CELU": Function(_celu, "np.where(x > 0, x, alpha * (np.exp(x / alpha) - 1))", ("alpha",)),
     "SELU": Function(
         lambda x, out: np.multiply(_elu(x, out, _SELU_ALPHA), _SELU_SCALE, out=out),
         f"{_SELU_SCALE} * np.where(x > 0, x, {_SELU_ALPHA} * (np.exp(x) - 1))",
     ),
     "SIGMOID": Function(lambda x, out: _times_sigmoid(1, x, out), "1 / (1 + np.exp(-x))"),
-    "SWISH": Function(lambda x, out: _times_sigmoid(x, x, out), "x / (1 + np.exp(-x))"),
-    "FAST_GELU": Function(lambda x, out: _times_sigmoid(x, x * 1.702, out), "x / (1 + np.exp(-1.702 * x))"),
-    "HSIGMOID": Function(lambda x, out: np.divide((x + 3).clip(0, 6), 6, out=out), "np.clip(x + 3, 0, 6) / 6"),
-    "HSWISH": Function(lambda x, out: np.multiply((x + 3).clip(0, 6) / 6, x, out=out), "x * np.clip(x + 3, 0, 6) / 6"),
+    "SWISH": Function(lambda x, out: _times_sigmoid(x, x, out), "x / (1 + np.exp(-x))", gated=True),
+    "FAST_GELU": Function(lambda x, out: _times_sigmoid(x, x * 1.702, out), "x / (1 + np.exp(-1.702 * x))", gated=True),
+    "HSIGMOID": Function(
+        _hard_sigmoid,
+        "np.clip(alpha * x + beta, 0, 1) if beta else np.clip(x + 3, 0, 6) / 6",
+        ("alpha", "beta"),
+        fused_settings=(0, 0),
+    ),
+    "HSWISH": Function(
+        lambda x, out: np.multiply((x + 3).clip(0, 6) / 6, x, out=out), "x * np.clip(x + 3, 0, 6) / 6", gated=True
+    ),
     "TANH": Function(np.tanh, "np.tanh(x)"),
     "SOFTSIGN": Function(lambda x, out: np.divide(x, abs(x) + 1, out=out), "x / (1 + abs(x))"),
-    "SOFTPLUS": Function(lambda x, out: np.add(np.log1p(np.exp(-abs(x))), _relu(x), out=out), "np.log(1 + np.exp(x))"),
+    "SOFTPLUS": Function(_softplus, "np.log(1 + np.exp(x))"),
     "GELU": Function(
         _gelu,
         "x / 2 * (1 + (np.tanh(0.7978846 * (x + 0.044715 * x**3)) if approximate else erf(x / 2**0.5)))",
         ("approximate",),
+        gated=True,
+        fused_settings=(False,),
     ),
 }
 
@@ -112,9 +148,18 @@ def activate(name: str, x: np.ndarray, out: np.ndarray | None = None, settings: 
     kernel = FUNCTIONS[name].kernel
     if name in ("RELU", "RELU6"):  # a single numpy call gains nothing from working in pieces
         return np.asarray(kernel(x, out))
-    if name == "GELU":
-        settings = settings or (False,)
+    settings = settings or FUNCTIONS[name].fused_settings
     return in_pieces(lambda piece, target: kernel(piece, target, *settings), x, out=out)
+
+
+def activation_range(name: str, x: Interval, settings: Sequence[Any] = ()) -> Interval:
+    if name == "NO_ACTIVATION" or x.undefined:
+        return x
+    if FUNCTIONS[name].gated:
+        return x * UNIT
+    points = np.array([x.low, min(max(x.low, 0), x.high), x.high], np.float64)
+    with np.errstate(all="ignore"):
+        return Interval.around(activate(name, points, settings=settings).tolist())
 
 
 def function_for(name: str, x: Spec) -> Function:
@@ -134,15 +179,21 @@ class Activated(Operator):
         shapes = super().shapes()
         name = self.activation_type
         if name != "NO_ACTIVATION":
-            settings = function_for(name, self.inputs[0]).settings
+            function = function_for(name, self.inputs[0])
             template = "{node} fuses {value}, which needs {names}, and only an Activation node can hold that"
-            require(name == "GELU" or not settings, "fused-activation", template, value=name, names=settings)
+            fusable = function.fused_settings or not function.settings
+            require(fusable, "fused-activation", template, value=name, names=function.settings)
         return shapes
 
     def activated(self, y: np.ndarray) -> np.ndarray:
         """`y` must be the operator's own new array, since it may be changed in place."""
         y = np.asarray(y)
         return activate(self.activation_type, y, out=y)
+
+    def int8_bounds(self, scale: np.ndarray, zero_point: np.ndarray) -> Interval | None:
+        """An int8 kernel can fuse only what is a clip."""
+        clips = self.activation_type in ("NO_ACTIVATION", "RELU", "RELU6")
+        return activation_range(self.activation_type, UNKNOWN) if clips else None
 
     def spell_activated(self, spelled: str) -> str:
         return spelled if self.activation_type == "NO_ACTIVATION" else f"{self.activation_type.lower()}({spelled})"

@@ -6,7 +6,9 @@ import numpy as np
 
 from engine.base.errors import require
 from engine.ir.spec import Spec
+from engine.kernels import fixed_point
 from engine.kernels.activations import Activated
+from engine.kernels.fixed_point import Quantised
 from engine.opdef.links import Link, Links
 
 
@@ -41,3 +43,21 @@ class Weighted(Activated):
 
     def spell(self, x: Sequence[str], w: Sequence[str], bias: Sequence[str] = ()) -> str | None:
         return self.spell_products(zip(x, w), bias)
+
+
+class Contraction(Weighted):
+    """A `Weighted` operator with an int8 kernel, which reuses its sums of products."""
+
+    bias_position = 2
+
+    def products(self, x: np.ndarray, w: np.ndarray) -> np.ndarray:
+        """A new array with the sums, before the bias."""
+        raise NotImplementedError
+
+    def compute_int8(self, scale: np.ndarray, x: Quantised, w: Quantised, bias: np.ndarray | None = None) -> np.ndarray:
+        # float64 holds these sums exactly, and multiplies far faster than integers do.
+        sums = self.products(x.steps(np.float64), w.steps(np.float64)).astype(np.int64)
+        if bias is not None:
+            sums += bias.squeeze()
+        factors = fixed_point.scale_of_product(x, w).astype(np.float64) / scale.astype(np.float32)
+        return fixed_point.rescale(sums, factors.squeeze())

@@ -1,7 +1,6 @@
 """Turns a file's tables into a Model, refusing those whose parts do not fit together."""
 
 import os
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,7 @@ from engine.format.source import Blob, Source
 from engine.ir.graph import Node, Nodes, Subgraph, Tensor
 from engine.ir.order import topological_order
 from engine.model.model import Model
-from engine.ops import traits
+from engine.model.versions import release_of, settle_channel_axes, with_old_defaults
 
 
 def load(file: str | os.PathLike[str] | bytes | bytearray | memoryview, name: str | None = None) -> Model:
@@ -31,6 +30,8 @@ def _assemble(reader: Reader, root: Table) -> Model:
     source, node_rows, tensor_rows = reader.source, root.get("nodes", []), root.get("allTensors", [])
     if root.get("obfuscate"):
         raise ModelFileError(f"{source.name} is obfuscated, which hides its graph: convert it without obfuscation.")
+    if root.get("encrypt"):
+        raise ModelFileError(f"{source.name} is encrypted for HarmonyOS: convert it again without encryption.")
     if len(node_rows) > limits.NODES:
         raise ModelFileError(f"{source.name} has {len(node_rows):,} nodes, and the limit is {limits.NODES:,}.")
 
@@ -42,7 +43,9 @@ def _assemble(reader: Reader, root: Table) -> Model:
     def tensors_of(row: Table, field: str, owner: str) -> tuple[int, ...]:
         return within(row.get(field, ()), len(tensor_rows), "tensor", owner)
 
-    nodes = tuple(_node(index, row) for index, row in enumerate(node_rows))
+    version = root.get("version", "")
+    release = release_of(version)
+    nodes = tuple(with_old_defaults(_node(index, row), release) for index, row in enumerate(node_rows))
     made = _producers(reader, nodes)
     if max(set(made).union(*[node.inputs for node in nodes]), default=-1) >= len(tensor_rows):
         for node in nodes:
@@ -73,13 +76,9 @@ def _assemble(reader: Reader, root: Table) -> Model:
         subgraphs.append(Subgraph(name, *ends, (*order, *on_cycle)))
 
     given = {*inputs, *(index for subgraph in subgraphs[1:] for index in subgraph.inputs)}
-    files, version = ExternalFiles(source), root.get("version", "")
+    files = ExternalFiles(source)
     tensors = [_tensor(files, i, row, i in given, i in made) for i, row in enumerate(tensor_rows)]
-    if re.match(r"MindSpore Lite 1\.[0-7]\.", version):
-        for node in nodes:
-            for position, axis in traits(node).legacy_channel_axes.items():
-                for index in node.inputs[position : position + 1]:
-                    tensors[index] = tensors[index]._replace(channel_axis=axis)
+    settle_channel_axes(tensors, nodes, release)
     name = Path(source.name).stem if source.given else root.get("name") or "model"
     return Model(name, Nodes(nodes), tuple(tensors), tuple(subgraphs), inputs, outputs, source, version)
 

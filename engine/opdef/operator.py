@@ -8,7 +8,8 @@ import numpy as np
 
 from engine.base.errors import Deferred, Violation, require
 from engine.format.schema import OPERATOR_NUMBERS, SchemaField, schema_fields
-from engine.ir.graph import Node, Shape
+from engine.ir.graph import Node, Shape, Tensor
+from engine.ir.interval import UNKNOWN, Interval
 from engine.ir.spec import Spec
 from engine.opdef.held import Held
 from engine.opdef.links import Links
@@ -75,6 +76,20 @@ class Operator:
     makes_handle: ClassVar[bool] = False  # its result is neither an array nor a list, and files label it float32
     adapts: ClassVar[bool] = False  # converters insert it to change the layout or the precision of the same values
     legacy_channel_axes: ClassVar[Mapping[int, int]] = {}  # by input position, the axis of its scales before 1.8
+
+    # Quantisation and float16
+    bias_position: ClassVar[int | None] = None  # of an input whose scale is that of the two before it, multiplied
+    float_results: ClassVar[bool] = False  # its results are float32 even where its inputs are quantised
+    fits_scale: ClassVar[bool] = False  # it chooses its result's scale during the run
+    float16_inside: Any = False  # in a float16 run `compute` gets float16, since it can overflow on the way
+    # A method that takes the output's scale and `Quantised` inputs, and gives steps from the output's zero point.
+    compute_int8: Any = None
+
+    # What its results can be
+    value_range: Any = None  # a method that takes an Interval per data input, and gives one for the first output
+    fills_zeros: ClassVar[bool] = False  # besides the cells that it moves, its result may hold zeros
+    gives_indices: ClassVar[bool] = False  # its integer results are positions or sizes, and never negative
+    ignores_scale: ClassVar[bool] = False  # x times k, with `epsilon` times k², gives the same first result
 
     # What the axes are
     layouts: ClassVar[Sequence[str]] = ()  # of the first inputs, such as "NHWC"; the output has the first one's
@@ -315,6 +330,20 @@ class Operator:
     def extra_cells(self, output: Shape) -> int:
         """An estimate of the cells that the kernel touches besides its inputs and outputs, for the limits of a run."""
         return 0
+
+    @classmethod
+    def scale_axis(cls, tensors: Sequence[Tensor], node: Node, position: int) -> int:
+        """The axis along which an input's scales lie, if it has one per channel."""
+        return 0
+
+    @classmethod
+    def first_scale_axis(cls, node: Node, position: int) -> int:
+        """The same for files before 1.6, and for those that name no version."""
+        return 0
+
+    def int8_bounds(self, scale: np.ndarray, zero_point: np.ndarray) -> Interval | None:
+        """The real values to which `compute_int8` is clipped, or None if it cannot make an output of this scale."""
+        return UNKNOWN
 
 
 def _require_rank(name: str, spec: Spec, ranks: Mapping[str, int]) -> None:

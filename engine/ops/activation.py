@@ -1,11 +1,14 @@
 """Functions that bend each value, without which a stack of layers would be one linear map."""
 
+from typing import Any
+
 import numpy as np
 
 from engine.base.errors import require
 from engine.ir.graph import Shape
+from engine.ir.interval import Interval
 from engine.ir.spec import Spec
-from engine.kernels.activations import FUNCTIONS, activate, function_for, leak
+from engine.kernels.activations import FUNCTIONS, activate, activation_range, function_for, leak
 from engine.kernels.axes import axis_of
 from engine.kernels.cellwise import Cellwise, filled
 from engine.kernels.channels import channel_axis, laid_along, links_along, require_per_channel
@@ -27,10 +30,13 @@ class Activation(Cellwise):
     """
 
     activation_type: str = attribute("The function.")
-    alpha: float = attribute("The slope of LEAKY_RELU below 0, the depth of ELU, or the threshold of THRESHOLDRELU.")
+    alpha: float = attribute(
+        "The slope of LEAKY_RELU or HSIGMOID, the depth of ELU or CELU, or the threshold of THRESHOLDRELU."
+    )
     min_val: float = attribute("The lower bound of HARD_TANH.")
     max_val: float = attribute("The upper bound of HARD_TANH.")
     approximate: bool = attribute("Whether GELU is made of tanh in place of erf.")
+    beta: float = attribute("The offset of HSIGMOID after 2.7. With 0 it is x / 6 + 0.5, whatever `alpha` is.")
 
     numpy = "import math\nerf = np.vectorize(math.erf)\nmatch activation_type:" + "".join(
         f'\n    case "{name}": y = {function.numpy}' for name, function in FUNCTIONS.items()
@@ -50,10 +56,22 @@ class Activation(Cellwise):
         function_for(self.activation_type, x)
         if self.activation_type == "HARD_TANH":
             require_ordered(self.min_val, self.max_val)
+        if self.activation_type == "CELU":
+            require(self.alpha, "parameter-range", "{node} is a CELU, which divides by alpha, but has an alpha of 0")
+
+    @property
+    def float16_inside(self) -> bool:
+        return self.activation_type == "SOFTPLUS"
+
+    @property
+    def _settings(self) -> list[Any]:
+        return [getattr(self, name) for name in FUNCTIONS[self.activation_type].settings]
 
     def compute(self, x: np.ndarray) -> np.ndarray:
-        settings = [getattr(self, name) for name in FUNCTIONS[self.activation_type].settings]
-        return activate(self.activation_type, x, settings=settings)
+        return activate(self.activation_type, x, settings=self._settings)
+
+    def value_range(self, x: Interval) -> Interval:
+        return activation_range(self.activation_type, x, self._settings)
 
 
 class LeakyRelu(Cellwise):

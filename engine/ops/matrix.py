@@ -8,11 +8,11 @@ import numpy as np
 
 from engine.base import limits
 from engine.base.errors import require
-from engine.ir.graph import Shape
+from engine.ir.graph import Node, Shape, Tensor
 from engine.ir.spec import Spec
 from engine.kernels.axes import broadcast_shapes
-from engine.kernels.products import Weighted
 from engine.opdef.held import Held
+from engine.kernels.products import Contraction, Weighted
 from engine.opdef.links import Link, Links, broadcast
 from engine.opdef.parameters import attribute
 from engine.opdef.samples import cells, constant, digits, listed
@@ -39,7 +39,7 @@ def _matrix_shape(x: Spec, transposed: bool) -> tuple[int, int]:
     return x.shape[rows], x.shape[columns]
 
 
-class MatMulFusion(Weighted):
+class MatMulFusion(Contraction):
     """Multiplies matrices: each result is a row of `a` times a column of `b`, summed, plus that column's bias.
 
     Axes before the last two hold stacks of matrices, and broadcast. With constant weights as `b` it is a dense layer.
@@ -77,9 +77,25 @@ y = y + (0 if bias is None else bias)"""
         return self._stack + rows + columns
 
     def compute(self, a: np.ndarray, b: np.ndarray, bias: np.ndarray | None = None) -> np.ndarray:
-        a = a.swapaxes(-1, -2) if self.transpose_a else a
-        b = b.swapaxes(-1, -2) if self.transpose_b else b
-        return self.finished(_product(a, b), bias)
+        return self.finished(self.products(a, b), bias)
+
+    def products(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        return _product(a.swapaxes(-1, -2) if self.transpose_a else a, b.swapaxes(-1, -2) if self.transpose_b else b)
+
+    @classmethod
+    def scale_axis(cls, tensors: Sequence[Tensor], node: Node, position: int) -> int:
+        """The rows of `a` and the columns of `b`."""
+        if position == cls.bias_position or len(tensors[node.inputs[position]].shape or ()) == 1:
+            return 0
+        if position == 0:
+            return -1 if node.attributes.get("transpose_a") else -2
+        return -2 if node.attributes.get("transpose_b") else -1
+
+    @classmethod
+    def first_scale_axis(cls, node: Node, position: int) -> int:
+        if position == 0:
+            return int(bool(node.attributes.get("transpose_a")))
+        return int(position == 1 and not node.attributes.get("transpose_b"))
 
     def links(self, a: np.ndarray, b: np.ndarray, bias: np.ndarray | None = None) -> list[Links]:
         left, right = (broadcast(side.shape[:-2], self._stack) for side in (a, b))
@@ -94,7 +110,7 @@ y = y + (0 if bias is None else bias)"""
         return math.prod(output) * self.deep
 
 
-class FullConnection(Weighted):
+class FullConnection(Contraction):
     """A dense layer: flattens `x` into rows, and gives each row one weighted sum per row of the weights.
 
     The weights are [outputs, depth]. Every output sees every cell of its row, so classifiers end with one. It also
@@ -155,7 +171,10 @@ y = y.reshape(*x.shape[:axis], -1) if use_axis else y"""
         return [] if self.use_axis else [Held("w", "rows")]
 
     def compute(self, x: np.ndarray, w: np.ndarray, bias: np.ndarray | None = None) -> np.ndarray:
-        return self.finished(_product(x.reshape(*self._rows, self.deep), w.T), bias)
+        return self.finished(self.products(x, w), bias)
+
+    def products(self, x: np.ndarray, w: np.ndarray) -> np.ndarray:
+        return _product(x.reshape(*self._rows, self.deep), w.T)
 
     def links(self, x: np.ndarray, w: np.ndarray, bias: np.ndarray | None = None) -> list[Links | None]:
         last = len(self._rows)

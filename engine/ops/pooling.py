@@ -8,10 +8,13 @@ import numpy as np
 from engine.base import limits
 from engine.base.errors import require
 from engine.ir.graph import Shape
+from engine.ir.interval import Interval
 from engine.ir.spec import Spec
+from engine.kernels import fixed_point, float16
 from engine.kernels.activations import Activated
+from engine.kernels.fixed_point import Quantised
 from engine.kernels.products import signed
-from engine.kernels.windows import NO_PADS, Slide, require_image, slide_over
+from engine.kernels.windows import NO_PADS, Slide, patches, require_image, slide_over
 from engine.opdef.held import Held
 from engine.opdef.links import Link, Links
 from engine.opdef.parameters import attribute
@@ -89,6 +92,9 @@ class _Pooling(Activated):
             cells += passes * (max(math.prod(shape), slide.places) + overhead)
         return cells
 
+    def value_range(self, x: Interval) -> Interval:
+        return x
+
     def links(self, x: np.ndarray) -> list[Links]:
         return [self._windows.links() | {3: Link(3)}]
 
@@ -141,6 +147,9 @@ class MaxPoolFusion(_Pooling):
     def compute(self, x: np.ndarray) -> np.ndarray:
         return self.activated(self._pooled(x, np.maximum, -np.inf))
 
+    def compute_int8(self, scale: np.ndarray, x: Quantised) -> np.ndarray:
+        return fixed_point.rescale_in_float(self._pooled(x.steps(np.float32), np.maximum, -np.inf), x.scale, scale)
+
     def spell(self, x: Sequence[str]) -> str:
         return self.spell_activated(f"max({', '.join(x)})")
 
@@ -154,11 +163,26 @@ class AvgPoolFusion(_Pooling):
 
     numpy = _EACH_WINDOW.format("mean")
     aliases = "ONNX AveragePool, ONNX GlobalAveragePool, PyTorch nn.AvgPool2d, TensorFlow nn.avg_pool2d"
+    float16_inside = True
 
     def compute(self, x: np.ndarray) -> np.ndarray:
-        y = self._pooled(x, np.add, 0)
-        y /= self._pooled(np.ones((1, *x.shape[1:3], 1), x.dtype), np.add, 0)
+        y = self._float16_sums(x) if x.dtype == np.float16 else self._pooled(x, np.add, 0)
+        y /= self._counts(x.shape)
         return self.activated(y)
+
+    def compute_int8(self, scale: np.ndarray, x: Quantised) -> np.ndarray:
+        """The mean is rounded at the input's scale first, with halves up."""
+        means = self._pooled(x.steps(np.float64), np.add, 0) / self._counts(x.values.shape)
+        return fixed_point.rescale_in_float(np.floor(means + 0.5), x.scale, scale)
+
+    def _counts(self, shape: Shape) -> np.ndarray:
+        return self._pooled(np.ones((1, *shape[1:3], 1), np.float32), np.add, 0)
+
+    def _float16_sums(self, x: np.ndarray) -> np.ndarray:
+        windows = patches(x, self._windows)
+        limits.reserve(windows.shape, x.itemsize)
+        cells = windows.reshape(*windows.shape[:3], math.prod(self.kernel_size), x.shape[3])
+        return float16.accumulate(np.add, cells, 3).squeeze(3)
 
     def spell(self, x: Sequence[str]) -> str:
         return self.spell_activated(f"({' + '.join(map(signed, x))}) / {len(x)}")

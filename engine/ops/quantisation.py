@@ -7,7 +7,8 @@ import numpy as np
 
 from engine.base.errors import require
 from engine.format.schema import DTYPES
-from engine.ir.graph import Shape, Tensor
+from engine.ir.graph import Node, Shape, Tensor
+from engine.ir.interval import Interval
 from engine.ir.quantisation import (
     NARROW,
     QuantParams,
@@ -17,6 +18,7 @@ from engine.ir.quantisation import (
     stored_quant_params,
 )
 from engine.ir.spec import Spec
+from engine.kernels import fixed_point
 from engine.kernels.axes import axis_of
 from engine.opdef.links import Links, broadcast
 from engine.opdef.operator import Operator
@@ -62,7 +64,8 @@ class QuantDTypeCast(Operator):
     numpy = """\
 y = input_scale * (x.astype("float32") - input_zero_point)
 if dst_t in (32, 37):  # int8 or uint8
-    steps = np.trunc(y / output_scale + np.copysign(0.5, y)) + output_zero_point
+    steps = y / output_scale + output_zero_point
+    steps = np.trunc(steps + np.copysign(0.5, steps))
     y = np.clip(steps, -128, 127) if dst_t == 32 else np.clip(steps, 0, 255)"""
     aliases = "ONNX QuantizeLinear and DequantizeLinear, PyTorch quantize_per_tensor, TFLite QUANTIZE and DEQUANTIZE"
     example = {"x": listed([-50, -1, 0, 0.1, 0.2, 1, 2.3, 50]), "src_t": 43, "dst_t": 32, "stage": _cast_example}
@@ -98,7 +101,16 @@ if dst_t in (32, 37):  # int8 or uint8
     def compute(self, x: np.ndarray) -> np.ndarray:
         real = x if x.dtype == np.float32 else self._source.real(x)
         dtype = self.dtypes(self.inputs[0])
-        return real if dtype.kind == "f" else self._target.quantised(real, dtype)
+        if dtype.kind == "f":
+            return real
+        return fixed_point.quantise(real, self._target.scales, self._target.zero_points, dtype)
+
+    def value_range(self, x: Interval) -> Interval:
+        return x
+
+    @classmethod
+    def scale_axis(cls, tensors: Sequence[Tensor], node: Node, position: int) -> int:
+        return node.attributes.get("axis", 0)
 
     def links(self, x: np.ndarray) -> list[Links]:
         return [broadcast(x.shape, x.shape)]
@@ -128,6 +140,7 @@ y = np.clip(np.trunc(x / scale + np.copysign(0.5, x)) + zero_point, -128, 127)""
     example = {"x": listed([[-10, 0, 1, 2], [5, 10, 20, 41]])}
     accepts = "f"
     raw = True
+    fits_scale = True
     folds = False  # a folded value would be compared without its scale
 
     def populate(self, x: Spec) -> None:

@@ -64,8 +64,8 @@ class _Recurrent(Operator):
     def infer(self, x: Spec, w: Spec, r: Spec, bias: Spec, *states: Spec) -> list[Shape]:
         return [(self.seq_len, *self._state), *[self._state] * len(states)]
 
-    def _step(self, from_x: np.ndarray, r: np.ndarray, *state: np.ndarray) -> State:
-        """One step's output, then the new states."""
+    def _step(self, from_x: np.ndarray, r: np.ndarray, r_bias: np.ndarray, *state: np.ndarray) -> State:
+        """One step's output, then the new states. `from_x` already includes `r_bias`."""
         raise NotImplementedError
 
     def _unrolled(
@@ -86,7 +86,7 @@ class _Recurrent(Operator):
             state = [final[direction] for final in finals]
             weights = np.ascontiguousarray(r[direction].T)
             for step in reversed(range(self.seq_len)) if direction else range(self.seq_len):
-                results = self._step(from_x[step], weights, *state)
+                results = self._step(from_x[step], weights, biases[1], *state)
                 if lengths:  # past its end a sequence outputs zeros and keeps its state
                     running = np.greater(lengths, step)[:, None]
                     results = tuple(
@@ -144,7 +144,7 @@ class LSTM(_Recurrent):
     ) -> State:
         return self._unrolled(x, w, r, bias, h, c)
 
-    def _step(self, from_x: np.ndarray, r: np.ndarray, *state: np.ndarray) -> State:
+    def _step(self, from_x: np.ndarray, r: np.ndarray, r_bias: np.ndarray, *state: np.ndarray) -> State:
         h, c = state
         gates = (from_x + h @ r).reshape(self.batch, 4, -1).swapaxes(0, 1)
         write, read, keep = _sigmoid(gates[:3])
@@ -166,6 +166,9 @@ class GRU(_Recurrent):
     """
 
     lengths: Shape = operand(5, "How many steps of each sequence are real. The rest give zeros.", default=None, least=0)
+    linear_before_reset: int = attribute(
+        "If not 0, the reset gate scales `h` after `r` and its bias, as PyTorch does. Only HarmonyOS has it."
+    )
 
     shape_rule = (
         "[steps, batch, features] gives every state, [steps, directions, batch, hidden], and the last one,"
@@ -176,7 +179,9 @@ class GRU(_Recurrent):
         """\
         (xu, xr, xn), (ru, rr, rn) = np.split(from_x, 3, axis=1), np.split(r[d], 3)
         update, reset = sigmoid(xu + y1[d] @ ru.T), sigmoid(xr + y1[d] @ rr.T)
-        y1[d] = update * y1[d] + (1 - update) * np.tanh(xn + (reset * y1[d]) @ rn.T)""",
+        bn = np.split(bias[d], 6)[5]
+        from_h = reset * (y1[d] @ rn.T + bn) - bn if linear_before_reset else (reset * y1[d]) @ rn.T
+        y1[d] = update * y1[d] + (1 - update) * np.tanh(xn + from_h)""",
     )
     aliases = "ONNX GRU, PyTorch nn.GRU, TensorFlow keras.layers.GRU"
     example = {
@@ -195,10 +200,14 @@ class GRU(_Recurrent):
         require(fits, "parameter-length", template, batch=self.batch, value=self.lengths)
         return self._unrolled(x, w, r, bias, h, lengths=self.lengths)
 
-    def _step(self, from_x: np.ndarray, r: np.ndarray, *state: np.ndarray) -> State:
+    def _step(self, from_x: np.ndarray, r: np.ndarray, r_bias: np.ndarray, *state: np.ndarray) -> State:
         h = state[0]
         split = 2 * self.hidden_size
         update, reset = _sigmoid(from_x[:, :split] + h @ r[:, :split]).reshape(self.batch, 2, -1).swapaxes(0, 1)
-        candidate = np.tanh(from_x[:, split:] + (reset * h) @ r[:, split:])
+        if self.linear_before_reset:
+            from_h = reset * (h @ r[:, split:] + r_bias[split:]) - r_bias[split:]
+        else:
+            from_h = (reset * h) @ r[:, split:]
+        candidate = np.tanh(from_x[:, split:] + from_h)
         h = candidate + update * (h - candidate)
         return h, h

@@ -135,10 +135,10 @@ def test_a_quantised_parameter_is_read_as_its_real_value():
     assert engine.run(net.model(y), [np.ones(1, "f4")])[0].tolist() == [1, 5]
 
 
-def test_quantising_rounds_halves_away_from_zero_and_saturates():
+def test_quantising_rounds_after_adding_the_zero_point_and_saturates():
     model, _ = engine.example("QuantDTypeCast")  # scale 0.25, zero point 10
     x = np.array([0.125, -0.125, 0.1, 1e30, -np.inf, np.nan], "f4")
-    assert engine.run(model, [x])[0].tolist() == [11, 9, 10, 127, -128, 10]
+    assert engine.run(model, [x])[0].tolist() == [11, 10, 10, 127, -128, 10]
 
 
 def test_fake_quantisation_shifts_its_range_so_that_zero_is_a_step():

@@ -95,6 +95,7 @@ ACTIVATIONS = {
     "LEAKY_RELU": lambda v: v if v > 0 else v * 1.5,
     "THRESHOLDRELU": lambda v: v if v > 1.5 else 0,
     "ELU": lambda v: v if v > 0 else 1.5 * math.expm1(v),
+    "CELU": lambda v: v if v > 0 else 1.5 * math.expm1(v / 1.5),
     "SELU": lambda v: 1.05070098 * (v if v > 0 else 1.67326324 * math.expm1(v)),
     "SIGMOID": sigmoid,
     "SWISH": lambda v: v * sigmoid(v),
@@ -111,7 +112,14 @@ SWEEP = np.array([*np.linspace(-8, 8, 4001), -1e30, -1e4, -100, 100, 1e4, 1e30],
 
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_activations_and_their_lessons(name):
-    settings = {"activation_type": name, "alpha": 1.5, "min_val": -2.0, "max_val": 3.0, "approximate": False}
+    settings = {
+        "activation_type": name,
+        "alpha": 1.5,
+        "min_val": -2.0,
+        "max_val": 3.0,
+        "approximate": False,
+        "beta": 0.0,
+    }
     expected = each(ACTIVATIONS[name], SWEEP)
     close(run("Activation", SWEEP, **settings), expected, atol=1e-6)
     close(run("Activation", np.array(SWEEP[0]), **settings), expected[0])

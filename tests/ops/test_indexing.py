@@ -247,7 +247,7 @@ def test_errors_give_the_numbers(kind, change, message):
         ((1,) * 9, 1, {"top_k": 1}, "takes at most 8 axes, but x0 has 9"),
         ((), 1, {"top_k": 1}, "x0 is a scalar and has no axes"),
         ((3,), 3, {"top_k": 1}, "or two (indices, values), but the file lists 3"),
-        ((3,), 1, {}, "has top_k 0 (ArgMinFusion's default when the file stores none)"),
+        ((3,), 1, {"top_k": 0}, "has top_k 0, but must find at least 1 cell"),
     ],
 )
 def test_arg_min_explains_its_limits(shape, outputs, parameters, message):

@@ -9,7 +9,7 @@ from engine.ir.graph import Shape
 from engine.ir.spec import Spec
 from engine.kernels.convolving import bands, by_group, convolve
 from engine.kernels.prepared import PreparedWeights
-from engine.kernels.products import signed
+from engine.kernels.products import Contraction, signed
 from engine.kernels.windows import patches, slide_over
 from engine.opdef.held import Held
 from engine.opdef.links import Link, Links
@@ -68,7 +68,7 @@ class _Sliding(Filtering):
         return output[0] * (self._windows.padded_pixels + under_windows) * self.input_channel
 
 
-class Conv2DFusion(_Sliding):
+class Conv2DFusion(_Sliding, Contraction):
     """Slides small filters over an image, and sums the products of each filter with the cells under it.
 
     The weights are [filters, height, width, channels / group], and each filter makes one output channel: a map of
@@ -89,7 +89,10 @@ class Conv2DFusion(_Sliding):
     }
 
     def compute(self, x: np.ndarray, w: np.ndarray, bias: np.ndarray | None = None) -> np.ndarray:
-        return self.finished(convolve(x, w, self._windows, self.group, self._prepared), bias)
+        return self.finished(self.products(x, w), bias)
+
+    def products(self, x: np.ndarray, w: np.ndarray) -> np.ndarray:
+        return convolve(x, w, self._windows, self.group, self._prepared)
 
     @cached_property
     def _prepared(self) -> PreparedWeights | None:

@@ -5,7 +5,7 @@ import numpy as np
 
 from engine.base import limits
 from engine.base.errors import require
-from engine.ir.graph import Shape
+from engine.ir.graph import Node, Shape, Tensor
 from engine.ir.spec import Spec
 from engine.kernels.convolving import convolve_transposed
 from engine.kernels.windows import NO_PADS, Slide, Windows, extent_of
@@ -49,6 +49,14 @@ for n, i, j, c, a, b in np.ndindex(*x.shape, kh, kw):
         "group": 1,
     }
     legacy_channel_axes = {1: 0}
+    bias_position = 2
+
+    @classmethod
+    def scale_axis(cls, tensors: Sequence[Tensor], node: Node, position: int) -> int:
+        """The weights' output channels, which come first only if it is depthwise."""
+        shape = tensors[node.inputs[position]].shape
+        depthwise = node.attributes.get("group", 0) > 1 and shape and shape[-1] == 1
+        return -1 if position == 1 and not depthwise else 0
 
     def populate(self, x: Spec, w: Spec, bias: Spec | None = None) -> None:
         self.check_filters(x, w)

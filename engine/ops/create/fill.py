@@ -6,6 +6,7 @@ import numpy as np
 
 from engine.base.errors import require
 from engine.ir.graph import Shape
+from engine.ir.interval import Interval
 from engine.ir.spec import Spec
 from engine.kernels.axes import axis_of, dtype_numbered
 from engine.kernels.slicing import require_entries
@@ -96,6 +97,9 @@ class ConstantOfShape(Sized):
 
     def compute(self) -> np.ndarray:
         return np.full(self.shape, np.array(self.value[0]).astype(self.dtypes()))
+
+    def value_range(self) -> Interval:
+        return Interval.around(self.value)
 
 
 class Like(Operator):

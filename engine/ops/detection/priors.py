@@ -57,6 +57,7 @@ y = np.append(np.clip(boxes, 0, 1) if clip else boxes, variances * len(boxes)).r
     }
     ranks = {"features": 4, "image": 4}
     shape_only = ("features", "image")
+    float_results = True
 
     def populate(self, features: Spec, image: Spec) -> None:
         template = "{node} needs 4 variances, but has {value}"

@@ -100,6 +100,7 @@ for image, label in np.ndindex(scores.shape[:2]):
         "score_threshold": 2.0,
     }
     accepts = "f"
+    gives_indices = True
     same_dtype = ("boxes", "scores")
 
     def populate(self, boxes: Spec, scores: Spec) -> None:
@@ -195,6 +196,7 @@ y0, y1, y2, y3 = rows[..., :4], rows[..., 4], rows[..., 5], [min(len(kept), max_
     same_dtype = ("encodings", "scores", "anchors")
     ranks = {"encodings": 3, "scores": 3, "anchors": 2}
     output_counts = (4,)
+    float_results = True
 
     def populate(self, encodings: Spec, scores: Spec, anchors: Spec) -> None:
         template = "{node} needs 4 entries in scale (height, width, x, y), none of them 0, but has {scale}"

@@ -6,14 +6,17 @@ import numpy as np
 
 from engine.base.errors import require
 from engine.ir.graph import Shape
+from engine.ir.interval import NON_NEGATIVE, UNIT, UNKNOWN, Interval
 from engine.ir.spec import Spec
+from engine.kernels import fixed_point
 from engine.kernels.activations import Activated
 from engine.kernels.axes import broadcast_shapes
 from engine.kernels.cellwise import Cellwise
+from engine.kernels.fixed_point import Quantised
 from engine.kernels.pieces import PIECE, in_pieces, repeats_along
 from engine.opdef.parameters import attribute
 from engine.opdef.samples import cells, digits, listed
-from engine.ops.elementwise.unary import stretch, stretched
+from engine.ops.elementwise.unary import stretch, stretch_range, stretched
 
 _ROW = {"a": cells(2, 3, first=1), "b": listed([10, 20, 30])}
 _MIXED = {"a": digits(2, 4, low=-3, high=6), "b": listed([0, 1, 2, 3])}
@@ -101,6 +104,12 @@ class AddFusion(Fused):
     aliases = "ONNX Add, PyTorch add, TensorFlow add"
     example = _ROW
 
+    def compute_int8(self, scale: np.ndarray, a: Quantised, b: Quantised) -> np.ndarray:
+        return fixed_point.add(a, b, scale)
+
+    def value_range(self, a: Interval, b: Interval) -> Interval:
+        return a + b
+
 
 class SubFusion(Fused):
     """Takes `b` from `a` cell by cell, as when an image loses its mean colour or a prediction its target."""
@@ -111,6 +120,9 @@ class SubFusion(Fused):
     aliases = "ONNX Sub, PyTorch sub, TensorFlow subtract"
     example = _MIXED
 
+    def value_range(self, a: Interval, b: Interval) -> Interval:
+        return a - b
+
 
 class MulFusion(Fused):
     """Multiplies two tensors cell by cell, which is not the matrix product. Gates and masks work this way."""
@@ -120,6 +132,12 @@ class MulFusion(Fused):
     numpy = "y = a * b"
     aliases = "ONNX Mul, PyTorch mul, TensorFlow multiply"
     example = _ROW
+
+    def compute_int8(self, scale: np.ndarray, a: Quantised, b: Quantised) -> np.ndarray:
+        return fixed_point.multiply(a, b, scale)
+
+    def value_range(self, a: Interval, b: Interval) -> Interval:
+        return abs(a) * abs(b) if self.inputs[0].tensor == self.inputs[1].tensor else a * b
 
 
 class DivFusion(Fused):
@@ -132,6 +150,9 @@ class DivFusion(Fused):
     aliases = "ONNX Div, PyTorch div, TensorFlow divide"
     example = _QUOTIENTS
 
+    def value_range(self, a: Interval, b: Interval) -> Interval:
+        return a / b
+
 
 class RealDiv(Binary):
     """Divides `a` by `b` cell by cell. It is DivFusion under TensorFlow's name, with no fused activation."""
@@ -142,6 +163,9 @@ class RealDiv(Binary):
     divides = True
     aliases = "ONNX Div, PyTorch true_divide, TensorFlow realdiv"
     example = _QUOTIENTS
+
+    def value_range(self, a: Interval, b: Interval) -> Interval:
+        return a / b
 
 
 class FloorDiv(Binary):
@@ -154,6 +178,9 @@ class FloorDiv(Binary):
     aliases = "PyTorch floor_divide, TensorFlow math.floordiv"
     example = _REMAINDERS
 
+    def value_range(self, a: Interval, b: Interval) -> Interval:
+        return (a / b).mapped(np.floor)
+
 
 class FloorMod(Binary):
     """The remainder that goes with FloorDiv, as Python's `%`. It has the sign of `b`, so -7 % 3 is 2."""
@@ -164,6 +191,9 @@ class FloorMod(Binary):
     divides = True
     aliases = "ONNX Mod, PyTorch remainder, TensorFlow math.floormod"
     example = _REMAINDERS
+
+    def value_range(self, a: Interval, b: Interval) -> Interval:
+        return b * UNIT
 
 
 class Mod(Binary):
@@ -176,6 +206,9 @@ class Mod(Binary):
     aliases = "ONNX Mod, PyTorch fmod, TensorFlow truncatemod"
     example = _REMAINDERS
 
+    def value_range(self, a: Interval, b: Interval) -> Interval:
+        return a * UNIT
+
 
 class Maximum(Binary):
     """The larger of each pair of cells. Against a constant it sets a floor, and against 0 it is RELU."""
@@ -185,6 +218,9 @@ class Maximum(Binary):
     numpy = "y = np.where(a > b, a, b)"
     aliases = "ONNX Max, PyTorch maximum, TensorFlow maximum"
     example = _MIXED
+
+    def value_range(self, a: Interval, b: Interval) -> Interval:
+        return Interval(max(a.low, b.low), max(a.high, b.high))
 
 
 class Minimum(Binary):
@@ -196,6 +232,9 @@ class Minimum(Binary):
     aliases = "ONNX Min, PyTorch minimum, TensorFlow minimum"
     example = _MIXED
 
+    def value_range(self, a: Interval, b: Interval) -> Interval:
+        return Interval(min(a.low, b.low), min(a.high, b.high))
+
 
 class SquaredDifference(Binary):
     """The square of each difference. Averaged, it is a variance or a mean squared error."""
@@ -205,6 +244,9 @@ class SquaredDifference(Binary):
     numpy = "y = (a - b) ** 2"
     aliases = "TensorFlow math.squared_difference"
     example = _MIXED
+
+    def value_range(self, a: Interval, b: Interval) -> Interval:
+        return abs(a - b).mapped(np.square)
 
 
 class PowFusion(Broadcasting):
@@ -233,6 +275,14 @@ class PowFusion(Broadcasting):
             return reduce(np.multiply, [x] * int(exponent.item()))  # numpy's power is slow on negative cells
         return np.power(x, exponent.astype(x.dtype, copy=False))
 
+    def value_range(self, x: Interval, exponent: Interval) -> Interval:
+        base = stretch_range(x, self.scale, self.shift)
+        if base.low < 0 and not (exponent.low == exponent.high and exponent.low % 2 != 1):
+            return UNKNOWN
+        if exponent.low == exponent.high:  # an even power, or a root, which no negative cell has
+            return abs(base).mapped(lambda ends: ends**exponent.low) if exponent.low > 0 else NON_NEGATIVE
+        return NON_NEGATIVE
+
 
 class Comparison(Binary):
     accepts = "fiub"
@@ -240,6 +290,9 @@ class Comparison(Binary):
 
     def dtypes(self, a: Spec, b: Spec) -> type:
         return bool
+
+    def value_range(self, a: Interval, b: Interval) -> Interval:
+        return UNIT
 
 
 class Equal(Comparison):

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from engine.base.errors import require
+from engine.ir.interval import SIGNED_UNIT, UNDEFINED, Interval
 from engine.ir.spec import Spec
 from engine.kernels.activations import erf
 from engine.kernels.axes import dtype_numbered
@@ -26,6 +27,20 @@ class Unary(Cellwise):
         return type(self).function(x)
 
 
+class Monotonic(Unary):
+    """A function that only rises or only falls, from the start of its domain on."""
+
+    domain_start: ClassVar[float] = -math.inf
+
+    def value_range(self, x: Interval) -> Interval:
+        return x.clipped(self.domain_start).mapped(type(self).function)
+
+
+class Wave(Unary):
+    def value_range(self, x: Interval) -> Interval:
+        return UNDEFINED if x.infinite else SIGNED_UNIT
+
+
 class Abs(Unary):
     """Drops each cell's sign. Distances and L1 losses are made of it."""
 
@@ -35,6 +50,9 @@ class Abs(Unary):
     accepts = "fiu"
     aliases = "ONNX Abs, PyTorch abs, TensorFlow abs"
     example = _SIGNED
+
+    def value_range(self, x: Interval) -> Interval:
+        return abs(x)
 
 
 class Neg(Unary):
@@ -47,6 +65,9 @@ class Neg(Unary):
     aliases = "ONNX Neg, PyTorch neg, TensorFlow negative"
     example = _SIGNED
 
+    def value_range(self, x: Interval) -> Interval:
+        return -x
+
 
 class Square(Unary):
     """Multiplies each cell by itself: the first step of a variance or a squared error."""
@@ -58,8 +79,11 @@ class Square(Unary):
     aliases = "PyTorch square, TensorFlow square"
     example = _SIGNED
 
+    def value_range(self, x: Interval) -> Interval:
+        return abs(x).mapped(np.square)
 
-class Ceil(Unary):
+
+class Ceil(Monotonic):
     """Rounds each cell up, towards plus infinity. The result is still a float."""
 
     function = np.ceil
@@ -69,7 +93,7 @@ class Ceil(Unary):
     example = _FRACTIONS
 
 
-class Floor(Unary):
+class Floor(Monotonic):
     """Rounds each cell down, so -1.7 becomes -2. Exporters use it to turn a scaled size into a whole one."""
 
     function = np.floor
@@ -79,7 +103,7 @@ class Floor(Unary):
     example = _FRACTIONS
 
 
-class Round(Unary):
+class Round(Monotonic):
     """Rounds each cell to the nearest whole number. Halves go to the even one, so both 1.5 and 2.5 become 2."""
 
     function = np.rint
@@ -89,7 +113,7 @@ class Round(Unary):
     example = _FRACTIONS
 
 
-class Sin(Unary):
+class Sin(Wave):
     """The sine of each cell, an angle in radians. Transformers encode positions with it."""
 
     function = np.sin
@@ -99,7 +123,7 @@ class Sin(Unary):
     example = _ANGLES
 
 
-class Cos(Unary):
+class Cos(Wave):
     """The cosine of each cell, an angle in radians. It is the partner of Sin in position encodings."""
 
     function = np.cos
@@ -109,7 +133,7 @@ class Cos(Unary):
     example = _ANGLES
 
 
-class Erf(Unary):
+class Erf(Monotonic):
     """The error function: an S-shaped curve from -1 to 1, the area under the bell curve. GELU is made of it."""
 
     function = erf
@@ -119,7 +143,7 @@ class Erf(Unary):
     example = {"x": listed([-2, -1, -0.5, 0, 0.5, 1, 2])}
 
 
-class Log(Unary):
+class Log(Monotonic):
     """The natural logarithm of each cell, which turns products into sums. 0 gives -infinity, and less gives NaN."""
 
     function = np.log
@@ -127,9 +151,10 @@ class Log(Unary):
     numpy = "y = np.log(x)"
     aliases = "ONNX Log, PyTorch log, TensorFlow math.log"
     example = {"x": listed([0.1, 1, math.e, 10, 100])}
+    domain_start = 0
 
 
-class Log1p(Unary):
+class Log1p(Monotonic):
     """The logarithm of 1 plus each cell. It keeps the digits of a tiny cell, which adding 1 first would lose."""
 
     function = np.log1p
@@ -137,9 +162,10 @@ class Log1p(Unary):
     numpy = "y = np.log(1 + x.astype(float))"
     aliases = "PyTorch log1p, TensorFlow math.log1p"
     example = {"x": listed([-0.5, 0, 1e-9, 1, 9])}
+    domain_start = -1
 
 
-class Sqrt(Unary):
+class Sqrt(Monotonic):
     """The square root of each cell, as from a variance to a standard deviation. A negative cell gives NaN."""
 
     function = np.sqrt
@@ -147,9 +173,10 @@ class Sqrt(Unary):
     numpy = "y = x**0.5"
     aliases = "ONNX Sqrt, PyTorch sqrt, TensorFlow sqrt"
     example = _SQUARES
+    domain_start = 0
 
 
-class Rsqrt(Unary):
+class Rsqrt(Monotonic):
     """1 over the square root of each cell. Normalisations multiply by it, which is cheaper than dividing."""
 
     function = staticmethod(lambda x: 1 / np.sqrt(x))
@@ -157,6 +184,7 @@ class Rsqrt(Unary):
     numpy = "y = x**-0.5"
     aliases = "PyTorch rsqrt, TensorFlow math.rsqrt"
     example = _SQUARES
+    domain_start = 0
 
 
 class Reciprocal(Unary):
@@ -167,6 +195,9 @@ class Reciprocal(Unary):
     numpy = "y = x**-1"
     aliases = "ONNX Reciprocal, PyTorch reciprocal, TensorFlow math.reciprocal"
     example = _SQUARES
+
+    def value_range(self, x: Interval) -> Interval:
+        return Interval(1, 1) / x
 
 
 class IsFinite(Unary):
@@ -217,9 +248,16 @@ class ExpFusion(Cellwise):
     def compute(self, x: np.ndarray) -> np.ndarray:
         return np.exp(stretch(x, self.scale * self.log_base, self.shift * self.log_base))
 
+    def value_range(self, x: Interval) -> Interval:
+        return stretch_range(x, self.scale * self.log_base, self.shift * self.log_base).mapped(np.exp)
+
 
 def stretch(x: np.ndarray, scale: float, shift: float) -> np.ndarray:
     return x if (scale, shift) == (1, 0) else x * scale + shift
+
+
+def stretch_range(x: Interval, scale: float, shift: float) -> Interval:
+    return x * Interval(scale, scale) + Interval(shift, shift)
 
 
 def stretched(scale: float, shift: float) -> str:
@@ -253,6 +291,9 @@ class Clip(Cellwise):
     def compute(self, x: np.ndarray) -> np.ndarray:
         return x.clip(float(self.min), float(self.max))
 
+    def value_range(self, x: Interval) -> Interval:
+        return x.clipped(self.min, self.max)
+
 
 class Cast(Cellwise):
     """Converts each cell to another data type, as when a mask becomes numbers or a size becomes a float.
@@ -283,3 +324,6 @@ class Cast(Cellwise):
 
     def compute(self, x: np.ndarray) -> np.ndarray:
         return x.astype(self.dtype, copy=False)
+
+    def value_range(self, x: Interval) -> Interval:
+        return x

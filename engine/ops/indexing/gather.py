@@ -4,8 +4,9 @@ import numpy as np
 
 from engine.base import limits
 from engine.base.errors import require
-from engine.ir.graph import Shape
+from engine.ir.graph import Node, Shape, Tensor
 from engine.ir.spec import Spec
+from engine.ir.weights import stored_values
 from engine.kernels.axes import axis_of, same_shapes
 from engine.kernels.indices import (
     addressed_shape,
@@ -41,6 +42,12 @@ class Gather(Operator):
     aliases = "ONNX Gather, PyTorch index_select nn.Embedding, TensorFlow gather"
     example = {"x": cells(4, 3), "indices": listed([2, 0, 2], "int32"), "axis": 0}
     moves = ("x",)
+
+    @classmethod
+    def scale_axis(cls, tensors: Sequence[Tensor], node: Node, position: int) -> int:
+        """A table has a scale for each slice that can be picked."""
+        axis = tensors[node.inputs[2]] if position == 0 and len(node.inputs) > 2 else None
+        return int(stored_values(axis).sum()) if axis and axis.data and axis.dtype.kind == "i" else 0
 
     def populate(self, x: Spec, indices: Spec) -> None:
         require_indices(indices)

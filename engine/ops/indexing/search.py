@@ -72,6 +72,7 @@ class Where(Choosing, DataSized):
     )
     numpy = "y = np.argwhere(condition) if if_true is None else np.where(condition, if_true, if_false)"
     aliases = "ONNX Where NonZero, PyTorch where masked_fill nonzero, TensorFlow where"
+    gives_indices = True
 
     def populate(self, condition: Spec, *values: Spec) -> None:
         template = "{node} has 2 inputs, but takes a condition alone, or a condition and two values"
@@ -100,6 +101,7 @@ class NonZero(DataSized):
     numpy = "y = np.array(np.nonzero(x))"
     aliases = "ONNX NonZero, PyTorch nonzero"
     example = {"x": _MASK}
+    gives_indices = True
 
     def infer(self, x: Spec) -> None:
         return None

@@ -81,6 +81,7 @@ class ToBatch(Blocked):
         "bh, bw = block_sizes\n"
         "y = np.concatenate([padded[:, i::bh, j::bw] for i in range(bh) for j in range(bw)])"
     )
+    fills_zeros = True
 
     def infer(self, x: Spec) -> Shape:
         sizes = []

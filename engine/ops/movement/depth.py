@@ -10,6 +10,8 @@ from engine.opdef.operator import Operator
 from engine.opdef.parameters import attribute
 from engine.opdef.samples import cells
 
+_TO_NHWC = (0, 2, 3, 1)
+
 
 class Shuffling(Operator):
     block_size: int = attribute("The side of the square block.", "count", least=1)
@@ -65,7 +67,10 @@ class DepthToSpace(Shuffling):
         default="DCR",
     )
 
-    shape_rule = "[N, H, W, C] becomes [N, H × block, W × block, C / block²]. The squared block must divide C."
+    shape_rule = (
+        "[N, H, W, C] becomes [N, H × block, W × block, C / block²]. The squared block must divide C."
+        " An input that is marked NCHW, as on HarmonyOS, has its channels on axis 1."
+    )
     numpy = (
         "(n, h, w, c), b = x.shape, block_size\n"
         "y = np.zeros((n, h * b, w * b, c // b**2))\n"
@@ -75,19 +80,32 @@ class DepthToSpace(Shuffling):
     aliases = "ONNX DepthToSpace, PyTorch pixel_shuffle, TensorFlow nn.depth_to_space"
     example = {"x": cells(1, 2, 2, 4), "block_size": 2}
 
+    @property
+    def _channels_first(self) -> bool:
+        return self.inputs[0].format == "NCHW"
+
+    def output_layout(self) -> str:
+        return "NCHW" if self._channels_first else "NHWC"
+
     def infer(self, x: Spec) -> Shape:
-        batch, height, width, channels = x.shape
+        batch, height, width, channels = (x.shape[axis] for axis in (_TO_NHWC if self._channels_first else range(4)))
         block = self.block_size
         template = "{node} has the mode {mode}, which is neither DCR nor CRD"
         require(self.mode in ("DCR", "CRD", ""), "unknown-enum", template, mode=self.mode)
         area = block * block
         template = "{node} needs channels in multiples of {block} × {block} = {area}, but {x} has {channels}"
         require(channels % area == 0, "block-divides", template, block=block, area=area, x=x, channels=channels)
+        if self._channels_first:
+            return batch, channels // area, height * block, width * block
         return batch, height * block, width * block, channels // area
 
     def compute(self, x: np.ndarray) -> np.ndarray:
+        x = x.transpose(_TO_NHWC) if self._channels_first else x
         block = self.block_size
-        depth = x.shape[3] // self.block_size**2
+        depth = x.shape[3] // block**2
         if self.mode == "CRD":
-            return self.shuffled(x, (*x.shape[:3], depth, block, block), (0, 1, 4, 2, 5, 3))
-        return self.shuffled(x, (*x.shape[:3], block, block, depth), (0, 1, 3, 2, 4, 5))
+            parts, rows_and_columns, channels = (depth, block, block), (1, 4, 2, 5), 3
+        else:
+            parts, rows_and_columns, channels = (block, block, depth), (1, 3, 2, 4), 5
+        order = (0, channels, *rows_and_columns) if self._channels_first else (0, *rows_and_columns, channels)
+        return self.shuffled(x, (*x.shape[:3], *parts), order)

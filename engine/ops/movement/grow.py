@@ -4,6 +4,7 @@ import numpy as np
 
 from engine.base.errors import require
 from engine.ir.graph import Shape
+from engine.ir.interval import Interval
 from engine.ir.spec import Spec
 from engine.kernels.axes import axes_of
 from engine.kernels.slicing import Window, cut, pairs, require_entries, spread
@@ -60,6 +61,9 @@ class PadFusion(Operator):
         if self.padding_mode == "CONSTANT":
             return np.pad(x, sides, constant_values=np.array(self.constant_value).astype(x.dtype))
         return np.pad(x, sides, "reflect" if self.padding_mode == "REFLECT" else "symmetric")
+
+    def value_range(self, x: Interval) -> Interval:
+        return Interval.around([x.low, x.high, self.constant_value]) if self.padding_mode == "CONSTANT" else x
 
     def padding(self) -> list[tuple[int, int]]:
         return [(max(before, 0), max(after, 0)) for before, after in pairs(self.paddings)]

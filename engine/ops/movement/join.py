@@ -2,7 +2,9 @@ import numpy as np
 
 from engine.ir.graph import Shape
 from engine.ir.spec import Spec
+from engine.kernels import fixed_point
 from engine.kernels.axes import axis_of, same_shapes
+from engine.kernels.fixed_point import Quantised
 from engine.kernels.slicing import replaced
 from engine.opdef.operator import Operator
 from engine.opdef.parameters import attribute
@@ -34,6 +36,9 @@ class Concat(Operator):
 
     def compute(self, *xs: np.ndarray) -> np.ndarray:
         return np.concatenate(xs, self.axis)
+
+    def compute_int8(self, scale: np.ndarray, *xs: Quantised) -> np.ndarray:
+        return self.compute(*(fixed_point.requantise(x, scale) for x in xs))
 
 
 class Stack(Operator):

@@ -149,6 +149,7 @@ class Triangle(Operator):
     shape_rule = "The shape stays the same. The input needs at least two axes."
     example = {"x": cells(4, 5, first=1), "k": 0}
     moves = ("x",)
+    fills_zeros = True
 
     def infer(self, x: Spec) -> Shape:
         template = "{node} needs at least 2 axes, for rows and columns, but {x} has {rank}: {shape}"

@@ -71,10 +71,15 @@ class Split(Splitting):
             total = sum(part for part in parts if part != -1)
             template = "{node} cuts {along} into {parts}, which take {total}, but {x} has {size}"
             fits = total <= size if -1 in parts else total == size
+            if not fits and total < size:
+                template += ". The runtime (2.0-x86) runs it all the same, and drops the rest"
             require(fits, "split-size", template, parts=parts, total=total, **facts)
             self.sizes = tuple(size - total if part == -1 else part for part in parts)
         else:
-            template = "{node} cuts {along} into {count} equal parts, but {size} from {x} is not a multiple of {count}"
+            template = (
+                "{node} cuts {along} into {count} equal parts, but {size} from {x} is not a multiple of {count}."
+                " The runtime refuses that on 2.0-x86, and shortens the last part on 2.7: give size_splits"
+            )
             require(size % count == 0, "split-size", template, count=count, **facts)
             self.sizes = (size // count,) * count
         self.starts = (0, *accumulate(self.sizes[:-1]))

@@ -5,10 +5,13 @@ import numpy as np
 from engine.base import limits
 from engine.base.errors import require
 from engine.ir.graph import Shape
+from engine.ir.interval import SIGNED_UNIT, UNDEFINED, UNIT, UNKNOWN, Interval
 from engine.ir.spec import Spec
+from engine.kernels import fixed_point
 from engine.kernels.activations import Activated
 from engine.kernels.axes import axes_of, axis_of
 from engine.kernels.channels import channel_axis
+from engine.kernels.fixed_point import Quantised
 from engine.kernels.moments import log_softmax, softmax, total
 from engine.opdef.links import Link, Links, across
 from engine.opdef.operator import Operator
@@ -50,6 +53,16 @@ class Softmax(AlongAxes):
     def compute(self, x: np.ndarray) -> np.ndarray:
         return softmax(x, self.axis)
 
+    def compute_int8(self, scale: np.ndarray, x: Quantised) -> np.ndarray:
+        return fixed_point.softmax(x, self.axis)
+
+    def int8_bounds(self, scale: np.ndarray, zero_point: np.ndarray) -> Interval | None:
+        """The runtime always gives 256ths from -128 on. Converters write that scale as 1/256 or 1/255."""
+        return UNKNOWN if abs(scale * 256 - 1) < 0.005 and zero_point == -128 else None
+
+    def value_range(self, x: Interval) -> Interval:
+        return UNDEFINED if x.high == math.inf else UNIT
+
 
 class LogSoftmax(AlongAxes):
     """The logarithm of Softmax, found in one go so that tiny shares do not round to 0 first. NLLLoss takes it."""
@@ -83,6 +96,9 @@ class L2NormalizeFusion(AlongAxes, Activated):
 
     def compute(self, x: np.ndarray) -> np.ndarray:
         return self.activated(x / np.sqrt(np.maximum(total(np.asarray(x * x), self.axis), self.epsilon)))
+
+    def value_range(self, x: Interval) -> Interval:
+        return UNDEFINED if x.infinite else SIGNED_UNIT
 
 
 class LpNormalization(AlongAxes):

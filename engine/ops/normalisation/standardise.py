@@ -5,6 +5,7 @@ import numpy as np
 from engine.base.errors import require
 from engine.ir.graph import Shape
 from engine.ir.spec import Spec
+from engine.kernels import float16
 from engine.kernels.axes import axis_of
 from engine.kernels.cellwise import filled
 from engine.kernels.channels import channel_axis, laid_along, links_along, require_per_channel, scaled
@@ -89,6 +90,8 @@ class Grouped(PerChannel):
 
     by_label = True
     _width = 1
+    float16_inside = True
+    ignores_scale = True
 
     def populate(self, x: Spec, *weights: Spec) -> None:
         template = "{node} needs a batch axis and a channel axis, but {x} has the shape {shape}"
@@ -100,7 +103,13 @@ class Grouped(PerChannel):
         before = math.prod(x.shape[1:axis])
         after = math.prod(x.shape[axis + 1 :])
         groups = x.reshape(len(x), before, x.shape[axis] // self._width, self._width * after)
-        y = standardised(groups, (3,) if before == 1 else (1, 3), self.epsilon)[0].reshape(x.shape)
+        axes = (3,) if before == 1 else (1, 3)
+        if x.dtype == np.float16:  # the device rounds each square, and keeps the statistics in float32
+            mean = float16.mean(groups, axes)
+            y = float16.standardised(groups, mean, float16.mean(groups * groups, axes) - mean**2, self.epsilon)
+        else:
+            y = standardised(groups, axes, self.epsilon)[0]
+        y = y.reshape(x.shape)
         return scaled(y, laid_along(gamma, x.shape, axis), laid_along(beta, x.shape, axis), out=y)
 
     def _input_links(self, x: np.ndarray) -> Links:
@@ -184,6 +193,8 @@ class LayerNormFusion(Operator):
     accepts = "f"
     same_dtype = ("x", "gamma", "beta")
     output_counts = (1, 3)
+    float16_inside = True
+    ignores_scale = True
 
     def populate(self, x: Spec, *weights: Spec) -> None:
         require(len(weights) != 1, "input-count", "{node} has a gamma but no beta: it takes both or neither")
@@ -205,7 +216,14 @@ class LayerNormFusion(Operator):
     ) -> tuple[np.ndarray, ...]:
         outer = x.shape[: self.begin_norm_axis]
         sizes = x.shape[self.begin_params_axis :]
-        y, mean, variance = standardised(x.reshape(math.prod(outer), self.norm_inner_size), (1,), self.epsilon)
+        rows = x.reshape(math.prod(outer), self.norm_inner_size)
+        if x.dtype == np.float16:  # the device sums in float32, and rounds the statistics
+            mean = float16.mean(rows, (1,)).astype(np.float16)
+            squares = float16.mean(np.square(rows, dtype=np.float32), (1,))
+            variance = (squares - np.square(mean, dtype=np.float32)).astype(np.float16)
+            y = float16.standardised(rows, mean, variance, self.epsilon)
+        else:
+            y, mean, variance = standardised(rows, (1,), self.epsilon)
         y = y.reshape(x.shape)
         kept = outer + (1,) * (x.ndim - len(outer))
         if gamma is not None and beta is not None:

@@ -40,6 +40,7 @@ if top_k == 1 and not keep_dims:
 y0, y1 = (values if out_value else indices), values"""
     example = {"x": _SCORES, "axis": 1, "top_k": 1}
     accepts = "fiu"
+    gives_indices = True
 
     def shapes(self) -> list[Shape | None]:
         inputs = len(self.node.inputs)
@@ -53,9 +54,9 @@ y0, y1 = (values if out_value else indices), values"""
     def populate(self, x: Spec) -> None:
         self.get_max = self.kind == "ArgMaxFusion"
         self.out_value = self._gives_values_alone
-        absent = "" if "top_k" in self.node.attributes else " (ArgMinFusion's default when the file stores none)"
-        template = "{node} has top_k {k}{absent}, but must find at least 1 cell"
-        require(self.top_k >= 1, "top-k", template, k=self.top_k, absent=absent)
+        if "top_k" not in self.node.attributes:  # the loader spells out the 0 that older files mean by this
+            self.top_k = 1
+        require(self.top_k >= 1, "top-k", "{node} has top_k {k}, but must find at least 1 cell", k=self.top_k)
         template = "{node} searches along axis {axis}, but {x} is a scalar and has no axes"
         require(x.rank, "axis-range", template, axis=self.axis, x=x, shape=x.shape)
         template = "{node} takes at most {limit} axes, but {x} has {rank}: {shape}"
@@ -130,6 +131,7 @@ y0 = np.take_along_axis(x, y1, axis)"""
     example = {"x": _SCORES, "k": 2, "axis": 1, "outputs": 2}
     accepts = "fiu"
     output_counts = (2,)
+    gives_indices = True
 
     def populate(self, x: Spec) -> None:
         self.axis = axis_of(self.axis, x)

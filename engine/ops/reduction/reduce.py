@@ -4,7 +4,9 @@ import numpy as np
 
 from engine.base.errors import require
 from engine.ir.graph import Shape
+from engine.ir.interval import NON_NEGATIVE, UNKNOWN, Interval
 from engine.ir.spec import Spec
+from engine.kernels import float16
 from engine.kernels.axes import axes_of, axis_of
 from engine.opdef.links import Link, Links, across
 from engine.opdef.operator import Operator
@@ -12,6 +14,7 @@ from engine.opdef.parameters import attribute, operand
 from engine.opdef.samples import digits, listed
 
 _WIDE = 256  # from this many cells on, adding whole slices is faster than `cumsum`
+_ANY_COUNT = Interval(1, UNKNOWN.high)
 
 # By mode: the template of one term, the separator, and the template of the whole.
 _SPELLINGS = {
@@ -42,7 +45,25 @@ def _combining(mode: str, dtype: np.dtype) -> tuple[np.ufunc, float]:
     return {"ReduceAll": (np.logical_and, True), "ReduceProd": (np.multiply, 1)}.get(mode, (np.add, 0))
 
 
+def _reduced_in_float16(mode: str, x: np.ndarray, axes: Shape) -> np.ndarray:
+    """As a device does it: one axis at a time, and rounded to float16 after each."""
+    y = np.square(x) if mode == "ReduceSumSquare" else np.abs(x) if mode == "ReduceASum" else x
+    for axis in sorted(axes):
+        if mode == "ReduceMean":
+            y = float16.mean(y, (axis,))
+        elif mode == "ReduceL2":
+            y = np.sqrt(float16.total(np.square(y, dtype=np.float32), axis))
+        elif mode in ("ReduceSum", "ReduceSumSquare", "ReduceASum"):
+            y = float16.total(y, axis)
+        else:
+            y = float16.accumulate(_combining(mode, x.dtype)[0], y, axis)
+        y = y.astype(np.float16)
+    return y
+
+
 def _reduced(mode: str, x: np.ndarray, axes: Shape) -> np.ndarray:
+    if x.dtype == np.float16 and x.size:
+        return _reduced_in_float16(mode, x, axes)
     combine, initial = _combining(mode, x.dtype)
     y = x
     if mode in ("ReduceSumSquare", "ReduceL2"):
@@ -100,6 +121,7 @@ y = (np.sqrt(y) if mode == "ReduceL2" else y) * (coeff or 1)"""
         "PyTorch mean sum amax amin prod norm, TensorFlow reduce_mean reduce_sum reduce_max reduce_min reduce_prod"
     )
     example = {"x": digits(3, 4, low=0), "axes": (1,), "mode": "ReduceSum"}
+    float16_inside = True
 
     def populate(self, x: Spec) -> None:
         logical = self.mode == "ReduceAll"
@@ -115,6 +137,16 @@ y = (np.sqrt(y) if mode == "ReduceL2" else y) * (coeff or 1)"""
     def compute(self, x: np.ndarray) -> np.ndarray:
         y = _reduced(self.mode, x, self.axes)
         return np.reshape(y if self.coeff in (0, 1) else y * self.coeff, self._shaped(x.shape))
+
+    def value_range(self, x: Interval) -> Interval:
+        if self.mode in ("ReduceMean", "ReduceMax", "ReduceMin"):
+            found = x
+        elif self.mode == "ReduceProd":
+            found = NON_NEGATIVE if x.low >= 0 and not x.infinite else UNKNOWN
+        else:  # a sum of one or more terms
+            terms = x if self.mode == "ReduceSum" else abs(x)
+            found = (terms.mapped(np.square) if self.mode == "ReduceSumSquare" else terms) * _ANY_COUNT
+        return found * Interval(self.coeff, self.coeff) if self.coeff else found
 
     def spell(self, x: list[str]) -> str:
         spelled = _spelled(self.mode, x)
@@ -176,3 +208,6 @@ if exclusive:
 
     def spell(self, x: list[str]) -> str:
         return _spelled("ReduceSum", x)
+
+    def value_range(self, x: Interval) -> Interval:
+        return x * (NON_NEGATIVE if self.exclusive else _ANY_COUNT)

@@ -15,6 +15,7 @@ class Measuring(Operator):
     example = {"x": cells(2, 3, 4)}
     shape_only = ("x",)
     keeps_axes = False
+    gives_indices = True
 
     def infer(self, x: Spec) -> graph.Shape:
         return ()

@@ -157,6 +157,7 @@ class StridedSliceGrad(Strided):
     aliases = "PyTorch slice_backward, TensorFlow raw_ops.StridedSliceGrad"
     example = {"dy": cells(2, 3, first=1), "shape": (4, 6), "begin": (1, 0), "end": (3, 6), "strides": (1, 2)}
     moves = ("dy",)
+    fills_zeros = True
 
     def populate(self, dy: Spec) -> None:
         sliced = Spec(self.shape, dy.dtype, dy.format, origin="the sliced tensor")

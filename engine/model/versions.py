@@ -1,0 +1,53 @@
+"""What a file leaves to the version of its converter."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from engine.base.errors import Violation
+from engine.ir.graph import Node, Tensor
+from engine.ops import traits
+
+Release = tuple[int, int]
+
+# By operator, the fields whose default changed after 2.7, each with its old default. Writers leave defaults out.
+_OLD_DEFAULTS: Mapping[str, Mapping[str, Any]] = {"ArgMinFusion": {"top_k": 0}}
+
+
+def release_of(version: str) -> Release | None:
+    """None if the version is empty, as some converters leave it, or foreign."""
+    found = re.match(r"MindSpore Lite (\d{1,4})\.(\d{1,4})", version)
+    return (int(found[1]), int(found[2])) if found else None
+
+
+def with_old_defaults(node: Node, release: Release | None) -> Node:
+    """Development builds after 2.7 may still call themselves 2.7."""
+    if node.kind in _OLD_DEFAULTS and release and release < (2, 7):
+        return node._replace(attributes={**_OLD_DEFAULTS[node.kind], **node.attributes})
+    return node
+
+
+def settle_channel_axes(tensors: list[Tensor], nodes: Sequence[Node], release: Release | None) -> None:
+    """Give weights the axis of their scales, where the file is older than 1.8 or names no version."""
+    if release and release >= (1, 8):
+        return
+    for node in nodes:
+        for position, index in enumerate(node.inputs):
+            # int8 kernels go by the output channels in every version
+            if len(tensors[index].quantisation) > 1 and tensors[index].data and node.quant_type != "QUANT_ALL":
+                tensors[index] = tensors[index]._replace(channel_axis=_old_axis(tensors, node, position, release))
+
+
+def _old_axis(tensors: Sequence[Tensor], node: Node, position: int, release: Release | None) -> int | None:
+    operator, tensor = traits(node), tensors[node.inputs[position]]
+    if release and release >= (1, 6):
+        return operator.legacy_channel_axes.get(position)
+    first = operator.first_scale_axis(node, position)
+    if release:
+        return first
+    # The runtime takes a file of no version for an old one, but converter 2.0.0 writes such files with today's axes.
+    shape, count = tensor.shape or (), len(tensor.quantisation)
+    try:
+        return None if shape[operator.scale_axis(tensors, node, position)] == count else first
+    except (IndexError, Violation):
+        return None  # the check reports it
