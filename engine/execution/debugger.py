@@ -17,11 +17,11 @@ from engine.execution.timeline import Feed, Lineage, Step, Timeline, digest
 from engine.execution.walk import Walk
 from engine.inference.infer import check
 from engine.inference.report import Report
-from engine.inference.sizing import at_assumed_sizes
 from engine.inference.stages import Resolved, real_inputs
 from engine.ir.graph import Key, fits
 from engine.model.model import Model
 from engine.opdef.samples import Pattern, Sample
+from engine.sizing.assumed import at_assumed_sizes
 
 _serials = itertools.count()
 

@@ -15,6 +15,7 @@ from engine.format.schema import ENUM_NAMES, OPERATOR_KINDS, SCALARS, schema_fie
 from engine.format.source import Blob, Source
 
 Table = dict[str, Any]
+UNKNOWN = "(unknown)"  # the key under which a table lists its stored slots that the schema lacks
 
 _PAGE_BITS = 12
 _PAGE = 1 << _PAGE_BITS
@@ -33,6 +34,7 @@ class _Plan(NamedTuple):
     names: tuple[str, ...]
     enums: tuple[tuple[str, dict[int, str]], ...]
     references: tuple[tuple[str, int, Callable[[int], Any] | None], ...]
+    unknown: tuple[int, ...]
 
 
 class Reader:
@@ -102,11 +104,13 @@ class Reader:
     def table(self, name: str, at: int) -> Table:
         safe = at >> _PAGE_BITS in self._safe and self._work > 0
         vtable = at - _signed(self.bytes, at)[0] if safe else self.vtable_at(at)
-        inline, names, enums, references = self._plans.get((vtable, name)) or self._plan(vtable, name)
+        inline, names, enums, references, unknown = self._plans.get((vtable, name)) or self._plan(vtable, name)
         if not safe or inline.size > _PAGE:
             self.need(at, inline.size)
         self._work -= _TABLE_COST + inline.size
         row = dict(zip(names, inline.unpack_from(self.bytes, at)))
+        if unknown:
+            row[UNKNOWN] = unknown
         for field, words in enums:
             row[field] = words.get(row[field], row[field])
         for field, offset, decode in references:
@@ -181,6 +185,7 @@ class Reader:
                 raise self.damaged(f"two fields of a {name} table overlap")
             codes += f"{offset - end}x{_code(field.type) if field.type in SCALARS else 'I'}"
             end = struct.calcsize(codes)
+        known = {field.slot for _, field in stored}
         plan = self._plans[vtable, name] = _Plan(
             struct.Struct(codes),
             tuple(field.name for _, field in stored),
@@ -188,6 +193,7 @@ class Reader:
             tuple(
                 (field.name, offset, self._decoder(field.type)) for offset, field in stored if field.type not in SCALARS
             ),
+            tuple(slot for slot, offset in enumerate(offsets) if offset and slot not in known),
         )
         return plan
 

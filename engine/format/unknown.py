@@ -11,11 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from flatbuffers import packer
 
-from engine.format.read import Reader, Table
+from engine.format.read import UNKNOWN, Reader, Table
 from engine.format.schema import ROOT, schema_fields
 from engine.format.source import Blob, Source
 
-UNKNOWN = "(unknown)"  # the key of a table's UnknownFields
 _LONGEST_VTABLE = 512
 
 
@@ -27,7 +26,7 @@ class UnknownFields(NamedTuple):
 
 
 def read_whole(source: Source) -> Table:
-    """The root table. Strings stay bytes, and weights are not read."""
+    """The root table, with `UnknownFields` under the key `UNKNOWN`. Strings stay bytes, and weights are not read."""
     with _Surveyor.of(source) as reader:
         root = reader.table(ROOT, reader.follow(0))
         reader.attach_unknown_fields()

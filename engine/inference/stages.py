@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from engine.base import limits
-from engine.base.errors import Diagnostic, ModelFileError, Violation
+from engine.base.errors import Diagnostic, ModelFileError, Violation, some_of
 from engine.format.schema import OPAQUE, operator_title
 from engine.inference import float16 as half
 from engine.inference import int8, precision
@@ -75,12 +75,22 @@ def resolve(model: Graph, node: Node, specs: Sequence[Spec], inferring: bool = T
             return resolved
         resolved = _folded(model, resolved, op)
         warnings = warnings_at(op, specs, resolved.outputs, model.tensors)
+        if node.unknown_fields:
+            warnings += (_unknown_fields(node),)
         return resolved._replace(diagnostics=warnings) if warnings else resolved
     except (Violation, ModelFileError, MemoryError) as problem:
         error = diagnosed(node, problem)
         if trust == "unverified":
             error = error._replace(message=f"{error.message} (going by stored shapes that could not be verified)")
         return halted(node, specs, error, op)
+
+
+def _unknown_fields(node: Node) -> Diagnostic:
+    message = (
+        f"{node.name} stores a field that no schema known here has: {some_of(node.unknown_fields)}. It is left out of"
+        " the check and the run, so a later runtime may compute something else."
+    )
+    return Diagnostic("warning", "unknown-field", node.name, message, node.index)
 
 
 def diagnosed(node: Node, problem: Violation | ModelFileError | MemoryError) -> Diagnostic:

@@ -37,7 +37,10 @@ class Tensor(NamedTuple):
     def holding(self, array: np.ndarray) -> "Tensor":
         """This tensor as a constant with these values."""
         assert array.dtype in TYPE_NUMBERS
-        return self._replace(shape=array.shape, dtype=array.dtype, data=Blob.of(array.tobytes()), compression="NONE")
+        held = self._replace(shape=array.shape, dtype=array.dtype, data=Blob.of(array.tobytes()), compression="NONE")
+        if self.quantisation and self.quantisation[0].get("numBits", 8) % 8:  # or they would be read as packed
+            return held._replace(quantisation=tuple(row | {"numBits": 8 * array.itemsize} for row in self.quantisation))
+        return held
 
 
 class Node(NamedTuple):
@@ -48,6 +51,7 @@ class Node(NamedTuple):
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
     quant_type: str = "QUANT_NONE"
+    unknown_fields: tuple[str, ...] = ()  # where it or its tensors store what the schema lacks, in words
 
 
 class Subgraph(NamedTuple):

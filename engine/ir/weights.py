@@ -7,13 +7,12 @@ import numpy as np
 
 from engine.base import limits, memory
 from engine.base.errors import Violation, require
-from engine.format import fse, packing
+from engine.format import fse, huffman, packing
 from engine.format.schema import STRING_TYPE
 from engine.ir.graph import Tensor
 
 _PACKINGS = ("BITPACKING", "INDEXING", "SPARSE")
-_ENTROPY_CODED = {"FSE": "<f4", "FSE_INT": "<i4"}
-_UNREAD = {"HUFFMAN": "Huffman coding", "FSE_INFER": "FSE that is decoded during the run"}
+_FSE_VALUES = {"FSE": "<f4", "FSE_INT": "<i4"}
 
 
 def check_storage(tensor: Tensor) -> None:
@@ -25,16 +24,16 @@ def check_storage(tensor: Tensor) -> None:
         raise _bad_constant(tensor, "which has the unknown data type {number}", number=tensor.foreign_type)
     limits.reserve(tensor.shape, tensor.dtype.itemsize, "a constant")
     needed = math.prod(tensor.shape) * tensor.dtype.itemsize
-    if tensor.dtype.kind == "O" or (tensor.compression == "NONE" and tensor.data.size == needed):
-        return
     coding = _coding(tensor)
+    if tensor.dtype.kind == "O" or (coding == "NONE" and tensor.data.size == needed):
+        return
     if coding == "NONE":
         raise _bad_constant(tensor, "which has {size} bytes where {dtype} {shape} takes {needed}", needed=needed)
     template = "{node} reads {name}, stored with {coding}, which the engine does not read: convert the model without it"
-    words = _UNREAD.get(coding, f"compression {coding}")
-    require(coding in (*_PACKINGS, *_ENTROPY_CODED), "unsupported-storage", template, name=tensor.name, coding=words)
+    known = coding in (*_PACKINGS, *_FSE_VALUES, "HUFFMAN")
+    require(known, "unsupported-storage", template, name=tensor.name, coding=f"compression {coding}")
     limits.reserve(tensor.shape, 4, "a decoded constant")
-    if tensor.dtype.kind != ("f" if coding == "FSE" else "i"):
+    if tensor.dtype.kind != ("f" if coding == "FSE" else "i") or (coding == "HUFFMAN" and tensor.dtype != np.int8):
         raise _bad_constant(tensor, "whose type {dtype} cannot be stored as {coding}", coding=coding)
     if coding in _PACKINGS and not 1 <= _bits(tensor) <= min(8 * tensor.dtype.itemsize, 16):
         raise _bad_constant(tensor, "whose type {dtype} cannot be packed in {bits} bits", bits=_bits(tensor))
@@ -54,12 +53,12 @@ def _bits(tensor: Tensor) -> int:
 
 
 def _coding(tensor: Tensor) -> str:
-    """Older files pack odd numbers of bits without saying so."""
-    assert tensor.data is not None and tensor.shape is not None
-    if tensor.compression != "NONE":
+    if tensor.compression == "FSE_INFER":  # the same stream, followed by marks for decoding it in parts
+        return "FSE" if tensor.dtype.kind == "f" else "FSE_INT"
+    if tensor.compression != "NONE" or tensor.dtype.char not in "bh":
         return tensor.compression
-    short = tensor.data.size < math.prod(tensor.shape) * tensor.dtype.itemsize
-    return "BITPACKING" if short and tensor.dtype.kind == "i" and _bits(tensor) % 8 else "NONE"
+    # The runtime unpacks such a number of bits whether or not the file says that they are packed.
+    return "BITPACKING" if 0 < _bits(tensor) < 16 and _bits(tensor) != 8 else "NONE"
 
 
 def memory_key(tensor: Tensor) -> Hashable:
@@ -93,8 +92,10 @@ def _decode(tensor: Tensor) -> np.ndarray:
 
 
 def _decompressed(tensor: Tensor, data: np.ndarray, coding: str, count: int) -> np.ndarray:
-    if coding in _ENTROPY_CODED:
-        values = fse.decoded(data, count, _ENTROPY_CODED[coding])
+    if coding == "HUFFMAN":
+        return huffman.decoded(data, count)
+    if coding in _FSE_VALUES:
+        values = fse.decoded(data, count, _FSE_VALUES[coding])
         packing.intact(coding == "FSE" or (values.astype(tensor.dtype) == values).all(), "does not fit its type")
         return values
     if coding == "SPARSE":

@@ -1,7 +1,9 @@
 """Turns a file's tables into a Model, refusing those whose parts do not fit together."""
 
+import mmap
 import os
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -9,18 +11,20 @@ from engine.base import limits
 from engine.base.errors import ModelFileError
 from engine.format.external import ExternalFiles
 from engine.format.identify import require_msl2
-from engine.format.read import Reader, Table
+from engine.format.read import UNKNOWN, Reader, Table
+from engine.format.release import release_of
 from engine.format.schema import DTYPES, OPAQUE, OPERATOR_KINDS, ROOT, schema_fields
 from engine.format.source import Blob, Source
+from engine.inference.versions import settle_channel_axes, with_old_defaults
 from engine.ir.graph import Node, Nodes, Subgraph, Tensor
 from engine.ir.order import topological_order
 from engine.model.model import Model
-from engine.model.versions import release_of, settle_channel_axes, with_old_defaults
 
 
-def load(file: str | os.PathLike[str] | bytes | bytearray | memoryview, name: str | None = None) -> Model:
+def load(file: str | os.PathLike[str] | bytes | bytearray | memoryview | mmap.mmap, name: str | None = None) -> Model:
     """Open a model from a path, or from bytes with the `name` of their file. Weights are read when they are needed."""
-    source = Source(bytes(file) if isinstance(file, bytes | bytearray | memoryview) else Path(file), name)
+    file = bytes(file) if isinstance(file, bytearray | memoryview) else file
+    source = Source(file if isinstance(file, bytes | mmap.mmap) else Path(file), name)
     require_msl2(source)
     with Reader.of(source) as reader:
         return _assemble(reader, reader.table(ROOT, reader.follow(0)))
@@ -78,6 +82,8 @@ def _assemble(reader: Reader, root: Table) -> Model:
     given = {*inputs, *(index for subgraph in subgraphs[1:] for index in subgraph.inputs)}
     files = ExternalFiles(source)
     tensors = [_tensor(files, i, row, i in given, i in made) for i, row in enumerate(tensor_rows)]
+    if any(UNKNOWN in row for row in tensor_rows):
+        nodes = tuple(_with_unknown_tensor_fields(node, tensors, tensor_rows) for node in nodes)
     settle_channel_axes(tensors, nodes, release)
     name = Path(source.name).stem if source.given else root.get("name") or "model"
     return Model(name, Nodes(nodes), tuple(tensors), tuple(subgraphs), inputs, outputs, source, version)
@@ -87,6 +93,11 @@ def _node(index: int, row: Table) -> Node:
     primitive = row.get("primitive", {})
     number, attributes = primitive.get("value_type", 0), primitive.get("value", {})
     kind = OPERATOR_KINDS.get(number) or f"Operator{number}"
+    unknown: tuple[str, ...] = ()
+    if UNKNOWN in row or UNKNOWN in primitive or UNKNOWN in attributes:
+        unknown = _unknown_fields(row, "its CNode table") + _unknown_fields(primitive, "its Primitive table")
+        unknown += _unknown_fields(attributes, f"its {kind} table")
+        attributes.pop(UNKNOWN, None)
     for field, value in attributes.items():
         if isinstance(value, (dict, list)):
             attributes = {**attributes, field: _nested(schema_fields(kind)[field].type, value)}
@@ -94,7 +105,16 @@ def _node(index: int, row: Table) -> Node:
                 del attributes[field]
     inputs, outputs = row.get("inputIndex", ()), row.get("outputIndex", ())
     name = row.get("name") or f"{kind}_{index}"
-    return Node(index, name, kind, attributes, inputs, outputs, row.get("quantType", "QUANT_NONE"))
+    return Node(index, name, kind, attributes, inputs, outputs, row.get("quantType", "QUANT_NONE"), unknown)
+
+
+def _unknown_fields(table: Table, owner: str) -> tuple[str, ...]:
+    return tuple(f"slot {slot} of {owner}" for slot in table.get(UNKNOWN, ()))
+
+
+def _with_unknown_tensor_fields(node: Node, tensors: Sequence[Tensor], rows: Sequence[Table]) -> Node:
+    found = (_unknown_fields(rows[index], f"the tensor {tensors[index].name}") for index in node.inputs + node.outputs)
+    return node._replace(unknown_fields=(*node.unknown_fields, *chain.from_iterable(found)))
 
 
 def _nested(kind: str, value: Any) -> Any:

@@ -11,8 +11,8 @@ from engine.base.errors import require
 from engine.ir.graph import Node, Shape, Tensor
 from engine.ir.spec import Spec
 from engine.kernels.axes import broadcast_shapes
-from engine.opdef.held import Held
 from engine.kernels.products import Contraction, Weighted
+from engine.opdef.held import Held
 from engine.opdef.links import Link, Links, broadcast
 from engine.opdef.parameters import attribute
 from engine.opdef.samples import cells, constant, digits, listed

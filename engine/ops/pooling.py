@@ -166,19 +166,21 @@ class AvgPoolFusion(_Pooling):
     float16_inside = True
 
     def compute(self, x: np.ndarray) -> np.ndarray:
-        y = self._float16_sums(x) if x.dtype == np.float16 else self._pooled(x, np.add, 0)
+        y = self.sums(x)
         y /= self._counts(x.shape)
         return self.activated(y)
 
     def compute_int8(self, scale: np.ndarray, x: Quantised) -> np.ndarray:
         """The mean is rounded at the input's scale first, with halves up."""
-        means = self._pooled(x.steps(np.float64), np.add, 0) / self._counts(x.values.shape)
+        means = self.sums(x.steps(np.float64)) / self._counts(x.values.shape)
         return fixed_point.rescale_in_float(np.floor(means + 0.5), x.scale, scale)
 
     def _counts(self, shape: Shape) -> np.ndarray:
-        return self._pooled(np.ones((1, *shape[1:3], 1), np.float32), np.add, 0)
+        return self.sums(np.ones((1, *shape[1:3], 1), np.float32))
 
-    def _float16_sums(self, x: np.ndarray) -> np.ndarray:
+    def sums(self, x: np.ndarray) -> np.ndarray:
+        if x.dtype != np.float16:
+            return self._pooled(x, np.add, 0)
         windows = patches(x, self._windows)
         limits.reserve(windows.shape, x.itemsize)
         cells = windows.reshape(*windows.shape[:3], math.prod(self.kernel_size), x.shape[3])

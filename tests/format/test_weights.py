@@ -155,9 +155,43 @@ def test_fse_that_is_too_short_for_its_shape_is_refused():
             stored_values(constant(data, count, "float32", "FSE"))
 
 
-def test_huffman_coding_is_refused_by_name():
-    with pytest.raises(Violation, match="Huffman coding"):
-        check_storage(constant(b"1234", 4, "int8", "HUFFMAN", 8))
+def test_fse_for_decoding_during_the_run_is_the_same_stream_with_segment_ends():
+    symbols, values = np.arange(300) % 7, np.arange(7, dtype="f4") / 4
+    data = fse(symbols, values, 6) + bytes(3) + struct.pack("<I2Q", 2, 99, 200)
+    np.testing.assert_array_equal(stored_values(constant(data, 300, "float32", "FSE_INFER")), values[symbols])
+
+
+def huffman(values):
+    codes = {-128: "0", 5: "10", -1: "110", 127: "1110", 128: "1111"}
+    header = f"{' '.join(map(str, codes))} #{' '.join(codes.values())} #"
+    return header.encode() + high_first("".join(codes[value] for value in [*values, 128]))
+
+
+def test_huffman_codes_are_read_up_to_the_end_symbol():
+    values = np.random.default_rng(0).choice([-128, 5, -1, 127], 201).tolist()
+    assert stored_values(constant(huffman(values), 201, "int8", "HUFFMAN", 8)).tolist() == values
+
+
+@pytest.mark.parametrize(
+    ("data", "words"),
+    [
+        (b"1234", "no table"),
+        (b"1 2 #0 01 #", "impossible table"),
+        (b"1 - #0 1 #", "impossible table"),
+        (b"1 128 #00 01 #\xff", "its table lacks"),
+        (huffman([5] * 3), "ends too soon"),
+        (huffman([5] * 5), "past the end"),
+    ],
+)
+def test_damaged_huffman_data_is_refused(data, words):
+    with pytest.raises(Violation, match=words):
+        stored_values(constant(data, 4, "int8", "HUFFMAN", 8))
+
+
+def test_an_odd_number_of_bits_is_unpacked_at_any_length_until_the_values_are_replaced():
+    tensor = constant(bit_packed([1, -2, 3, -4], 7), 4, "int8", "NONE", 7)
+    assert tensor.data.size == 4 and stored_values(tensor).tolist() == [1, -2, 3, -4]
+    assert stored_values(tensor.holding(np.int8([9, 8, 7, 6]))).tolist() == [9, 8, 7, 6]
 
 
 def test_weights_are_decoded_once_and_only_when_needed():

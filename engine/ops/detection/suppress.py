@@ -6,6 +6,7 @@ from engine.ir.graph import Shape
 from engine.ir.spec import Spec
 from engine.kernels.ranking import best
 from engine.opdef.operator import Operator
+from engine.opdef.outlines import DataSized, Outline
 from engine.opdef.parameters import attribute, operand
 from engine.opdef.samples import constant, listed
 
@@ -63,7 +64,7 @@ def _require_agreement(what: str, first: Spec, size: int, other: Spec, other_siz
     require(size == other_size, "same-shape", template, **facts)
 
 
-class NonMaxSuppression(Operator):
+class NonMaxSuppression(DataSized):
     """Keeps the best of each cluster of overlapping boxes, so that a detector reports each object once.
 
     For each image and class it takes the box with the highest score, drops those that overlap it too much, and repeats.
@@ -121,6 +122,9 @@ for image, label in np.ndindex(scores.shape[:2]):
 
     def dtypes(self, boxes: Spec, scores: Spec) -> np.dtype:
         return np.dtype("int32")
+
+    def outlines(self, boxes: Spec, scores: Spec) -> list[Outline]:
+        return [(None, 3) if boxes.rank == 3 else (None,)]
 
     def compute(self, boxes: np.ndarray, scores: np.ndarray) -> np.ndarray:
         first, second = np.split(np.array(boxes, ndmin=3), 2, -1)

@@ -1,23 +1,15 @@
 """What a file leaves to the version of its converter."""
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from engine.base.errors import Violation
+from engine.format.release import Release
 from engine.ir.graph import Node, Tensor
 from engine.ops import traits
 
-Release = tuple[int, int]
-
 # By operator, the fields whose default changed after 2.7, each with its old default. Writers leave defaults out.
 _OLD_DEFAULTS: Mapping[str, Mapping[str, Any]] = {"ArgMinFusion": {"top_k": 0}}
-
-
-def release_of(version: str) -> Release | None:
-    """None if the version is empty, as some converters leave it, or foreign."""
-    found = re.match(r"MindSpore Lite (\d{1,4})\.(\d{1,4})", version)
-    return (int(found[1]), int(found[2])) if found else None
 
 
 def with_old_defaults(node: Node, release: Release | None) -> Node:
