@@ -57,7 +57,7 @@ def main() -> None:
         if space.destination not in ("", chosen.title):
             st.switch_page(pages[space.destination])
         space.destination = ""
-        acknowledge(space, client, st.session_state.visitor.cookie)
+        acknowledge(space, client, st.session_state.visitor.cookie, chosen.title)
         chosen.run()
         while space.inbox.crashes:
             st.exception(space.inbox.crashes[0])

@@ -3,6 +3,7 @@
 import filecmp
 import os
 from pathlib import Path
+from typing import IO
 
 from engine.base import limits
 from engine.base.atomic import replacing
@@ -17,6 +18,11 @@ from engine.sizing.assumed import linked_shapes
 def to_bytes(model: Model) -> bytes:
     """The content of the model's file. External weights stay in their own files, which belong beside it."""
     return b"".join(_content(model).chunks())
+
+
+def write_model(model: Model, out: IO[bytes]) -> None:
+    """As `to_bytes`, without holding the file in memory."""
+    out.writelines(_content(model).chunks())
 
 
 def save(model: Model, path: str | os.PathLike[str]) -> None:

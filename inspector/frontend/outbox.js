@@ -52,12 +52,17 @@ function download(path) {
   Object.assign(document.createElement("a"), { href: path, download: "" }).click();
 }
 
-// Capturing puts the event in the queue before Streamlit's own listener reruns the page.
-addEventListener("popstate", () => send('["navigate"]', { value: location.search }), true);
+// Capturing puts the event in the queue before Streamlit's own listener reruns the page. Going back to another page
+// sends none, since an event reruns the page that is shown.
+addEventListener(
+  "popstate",
+  () => location.pathname === server?.pathname && send('["navigate"]', { value: location.search }),
+  true,
+);
 
 export default function receive({ data, setStateValue }) {
   const first = !server;
-  server = { ...data, setStateValue };
+  server = { ...data, setStateValue, pathname: location.pathname };
   // biome-ignore lint/suspicious/noDocumentCookie: the Cookie Store API needs HTTPS, which a classroom server lacks.
   document.cookie = data.cookie;
   if (data.client === client) {

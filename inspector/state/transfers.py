@@ -61,6 +61,7 @@ class Transfers:
 
     def __contains__(self, token: str) -> bool:
         with self._lock:
+            self._waiting.expire()  # which gives back the disk space of files that nobody collected
             return token in self._waiting
 
     def put(self, file: IO[bytes], name: str = "") -> str:

@@ -42,7 +42,7 @@ def _show_progress(tasks: Iterator[Task]) -> None:
         slot.empty()
 
 
-def acknowledge(space: Workspace, client: str, cookie: str) -> None:
+def acknowledge(space: Workspace, client: str, cookie: str, page: str) -> None:
     inbox, path = space.inbox, f"transfers/{space.token}"
     inbox.downloads = [(asker, token) for asker, token in inbox.downloads if token in space.transfers]
     most_bytes, too_large = upload_limit()
@@ -51,6 +51,7 @@ def acknowledge(space: Workspace, client: str, cookie: str) -> None:
         "applied": inbox.applied.get(client, 0),
         "downloads": [f"{path}/{token}" for asker, token in inbox.downloads if asker == client],
         "cookie": cookie,
+        "page": page,  # so that the component runs again on turning to another
         "uploadPath": path,
         "mostBytes": most_bytes,
         "tooLarge": too_large,

@@ -1,8 +1,11 @@
 """What can be done with the model as a whole."""
 
+from functools import partial
+
 from engine.base.errors import some_of
-from engine.saving.save import external_files, to_bytes
+from engine.saving.save import external_files, write_model
 from inspector.markup.controls import button
+from inspector.markup.tags import Act, Html
 from inspector.state.actions import action
 from inspector.state.session import Session
 from inspector.state.transfers import Download
@@ -16,18 +19,18 @@ def download_model(session: Session) -> Download:
     model = session.model
     external = sorted(source.name for source in external_files(model))
     remark = f"{session.file_name} does not hold all the weights: keep it beside {some_of(external)}."
-    return Download(session.file_name, lambda out: out.write(to_bytes(model)), remark if external else "")
+    return Download(session.file_name, partial(write_model, model), remark if external else "")
+
+
+def _history_button(name: str, act: Act, letter: str, possible: bool) -> Html:
+    title = f"{name.title()} (Ctrl+{letter})"
+    return button("", act, name, symbol=name, title=title, shortcut=f"Mod+{letter}", disabled=not possible)
 
 
 def show(session: Session) -> None:
-    debugger = session.debugger
     buttons = (
-        button(
-            "", undo(), "undo", symbol="undo", title="Undo (Ctrl+Z)", shortcut="Mod+Z", disabled=not debugger.can_undo
-        ),
-        button(
-            "", redo(), "redo", symbol="redo", title="Redo (Ctrl+Y)", shortcut="Mod+Y", disabled=not debugger.can_redo
-        ),
+        _history_button("undo", undo(), "Z", session.debugger.can_undo),
+        _history_button("redo", redo(), "Y", session.debugger.can_redo),
         dialog_button("Inputs", "inputs", "image", disabled=not session.model.inputs),
         dialog_button("Resize", "resize", "aspect_ratio", disabled=not session.model.inputs),
         dialog_button("Paste a log", "log", "content_paste_search"),

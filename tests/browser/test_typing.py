@@ -1,0 +1,74 @@
+"""Fields, links and the graph's edges, where the browser's own behaviour matters."""
+
+from playwright.sync_api import expect
+
+import engine
+from tests.browser.driver import button, choose, downloaded, eventually, part, press, settle
+
+
+def open_link(page, link):
+    page.goto(link)
+    page.wait_for_selector(".card[data-drawn]")
+    settle(page)
+
+
+def test_typing_stays_with_its_node_and_keys_edit_nothing(page):
+    open_link(page, "/?model=shape_classifier")
+    heading, stride = part(page, "facts").locator("h2"), part(page, "parameter-stride-0").locator("input")
+    stride.fill("2")
+    button(page, "Step").dispatch_event("click")  # as if a step from before the typing had only now been answered
+    expect(part(page, "stepper")).to_contain_text("step 3 of 10")
+    expect(heading).to_have_text("conv1")
+    expect(stride).to_have_value("2")
+    page.keyboard.press("Enter")
+    expect(heading).to_have_text("pool1")
+
+    kernel = part(page, "parameter-kernel_size-0").locator("input")
+    kernel.fill("")
+    page.keyboard.press("Enter")
+    expect(part(page, "notices")).to_contain_text("kernel_size was left empty")
+    expect(kernel).to_have_value("2")
+
+    part(page, "parameter-activation_type-choice").locator("select").focus()
+    choose(page, "parameter-activation_type-choice", "RELU")
+    page.keyboard.press("ArrowRight")
+    expect(heading).to_have_text("conv2")
+    saved = engine.load(downloaded(page, "Download .ms"))
+    assert saved.node("conv1").attributes["stride"] == (2, 1)
+    pool = saved.node("pool1").attributes
+    assert (pool["kernel_size"], pool["activation_type"]) == ((2, 2), "RELU")
+
+    def edge():
+        return page.locator("canvas.stage").evaluate("canvas => canvas.graph.edge('pool2', 'conv3')")
+
+    page.mouse.click(edge()["x"], edge()["y"])
+    expect(part(page, "facts")).to_contain_text("pool2:0")
+    settle(page)
+    assert edge()["selected"]
+    press(page, "Back")
+    eventually(lambda: edge()["selected"], False)
+
+
+def test_an_example_is_downloaded_with_what_was_typed_last(page):
+    open_link(page, "/learn")
+    part(page, "search").locator("input").press_sequentially("crop\n")
+    expect(part(page, "operator").locator("select")).to_have_value("Crop")
+    for value in (0, 2, 1):
+        part(page, "parameter-offsets-1").locator("input").fill(str(value))
+        [node] = engine.load(downloaded(page, ".ms")).nodes
+        assert node.attributes["offsets"][1] == value
+
+
+def test_a_link_opens_its_model_in_a_tab_that_has_another(page):
+    open_link(page, "/?model=crop")
+    tab = page.url.partition("tab=")[2]
+    open_link(page, f"/?model=broken_axis&tab={tab}")
+    expect(part(page, "title")).to_contain_text("broken_axis.ms")
+    open_link(page, f"/?tab={tab}&model=nothing")
+    expect(part(page, "notices")).to_contain_text("No sample or launched file is named 'nothing'")
+
+    page.get_by_role("link", name="Learn").click()
+    page.wait_for_url("**/learn?op=*")
+    page.go_back()
+    page.go_back()
+    expect(part(page, "title")).to_contain_text("broken_axis.ms")
