@@ -88,6 +88,9 @@ async def opening_browser(_: st.App) -> AsyncIterator[None]:
     """Streamlit opens no browser for an app that has routes of its own."""
     if not st.get_option("server.headless"):
         scheme = "https" if st.get_option("server.sslCertFile") else "http"
-        address = f"{scheme}://{st.get_option('browser.serverAddress')}:{st.get_option('server.port')}{_base_path()}/"
+        host = st.get_option("server.address")  # as Streamlit prints it, since cookies go by the name
+        if host in (None, "0.0.0.0"):
+            host = st.get_option("browser.serverAddress")
+        address = f"{scheme}://{host}:{st.get_option('server.port')}{_base_path()}/"
         threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
     yield

@@ -63,13 +63,15 @@ def csv_bytes(heading: Sequence[str], rows: Iterable[Sequence[Any]]) -> bytes:
     return out.getvalue().encode("utf-8-sig", "replace")
 
 
-def benchmark_zip(model: Model, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]) -> bytes:
-    """One .bin per input, the expected outputs, and the `benchmark` command that takes them."""
+def benchmark_zip(
+    model: Model, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray], model_file: str | None = None
+) -> bytes:
+    """One .bin per input, the expected outputs, and the `benchmark` command that runs the saved model on them."""
     import zipfile
 
     names = [f"input{place}.bin" for place in range(len(inputs))]
-    command = ["benchmark", f"--modelFile={model.name}.ms", f"--inDataFile={','.join(names)}"]
-    if any(array.shape != tensor.shape for array, tensor in zip(inputs, model.original.inputs)):
+    command = ["benchmark", f"--modelFile={model_file or f'{model.name}.ms'}", f"--inDataFile={','.join(names)}"]
+    if any(array.shape != tensor.shape for array, tensor in zip(inputs, model.assume(model.declared).inputs)):
         command.append(f"--inputShapes={':'.join(format_shape(array.shape) for array in inputs)}")
     out = io.BytesIO()
     with zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as packed:

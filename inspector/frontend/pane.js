@@ -2,7 +2,7 @@
 
 import { morph, restore } from "./morph.js";
 import { lastNumber, send, sendFiles } from "./outbox.js";
-import { listenFor } from "./shortcuts.js";
+import { listenFor, pressShortcut } from "./shortcuts.js";
 
 const FIELDS = "input:not([type=file]), select, textarea";
 const NUDGES = { ArrowUp: 1, ArrowDown: -1 };
@@ -114,17 +114,19 @@ class Pane {
 
   keyDown(event) {
     const { target, key } = event;
-    if (event.isComposing || !target.matches("input[type=text]")) return;
-    if (key === "Enter") this.commit(target);
+    if (!target.matches(FIELDS)) return;
+    // Streamlit cannot see that a field has the focus, and would take R as its shortcut for a rerun.
+    event.stopPropagation();
+    if (event.isComposing) return;
+    if (key === "Enter" && target.type === "text") this.commit(target);
     else if (key in NUDGES && target.dataset.step) {
       event.preventDefault();
       this.nudge(target, NUDGES[key]);
-    } else if (key === "Escape" && target.uncommitted) {
-      event.stopPropagation();
+    } else if (key === "Escape" && target.type === "text" && target.uncommitted) {
       target.uncommitted = false;
       restore(target);
       target.blur();
-    }
+    } else pressShortcut(event);
   }
 
   submit(event) {

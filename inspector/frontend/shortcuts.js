@@ -28,7 +28,7 @@ function belongsToField(target, shortcut) {
   return !shortcut.startsWith("Mod+") || !target.dataset.act || target.uncommitted;
 }
 
-document.addEventListener("keydown", (event) => {
+export function pressShortcut(event) {
   const [target] = event.composedPath();
   const shortcut = event.key && !event.isComposing ? shortcutOf(event) : "";
   const press = shortcut && !belongsToField(target, shortcut) && find(shortcut);
@@ -36,8 +36,17 @@ document.addEventListener("keydown", (event) => {
   event.preventDefault();
   if (target.matches?.("input, select")) target.blur();
   press();
-});
+}
+
+document.addEventListener("keydown", pressShortcut);
 
 document.addEventListener("pointerdown", ({ target }) => {
   if (target.closest(DIALOG) && !target.closest('[role="dialog"]')) find("Escape")?.();
 });
+
+// A Streamlit dialog handles Tab itself, and cannot see into the panes' shadow roots. The browser can.
+addEventListener(
+  "keydown",
+  (event) => event.key === "Tab" && document.querySelector(DIALOG) && event.stopPropagation(),
+  true,
+);

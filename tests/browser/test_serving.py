@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import signal
+import subprocess
 from contextlib import ExitStack
 
 import pytest
@@ -9,7 +11,7 @@ from playwright.sync_api import expect
 
 import engine
 import sample_models
-from benchmarks.browser import serving
+from benchmarks.browser import free_port, serving, streamlit_command, wait_for
 from tests.browser.driver import open_workbench, part, press, type_into, upload, visit
 
 
@@ -77,3 +79,20 @@ def test_a_launched_folder_offers_only_its_own_files_and_follows_their_changes(b
         press(page, "open_model")
         expect(part(page, "catalogue")).to_contain_text("链.ms")
         expect(part(page, "catalogue")).not_to_contain_text("outside")
+
+
+@pytest.mark.skipif(os.name == "nt", reason="closing a terminal sends no signal on Windows")
+def test_closing_the_terminal_leaves_no_upload_behind(browser, tmp_path):
+    port, scratch = free_port(), tmp_path / "tmp"
+    scratch.mkdir()
+    environment = os.environ | {"TMPDIR": str(scratch), "SPORESCOPE_STATE": str(tmp_path / "state")}
+    with subprocess.Popen(streamlit_command(port), stdout=subprocess.DEVNULL, env=environment) as server:
+        try:
+            with visit(browser, wait_for(server, port)) as page:
+                open_workbench(page)
+                press(page, "open_model")
+                upload(page, "private.ms", sample_models.path("crop").read_bytes())
+                expect(part(page, "title")).to_contain_text("private.ms")
+        finally:
+            server.send_signal(signal.SIGHUP)
+    assert not list(scratch.iterdir())

@@ -52,6 +52,7 @@ def test_typing_stays_with_its_node_and_keys_edit_nothing(page):
 def test_an_example_is_downloaded_with_what_was_typed_last(page):
     open_link(page, "/learn")
     part(page, "search").locator("input").press_sequentially("crop\n")
+    expect(part(page, "search").locator("input")).to_have_value("crop")
     expect(part(page, "operator").locator("select")).to_have_value("Crop")
     for value in (0, 2, 1):
         part(page, "parameter-offsets-1").locator("input").fill(str(value))
@@ -72,3 +73,19 @@ def test_a_link_opens_its_model_in_a_tab_that_has_another(page):
     page.go_back()
     page.go_back()
     expect(part(page, "title")).to_contain_text("broken_axis.ms")
+
+
+def test_a_dialog_is_worked_by_keys_alone(page):
+    open_link(page, "/?model=crop")
+    press(page, "log")
+    text = page.locator("textarea")
+    expect(text).to_be_visible()
+    page.keyboard.press("Tab")
+    page.keyboard.press("Tab")
+    page.keyboard.type("no trace of a node, but b and t")
+    expect(text).to_have_value("no trace of a node, but b and t")
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    expect(part(page, "dialog-notices").get_by_role("alert")).to_be_visible()
+    page.keyboard.press("Escape")
+    expect(page.get_by_role("dialog")).to_be_hidden()

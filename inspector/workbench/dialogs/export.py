@@ -56,7 +56,7 @@ def for_benchmark(session: Session) -> Download:
 
     def content() -> bytes:
         inputs, outputs = ([debugger.tensor(i) for i in part] for part in (model.input_indices, model.output_indices))
-        return benchmark_zip(model, inputs, outputs)
+        return benchmark_zip(model, inputs, outputs, session.file_name)
 
     return Download(_named(session, "-benchmark.zip"), lambda out: out.write(content()))
 
