@@ -44,9 +44,9 @@ document.addEventListener("pointerdown", ({ target }) => {
   if (target.closest(DIALOG) && !target.closest('[role="dialog"]')) find("Escape")?.();
 });
 
-// A Streamlit dialog handles Tab itself, and cannot see into the panes' shadow roots. The browser can.
+// A Streamlit dialog handles Tab itself and swallows R outside its fields, but cannot see into a pane's shadow root.
 addEventListener(
   "keydown",
-  (event) => event.key === "Tab" && document.querySelector(DIALOG) && event.stopPropagation(),
+  (event) => ["Tab", "r", "R"].includes(event.key) && document.querySelector(DIALOG) && event.stopPropagation(),
   true,
 );

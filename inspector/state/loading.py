@@ -23,4 +23,4 @@ def load_shared(path: Path) -> Model:
 
 def load_upload(upload: Upload) -> Model:
     """The weights stay in the upload's temporary file, so they take memory only while they are in use."""
-    return engine.load(memoryview(upload.batch), upload.name)
+    return engine.load(upload.batch, upload.name)
