@@ -102,8 +102,6 @@ class Operator:
     attribute_fields: ClassVar[dict[str, SchemaField | None]]  # by parameter, the schema field that can hold it
     signature: ClassVar[Signature]
     _operand_parameters: ClassVar[dict[str, ParameterDef]]
-    fields: ClassVar[dict[str, ParameterDef]]
-    attribute_slots: ClassVar[dict[str, SchemaField | None]]
 
     compute: Callable[..., Any]
     calibrate: Any = None  # a method that takes the model's tensors, for an operator that needs their scales
@@ -131,8 +129,6 @@ class Operator:
             name: fields.get(name if parameter.stored_as is None else parameter.stored_as)
             for name, parameter in cls.parameters.items()
         }
-        cls.fields = cls.parameters
-        cls.attribute_slots = cls.attribute_fields
         REGISTERED[cls.kind] = cls
 
     @classmethod
