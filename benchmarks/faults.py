@@ -66,7 +66,8 @@ def _window(rng: Random, parameter: Parameter) -> list[int]:
 
 def _padding(rng: Random, parameter: Parameter) -> list[int]:
     entries = flat(parameter.value)
-    lost, more = [0] * len(entries), [entry + 1 for entry in entries]
+    lost = [0] * len(entries)
+    more = [entry + 1 for entry in entries]
     one_sided = [entry * (place % 2) for place, entry in enumerate(entries)]
     return rng.choice([lost, more, one_sided, _one_entry(rng, parameter, lambda n: n + rng.choice([-1, 1, 2]))])
 
@@ -108,7 +109,8 @@ def networks(paths: Sequence[Path]) -> list[Model]:
 def _resized(rng: Random, model: Model) -> Fault:
     tensor = rng.choice(model.inputs)
     shape = list(tensor.shape or (1,))
-    step, axis = rng.choice([-5, -2, -1, 1, 2, 3, 6, 16, 26, 40]), rng.randrange(len(shape))
+    step = rng.choice([-5, -2, -1, 1, 2, 3, 6, 16, 26, 40])
+    axis = rng.randrange(len(shape))
     options = [[max(size + step, 1) if at == axis else size for at, size in enumerate(shape)]]
     if len(shape) == 4:
         n, h, w, c = shape
@@ -118,7 +120,8 @@ def _resized(rng: Random, model: Model) -> Fault:
 
 def faults(models: Sequence[Model], count: int, seed: int) -> Iterator[Fault]:
     """Distinct faults, the kinds in turn. Within a kind, each network is as likely as any other."""
-    rng, seen = Random(seed), set[object]()
+    rng = Random(seed)
+    seen = set[object]()
     parameters = [
         [
             (node, parameter)
@@ -143,7 +146,9 @@ def faults(models: Sequence[Model], count: int, seed: int) -> Iterator[Fault]:
         faulty = model.edit(node.index, **{field: _KINDS[kind][1](rng, parameter)})
         return (model, faulty.edits), Fault(kind, node.name, model, faulty)
 
-    kinds = [kind for kind in sites if sites[kind]] + [INPUT_SIZE] * bool(models)
+    kinds = [kind for kind in sites if sites[kind]]
+    if models:
+        kinds.append(INPUT_SIZE)
     while kinds and len(seen) < count:
         kind = kinds.pop(0)
         for _ in range(_MOST_DRAWS):
@@ -158,7 +163,9 @@ def faults(models: Sequence[Model], count: int, seed: int) -> Iterator[Fault]:
 
 def as_found(fault: Fault, stored: bool) -> Model:
     """The faulty model as if it had just been loaded and given its input sizes."""
-    healthy, faulty, specs = fault.healthy, fault.faulty, engine.check(fault.healthy).specs
+    healthy = fault.healthy
+    faulty = fault.faulty
+    specs = engine.check(fault.healthy).specs
     tensors = list(faulty.tensors)
     for index in healthy.producers:
         spec = specs[index]
@@ -172,7 +179,8 @@ def as_found(fault: Fault, stored: bool) -> Model:
 def outcomes(paths: Sequence[Path], count: int, seed: int) -> Iterator[Outcome]:
     for fault in faults(networks(paths), count, seed):
         for stored in (True, False):
-            model, start = as_found(fault, stored), time.perf_counter()
+            model = as_found(fault, stored)
+            start = time.perf_counter()
             found = search(model)
             yield Outcome(fault, stored, found.fixes, found.cut_short, time.perf_counter() - start)
 
@@ -180,7 +188,8 @@ def outcomes(paths: Sequence[Path], count: int, seed: int) -> Iterator[Outcome]:
 def measure(paths: Sequence[Path], count: int = 240, seed: int = 1) -> dict[str, Any]:
     """Counts for "with stored shapes" and "without stored shapes": in all, and under "kinds" per kind of fault."""
     tallies: dict[tuple[bool, str], Counter[str]] = {}
-    slowest, used = 0.0, set()
+    slowest = 0.0
+    used = set()
     for outcome in outcomes(paths, count, seed):
         marks = {"first": outcome.within(1), "top_three": outcome.within(3), "any_fix": bool(outcome.fixes)}
         for kind in ("", outcome.fault.kind):

@@ -15,7 +15,8 @@ def decoded(data: np.ndarray, count: int) -> np.ndarray:
     header = _HEADER.match(data.data)
     intact(header, "has no table of codes")
     assert header
-    keys, codes = header[1].split(), header[2].decode().split()
+    keys = header[1].split()
+    codes = header[2].decode().split()
     intact(len(keys) == len(codes) and all(re.fullmatch(rb"-?\d{1,3}", key) for key in keys), "has an impossible table")
     table = dict(zip(codes, map(int, keys)))
     prefixes = {code[:length] for code in codes for length in range(len(code))}

@@ -44,7 +44,8 @@ class _Surveyor(Reader):
         self._pending: list[tuple[Table, int, dict[int, tuple[int, int]]]] = []
 
     def table(self, name: str, at: int) -> Table:
-        table, key = super().table(name, at), (self.vtable_at(at), name)
+        table = super().table(name, at)
+        key = (self.vtable_at(at), name)
         if key not in self._surveyed:
             self._surveyed[key] = self._survey(*key)
         size, unknown = self._surveyed[key]
@@ -82,7 +83,8 @@ class _Surveyor(Reader):
         return tuple(self.tables(name, at))
 
     def attach_unknown_fields(self) -> None:
-        gaps, end = [], 0
+        gaps = []
+        end = 0
         for start, stop in sorted(self._known) if self._pending else ():
             if start > end:
                 gaps.append(range(end, start))
@@ -114,7 +116,8 @@ class _Surveyor(Reader):
         start = run.start + -run.start % 4
         words = np.frombuffer(self.raw(start, max(run.stop - start, 0) // 4 * 4), "<i4")
         tables = start + 4 * np.arange(len(words))
-        vtables, found = tables - words, []
+        vtables = tables - words
+        found = []
         distant = (vtables >= run.stop) & (vtables <= self.size - 4) & (vtables % 2 == 0)
         for table, vtable in zip(tables[distant].tolist(), vtables[distant].tolist()):
             gap = _gap_at(gaps, vtable)

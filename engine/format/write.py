@@ -101,7 +101,8 @@ class Encoder:
 
     def _table(self, kind: str, table: Table) -> int:
         """Fields that are absent or at their default are left out."""
-        fields, stored = schema_fields(kind), []
+        fields = schema_fields(kind)
+        stored = []
         for name, value in table.items():
             if value is None or name == UNKNOWN:
                 continue
@@ -112,11 +113,13 @@ class Encoder:
                 stored.append((field, content))
         stored.sort(key=lambda entry: -len(entry[1]))  # the widest first, so that all are aligned
 
-        body, offsets = bytearray(_OFFSET), {}
+        body = bytearray(_OFFSET)
+        offsets = {}
         for field, content in stored:
             offsets[field.slot] = len(body)
             body += content
-        size, alignment = len(body), 8 if stored and len(stored[0][1]) == 8 else 4
+        size = len(body)
+        alignment = 8 if stored and len(stored[0][1]) == 8 else 4
         unknown: UnknownFields | None = table.get(UNKNOWN)
         if unknown:
             alignment = DATA_ALIGNMENT

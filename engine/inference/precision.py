@@ -25,7 +25,8 @@ from engine.ir.spec import Spec
 from engine.ir.weights import memory_key
 from engine.ops import traits
 
-FLOAT16, FLOAT32 = np.dtype("float16"), np.dtype("float32")
+FLOAT16 = np.dtype("float16")
+FLOAT32 = np.dtype("float32")
 
 # numpy's letters for dtypes, which are quicker to compare than the dtypes
 _BYTES = "bB"  # int8 and uint8

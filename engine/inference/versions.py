@@ -31,14 +31,16 @@ def settle_channel_axes(tensors: list[Tensor], nodes: Sequence[Node], release: R
 
 
 def _old_axis(tensors: Sequence[Tensor], node: Node, position: int, release: Release | None) -> int | None:
-    operator, tensor = traits(node), tensors[node.inputs[position]]
+    operator = traits(node)
+    tensor = tensors[node.inputs[position]]
     if release and release >= (1, 6):
         return operator.legacy_channel_axes.get(position)
     first = operator.first_scale_axis(node, position)
     if release:
         return first
     # The runtime takes a file of no version for an old one, but converter 2.0.0 writes such files with today's axes.
-    shape, count = tensor.shape or (), len(tensor.quantisation)
+    shape = tensor.shape or ()
+    count = len(tensor.quantisation)
     try:
         return None if shape[operator.scale_axis(tensors, node, position)] == count else first
     except (IndexError, Violation):

@@ -13,7 +13,8 @@ def topological_order(nodes: Sequence[Node]) -> tuple[list[int], list[int]]:
     if all(producer.get(tensor, -1) < place for place, node in enumerate(nodes) for tensor in node.inputs):
         return [node.index for node in nodes], []
 
-    waits, readers = [0] * len(nodes), defaultdict(list)
+    waits = [0] * len(nodes)
+    readers = defaultdict(list)
     for place, node in enumerate(nodes):
         for tensor in filter(producer.__contains__, node.inputs):
             waits[place] += 1

@@ -32,7 +32,8 @@ class Crop(Operator):
     def populate(self, x: Spec, like: Spec) -> None:
         self.input_dim = x.rank
         self.axis = axis_of(self.axis, x)
-        count, given = x.rank - self.axis, len(self.offsets)
+        count = x.rank - self.axis
+        given = len(self.offsets)
         template = "{node} crops {count} axes from axis {axis} on, so it takes 1 or {count} offsets, not {offsets}"
         require(given in (0, 1, count), "offset-count", template, count=count, axis=self.axis, offsets=self.offsets)
         self.in_offset = (0,) * self.axis + (self.offsets if given == count else (self.offsets or (0,)) * count)

@@ -104,8 +104,12 @@ class DepthToSpace(Shuffling):
         block = self.block_size
         depth = x.shape[3] // block**2
         if self.mode == "CRD":
-            parts, rows_and_columns, channels = (depth, block, block), (1, 4, 2, 5), 3
+            parts = (depth, block, block)
+            rows_and_columns = (1, 4, 2, 5)
+            channels = 3
         else:
-            parts, rows_and_columns, channels = (block, block, depth), (1, 3, 2, 4), 5
+            parts = (block, block, depth)
+            rows_and_columns = (1, 3, 2, 4)
+            channels = 5
         order = (0, channels, *rows_and_columns) if self._channels_first else (0, *rows_and_columns, channels)
         return self.shuffled(x, (*x.shape[:3], *parts), order)
