@@ -224,3 +224,11 @@ def test_an_input_that_an_edit_turns_back_is_not_stale():
 
     turned = built(write, (1, 6, 8, 4)).resize([(1, 4, 6, 8)]).insert("Transpose", "turn", after="x", perm=(0, 2, 3, 1))
     assert not engine.check(turned).needs_fix
+
+
+def test_an_unknown_operator_is_a_doubt_and_no_fault_of_the_model():
+    model = built(lambda b, x, *_: b.add("AddFusion", "join", x, b.add("Abs", "own", x)), (1, 6, 4))
+    model = engine.load(engine.to_bytes(model)).replace("own", "Custom", inputs=["x"], type="Mine")
+    model = engine.load(engine.to_bytes(model))
+    assert any("followed through own" in doubt for doubt in engine.retarget(model, [(1, 9, 4)]).doubts)
+    assert not stale(model.resize([(1, 9, 4)]))

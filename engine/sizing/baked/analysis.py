@@ -49,6 +49,7 @@ class _Pass:
                 if any(size.symbols for size in sizes):
                     self.state.note(self.state.resized(spec, sizes), tuple((size,) for size in sizes))
         self.amounts = Amounts(self.state)
+        self.untraced: set[int] = set()  # the tensors behind a node that has no rule for formulas
 
     def _input_size(self, axis: Axis, size: int, follows: bool) -> Expr:
         if axis in self.moving:
@@ -90,6 +91,9 @@ class _Pass:
         specs = [state.specs.get(spec.tensor, spec) for spec in old.inputs]
         if not state.from_data.isdisjoint(node.inputs) and not self._reads_only_shapes(old):
             state.from_data.update(node.outputs)
+        if not self.untraced.isdisjoint(node.inputs):
+            self.untraced.update(node.outputs)
+            return
         reading = read(state, old, specs)
         if reading.output is not None:
             output = state.resized(old.outputs[0], map(product, reading.output), value=None)
@@ -129,7 +133,7 @@ class _Pass:
         return traced.dims is not None and tuple(map(int, traced.dims)) == old.dims
 
     def _lose(self, old: Resolved, specs: Sequence[Spec]) -> None:
-        """Its outputs keep their old shapes, so nothing behind it can be vouched for."""
+        self.untraced.update(old.node.outputs)
         sentence = f"The sizes cannot be followed through {old.node.name}, so what comes after it is left as it is."
         sizes = {size for spec in specs for size in formulas(spec) if size.symbols} or self._all_inputs
         self.state.lost += [self.state.unless_kept(old.node, size, sentence) for size in sizes]

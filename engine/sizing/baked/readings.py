@@ -12,6 +12,10 @@ from engine.sizing.baked.unknowns import Guess
 _MARGIN = 3  # so few cells at an edge are a border, a shift or a class token, and not a share of the axis
 
 
+def _is_margin(cells: int, size: int) -> bool:
+    return cells <= _MARGIN and 2 * cells < size
+
+
 class Reader:
     """Reads the entries of one node. `size` is always that of the entry's axis in the first input, `x`."""
 
@@ -78,13 +82,15 @@ class Reader:
         for border in self.state.borders.get(size, ()):
             if self.state.old(border) == value % old:
                 return border if value > 0 else border - size
+        if _is_margin(abs(value), old) and not self.state.sizes_of(abs(value)):
+            return as_expr(value)
         distance = self._unknown(abs(value), lambda: self._distance(abs(value), size))
         return distance if value > 0 else -distance
 
     def _distance(self, value: int, size: Expr) -> Guess:
         size, old = self.state.unknowns.resolved(size), self.state.old(size)
         fixed, from_far_end, share = as_expr(value), size - (old - value), size * value // old
-        if not size.symbols or (value <= _MARGIN and 2 * value < old):
+        if not size.symbols or _is_margin(value, old):
             return Guess([fixed])
         if old - value <= _MARGIN and old > 4 * _MARGIN:
             return Guess([from_far_end])

@@ -1,0 +1,55 @@
+import json
+
+import numpy as np
+import pytest
+
+import engine
+from inspector.cli import main
+from tests import exports
+
+
+@pytest.fixture
+def resize(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def call(name, shape, *options):
+        status = main(["resize", str(exports.written(f"{name}.ms", tmp_path)), "--shape", shape, *options])
+        return status, capsys.readouterr().out
+
+    return call
+
+
+def test_the_saved_file_gives_what_a_fresh_export_gives(resize):
+    status, printed = resize("segformer", "image:1,96,128,3", "-o", "out.ms")
+    assert status == 0 and "[1, 5, 16, 16]  →  [1, 5, 24, 32]" in printed
+    (mask,) = engine.run(engine.load("out.ms"), exports.arrays("segformer.new", "in"))
+    np.testing.assert_allclose(mask, exports.arrays("segformer.new", "out")[0], atol=1e-3)
+    assert resize("segformer", "image:1,64,96,3", "-o", "out.ms")[0] == 2
+    assert engine.load("out.ms").inputs[0].shape == (1, 96, 128, 3)
+
+
+def test_json_has_formulas_for_free_axes(resize):
+    status, printed = resize("segformer", "image:1,-1,64,3", "--json")
+    document = json.loads(printed)
+    assert (status, document["ok"], document["written"], document["doubts"]) == (0, True, None, [])
+    assert document["outputs"][0]["after"] == [1, 5, "(h + 3) // 4", 16]
+
+
+def test_a_table_is_shown_and_nothing_is_written(resize, tmp_path):
+    status, printed = resize("yolo", "image:1,128,96,3", "-o", "out.ms")
+    assert status == 1 and "exported again" in printed and "[[0.5 1.5 2.5" in printed
+    status, printed = resize("yolo", "image:1,128,96,3", "-o", "out.ms", "--json")
+    assert status == 1 and json.loads(printed)["diagnostics"][0]["constant"]["shape"] == [1, 2, 240]
+    assert not (tmp_path / "out.ms").exists()
+
+
+def test_a_doubt_gives_exit_status_1(resize):
+    status, printed = resize("pspnet", "image:1,192,192,3", "-o", "out.ms")
+    assert status == 1 and "doubt: /AveragePool" in printed
+    assert engine.load("out.ms").inputs[0].shape == (1, 192, 192, 3)
+
+
+@pytest.mark.parametrize("command", ["check", "run"])
+def test_other_commands_warn_of_a_plain_resize(command, tmp_path, capsys):
+    main([command, str(exports.written("pspnet.ms", tmp_path)), "--shape", "image:1,90,90,3"])
+    assert "warning[baked-size]" in "".join(capsys.readouterr())
