@@ -49,7 +49,7 @@ def test_a_doubt_gives_exit_status_1(resize):
     assert engine.load("out.ms").inputs[0].shape == (1, 192, 192, 3)
 
 
-@pytest.mark.parametrize("command", ["check", "run"])
+@pytest.mark.parametrize("command", [["check"], ["run", "--random=0"]])
 def test_other_commands_warn_of_a_plain_resize(command, tmp_path, capsys):
-    main([command, str(exports.written("pspnet.ms", tmp_path)), "--shape", "image:1,90,90,3"])
+    main([*command, str(exports.written("pspnet.ms", tmp_path)), "--shape", "image:1,90,90,3"])
     assert "warning[baked-size]" in "".join(capsys.readouterr())

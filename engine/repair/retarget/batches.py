@@ -10,9 +10,8 @@ from engine.execution.running import run
 from engine.inference.infer import check
 from engine.ir.graph import Tensor
 from engine.model.model import Model
-from engine.sizing.baked.analysis import symbol_of
+from engine.sizing.baked.analysis import Axis, symbol_of
 from engine.sizing.baked.findings import Factors, Findings, Point, evaluated
-from engine.sizing.baked.move import Move
 
 # Of one item. Four times this takes a few seconds.
 _QUICK_MULTIPLY_ADDS = 5 * 10**9
@@ -28,15 +27,17 @@ def is_quick(model: Model) -> bool:
     return effort.multiply_adds <= _QUICK_MULTIPLY_ADDS and effort.cells <= _QUICK_CELLS
 
 
-def keeps_items_apart(alone: Model, doubled: Model, findings: Findings, move: Move) -> bool | None:
-    """`move` takes `alone` to `doubled`, with twice the batch. None if the runs or the outputs cannot show it."""
-    batch, axes = {symbol_of(axis) for axis in move.axes}, dict(move.axes.keys())
+def keeps_items_apart(
+    alone: Model, doubled: Model, findings: Findings, axes: Sequence[Axis], point: Point
+) -> bool | None:
+    """`doubled` is at `point`, twice as long on the batch `axes`. None if the runs or the outputs cannot show it."""
+    batch = {symbol_of(axis) for axis in axes}
     if any(_batch_place(findings.factors.get(index, ()), batch) is None for index in alone.output_indices):
         return None
     random = np.random.default_rng(0)
     shared = {tensor.index: _noise(tensor, random) for tensor in alone.inputs}
-    items = [shared, shared | {index: _noise(alone.tensors[index], random) for index in axes}]
-    both = shared | {index: np.concatenate([item[index] for item in items], axis) for index, axis in axes.items()}
+    items = [shared, shared | {index: _noise(alone.tensors[index], random) for index, _ in axes}]
+    both = shared | {index: np.concatenate([item[index] for item in items], axis) for index, axis in axes}
     try:
         expected = [run(alone, item) for item in items]
     except ModelError:
@@ -46,7 +47,7 @@ def keeps_items_apart(alone: Model, doubled: Model, findings: Findings, move: Mo
     except ModelError:
         return False
     for index, output, *singles in zip(alone.output_indices, together, *expected):
-        halves = _halves(output, findings.factors[index], batch, move.points[0])
+        halves = _halves(output, findings.factors[index], batch, point)
         if halves is None or not all(map(_agree, halves, singles)):
             return False
     return True

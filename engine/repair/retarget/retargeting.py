@@ -5,7 +5,7 @@ from typing import Any
 
 from engine.base.errors import Diagnostic, ModelError, UsageError, counted, phrase
 from engine.inference.infer import check
-from engine.ir.graph import Shape
+from engine.ir.graph import Shape, fits
 from engine.model.edits import Edit, Resize, as_shape
 from engine.model.model import Model
 from engine.repair.fix import Fix
@@ -188,14 +188,12 @@ class _Retargeting:
         axes = [axis for axis in self.move.axes if is_batch(old, axis)]
         if not axes or not is_quick(old):
             return None
-        doubling = Move({axis: 2 * self.move.old[symbol_of(axis)] for axis in axes}, self.move.old, [])
-        doubling.points.append({**self.move.old, **doubling.fixed})
-        if self.move.points != doubling.points:
-            whole = doubling._replace(axes={axis: doubling.points[0][symbol_of(axis)] for axis in self.move.axes})
-            if len(self.move.points) == 1 or self.move.fixed:
-                result = old.apply(edits_for(old, self.findings, whole))
-        doubled = self._at(result, doubling.points[0])
-        apart = keeps_items_apart(old, doubled, self.findings, doubling)
+        # The test is made at the old sizes, where the model itself is the reference, and with twice the old batch.
+        point = {**self.move.old, **{symbol_of(axis): 2 * self.move.old[symbol_of(axis)] for axis in axes}}
+        shapes = self._inputs_at(point)
+        if not all(fits(shapes[tensor.index], tensor.shape or ()) for tensor in result.inputs):
+            result = old.apply(edits_for(old, self.findings, Move.to(point, self.move)))
+        apart = keeps_items_apart(old, self._at(result, point), self.findings, axes, point)
         # A longer first axis of a matrix or a sequence need not be a batch at all.
         is_sure = all(self.move.old[symbol_of(axis)] == 1 or len(self.declared[axis[0]]) == 4 for axis in axes)
         if apart is False and is_sure:

@@ -10,6 +10,7 @@ from engine.sizing.facts import Facts
 Equation = tuple[Expr, Expr]
 
 _LAST_ASKED = 3  # a rule fails right after comparing two sizes with each other, and each with 1
+_MOST_RERUNS = 8  # a rule that needs more equations joins many inputs, and needs them all
 
 
 class ExampleJudge(Explorer):
@@ -20,7 +21,7 @@ class ExampleJudge(Explorer):
 
     def __init__(self, facts: Facts, example: Mapping[str, int]) -> None:
         super().__init__(facts, example)
-        self.needed: list[Equation] = []  # by the latest rule
+        self.needed: dict[Equation, None] = {}  # by the latest rule, in order
         self.ranks: list[int | None] = []  # of the outputs that it has to give
         self._denied: list[Equation] = []
 
@@ -30,8 +31,12 @@ class ExampleJudge(Explorer):
     def equal(self, a: Expr, b: Expr) -> bool:
         if a == b or (a, b) in self.needed or (b, a) in self.needed:
             return True
-        if a.at(self.example) == b.at(self.example):
-            self._denied.append((a, b))
+        if a.at(self.example) != b.at(self.example):
+            return False
+        if len(self.needed) >= _MOST_RERUNS and a.symbols and b.symbols:
+            self.needed[a, b] = None
+            return True
+        self._denied.append((a, b))
         return False
 
     def explore(self, rule: Callable[[], Outcome]) -> Outcome:
@@ -41,7 +46,7 @@ class ExampleJudge(Explorer):
             if not self._denied or (outcome.holds != NEVER and self._has_ranks(outcome)):
                 return outcome
             between_sizes = [(a, b) for a, b in self._denied[-_LAST_ASKED:] if a.symbols and b.symbols]
-            self.needed.append((between_sizes or self._denied)[-1])
+            self.needed[(between_sizes or self._denied)[-1]] = None
 
     def _has_ranks(self, outcome: Outcome) -> bool:
         return all(wanted in (rank, None) for (rank, _), wanted in zip(outcome.form, self.ranks))

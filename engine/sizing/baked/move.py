@@ -29,6 +29,11 @@ class Move(NamedTuple):
         new = {symbol_of(axis): old[symbol_of(axis)] if size < 0 else size for axis, size in axes.items()}
         return cls(axes, old, [new, *multiples(new, freed)] if freed else [new])
 
+    @classmethod
+    def to(cls, point: Point, like: "Move") -> "Move":
+        """The axes of another move, at these sizes."""
+        return cls({axis: point[symbol_of(axis)] for axis in like.axes}, like.old, [point])
+
     @property
     def uneven(self) -> Point:
         """With each free size one more than the old: readings that agree on its multiples may part between them."""

@@ -57,6 +57,7 @@ class Reader:
                 is_still = self.from_data and old > 1  # this axis does not move
                 return Guess([*([] if is_still else self._equal_sizes(value, None, axis)), as_expr(value)], sentence)
             equal = self._equal_sizes(value, source)
+            equal = [side for side in equal if len(self.state.products.get(side, ())) < 2] or equal  # not token counts
             scaled = [source * value // old] if value % old == 0 or old % value == 0 else []
             if value == old and source.atom and source.atom.kind == "symbol":  # preprocessing, or so it may be
                 return Guess([source, as_expr(value)], sentence)

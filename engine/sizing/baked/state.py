@@ -57,9 +57,9 @@ class State:
         """The node's own rule on these inputs, and the sizes that it needs to be equal."""
         judge = self.tracer._judge
         assert isinstance(judge, ExampleJudge)
-        judge.needed = []
+        judge.needed = {}
         judge.ranks = [None if old.dims is None else old.rank for old in self.report.nodes[node.index].outputs]
-        return self.tracer.step(node, specs), judge.needed
+        return self.tracer.step(node, specs), list(judge.needed)
 
     def note(self, spec: Spec, factors: tuple[Factors, ...]) -> None:
         spec = self.specs[spec.tensor] = self.resized(spec, map(self.unknowns.resolved, formulas(spec)))
