@@ -24,6 +24,7 @@ PARTS = {
     "agreement": ("Agreement with the real runtime", "speed", "agreement"),
     "operators": ("Single operators", "operators", "measure"),
     "chores": ("Decoding, saving, comparing and fixing", "chores", "measure"),
+    "sizes": ("Formulas and assumed sizes", "sizes", "measure"),
     "memory": ("Memory", "footprint", "measure"),
     "growth": ("Growth", "growth", "measure"),
     "debugger": ("The debugger at 10,000 nodes", "growth", "debugging"),

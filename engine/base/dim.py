@@ -56,3 +56,8 @@ def derived(value: int, formula: str, *terms: Any) -> int:
 
 def ceil_div(size: int, step: int) -> int:
     return derived(-(-int(size) // int(step)), "ceil({} / {})", size, step)
+
+
+def plain(size: int, most: int) -> int:
+    """A size from 0 to `most`, to index with. It is found by comparing, which a trace sees, unlike indexing."""
+    return next((number for number in range(most + 1) if size == number), size)

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from engine.base import limits
+from engine.base.dim import plain
 from engine.base.errors import Violation, require
 from engine.ir.graph import Shape
 from engine.ir.spec import Spec
@@ -54,6 +55,7 @@ def addressed_shape(coordinates: Spec, shape: Shape, of: object, wraps: bool = T
     template = "{node} gets {depth} coordinates per index from {indices}, but {of} has only {rank} axes: {shape}"
     facts = {"depth": depth, "indices": coordinates, "of": of, "rank": len(shape), "shape": shape}
     require(depth <= len(shape), "index-depth", template, **facts)
+    depth = plain(depth, len(shape))
     if coordinates.value is not None:
         row_numbers(coordinates.value, shape, of, wraps)
     return coordinates.shape[:-1] + shape[depth:]

@@ -81,7 +81,9 @@ class Expr:
         return min(self.terms.items(), key=lambda term: (-len(term[0]), term[0]), default=((), 0))
 
     def __eq__(self, other: object) -> bool:
-        return self.terms == other.terms if isinstance(other, Expr) else self.number == other
+        if isinstance(other, Expr):
+            return self.terms == other.terms
+        return self.number is not None and self.number == other
 
     def __hash__(self) -> int:
         return hash(self.key if self.number is None else self.number)

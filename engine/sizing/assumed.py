@@ -43,7 +43,7 @@ def _candidates(graph: AnyGraph) -> Iterator[AnyGraph]:
     if any(tensor.shape is None for tensor in graph.inputs):
         yield _ranked(graph)
         return
-    free = _opened(graph)
+    free = opened(graph)
     axes = dynamic_axes(free)
     given = _given(graph, axes)
     wanted = usual_sizes(axes, given)
@@ -98,7 +98,7 @@ def linked_shapes(graph: Graph) -> dict[int, Shape]:
 
     A size of 1 that would only pass by broadcasting does not count as a choice.
     """
-    free = _opened(graph)
+    free = opened(graph)
     axes = dynamic_axes(free)
     given = _given(graph, axes)
     if not given or len(given) == len(axes) or len({axis.tensor for axis in axes.values()}) == 1:
@@ -112,7 +112,7 @@ def linked_shapes(graph: Graph) -> dict[int, Shape]:
     return {index: shape for index, shape in shapes.items() if shape != graph.tensors[index].shape}
 
 
-def _opened(graph: AnyGraph) -> AnyGraph:
+def opened(graph: AnyGraph) -> AnyGraph:
     """With -1 again on the axes that are dynamic in the file."""
     shapes = {}
     for tensor in graph.inputs:

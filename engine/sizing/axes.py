@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from engine.inference.layouts import layout_of
-from engine.ir.graph import Graph, Shape
+from engine.ir.graph import AnyGraph, Graph, Shape
 
 _USUAL = {"N": 1, "H": 224, "W": 224, "C": 3, "": 16}
 _FUNCTIONS = ("min", "max", "abs", "ceil", "floor")
@@ -52,3 +52,14 @@ def shapes_at(graph: Graph, axes: Mapping[str, Axis], sizes: Mapping[str, int]) 
     for name, axis in axes.items():
         shapes[axis.tensor][axis.axis] = sizes[name]
     return {index: tuple(shape) for index, shape in shapes.items()}
+
+
+def with_free_pictures(graph: AnyGraph) -> AnyGraph:
+    """With -1 for the height and the width of each input that has them."""
+    layouts = {tensor.index: layout_of(graph, tensor) for tensor in graph.inputs}
+    shapes = {
+        index: tuple(-1 if letter in "HW" else size for letter, size in zip(layout, graph.tensors[index].shape or ()))
+        for index, layout in layouts.items()
+        if layout
+    }
+    return graph.assume(shapes)

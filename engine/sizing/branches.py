@@ -120,10 +120,11 @@ def _merged(facts: Facts, guard: Relation, sides: tuple[Facts, Facts], yes: Expr
     fitting = [expr for expr, side in ((no, on_yes), (yes, on_no)) if side.proves(equal(yes, no))]
     if fitting:
         return min(fitting, key=lambda expr: len(expr.key))
-    if on_yes.proves(at_least(yes, no)) and on_no.proves(at_least(no, yes)):
-        return facts.simplified(maximum(yes, no))
-    if on_yes.proves(at_least(no, yes)) and on_no.proves(at_least(yes, no)):
-        return facts.simplified(minimum(yes, no))
+    for depth in (1, 2):
+        if on_yes.proves(at_least(yes, no), depth) and on_no.proves(at_least(no, yes), depth):
+            return facts.simplified(maximum(yes, no))
+        if on_yes.proves(at_least(no, yes), depth) and on_no.proves(at_least(yes, no), depth):
+            return facts.simplified(minimum(yes, no))
     return no + (yes - no) * facts.simplified(guard.indicator())
 
 

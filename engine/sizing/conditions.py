@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import reduce
 from typing import Any, Literal, NamedTuple
 
-from engine.sizing.algebra import Expr, as_expr, maximum, minimum, of_atom
+from engine.sizing.algebra import Expr, as_expr, maximum, minimum, of_atom, symbol
 
 _TESTS = {">=": operator.ge, "==": operator.eq, "!=": operator.ne}
 
@@ -122,6 +122,11 @@ def all_of(*conditions: Condition) -> Condition:
 
 def any_of(*conditions: Condition) -> Condition:
     return joined("or", conditions)
+
+
+def is_one(condition: Condition) -> bool:
+    """Whether it says that a symbol is 1, which is what lets that size broadcast."""
+    return len(condition.symbols) == 1 and condition == equal(symbol(*condition.symbols), 1)
 
 
 def substituted(condition: Condition, values: Mapping[str, Expr | int]) -> Condition:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 
-from engine.sizing.algebra import Atom, Expr, as_expr, of_atom, product
+from engine.sizing.algebra import Atom, Expr, of_atom, product
 from engine.sizing.conditions import (
     ALWAYS,
     NEVER,
@@ -97,13 +97,15 @@ class Facts:
             self._decided[condition] = self.impossible or self._decide(substituted(condition, self.definitions))
         return self._decided[condition]
 
-    def proves(self, condition: Condition) -> bool:
-        """Like `decide`, but it also goes through the cases of facts that have an "or"."""
-        if (known := self.decide(condition)) is not None:
-            return known
+    def proves(self, condition: Condition, depth: int = 1) -> bool:
+        """Like `decide`, but it also goes through the cases of up to `depth` facts that have an "or"."""
+        if (known := self.decide(condition)) is not None or not depth:
+            return bool(known)
         symbols = substituted(condition, self.definitions).symbols
         choices = [fact.parts for fact in self.joint if isinstance(fact, Junction) and fact.symbols & symbols]
-        return any(all(self.assuming(case).decide(condition) for case in cases) for cases in choices[-_MOST_CASES:])
+        return any(
+            all(self.assuming(case).proves(condition, depth - 1) for case in cases) for cases in choices[-_MOST_CASES:]
+        )
 
     def _decide(self, condition: Condition) -> bool | None:
         if condition in self.joint:
@@ -126,10 +128,10 @@ class Facts:
         return condition.test == "!=" if low > 0 or high < 0 else None
 
     def _related_bounds(self, expr: Expr) -> Bounds:
-        """Bounds that also use one fact which relates several symbols."""
+        """Bounds that also use one fact which relates several symbols, and shares a term with the formula."""
         low, high = self.bounds(expr)
         for fact in self.joint:
-            if isinstance(fact, Relation) and fact.test != "!=" and fact.symbols & expr.symbols:
+            if isinstance(fact, Relation) and fact.test != "!=" and any(fact.expr.terms.keys() & expr.terms):
                 for positive in (fact.expr, -fact.expr) if fact.test == "==" else (fact.expr,):
                     low, high = max(low, self.bounds(expr - positive)[0]), min(high, self.bounds(expr + positive)[1])
         return low, high
@@ -195,7 +197,14 @@ class Facts:
     def shortest(self, expr: Expr) -> Expr:
         """For people: each factor as the conditions on its symbol allow, such as `h` for `32 * ((h + 31) // 32)`."""
         number, factors = self.simplified(expr.substituted(self.definitions)).factors
-        return product([number, *map(self._shortest_factor, factors)]) if factors else as_expr(number)
+        parts = []
+        for factor in factors:
+            scaled = self._shortest_factor(factor * number)
+            # The number may undo a division, or part of one.
+            if scaled.factors[0] == 1 or all(atom.kind == "symbol" for atom in scaled.atoms):
+                factor, number = scaled, 1
+            parts.append(self._shortest_factor(factor))
+        return product([number, *parts])
 
     def _shortest_factor(self, expr: Expr) -> Expr:
         if len(expr.symbols) == 1 and (expr.atom is None or expr.atom.kind != "symbol"):
@@ -213,7 +222,7 @@ class Facts:
             arguments = [self.simplified(argument) for argument in atom.arguments]
             for loser in list(arguments) if atom.kind != "floor" else ():
                 leads = ((a - loser if atom.kind == "max" else loser - a) for a in arguments if a is not loser)
-                if any(self.decide(Relation(lead, ">=")) for lead in leads):
+                if any(self.proves(at_least(lead, 0)) for lead in leads):
                     arguments = [argument for argument in arguments if argument is not loser]
             return atom.of(arguments)
 

@@ -17,12 +17,13 @@ from engine.sizing.conditions import (
     any_of,
     at_least,
     equal,
+    is_one,
     parts_of,
     solved,
     substituted,
 )
 from engine.sizing.facts import Facts
-from engine.sizing.trace import trace
+from engine.sizing.trace import trace, traced
 
 # How many sizes of each symbol are looked at, for a condition that relates several
 _ALONE = 2**15
@@ -41,13 +42,10 @@ def link_in(condition: Condition) -> Condition | None:
     return cases[0] if len(cases) == 1 and len(cases[0].symbols) > 1 and solved(cases[0], str) else None
 
 
-def is_one(condition: Condition) -> bool:
-    return len(condition.symbols) == 1 and condition == equal(symbol(*condition.symbols), 1)
-
-
 def solve(conditions: Sequence[Condition], wanted: Mapping[str, int], given: Collection[str] = ()) -> Solution:
     """The `given` symbols stay. Of others that are linked, the first in `wanted` leads."""
     fixed = {name: wanted[name] for name in given}
+    fixed |= {name: 0 for name, size in forced(conditions, fixed).items() if not size}  # Facts has no empty axes
     hard = [substituted(condition, fixed) for condition in conditions]
     # Inputs that merely could differ, by broadcasting or because one is cut to fit, are meant to agree.
     links = [substituted(link, fixed) for link in map(link_in, map(_tightened, conditions)) if link]
@@ -61,11 +59,14 @@ def solve(conditions: Sequence[Condition], wanted: Mapping[str, int], given: Col
 
 def forced(conditions: Sequence[Condition], given: Mapping[str, int]) -> dict[str, int]:
     """The sizes that follow from the given ones through the links among the conditions."""
-    facts = Facts()
-    for link in filter(None, map(link_in, conditions)):
-        further = facts.assuming(substituted(link, given))
-        facts = facts if further.impossible else further
-    return {name: formula.number for name, formula in facts.definitions.items() if formula.number is not None}
+    known, links = dict(given), list(filter(None, map(link_in, conditions)))
+    while ready := [link for link in links if len(link.symbols - known.keys()) <= 1]:
+        for link in ready:
+            links.remove(link)
+            definition = solved(substituted(link, known), str)
+            if definition and definition[1].offset >= 0:
+                known[definition[0]] = definition[1].offset
+    return {name: size for name, size in known.items() if name not in given}
 
 
 def _tightened(condition: Condition) -> Condition:
@@ -140,7 +141,9 @@ def nearest_sizes(graph: Graph, wanted: Mapping[int, Shape], leads: Collection[i
     axes = dynamic_axes(graph)
     order = sorted(axes, key=lambda name: axes[name].tensor not in leads)
     sizes = {name: max(wanted[axes[name].tensor][axes[name].axis], 1) for name in order}
-    conditions = trace(graph, sizes).conditions
+    traced_once = traced(graph)
+    by_example = any(requirement.assumed for requirement in traced_once.requirements)
+    conditions = (trace(graph, sizes) if by_example else traced_once).conditions
     solutions = [solve(conditions, sizes)]
     first = solutions[0].sizes
     if solutions[0].valid and first != sizes:

@@ -1,6 +1,7 @@
 """Inference of a whole graph with a symbol on each dynamic axis of its inputs."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from engine.inference.infer import Inference
@@ -9,10 +10,13 @@ from engine.ir.graph import Graph, Node, Tensor
 from engine.ir.spec import Spec
 from engine.sizing.algebra import Expr, symbol
 from engine.sizing.axes import Axis, dynamic_axes, usual_sizes
-from engine.sizing.conditions import ALWAYS, NEVER, Condition, parts_of, solved
+from engine.sizing.conditions import ALWAYS, NEVER, Condition, all_of, any_of, is_one, parts_of, solved
 from engine.sizing.facts import Facts
 from engine.sizing.symbolic import expr_of
 from engine.sizing.tracer import Tracer
+
+_PLAIN = 80  # characters in the key of a comparison
+_MOST_SPLITS = 4
 
 
 class Requirement(NamedTuple):
@@ -35,7 +39,19 @@ class Trace(NamedTuple):
 
 def trace(graph: Graph, example: Mapping[str, int]) -> Trace:
     """`example` has a size for each of `dynamic_axes`. The model need not run at it."""
-    return _Tracing(graph, example).trace()
+    tracing = _Tracing(graph, example, {}, cautious=True)
+    with suppress(_Tangled):
+        return tracing.trace()
+    # One input can broadcast against another at first and fail much later. Until then it spoils every formula.
+    narrowed = {}
+    for condition in tracing.broadcasts[-_MOST_SPLITS:]:
+        cases = list(parts_of(condition, "or"))
+        for case in filter(is_one, list(cases)):
+            alone = all_of(case, *(other.negated() for other in cases if other != case))
+            if _Tracing(graph, example, {condition: alone}).trace().facts.impossible:
+                cases.remove(case)
+                narrowed[condition] = any_of(*cases)
+    return _Tracing(graph, example, narrowed).trace()
 
 
 def traced(graph: Graph) -> Trace:
@@ -49,9 +65,18 @@ def traced(graph: Graph) -> Trace:
     return vars(graph)["trace"]
 
 
+class _Tangled(Exception):
+    """A condition has grown long after inputs were found to broadcast."""
+
+
 class _Tracing(Inference):
-    def __init__(self, graph: Graph, example: Mapping[str, int]) -> None:
+    def __init__(
+        self, graph: Graph, example: Mapping[str, int], narrowed: Mapping[Condition, Condition], cautious: bool = False
+    ) -> None:
         super().__init__(graph, None)
+        self.cautious = cautious
+        self.broadcasts: list[Condition] = []  # the requirements that a size of 1 is one way to meet
+        self.narrowed = narrowed  # conditions to require in the place of others
         self.axes = dynamic_axes(graph)
         self.tracer = Tracer(graph, {name: example[name] for name in self.axes})
         self.requirements: list[Requirement] = []
@@ -79,12 +104,18 @@ class _Tracing(Inference):
     def resolve(self, node: Node, specs: Sequence[Spec]) -> Resolved:
         if self.tracer.facts.impossible:
             return halted(node, specs)
-        step = self.tracer.step(node, specs)
+        step = self.tracer.step(node, self.tracer.with_found_amounts(node, specs))
         if step.underived:
             self.underived.append(node.index)
+        if (
+            self.cautious
+            and self.broadcasts
+            and (step.underived or any(len(r.key) > _PLAIN for r in step.condition.relations()))
+        ):
+            raise _Tangled
         assumed = parts_of(step.assumed, "and")
         for part in parts_of(NEVER if step.resolved.status == "wrong" else step.condition, "and"):
-            self._require(part, node.index, part in assumed)
+            self._require(self.narrowed.get(part, part), node.index, part in assumed)
         return step.resolved
 
     def _require(self, condition: Condition, node: int, assumed: bool = False) -> None:
@@ -93,5 +124,7 @@ class _Tracing(Inference):
             if condition != ALWAYS and not tracer.facts.proves(condition):
                 self.requirements.append(Requirement(condition, node, assumed))
                 tracer.assume(condition)
+                if len(condition.symbols) > 1 and any(map(is_one, parts_of(condition, "or"))):
+                    self.broadcasts.append(condition)
         elif (definition := solved(condition, tracer.facts.place)) and definition[0] in tracer.found:
             tracer.assume(condition)  # any other says nothing about the inputs' sizes alone

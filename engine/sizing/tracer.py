@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from operator import is_
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +25,8 @@ from engine.sizing.facts import Facts
 from engine.sizing.symbolic import SymInt, Underivable, expr_of, sym_int
 
 _LONGEST_FORMULA = 600  # characters of its key
+_AMOUNTS = ("shape", "count", "per-axis", "per-axis-sides")  # roles of parameters
+_MOST_AMOUNTS = 8
 _CELL = "_cell"  # any one cell of a tensor
 
 
@@ -41,15 +44,15 @@ class Tracer:
         self.graph = graph
         self.example = dict(example)
         self.found: set[str] = set()  # the symbols of sizes that the data decides
-        self._judge = judge(Facts(list(example)), self.example)
+        self.judge = judge(Facts(list(example)), self.example)
         self._ends: dict[int, Sequence[Expr]] = {}  # by tensor, the two extreme values of one that counts positions
 
     @property
     def facts(self) -> Facts:
-        return self._judge.facts
+        return self.judge.facts
 
     def assume(self, condition: Condition) -> None:
-        self._judge.facts = self.facts.assuming(condition)
+        self.judge.facts = self.facts.assuming(condition)
 
     def symbol(self, name: str, example: int) -> Expr:
         """A further size, of at least 1."""
@@ -58,12 +61,12 @@ class Tracer:
 
     def size(self, formula: Expr | int) -> int:
         """For a Spec's dims, or a node's attributes."""
-        return sym_int(as_expr(formula), self._judge)
+        return sym_int(as_expr(formula), self.judge)
 
     def value(self, formulas: Sequence[Expr | int], dtype: np.dtype, shape: Sequence[int] | None = None) -> np.ndarray:
         """For a Spec's value: a vector of integers, unless it has another shape."""
         dims = (len(formulas),) if shape is None else tuple(shape)
-        return from_formulas(map(as_expr, formulas), dims, dtype, self._judge)
+        return from_formulas(map(as_expr, formulas), dims, dtype, self.judge)
 
     def step(self, node: Node, specs: Sequence[Spec]) -> Step:
         """The node's outputs and its condition, which is not assumed yet."""
@@ -80,23 +83,35 @@ class Tracer:
         unsized = [spec._replace(dims=None) if _holds_formula(spec.dims) else spec for spec in hidden]
         return Step(resolve(self.graph, node, unsized, inferring=False), underived=True)
 
+    def with_found_amounts(self, node: Node, specs: Sequence[Spec]) -> Sequence[Spec]:
+        """With new symbols for sizes that come as data, such as TopK's k, so that ranks and other axes stay known."""
+        definition, shown = traits(node), list(specs)
+        for name, position in definition.operand_positions(len(specs)).items() if definition.parameters else ():
+            spec = specs[position]
+            if spec.value is not None or spec.dims is None or _holds_formula(spec.dims) or spec.dtype.kind != "i":
+                continue
+            if definition.parameters[name].role in _AMOUNTS and spec.size <= _MOST_AMOUNTS:
+                amounts = [expr_of(size) for size in self._found([None] * spec.size)]
+                shown[position] = spec._replace(value=self.value(amounts, spec.dtype, spec.dims))
+        return shown
+
     def _current(self, spec: Spec) -> Spec:
-        """Without the symbols that equations have defined since it was made."""
-        known = self.facts.definitions
-        if not known or not any(
-            isinstance(n, SymInt) and not n.expr.symbols.isdisjoint(known) for n in spec.dims or ()
-        ):
-            return spec
-        return spec._replace(dims=tuple(self.size(expr_of(n).substituted(known)) for n in spec.shape))
+        """As what has been assumed since it was made simplifies it."""
+        dims = tuple(self._simplified(size) if isinstance(size, SymInt) else size for size in spec.dims or ())
+        return spec if all(map(is_, dims, spec.dims or ())) else spec._replace(dims=dims)
+
+    def _simplified(self, size: SymInt) -> int:
+        formula = self.facts.simplified(size.expr.substituted(self.facts.definitions))
+        return size if formula == size.expr else self.size(formula)
 
     def _explored(self, node: Node, specs: Sequence[Spec], folding: bool) -> Step:
         shown = self._with_ends(node, specs)
-        outcome = self._judge.explore(lambda: self._branch(node, specs, shown, folding))
+        outcome = self.judge.explore(lambda: self._branch(node, specs, shown, folding))
         resolved, values = outcome.detail
         parts = [part for part in parts_of(outcome.holds, "and") if not self.facts.proves(part)]
         if outcome.holds == NEVER or not outcome.form:
             return Step(resolved, all_of(*parts))
-        numbers = [self.facts.simplified(number) for number in outcome.numbers]
+        numbers = [self.facts.simplified(number.substituted(self.facts.definitions)) for number in outcome.numbers]
         if any(len(number.key) > _LONGEST_FORMULA for number in numbers):
             raise Underivable
         formulas, outputs = iter(numbers), []
@@ -110,9 +125,9 @@ class Tracer:
 
     def _cells(self, formulas: list[Expr], spec: Spec, traced: np.ndarray) -> np.ndarray:
         """`traced` is the value on one branch. Its floats know how they were rounded, so they stay if they can."""
-        value = from_formulas(iter(formulas), spec.shape, spec.dtype, self._judge)
+        value = from_formulas(iter(formulas), spec.shape, spec.dtype, self.judge)
         same = isinstance(value, Cells) and spec.dtype.kind == "f"
-        return traced if same and formulas == formulas_in(traced, spec.dtype, self._judge) else value
+        return traced if same and formulas == formulas_in(traced, spec.dtype, self.judge) else value
 
     def _branch(self, node: Node, specs: Sequence[Spec], shown: Sequence[Spec], folding: bool) -> Outcome:
         try:
@@ -127,7 +142,7 @@ class Tracer:
             return Outcome(NEVER, detail=(resolved, values))
         form, numbers = [], []
         for spec, value in zip(resolved.outputs, values):
-            cells = [] if value is None else formulas_in(value, spec.dtype, self._judge)
+            cells = [] if value is None else formulas_in(value, spec.dtype, self.judge)
             form.append((None if spec.dims is None else spec.rank, None if value is None else len(cells)))
             numbers += [*map(expr_of, spec.dims or ()), *cells]
         return Outcome(ALWAYS, tuple(form), numbers, (resolved, values))
@@ -136,15 +151,15 @@ class Tracer:
         op, outputs = resolved.op, resolved.outputs
         assert op
         if isinstance(op, Measuring):
-            return [Cells(op.measure(specs[0].shape), outputs[0].dtype, self._judge)]
+            return [Cells(op.measure(specs[0].shape), outputs[0].dtype, self.judge)]
         if not op.folds or op.updates or resolved.converts or any(spec.value is None for spec in specs):
             return None
         if any(_holds_formula(spec.dims) or spec.size > MOST_CELLS for spec in outputs):
             return None
         if _holds_formula(tuple(op.populated.values())) or not any(isinstance(spec.value, Cells) for spec in op.inputs):
             return None  # kernels read their parameters as plain numbers
-        results = computed(op, [specs[position].known() for position in op.positions], self._judge)
-        return [Cells(result.reshape(spec.shape), spec.dtype, self._judge) for result, spec in zip(results, outputs)]
+        results = computed(op, [specs[position].known() for position in op.positions], self.judge)
+        return [Cells(result.reshape(spec.shape), spec.dtype, self.judge) for result, spec in zip(results, outputs)]
 
     def _abstract(self, step: Step) -> Step:
         """With what inference knows of a list or a function."""
@@ -217,9 +232,9 @@ class Tracer:
         arrays = [cell if spec is source else spec.known() for spec in op.inputs]
 
         def apply() -> Outcome:
-            return Outcome(ALWAYS, (), [expr_of(computed(op, arrays, self._judge)[0].item())])
+            return Outcome(ALWAYS, (), [expr_of(computed(op, arrays, self.judge)[0].item())])
 
-        (result,) = self._judge.explore(apply).numbers
+        (result,) = self.judge.explore(apply).numbers
         if _CELL in (result - symbol(_CELL) * result.terms.get(tuple(symbol(_CELL).atoms), 0)).symbols:
             raise Underivable  # only a linear step is sure to take extremes to extremes
         return [result.substituted({_CELL: end}) for end in ends]

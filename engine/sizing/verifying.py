@@ -84,8 +84,8 @@ def _withdrawn(report: Report, sizes: Mapping[str, int], shapes: dict[int, tuple
             right: list[Expr | None] = [None] * len(spec.dims)
             if told is not None and len(told) == len(spec.dims):
                 values |= {formula: formula.at(sizes) for formula in told if formula and formula not in values}
-                right = [f if f is None or values[f] == size else None for f, size in zip(told, spec.dims)]
-            if told != tuple(right):
+                right = [f if f and values[f] == size else None for f, size in zip(told, spec.dims)]
+            if None in right or told is None:
                 shapes[spec.tensor] = tuple(right)
                 nodes.append(resolved.node.name)
     return nodes

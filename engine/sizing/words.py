@@ -9,12 +9,11 @@ from engine.base.errors import some_of
 from engine.ir.graph import Graph
 from engine.sizing.algebra import Expr, symbol
 from engine.sizing.axes import Axis
-from engine.sizing.conditions import ALWAYS, Condition, Relation, all_of, any_of, parts_of, substituted
+from engine.sizing.conditions import ALWAYS, Condition, Relation, all_of, any_of, is_one, parts_of, substituted
 from engine.sizing.facts import Facts
 from engine.sizing.notation import written_condition
 from engine.sizing.periodic import Allowed, Aperiodic
 from engine.sizing.ranges import limits_of
-from engine.sizing.solving import is_one
 from engine.sizing.trace import Requirement, Trace, traced
 
 _AXIS_WORDS = {"N": "batch size", "H": "height", "W": "width", "C": "channel count"}

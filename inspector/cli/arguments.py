@@ -8,6 +8,7 @@ from importlib import import_module
 COMMANDS = {
     "check": "infer every shape, and explain errors with trails and fixes",
     "run": "compute the outputs",
+    "sizes": "give the sizes that a model takes and gives as formulas, or what pins a fixed one",
     "resize": "move a model to another size or batch, as a fresh export would be",
     "edit": "save an edited copy",
     "compare": "find the first node that diverges from a reference",

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+from collections.abc import Mapping
+
 from engine.compare.compare import Comparison
 from engine.inference.report import Report
 from engine.model.edits import SetValue
@@ -73,9 +75,13 @@ def show_model_graph(
     height: str,
     trail: Trail | None = None,
     heat: Heat | None = None,
+    relabelled: Mapping[int, str] | None = None,
 ) -> None:
+    """`relabelled` has other words for the edges' shapes, by tensor."""
     debugger = session.debugger
     labels, marks = session.cached("graph", lambda: _from_check(session.report), session.report)
+    if relabelled:
+        labels = {index: relabelled.get(index, label) for index, label in labels.items()}
     moving: dict[Mark, list[int]] = {
         "failed": [*marks["failed"], *(found.node_index for found in session.failure if found.node_index is not None)],
         "edited": _edited(session.model),

@@ -5,7 +5,7 @@ import streamlit as st
 from engine.analysis.costs import Costs, costs
 from engine.base.errors import counted
 from inspector.graph import Heat, Trail
-from inspector.markup.controls import bar, segments, select
+from inspector.markup.controls import bar, segments, select, toggle
 from inspector.markup.tags import tag
 from inspector.node_table import COST_TITLES, cost_words, node_rows, totals
 from inspector.state.session import Session
@@ -16,11 +16,13 @@ from inspector.views.pane import show_pane
 
 _HEIGHT = "calc(var(--body) - 74px)"
 _COSTED_UNASKED = 2000  # nodes; on a larger graph, a step should not wait for totals that nobody asked for
-_VIEWS = ("Graph", "Table")
+_FORMULAS = "Show sizes as formulas"
+_VIEWS = ("Graph", "Table", "Sizes")
 
 
 def shows_table(space: Workspace) -> bool:
-    return space.chosen("graph-view", _VIEWS) == "Table"
+    """Whether one of the views that need half the page has the graph's place."""
+    return space.chosen("graph-view", _VIEWS) != "Graph"
 
 
 def _costs_of(session: Session) -> Costs:
@@ -29,24 +31,35 @@ def _costs_of(session: Session) -> Costs:
 
 
 def show(space: Workspace, trail: Trail | None) -> None:
-    session, tabulating = space.session, shows_table(space)
+    session, view = space.session, space.chosen("graph-view", _VIEWS)
+    dynamic = any(-1 in (session.model.stored(t.index).shape or ()) + (t.shape or ()) for t in session.model.inputs)
+    as_formulas = dynamic and space.choices.get("formulas") == "true"
     titles = {"family": "family", **COST_TITLES}
     if session.comparison and session.compared == session.revision:
         titles["error"] = "error"
     colouring = space.chosen("colouring", titles)
     colourings = {field: f"Colour by {title}" for field, title in titles.items()}
     controls = bar(
-        segments(_VIEWS, space.chosen("graph-view", _VIEWS), remember("graph-view"), "graph-view"),
+        segments(_VIEWS, view, remember("graph-view"), "graph-view"),
         tag("span.grow"),
-        not tabulating and select("Colour", colourings, colouring, remember("colouring"), "colouring"),
+        view == "Graph" and dynamic and toggle("f(x)", as_formulas, remember("formulas"), "formulas", title=_FORMULAS),
+        view == "Graph" and select("Colour", colourings, colouring, remember("colouring"), "colouring"),
         style="small",
     )
     show_pane(controls, key="graph-bar")
-    if tabulating:
+    if view == "Table":
         _table(session)
+    elif view == "Sizes":
+        from inspector.workbench import sizes_pane
+
+        sizes_pane.show(session)
+    elif as_formulas:
+        from inspector.workbench import sizes_pane
+
+        sizes_pane.show_graph_with_formulas(session, trail, _heat(session, colouring))
     else:
         show_model_graph(session, "graph", _HEIGHT, trail, _heat(session, colouring))
-    wanted = len(session.model.nodes) <= _COSTED_UNASKED or tabulating or colouring in COST_TITLES
+    wanted = len(session.model.nodes) <= _COSTED_UNASKED or view == "Table" or colouring in COST_TITLES
     st.html(
         tag("span.totals", counted(len(session.model.nodes), "node"), wanted and f" · {totals(_costs_of(session))}")
     )

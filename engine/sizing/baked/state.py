@@ -55,7 +55,7 @@ class State:
 
     def step(self, node: Node, specs: Sequence[Spec]) -> tuple[Step, list[Equation]]:
         """The node's own rule on these inputs, and the sizes that it needs to be equal."""
-        judge = self.tracer._judge
+        judge = self.tracer.judge
         assert isinstance(judge, ExampleJudge)
         judge.needed = {}
         judge.ranks = [None if old.dims is None else old.rank for old in self.report.nodes[node.index].outputs]

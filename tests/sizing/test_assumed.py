@@ -1,0 +1,74 @@
+"""Sizes that come from the conditions: assumed, linked and nearest ones."""
+
+import pytest
+
+import engine
+import sample_models
+from engine.sizing.assumed import at_assumed_sizes, linked_shapes
+from engine.sizing.solving import nearest_sizes
+from tests import exports
+
+
+def shapes(model):
+    return [tensor.shape for tensor in model.inputs]
+
+
+@pytest.mark.parametrize("name", exports.CASES)
+def test_no_dynamic_export_gets_a_false_error(name):
+    assert not engine.check(at_assumed_sizes(exports.load(f"{name}.dynamic"))).errors
+
+
+def test_a_size_that_no_list_would_have_is_solved_for():
+    net = engine.Builder("odd")
+    flat = net.add("Flatten", "flat", net.input("image", (-1, -1, -1, 3)), axis=1)
+    model = net.model(net.add("Reshape", "rows", flat, shape=(0, 37 * 41 * 3)))
+    assert sorted(shapes(at_assumed_sizes(model))[0]) == [1, 3, 37, 41]
+
+
+def test_an_error_is_not_one_of_the_assumed_sizes():
+    model = exports.load("gpt2_kv.dynamic")
+    last = [node for node in model.nodes if node.kind == "Softmax"][-1]
+    (error,) = engine.check(at_assumed_sizes(model.edit(last.index, axis=[9]))).errors
+    assert error.node_index == last.index
+
+
+@pytest.mark.parametrize("past", [0, 1, 20])
+def test_linked_inputs_follow_the_one_that_is_set(past):
+    model = exports.load("gpt2_kv.dynamic").resize({"k0": (1, 5, 8, 4)}).resize({"k0": (1, past, 8, 4)})
+    expected = [(1, 1), (1, past + 1), (1, 1), *[(1, past, 8, 4)] * 12]
+    assert shapes(model.assume(linked_shapes(model))) == expected
+    assert shapes(at_assumed_sizes(model)) == expected
+
+
+def test_only_what_is_forced_is_linked():
+    model = exports.load("bert.dynamic")
+    assert linked_shapes(model) == {}
+    assert linked_shapes(model.resize({"ids": (-1, 24)})) == {model.input("mask").index: (-1, 24)}
+    assert linked_shapes(model.resize({"ids": (2, 24), "mask": (1, 24)})) == {}
+
+
+def test_a_size_that_cannot_pass_is_still_followed():
+    sized = at_assumed_sizes(exports.load("bert.dynamic").resize({"ids": (3, 600)}))
+    assert shapes(sized) == [(3, 600), (3, 600)]
+    assert engine.check(sized).errors
+
+
+def test_the_nearest_sizes_on_both_sides():
+    model = exports.load("yolo.dynamic")
+    (index,) = model.input_indices
+    assert nearest_sizes(model, {index: (1, 99, 128, 3)}) == [{index: (1, h, 128, 3)} for h in (96, 105)]
+    assert nearest_sizes(model, {index: (2, 96, 128, 3)}) == [{index: (2, 96, 128, 3)}]
+
+
+def test_the_nearest_sizes_follow_the_leading_input():
+    model = exports.load("bert.dynamic")
+    ids, mask = model.input_indices
+    assert nearest_sizes(model, {ids: (1, 5000), mask: (1, 16)}, [ids]) == [{ids: (1, 512), mask: (1, 512)}]
+    assert nearest_sizes(model, {ids: (1, 16), mask: (1, 20)}, [mask]) == [{ids: (1, 20), mask: (1, 20)}]
+
+
+def test_a_model_that_fails_at_every_size_has_none():
+    model = engine.load(sample_models.path("broken_axis"))
+    free = model.assume({tensor.index: (-1,) * len(tensor.shape) for tensor in model.inputs})
+    assert nearest_sizes(free, {tensor.index: tensor.shape for tensor in model.inputs}) == []
+    assert engine.sizes(free).conditions == ["False"]
