@@ -43,7 +43,7 @@ def survey(model: Model) -> Survey:
     own, errors = sizes(model), check(at_assumed_sizes(model)).errors
     if own.axes:
         return Survey(own, errors, [], None if errors else own)
-    pinned, freed = pins(model), with_free_pictures(model)
+    pinned, freed = pins(at_assumed_sizes(model)), with_free_pictures(model)
     usable = not pinned and freed is not model and not check(at_assumed_sizes(freed)).errors
     return Survey(own, errors, pinned, sizes(freed) if usable else None)
 

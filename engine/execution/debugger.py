@@ -133,7 +133,7 @@ class Debugger:
             own = array.copy()
             own.flags.writeable = False
             self._arrays[index] = next(_serials), own
-        misfits = {i: a.shape for i, a in arrays.items() if not fits(a.shape, self.model.tensors[i].shape or ())}
+        misfits = {i: a.shape for i, a in arrays.items() if not fits(a.shape, self.model.tensors[i].shape)}
         self.adopt(self.model.resize(misfits))
 
     def generate(self, pattern: Pattern, seed: int = 0) -> None:
@@ -147,7 +147,7 @@ class Debugger:
         arrays = (
             (tensor, self._arrays[tensor.index][1]) for tensor in self.model.inputs if tensor.index in self._arrays
         )
-        return {t.index: array for t, array in arrays if array.dtype == t.dtype and fits(array.shape, t.shape or ())}
+        return {t.index: array for t, array in arrays if array.dtype == t.dtype and fits(array.shape, t.shape)}
 
     def _restart_timeline(self) -> None:
         previous, given = getattr(self, "timeline", None), self.given

@@ -16,6 +16,8 @@ from engine.format.source import Blob, Source
 
 if TYPE_CHECKING:
     from engine.inference.report import Report
+    from engine.sizing.formulas import Sizes
+    from engine.sizing.trace import Trace
 
 Shape = tuple[int, ...]
 Key = str | int  # a name, or an index where names repeat
@@ -24,7 +26,7 @@ Key = str | int  # a name, or an index where names repeat
 class Tensor(NamedTuple):
     index: int  # type: ignore[assignment]
     name: str
-    shape: Shape | None  # None on a result whose shape the file does not store; -1 marks a dynamic size
+    shape: Shape | None  # None on a result or an input with no stored shape; -1 marks a dynamic size
     dtype: np.dtype  # object for anything that is not an array of numbers
     format: str = "NHWC"
     data: Blob | None = None  # set on constants only
@@ -61,8 +63,10 @@ class Subgraph(NamedTuple):
     nodes: tuple[int, ...]  # in an order in which they can run; those on or behind a cycle come last
 
 
-def fits(shape: Shape, declared: Shape) -> bool:
-    """Whether a shape is one that `declared` allows, where -1 stands for any size."""
+def fits(shape: Shape, declared: Shape | None) -> bool:
+    """Whether a shape is one that `declared` allows, where -1 stands for any size and None for any rank."""
+    if declared is None:
+        return True
     return len(shape) == len(declared) and all(wanted in (size, -1) for size, wanted in zip(shape, declared))
 
 
@@ -144,6 +148,8 @@ class Reports:
 
     own: "Report | None" = None
     latest_run: "tuple[dict[int, Shape], Report] | None" = None  # its input shapes, and the report at those
+    trace: "Trace | None" = None
+    sizes: "Sizes | None" = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)

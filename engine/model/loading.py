@@ -82,6 +82,9 @@ def _assemble(reader: Reader, root: Table) -> Model:
     given = {*inputs, *(index for subgraph in subgraphs[1:] for index in subgraph.inputs)}
     files = ExternalFiles(source)
     tensors = [_tensor(files, i, row, i in given, i in made) for i, row in enumerate(tensor_rows)]
+    for index in inputs:  # absent dims leave the rank open, where empty ones are a scalar's
+        if "dims" not in tensor_rows[index] and tensors[index].dtype != OPAQUE:
+            tensors[index] = tensors[index]._replace(shape=None)
     if any(UNKNOWN in row for row in tensor_rows):
         nodes = tuple(_with_unknown_tensor_fields(node, tensors, tensor_rows) for node in nodes)
     settle_channel_axes(tensors, nodes, release)

@@ -10,7 +10,7 @@ from engine.base.errors import UsageError
 from engine.inference.infer import check
 from engine.ir.graph import Graph, Key, Shape
 from engine.sizing.algebra import Expr
-from engine.sizing.assumed import at_assumed_sizes
+from engine.sizing.assumed import assumed_shapes, at_assumed_sizes
 from engine.sizing.notation import written
 from engine.sizing.trace import traced
 from engine.sizing.verifying import verified
@@ -23,24 +23,27 @@ class Sizes:
     """docs/sizes.md describes it. Formulas and conditions are Python expressions of the names in `inputs`."""
 
     def __init__(self, graph: Graph) -> None:
+        unknown = [tensor.index for tensor in graph.inputs if tensor.shape is None]
+        assumed = assumed_shapes(graph) if unknown else {}
+        ranks = {index: len(assumed[index]) for index in unknown}
+        graph = graph.assume({index: (-1,) * rank for index, rank in ranks.items()})
         self._graph, self._trace = graph, traced(graph)
         self._shapes, self.doubts = verified(graph, self._trace)
         self._names = shared_names(self._trace)
         self._written: dict[Expr, int | str] = {}
         self.axes = self._trace.axes
-        for tensor in graph.inputs:
-            if tensor.shape is None:
-                self.doubts.append(f"{tensor.name} has no stored shape: give it a rank, with -1 for each open size.")
+        for index, rank in ranks.items():
+            self.doubts.append(f"{graph.tensors[index].name} has no stored shape, and is assumed to have {rank} axes.")
 
     def __repr__(self) -> str:
         return f"<Sizes {self.inputs} -> {self.outputs} if {self.conditions}>"
 
     @cached_property
-    def inputs(self) -> list[Formulas | None]:
-        shapes: dict[int, Any] = {t.index: None if t.shape is None else list(t.shape) for t in self._graph.inputs}
+    def inputs(self) -> list[Formulas]:
+        shapes: dict[int, Any] = {t.index: list(t.shape or ()) for t in self._graph.inputs}
         for name, axis in self.axes.items():
             shapes[axis.tensor][axis.axis] = written(self._names[name]) if name in self._names else name
-        return [None if shape is None else tuple(shape) for shape in shapes.values()]
+        return [tuple(shape) for shape in shapes.values()]
 
     @cached_property
     def outputs(self) -> list[Formulas | None]:
@@ -82,9 +85,9 @@ class Sizes:
 
 def sizes(model: Graph) -> Sizes:
     """The sizes that a model takes and gives."""
-    if "sizes" not in vars(model):
-        vars(model)["sizes"] = Sizes(model)
-    return vars(model)["sizes"]
+    if model.reports.sizes is None:
+        model.reports.sizes = Sizes(model)
+    return model.reports.sizes
 
 
 def dynamic_shape(graph: Graph, tensor: Key) -> Shape | None:

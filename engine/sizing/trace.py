@@ -56,13 +56,13 @@ def trace(graph: Graph, example: Mapping[str, int]) -> Trace:
 
 def traced(graph: Graph) -> Trace:
     """The trace at the usual sizes, which the graph keeps."""
-    if "trace" not in vars(graph):
+    if graph.reports.trace is None:
         example = usual_sizes(dynamic_axes(graph), {})
         found = trace(graph, example)
         if found.facts.impossible and any(requirement.assumed for requirement in found.requirements):
             found = trace(graph, {name: size + 1 for name, size in example.items()})  # a size of 1 changed a rank
-        vars(graph)["trace"] = found
-    return vars(graph)["trace"]
+        graph.reports.trace = found
+    return graph.reports.trace
 
 
 class _Tangled(Exception):

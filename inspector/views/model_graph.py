@@ -1,8 +1,7 @@
 """The graph of a session's model, with its shapes and the state of each node."""
 
-from dataclasses import replace
-
 from collections.abc import Mapping
+from dataclasses import replace
 
 from engine.compare.compare import Comparison
 from engine.inference.report import Report

@@ -1,11 +1,15 @@
 """Sizes that come from the conditions: assumed, linked and nearest ones."""
 
+from dataclasses import replace
+
+import numpy as np
 import pytest
 
 import engine
 import sample_models
 from engine.sizing.assumed import at_assumed_sizes, linked_shapes
 from engine.sizing.solving import nearest_sizes
+from sample_models import layers
 from tests import exports
 
 
@@ -72,3 +76,27 @@ def test_a_model_that_fails_at_every_size_has_none():
     free = model.assume({tensor.index: (-1,) * len(tensor.shape) for tensor in model.inputs})
     assert nearest_sizes(free, {tensor.index: tensor.shape for tensor in model.inputs}) == []
     assert engine.sizes(free).conditions == ["False"]
+
+
+def without_stored_shapes(net, *outputs):
+    model = net.model(*outputs)
+    tensors = tuple(t._replace(shape=None) if t.index in model.input_indices else t for t in model.tensors)
+    return engine.load(engine.to_bytes(replace(model, tensors=tensors)))
+
+
+def test_an_input_with_no_stored_shape_has_an_unknown_rank():
+    net = engine.Builder("open")
+    gain, x = net.input("gain", ()), net.input("x", (1, 4, 4, 2))
+    model = without_stored_shapes(net, layers.random_conv(net, "conv", x, 2, 3), net.add("Abs", "abs", gain))
+    assert shapes(model) == [None, None]
+    assert shapes(at_assumed_sizes(model)) == [(), (1, 224, 224, 2)]
+    assert engine.run(model, [np.float32(2), np.ones((1, 5, 7, 2), "f4")])[0].shape == (1, 5, 7, 3)
+    sizes = engine.sizes(model)
+    assert sizes.outputs == [("n", "h", "w", 3), ()]
+    assert "assumed to have 4 axes" in sizes.doubts[1]
+    assert shapes(engine.load(engine.to_bytes(model.resize({"gain": ()})))) == [(), None]
+
+
+def test_linked_inputs_follow_in_the_saved_file():
+    model = exports.load("bert.dynamic").resize({"ids": (1, 9)}).resize({"ids": (2, 12)})
+    assert shapes(engine.load(engine.to_bytes(model))) == [(2, 12), (2, 12)]
