@@ -86,16 +86,16 @@ def _is_integer_constant(parameter: Parameter) -> bool:
 
 # Per kind: the parameters that can have it, and how the wrong value is drawn.
 _KINDS: dict[str, tuple[Callable[[Parameter], bool], Callable[[Random, Parameter], Any]]] = {
-    "stride, kernel, dilation or block": (lambda k: k.role == "spatial", _window),
-    "padding": (lambda k: k.role in ("sides", "per-axis-sides"), _padding),
-    "axis": (lambda k: k.role in ("axis", "axes"), lambda r, k: _one_entry(r, k, lambda _: r.randrange(-1, 5))),
-    "permutation": (lambda k: k.role == "permutation", _shuffled),
-    "target shape": (lambda k: k.role == "shape", lambda r, k: r.choice([_number, _number, _shuffled])(r, k)),
-    "offset or count": (lambda k: k.role in ("per-axis", "count"), _number),
-    "enum": (lambda k: bool(k.choices), lambda r, k: r.choice(k.choices)),
-    "flag": (lambda k: k.type == "bool", lambda r, k: not k.value),
-    "constant in a computed shape": (lambda k: k.role == "plain" and _is_integer_constant(k), _number),
-    "dtype": (_is_integer_constant, lambda r, k: r.choice(["int64", "float32"])),
+    "stride, kernel, dilation or block": (lambda p: p.role == "spatial", _window),
+    "padding": (lambda p: p.role in ("sides", "per-axis-sides"), _padding),
+    "axis": (lambda p: p.role in ("axis", "axes"), lambda rng, p: _one_entry(rng, p, lambda _: rng.randrange(-1, 5))),
+    "permutation": (lambda p: p.role == "permutation", _shuffled),
+    "target shape": (lambda p: p.role == "shape", lambda rng, p: rng.choice([_number, _number, _shuffled])(rng, p)),
+    "offset or count": (lambda p: p.role in ("per-axis", "count"), _number),
+    "enum": (lambda p: bool(p.choices), lambda rng, p: rng.choice(p.choices)),
+    "flag": (lambda p: p.type == "bool", lambda rng, p: not p.value),
+    "constant in a computed shape": (lambda p: p.role == "plain" and _is_integer_constant(p), _number),
+    "dtype": (_is_integer_constant, lambda rng, p: rng.choice(["int64", "float32"])),
 }
 
 
@@ -142,8 +142,9 @@ def faults(models: Sequence[Model], count: int, seed: int) -> Iterator[Fault]:
             return (fault.healthy, *(tensor.shape for tensor in fault.faulty.inputs)), fault
         model, found = rng.choice(sites[kind])
         node, parameter = rng.choice(found)
-        field = parameter.name + DTYPE_SUFFIX * (kind == "dtype")
-        faulty = model.edit(node.index, **{field: _KINDS[kind][1](rng, parameter)})
+        name = parameter.name + DTYPE_SUFFIX if kind == "dtype" else parameter.name
+        _, draw_wrong_value = _KINDS[kind]
+        faulty = model.edit(node.index, **{name: draw_wrong_value(rng, parameter)})
         return (model, faulty.edits), Fault(kind, node.name, model, faulty)
 
     kinds = [kind for kind in sites if sites[kind]]
@@ -156,7 +157,7 @@ def faults(models: Sequence[Model], count: int, seed: int) -> Iterator[Fault]:
                 key, fault = drawn(kind)
                 if key not in seen and engine.check(fault.faulty, engine.check(fault.healthy)).errors:
                     seen.add(key)
-                    kinds.append(kind)  # a kind that has run dry drops out
+                    kinds.append(kind)  # only a kind that still gives new faults is queued again
                     yield fault
                     break
 
