@@ -29,7 +29,7 @@ _serials = itertools.count()
 class Debugger:
     """The cursor counts the steps that are done. Inputs that are not given follow `pattern` and `seed`.
 
-    Whatever would carry out a node that is wrong raises ModelError, and leaves the cursor before that node.
+    Any method that would run a wrong node raises ModelError, and leaves the cursor before that node.
     """
 
     def __init__(
@@ -42,21 +42,26 @@ class Debugger:
     ) -> None:
         self.breakpoints: set[int] = set()  # node indices; a run stops just after them
         self.cursor = 0
-        self.pattern, self.seed = pattern, seed
-        self._history, self._place = [model], 0
+        self.pattern = pattern
+        self.seed = seed
+        self._history = [model]
+        self._place = 0
         self._arrays: dict[int, tuple[int, np.ndarray]] = {}
         self._lineage = Lineage()
         self._float16 = bool(float16)
         self.timeline: Timeline
         self.feed({} if inputs is None else inputs)
-        self._history, self._place = [self.model], 0
+        self._history = [self.model]
+        self._place = 0
 
     def fork(self) -> "Debugger":
-        """One in the same state that moves on its own, and finds the same values already computed."""
-        twin = copy.copy(self)
-        twin.breakpoints, twin._history, twin._arrays = set(), list(self._history), dict(self._arrays)
-        twin._restart_timeline()
-        return twin
+        """An independent debugger in the same state, which shares the values that are already computed."""
+        forked = copy.copy(self)
+        forked.breakpoints = set()
+        forked._history = list(self._history)
+        forked._arrays = dict(self._arrays)
+        forked._restart_timeline()
+        return forked
 
     # The model and its edits
 
@@ -103,11 +108,13 @@ class Debugger:
         self.adopt(self.model.resize(shapes))
 
     def undo(self) -> None:
-        self._place -= self.can_undo
+        if self.can_undo:
+            self._place -= 1
         self._restart_timeline()
 
     def redo(self) -> None:
-        self._place += self.can_redo
+        if self.can_redo:
+            self._place += 1
         self._restart_timeline()
 
     def reset(self) -> None:
@@ -138,7 +145,9 @@ class Debugger:
 
     def generate(self, pattern: Pattern, seed: int = 0) -> None:
         """Forget the given arrays, and fill all inputs with seeded "random" values or with a "count" from 0."""
-        self.pattern, self.seed, self._arrays = pattern, seed, {}
+        self.pattern = pattern
+        self.seed = seed
+        self._arrays = {}
         self._restart_timeline()
 
     @property
@@ -150,7 +159,8 @@ class Debugger:
         return {t.index: array for t, array in arrays if array.dtype == t.dtype and fits(array.shape, t.shape)}
 
     def _restart_timeline(self) -> None:
-        previous, given = getattr(self, "timeline", None), self.given
+        previous = getattr(self, "timeline", None)
+        given = self.given
         sized = self.model.assume({index: array.shape for index, array in given.items()})
         sized = at_assumed_sizes(sized)
         check(sized, like=previous.report if previous else None)
@@ -160,12 +170,13 @@ class Debugger:
                 feeds[tensor.index] = Feed(("given", self._arrays[tensor.index][0]), given[tensor.index].view)
             else:
                 sample = Sample(tensor.shape or (), tensor.dtype.name, self.pattern, format=tensor.format)
-                key, make = (self._lineage.serial, sample, self.seed + place), partial(sample.array, self.seed + place)
+                key = (self._lineage.serial, sample, self.seed + place)
+                make = partial(sample.array, self.seed + place)
                 feeds[tensor.index] = Feed(key, partial(memory.remember, key, make, self._lineage))
         if len(self._lineage.seconds) > 4 * len(sized.nodes) + 1000:
             self._lineage.seconds.clear()
         timeline = Timeline(sized, feeds, self._lineage, self._float16)
-        self.cursor = _sound_steps(timeline, self.cursor)
+        self.cursor = _steps_before_failure(timeline, self.cursor)
         self.timeline = timeline
 
     # The cursor
@@ -187,7 +198,7 @@ class Debugger:
             return False
 
     def step(self) -> Step | None:
-        """Carry out the next node. At the end, do nothing."""
+        """Run the next node. At the end, do nothing."""
         step = next(self.timeline.steps_from(self.cursor), None)
         if step:
             self.timeline.results(step)
@@ -219,7 +230,8 @@ class Debugger:
 
     def steps_to(self, node: Key) -> Iterator[Step]:
         """As `run_to`, one step at a time."""
-        index, start = self.model.node(node).index, self.cursor
+        index = self.model.node(node).index
+        start = self.cursor
         behind = self.visit_of(index)
         repeats = len(self.model.subgraphs) > 1 and index not in self.model.subgraphs[0].nodes
         while (repeats or not behind) and (step := self.step()):
@@ -234,7 +246,8 @@ class Debugger:
 
     def visit_of(self, node: Key) -> Step | None:
         """The node's latest step before the cursor."""
-        index, steps = self.model.node(node).index, self.timeline.steps
+        index = self.model.node(node).index
+        steps = self.timeline.steps
         return next((steps[n] for n in reversed(range(self.cursor)) if steps[n].visit.node.index == index), None)
 
     def peek(self, tensor: Key) -> np.ndarray | None:
@@ -284,7 +297,7 @@ class Debugger:
         return self.provenance(node).behind(cell).masks
 
 
-def _sound_steps(timeline: Timeline, most: int) -> int:
+def _steps_before_failure(timeline: Timeline, most: int) -> int:
     """How many steps come before the first that is known to fail."""
     count = 0
     with suppress(ModelError):
