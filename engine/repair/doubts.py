@@ -1,11 +1,13 @@
 """What is not proven about a fix. Passing shapes prove nothing of the values, and neither do the stored shapes."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from engine.base.errors import counted, some_of
 from engine.inference.report import Report
 from engine.ir.graph import Node
-from engine.model.edits import Resize
+from engine.model.edits import Edit, Resize
 from engine.model.model import Model
 from engine.model.parameters import Parameter
 from engine.ops import traits
@@ -37,9 +39,10 @@ def of_retyping(node: Node, parameter: Parameter, dtype: np.dtype) -> tuple[str,
     return (f"{node.name} may give other results with {parameter.name} as {dtype} than as {old}.",)
 
 
-def of_other_edits(searched: Model, fixed: Model) -> tuple[str, ...]:
-    """The user's edits that stay in the fixed model."""
-    kept = [edit.name for edit in searched.edits if not isinstance(edit, Resize) and edit in fixed.edits]
+def of_other_edits(searched: Model, fixed: Model, own: Sequence[Edit]) -> tuple[str, ...]:
+    """The user's edits that stay in the fixed model, but for those that the fix's `own` edits repeat."""
+    staying = set(fixed.edits).difference(own)
+    kept = [edit.name for edit in searched.edits if edit in staying and not isinstance(edit, Resize)]
     if not kept:
         return ()
     return (

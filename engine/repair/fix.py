@@ -7,7 +7,7 @@ from engine.model.model import Model
 
 
 class Fix(NamedTuple):
-    target: str  # the name of the node or input that it changes first
+    target: str  # the name of the node or input that it blames
     description: str
     model: Model
     edits: tuple[Edit, ...]  # `model.apply(edits)` makes it; `before` is the value in the model that was searched

@@ -8,7 +8,7 @@ from engine.base.errors import phrase
 from engine.explain.stored import saved_with_error
 from engine.inference.report import Report
 from engine.ir.graph import Shape, fits
-from engine.model.edits import Edit, Resize, SetParameter
+from engine.model.edits import Edit, Resize, Revert, SetParameter
 from engine.model.model import Model
 from engine.model.surgery import Insert
 from engine.repair import doubts
@@ -74,35 +74,37 @@ def search(model: Model, stop: Callable[[], bool] = lambda: False) -> Search:
 def _attempts(start: Attempt, resizing: Resizing, trials: Trials) -> Iterator[Attempt]:
     """The quickest kinds first."""
     exported = resizing.at_exported_size
-    if exported and not exported.report.errors:
+    if exported is None:
+        yield from _at_one_size(start, resizing, trials)
+    elif not exported.report.errors:
         # The parameters are as they were trained, so none is searched for.
-        sizes = resizing.from_exported_size()
-        yield next(sizes)
-        if start.report.errors:
-            yield from (attempt for attempt in undoings(start, trials) if not attempt.report.errors)
-        yield from sizes
-        if start.report.errors:
-            yield from insertion_fixes(start, trials)
-    elif not start.report.errors:
-        return
-    elif exported:
+        yield from resizing.from_exported_size()
+        yield from (attempt for attempt in undoings(start, trials) if not attempt.report.errors)
+        yield from insertion_fixes(start, trials)
+    elif moved := resizing.retargeted_again():
+        yield moved
+    else:
+        yield from resizing.from_nearest_size()
         # The model has a fault of its own, which is sought where the new size cannot be taken for it.
         for attempt in _at_one_size(exported, Resizing(exported, trials), trials):
-            edits = [edit for edit in attempt.edits if not isinstance(edit, Resize)]
-            kept = trials.applied(start, edits) if edits else None
-            if kept and not kept.report.errors:
-                doubt = "It is not shown that the model computes at this size what it would if exported for it."
-                attempt = attempt._replace(model=kept.model, report=kept.report, edits=kept.edits).noting(
-                    doubts=[doubt]
-                )
-            yield attempt._replace(edits=tuple(sorted(attempt.edits, key=lambda edit: isinstance(edit, Resize))))
-        yield from resizing.from_nearest_size()
-    else:
-        yield from _at_one_size(start, resizing, trials)
+            yield _at_wanted_size(start, attempt, trials)
+
+
+def _at_wanted_size(start: Attempt, attempt: Attempt, trials: Trials) -> Attempt:
+    """A fix that was found at the exported size: without that size if it can do without, and else with it last."""
+    changes = [edit for edit in attempt.edits if not isinstance(edit, Resize)]
+    kept = trials.applied(start, changes) if changes else None
+    if kept and not kept.report.errors:
+        doubt = "It is not shown that the model computes at this size what it would if exported for it."
+        return attempt._replace(model=kept.model, report=kept.report, edits=kept.edits).noting(doubts=[doubt])
+    sizes = {edit.target: edit for edit in attempt.edits if isinstance(edit, Resize)}
+    return attempt._replace(edits=(*changes, *sizes.values()), rank=min(attempt.rank, Rank.EXPORTED_SIZE))
 
 
 def _at_one_size(start: Attempt, resizing: Resizing, trials: Trials) -> Iterator[Attempt]:
     """For a model with no other size at which it is known to be right."""
+    if not start.report.errors:
+        return
     for attempt in undoings(start, trials):
         if attempt.report.errors:
             yield from (rest._replace(rank=Rank.UNDO) for rest in parameter_fixes(attempt, trials))
@@ -112,7 +114,7 @@ def _at_one_size(start: Attempt, resizing: Resizing, trials: Trials) -> Iterator
     sizes = list(resizing.from_nearest_size()) if suspects_size else []
     yield from sizes
     is_settled = False
-    for attempt in parameter_fixes(start, trials, several=not sizes):
+    for attempt in parameter_fixes(start, trials, thorough=not sizes):
         evidence = attempt.evidence
         is_settled |= evidence.stored == EVERY_SHAPE or evidence.plausible
         if not sizes:
@@ -181,11 +183,12 @@ def _fix(start: Attempt, attempt: Attempt, sizes: Sequence[Resize], trials: Tria
         reasons = (*reasons, _effect(first, start.report, attempt.report))
     in_doubt = (
         *attempt.doubts,
-        *doubts.of_other_edits(start.model, attempt.model),
+        *doubts.of_other_edits(start.model, attempt.model, attempt.edits),
         *doubts.of_report(check(attempt.model), trials.new_warnings(attempt.report)),
     )
     changed = {edit.target for edit in attempt.edits if isinstance(edit, Resize)}
-    edits = (*attempt.edits, *(edit for edit in sizes if edit.target not in changed))
+    made = (*(edit for edit in sizes if edit.target not in changed), *attempt.edits)
+    edits = tuple(sorted(made, key=lambda edit: not isinstance(edit, Revert)))  # as `Model.apply` takes them
     description = attempt.description or described(attempt.model, attempt.edits)
     return Fix(attempt.target or _target(first), description, attempt.model, edits, reasons, in_doubt)
 

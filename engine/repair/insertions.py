@@ -30,12 +30,15 @@ def insertion(model: Model, kind: str, name: str, values: dict[str, Any], **edge
 
 def insertion_fixes(start: Attempt, trials: Trials) -> Iterator[Attempt]:
     """Each kind of insertion, repeated at every error until none is left."""
+    if not start.report.errors:
+        return
     steps: list[Callable[[Attempt, Resolved, Trials], Attempt | None]]
     steps = [_cast, partial(_join, pads=True), partial(_join, pads=False)]
     for step in steps:
         attempt: Attempt | None = start._replace(evidence=_AN_INSERTION)
         while attempt and attempt.report.errors:
-            failing = attempt.report.nodes.get(attempt.report.errors[0].node_index)  # type: ignore[arg-type]
+            index = attempt.report.errors[0].node_index
+            failing = None if index is None else attempt.report.nodes.get(index)
             attempt = step(attempt, failing, trials) if failing else None
         if attempt and at_stored_size(start.model) and any(departures(attempt.model, attempt.report)):
             yield attempt._replace(evidence=attempt.evidence._replace(stored=AGAINST))
@@ -44,37 +47,42 @@ def insertion_fixes(start: Attempt, trials: Trials) -> Iterator[Attempt]:
 
 
 def _cast(start: Attempt, failing: Resolved, trials: Trials) -> Attempt | None:
-    """The conversion that loses least, of those after which the node passes."""
-    clues = clues_in(start.report.errors[0], failing.inputs)
-    if not clues.about_types:
-        return None
+    """Of the tensors that the error names, convert the one that loses least by it."""
+    model, error = start.model, start.report.errors[0]
+    clues = clues_in(error, failing.inputs)
+    named = {fact.tensor for fact in error.facts.values() if isinstance(fact, Spec)} if clues.about_types else set()
+    inserted = {edit.name for edit in start.edits}
 
-    def loss(option: tuple[Spec, np.dtype]) -> tuple[bool, bool]:
-        spec, dtype = option
-        return not np.can_cast(spec.dtype, dtype, "same_kind"), not np.can_cast(spec.dtype, dtype)
+    def loss(option: tuple[int, np.dtype]) -> tuple[bool, bool]:
+        old, new = failing.inputs[option[0]].dtype, option[1]
+        return not np.can_cast(old, new, "same_kind"), not np.can_cast(old, new)
 
     # A constant is retyped instead, and a quantised tensor needs its scale applied.
-    specs = [x for x in failing.inputs if not x.constant and not start.model.tensors[x.tensor].quantisation]
-    options = [(spec, dtype) for spec in specs for dtype in clues.dtypes if spec.dtype not in (dtype, np.dtype(object))]
-    for spec, dtype in sorted(options, key=loss):
-        # All its inputs of that type, since a node with three inputs can have two that are wrong.
-        positions = [at for at, x in enumerate(failing.inputs) if x.dtype == spec.dtype and any(x is y for y in specs)]
-        edits = [_before(start.model, failing, at, "Cast", "cast", dst_type=dtype.name) for at in positions]
-        attempt = trials.attempt(start, edits)
-        if attempt and attempt.report.nodes[failing.node.index].status != "wrong":
-            doubts = _cast_doubts(start.model, [failing.inputs[at] for at in positions], dtype)
-            return attempt.noting([f"{failing.node.name} then gets {dtype} in place of {spec.dtype}"], doubts)
+    options = [
+        (position, dtype)
+        for position, x in enumerate(failing.inputs)
+        if x.tensor in named and x.origin not in inserted and not (x.constant or model.tensors[x.tensor].quantisation)
+        for dtype in clues.dtypes
+        if x.dtype not in (dtype, np.dtype(object))
+    ]
+    for position, dtype in sorted(options, key=loss):
+        x = failing.inputs[position]
+        attempt = trials.attempt(start, [_before(model, failing, position, "Cast", "cast", dst_type=dtype.name)])
+        # If two now agree, a third input may still need a Cast of its own.
+        agrees = any(other.tensor in named and other.dtype == dtype for other in failing.inputs)
+        if attempt and (agrees or attempt.report.nodes[failing.node.index].status != "wrong"):
+            reason = f"{failing.node.name} then gets {dtype} in place of {x.dtype}"
+            return attempt.noting([reason], _cast_doubts(model, x, dtype))
     return None
 
 
-def _cast_doubts(model: Model, specs: list[Spec], dtype: np.dtype) -> Iterator[str]:
-    for spec in specs:
-        if spec.tensor not in model.input_indices:
-            yield f"The {spec.dtype} from {spec} may itself be the mistake, and a Cast restores nothing that it lost."
-        elif not np.can_cast(spec.dtype, dtype):
-            yield f"Not every {spec.dtype} value of {spec} survives as {dtype}."
-        elif spec.dtype.kind != dtype.kind or spec.dtype.itemsize == 1:
-            yield f"A Cast keeps the numbers of {spec} as they are, and the model may expect them scaled."
+def _cast_doubts(model: Model, x: Spec, dtype: np.dtype) -> Iterator[str]:
+    if x.tensor not in model.input_indices:
+        yield f"The {x.dtype} from {x} may itself be the mistake, and a Cast restores nothing that it lost."
+    elif not np.can_cast(x.dtype, dtype):
+        yield f"Not every {x.dtype} value of {x} survives as {dtype}."
+    elif x.dtype.kind != dtype.kind or x.dtype.itemsize == 1:
+        yield f"A Cast keeps the numbers of {x} as they are, and the model may expect them scaled."
 
 
 def _join(start: Attempt, failing: Resolved, trials: Trials, pads: bool) -> Attempt | None:

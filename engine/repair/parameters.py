@@ -16,21 +16,22 @@ from engine.repair.trials import Attempt, Trials
 _ROUNDS = (1, 12, 32, 64)  # how many suspects have been examined after each
 _ENOUGH = 3  # uncontradicted edits per round
 _MOST_TRIALS = 120  # per round
+_FEW_TRIALS = 12
 _MOST_CHAINS = 3  # first edits that are followed up with more
 
 
-def parameter_fixes(start: Attempt, trials: Trials, several: bool = True) -> Iterator[Attempt]:
-    """Those of one edit and then, if none is good and `several` allows it, those of several."""
+def parameter_fixes(start: Attempt, trials: Trials, thorough: bool = True) -> Iterator[Attempt]:
+    """Those of one edit and then, if none is good, of several. Unless `thorough`, only the likeliest single edits."""
     siblings = Siblings(start.model)
     complete, partial = [], []
-    for attempt in _past_first_error(start, trials, siblings):
+    for attempt in _past_first_error(start, trials, siblings, thorough):
         if attempt.report.errors:
             partial.append(attempt)
         else:
             complete.append(attempt)
             yield attempt
     for attempt in sorted(partial, key=_promise, reverse=True)[:_MOST_CHAINS]:
-        if not several or any(not found.evidence.contradicted for found in complete):
+        if not thorough or any(not found.evidence.contradicted for found in complete):
             return
         if whole := _completed(attempt, trials, siblings):
             complete.append(whole)
@@ -52,7 +53,7 @@ def _promise(attempt: Attempt) -> tuple[object, ...]:
     return attempt.evidence.stored, attempt.evidence.genuine, passing, attempt.evidence
 
 
-def _past_first_error(start: Attempt, trials: Trials, siblings: Siblings) -> Iterator[Attempt]:
+def _past_first_error(start: Attempt, trials: Trials, siblings: Siblings, thorough: bool = True) -> Iterator[Attempt]:
     """Single edits after which the first error is gone. Suspects are examined in rounds, until one has good edits."""
     error = start.report.errors[0]
     if error.node_index not in start.report.nodes:
@@ -63,11 +64,12 @@ def _past_first_error(start: Attempt, trials: Trials, siblings: Siblings) -> Ite
     edited = {edit.target for edit in start.edits if edit.on == "node"}
     tried = set()
     good = 0
+    most_trials = _MOST_TRIALS if thorough else _FEW_TRIALS
     for begin, end in zip((0, *_ROUNDS), _ROUNDS):
         options = [option for index in suspects[begin:end] if index not in edited for option in candidates.at(index)]
         options.sort(key=lambda option: option.evidence, reverse=True)
         enough = good + _ENOUGH
-        for option in islice((option for option in options if option.outcome not in tried), _MOST_TRIALS):
+        for option in islice((option for option in options if option.outcome not in tried), most_trials):
             attempt = trials.attempt(start, option.edits)
             if attempt is None:
                 continue  # it brought a warning, which another edit with the same outcome may not
@@ -82,7 +84,7 @@ def _past_first_error(start: Attempt, trials: Trials, siblings: Siblings) -> Ite
                 good += 1
             if good == enough:
                 break
-        if good and (begin > 0 or candidates.trusts_stored):
+        if (good and candidates.trusts_stored) or (begin > 0 and (good or not thorough)):
             return
     if not good and len(suspects) > _ROUNDS[-1]:
         trials.cut_short = True

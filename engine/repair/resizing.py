@@ -1,5 +1,6 @@
 """Fixes for a model whose input size is at fault: move the model to that size, or the size to one that it takes."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
@@ -10,7 +11,7 @@ from engine.files.layout import opposite
 from engine.inference.infer import check
 from engine.ir.graph import Shape, fits
 from engine.model.draft import Ref
-from engine.model.edits import Resize
+from engine.model.edits import Resize, SetParameter
 from engine.model.model import Model
 from engine.repair.evidence import AS_STORED, EVERY_SHAPE, Evidence, Rank
 from engine.repair.fix import Fix
@@ -24,7 +25,6 @@ Shapes = Mapping[int, Shape]  # by input tensor
 
 _ROUND_SIZES = (32, 16, 8, 4, 2)
 _MOST_CONDITIONS = 3  # in the reasons for a size; `sporescope sizes` has them all
-_LONGEST_CONDITION = 100
 _UNPROVEN_SIZE = "The shapes pass at this size, but the file does not show that the model was made for it."
 
 
@@ -41,6 +41,7 @@ class Resizing:
         self._trials = trials
         self.wanted = {tensor.index: tensor.shape or () for tensor in start.model.inputs}
         self.exported = exported_shapes(start.model)
+        self._is_tied = False  # a table or a weight fits only the old size
         self.notes: list[str] = []  # why the model cannot be moved to the wanted size
 
     @property
@@ -58,21 +59,38 @@ class Resizing:
         """For a model that passes at the size of its file. The quickest fix comes first."""
         base = self.at_exported_size
         assert base
-        yield base.noting(["it is the size that the model was exported for"])._replace(rank=Rank.EXPORTED_SIZE)
+        base = base.noting(["it is the size that the model was exported for"])
+        yield base._replace(rank=Rank.EXPORTED_SIZE)
         if transposed := list(self._transposed()):
             yield from transposed
             return
-        if moved := self._retargeted(base, self.wanted):
+        if moved := self.retargeted_again() or self._retargeted(base, self.wanted):
             yield moved
+            return
+        if self._is_tied:
             return
         # Sizes that pass as the model is or, failing that, once it has been made dynamic
         free = self._free_axes()[0]
         graph = self._model.assume(free)
-        solutions = [shapes for shapes in self._solutions(graph) if not self._is_like(self.exported, shapes)]
-        if not solutions and (dynamic := self._retarget(base.model, free)):
+        solutions = self._solutions(graph)
+        if all(self._is_like(self.exported, shapes) for shapes in solutions):
+            dynamic = self._retarget(base.model, free)
+            if dynamic is None:
+                return
             graph = dynamic.model
-            solutions = [shapes for shapes in self._solutions(graph) if shapes != self.exported]
-        yield from self._as_nearest([self._retargeted(base, shapes) for shapes in solutions], graph)
+            solutions = self._solutions(graph)
+        near = [
+            base if self._is_like(self.exported, shapes) else self._retargeted(base, shapes) for shapes in solutions
+        ]
+        yield from self._as_nearest(near, graph)
+
+    def retargeted_again(self) -> Attempt | None:
+        """For a model with edited values, which may be an earlier retarget's: the file's own, moved to this size."""
+        original = self._model.original
+        edits = [edit for edit in self._model.edits if not isinstance(edit, Resize)]
+        if not edits or not all(isinstance(edit, SetParameter) for edit in edits) or check(original).errors:
+            return None
+        return self._retargeted(Attempt(original, check(original)), self.wanted)
 
     def from_nearest_size(self) -> Iterator[Attempt]:
         """For a model that is not known to be right at any size."""
@@ -85,7 +103,7 @@ class Resizing:
             nearest = self._as_nearest([self._at(self._rounded(shapes)) for shapes in self._solutions(graph)], graph)
             if nearest:
                 break
-        if not nearest and not self.is_resized and len(self.wanted) == 1:
+        if not nearest and len(self.wanted) == 1:
             with_batch = self._at({index: (1, *shape) for index, shape in self.wanted.items()})
             nearest = self._as_nearest([with_batch], None)
         left_stored = not self.is_resized and any(departures(self._model, self._start.report))
@@ -94,7 +112,12 @@ class Resizing:
                 yield attempt
             elif not any(departures(attempt.model, attempt.report)):
                 yield attempt.noting([AS_STORED])._replace(evidence=Evidence(stored=EVERY_SHAPE))
-        if nearest and not left_stored and (moved := self._retargeted(nearest[0], self.wanted)):
+        if (
+            nearest
+            and not left_stored
+            and not self._follows(nearest[0])
+            and (moved := self._retargeted(nearest[0], self.wanted))
+        ):
             doubt = "It starts from a size at which the shapes pass, which may not be one that the model was made for."
             rank = Rank.DOUBTED_RETARGET if self.is_resized else Rank.UNASKED_SIZE
             yield moved.noting(doubts=[doubt])._replace(rank=rank)
@@ -118,18 +141,23 @@ class Resizing:
             yield attempt.noting(["the app can then pass its data as it is"], doubts)._replace(rank=Rank.CHANNEL_ORDER)
 
     def _retarget(self, base: Model, shapes: Shapes) -> Fix | None:
-        self._trials.spend_trial()
+        self._trials.spend_trace()
         # Inputs that are left out follow the others.
-        changed = {index: shape for index, shape in shapes.items() if shape != base.tensors[index].shape}
+        changed = {
+            index: shape
+            for index, shape in shapes.items()
+            if shape != base.tensors[index].shape or index in self._leads
+        }
         try:
             return retarget(base, changed)
         except UsageError:  # another number of axes, or an empty one
             return None
         except ModelError as refusal:
             message = refusal.diagnostics[0].message
+            self._is_tied |= any("constant" in found.facts for found in refusal.diagnostics)
             is_news = all(message != found.message for found in self._start.report.diagnostics)
             if shapes == self.wanted and self.is_resized and is_news:
-                self.notes.append(f"The model cannot be moved to this size. {message}")
+                self.notes = [f"The model cannot be moved to this size. {message}"]
             return None
 
     def _retargeted(self, base: Attempt, shapes: Shapes) -> Attempt | None:
@@ -152,17 +180,19 @@ class Resizing:
     def _as_nearest(self, attempts: Sequence[Attempt | None], graph: Model | None) -> list[Attempt]:
         """Those that pass, with the conditions of the graph that they were solved on."""
         passing = [attempt for attempt in attempts if attempt and not attempt.report.errors]
-        conditions = (
-            [words for words in in_words(graph) if len(words) <= _LONGEST_CONDITION] if graph and passing else []
-        )
+        # Those that have no words are formulas, in names that only `sporescope sizes` explains.
+        conditions = [words for words in in_words(graph) if not re.search("[<=>]", words)] if graph and passing else []
         found: list[Attempt] = []
         for attempt in passing:
             reason = "it is the next nearest size that passes" if found else "it is the nearest size that passes"
-            for lead in self._leads:
-                if attempt.model.tensors[lead].shape == self.wanted[lead]:
-                    reason = f"the other inputs have to follow {self._model.tensors[lead].name}"
+            if self._follows(attempt):
+                reason = f"the other inputs have to follow {self._model.tensors[self._leads[0]].name}"
             found.append(attempt.noting([reason, *conditions[:_MOST_CONDITIONS]])._replace(rank=Rank.NEAREST_SIZE))
         return found
+
+    def _follows(self, attempt: Attempt) -> bool:
+        """Whether it changes only other inputs than the one that the user resized last."""
+        return any(attempt.model.tensors[lead].shape == self.wanted[lead] for lead in self._leads)
 
     @cached_property
     def _leads(self) -> list[int]:
@@ -180,13 +210,15 @@ class Resizing:
         pairs = {index: list(zip(self.exported[index], shape)) for index, shape in self.wanted.items()}
         changed = {(index, old) for index, sizes in pairs.items() for old, new in sizes if old != new}
         linked = {index: {old for other, old in changed if other != index} for index in pairs}
-        return [{i: tuple(-1 if old != new or old in linked[i] else new for old, new in pairs[i]) for i in pairs}]
+        free = {i: tuple(-1 if old != new or old in linked[i] else new for old, new in pairs[i]) for i in pairs}
+        same_batch = {index: (*self.wanted[index][:1], *shape[1:])[: len(shape)] for index, shape in free.items()}
+        return [same_batch, free] if same_batch not in (free, self.wanted) else [free]
 
     def _solutions(self, graph: Model) -> list[Shapes]:
         wanted = self.wanted
         if not all(fits(wanted[x.index], x.shape or ()) and min(wanted[x.index], default=1) > 0 for x in graph.inputs):
             return []
-        self._trials.spend_trial()
+        self._trials.spend_trace()
         found = ({**wanted, **shapes} for shapes in nearest_sizes(graph, wanted, self._leads))
         return [shapes for shapes in found if shapes != wanted]
 

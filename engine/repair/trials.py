@@ -12,8 +12,9 @@ from engine.repair.evidence import Evidence, Rank
 
 # The budget is counted in inferred nodes, so a large graph gets fewer trials.
 _BUDGET = 120_000
-_FEWEST_TRIALS = 30
+_FEWEST_TRIALS = 50
 _OVERHEAD = 20  # what a trial costs besides its nodes
+_TRACE = 8  # trials that cost as much as a pass with formulas for sizes
 _ONE_NODE = 2  # an edit that is tried on its own node alone
 
 Warnings = set[tuple[int | None, str]]  # node and rule
@@ -61,6 +62,10 @@ class Trials:
 
     def spend_trial(self) -> None:
         self.spend(self._trial_cost)
+        self.count += 1
+
+    def spend_trace(self) -> None:
+        self.spend(_TRACE * self._trial_cost)
         self.count += 1
 
     def applied(self, start: Attempt, edits: Sequence[Edit]) -> Attempt | None:

@@ -17,6 +17,8 @@ def undoings(start: Attempt, trials: Trials) -> Iterator[Attempt]:
     If none cures the model, one that leaves fewer errors is given, with those errors.
     """
     history = [edit for edit in reversed(start.model.edits) if not isinstance(edit, Resize)]
+    if not start.report.errors:
+        return
     counts = sorted({*range(2, min(len(history), _MOST_EDITS) + 1), len(history)} - {0, 1})
     best = None
     for edits in [[edit] for edit in history[:_MOST_EDITS]] + [history[:count] for count in counts]:

@@ -35,7 +35,7 @@ def _lined_up(rows: Sequence[ShapeRow]) -> Html:
     return tag("table.lined", lines)
 
 
-def evidence(explanation: Explanation, selected: int | None = None) -> Html:
+def trails_markup(explanation: Explanation, selected: int | None = None) -> Html:
     departure = explanation.departure
     return joined(
         explanation.trails and tag("h3", "Where the numbers come from"),

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from engine.base.errors import Diagnostic
 from inspector.findings import Findings
-from inspector.markup.diagnosis import drawn_error, evidence, fix_list, remarks
+from inspector.markup.diagnosis import drawn_error, fix_list, remarks, trails_markup
 from inspector.markup.node import run_verdict
 from inspector.markup.tags import STYLE, Html, joined, table, tag
 from inspector.wording import dtype_of, edit_words, sizes
@@ -39,7 +39,7 @@ def html_report(title: str, findings: Findings, failure: Sequence[Diagnostic] = 
         table("table", (), inputs),
         model.edits
         and (tag("h3", "Edits"), table("table", (), ((edit.name, edit_words(edit)) for edit in model.edits))),
-        ((tag("h3", "Error"), drawn_error(found), evidence(found)) for found in findings.explanations),
+        ((tag("h3", "Error"), drawn_error(found), trails_markup(found)) for found in findings.explanations),
         (tag("div.note.error", error.message) for error in report.errors[len(findings.explanations) :]),
         ((tag("h3", "The run stopped"), tag("div.note.error", error.message)) for error in failure),
         findings.search and fix_list(findings.search, buttons=False),

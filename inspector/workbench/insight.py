@@ -10,7 +10,7 @@ from engine.explain.explain import explain
 from engine.explain.trail import why
 from inspector.graph import Trail
 from inspector.markup.controls import bar, segments
-from inspector.markup.diagnosis import drawn_error, evidence, fix_list, remarks, shape_changes, why_this_size
+from inspector.markup.diagnosis import drawn_error, fix_list, remarks, shape_changes, trails_markup, why_this_size
 from inspector.markup.lesson import lesson
 from inspector.markup.node import parameter_table, quantisation_table
 from inspector.markup.tags import Html, joined, tag
@@ -83,14 +83,14 @@ def _diagnosis(session: Session) -> tuple[Html, Trail | None]:
         len(report.diagnostics) > len(report.errors) and tag("h3", "Warnings and notes"),
         remarks(report.diagnostics),
     )
+    fixes = report.needs_fix and fix_list(session.fixes)
     if not session.errors:
-        return joined(opening, _all_clear(session), closing), None
+        return joined(opening, closing, fixes) if fixes else joined(opening, _all_clear(session), closing), None
 
     error = session.errors[session.error]
     found = session.cached("explanation", lambda: explain(model, error), error.message)
-    fixes = report.errors and fix_list(session.fixes)
     markup = joined(
-        opening, _error_choice(session), drawn_error(found), evidence(found, session.selected), fixes, closing
+        opening, _error_choice(session), drawn_error(found), trails_markup(found, session.selected), fixes, closing
     )
     return markup, _lit(session, found.nodes, found.tensors) if found.nodes else None
 

@@ -13,7 +13,7 @@ from inspector.workbench.dialogs import show_open_dialog
 def show(space: Workspace) -> None:
     keep_address(space, space)
     session = space.session
-    unsearched = session.report.errors and not session.fixes
+    unsearched = session.report.needs_fix and not session.fixes
     toolbar.show(session)
     show_notices(space, session)
     tabulating, lit = graph_pane.shows_table(space), None

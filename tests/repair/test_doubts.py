@@ -42,6 +42,16 @@ def test_a_size_in_a_table_gets_no_fix_that_keeps_it_without_doubts(name):
     assert engine.suggest(model) and all(fix.doubts for fix in keeping_the_size(model))
 
 
+@pytest.mark.parametrize("name", ["shufflenet_v2", "segformer"])
+def test_a_retargeted_model_is_moved_again(name):
+    moved = engine.retarget(exports.load(name), [(3, 192, 224, 3)]).model
+    first = engine.suggest(moved.resize(sizes(at_new_size(name))))[0]
+    assert first.doubts or gives(first.model, f"{name}.new")
+    first = engine.suggest(moved.resize([(2, 128, 96, 3)]))[0]
+    fresh = engine.retarget(exports.load(name), [(2, 128, 96, 3)])
+    assert not first.doubts and engine.to_bytes(first.model) == engine.to_bytes(fresh.model)
+
+
 def test_no_fix_of_an_injected_fault_is_vouched_for_and_wrong():
     names = {exports.load(name): name for name in ("crnn", "whisper_encoder")}
     vouched = 0

@@ -56,6 +56,16 @@ def test_a_cast_converts_the_side_that_loses_less():
     assert y.tolist() == [1.5, 0, 3.5] and fix.doubts
 
 
+def test_only_the_inputs_of_the_wrong_type_are_cast():
+    net = engine.Builder("rows")
+    model = net.model(net.add("Gather", "pick", net.input("x", (3,)), net.input("rows", (1,)), axis=0))
+    assert engine.run(insertions(model)["Cast"].model, [np.float32([0.5, 1.5, 2.5]), np.float32([2])])[0] == [2.5]
+    net = engine.Builder("three")
+    parts = [net.input(name, (1,), dtype) for name, dtype in zip("abc", ("int32", "float32", "int32"))]
+    fix = insertions(net.model(net.add("Concat", "join", *parts, axis=0)))["Cast"]
+    assert engine.run(fix.model, [np.int32([1]), np.float32([0.5]), np.int32([2])])[0].tolist() == [1, 0.5, 2]
+
+
 @pytest.mark.parametrize(
     "surgery",
     [
