@@ -80,7 +80,7 @@ def _stepping(page: Page) -> Iterator[Measurement]:
     """Ten steps lead to a 3x3 convolution, whose cells are then clicked and whose padding is edited."""
 
     def edit(turn: int) -> None:
-        page.locator(".st-key-parameter-pad_list-0 input").fill(str(turn % 2 + 2))
+        page.locator("[data-key=parameter-pad_list-0] input").fill(str(turn % 2 + 2))
         page.keyboard.press("Enter")
 
     def click_cell(turn: int) -> None:
