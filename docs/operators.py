@@ -42,7 +42,7 @@ def text() -> str:
     parts += [
         "## Where the real runtime differs",
         "Each gives a warning or a note at its node, on the builds that it names.",
-        _table(["Operator", "If the node", "The runtime", "Builds", "Way round"], sorted(differences)),
+        _table(["Operator", "If the node (or the model)", "The runtime", "Builds", "Way round"], sorted(differences)),
     ]
     return "\n\n".join(parts) + "\n"
 

@@ -6,6 +6,7 @@ They were recorded on the build 2.0-x86. A failure's `rules` are model-labelled:
 
 import io
 import json
+import os
 import zipfile
 from functools import cache
 from pathlib import Path
@@ -16,7 +17,7 @@ import numpy as np
 import engine
 
 DATA = Path(__file__).with_name("data")
-PUBLIC = Path(__file__).parents[2] / "shared" / "public"  # other people's models, which are not in this repository
+PUBLIC = Path(os.environ.get("SPORESCOPE_PUBLIC_MODELS") or DATA / "public")  # other people's models, never committed
 
 
 class Case(NamedTuple):
@@ -28,6 +29,10 @@ class Case(NamedTuple):
     def numbered(self, prefix):
         with np.load(io.BytesIO(self.arrays)) as stored:
             return [stored[f"{prefix}{i}"] for i in range(sum(key.startswith(prefix) for key in stored))]
+
+    def model(self):
+        """At the size of its inputs."""
+        return engine.load(self.content).resize([x.shape for x in self.numbered("in")])
 
 
 @cache
@@ -54,7 +59,7 @@ def assert_agree(actual, expected, tolerance):
 
 def assert_conforms(case, may_warn=False):
     inputs, expect = case.numbered("in"), case.row["expect"]
-    model = engine.load(case.content).resize([x.shape for x in inputs])
+    model = case.model()
     report = engine.check(model, runtime="2.0-x86")
     found, outputs = list(report.diagnostics), None
     try:

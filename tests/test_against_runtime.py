@@ -15,7 +15,7 @@ import engine
 import sample_models
 from benchmarks import runtime
 from tests.recorded import assert_conforms
-from tests.reference import edges, fresh
+from tests.reference import corners, edges, fresh
 
 pytestmark = pytest.mark.skipif(os.environ.get("SPORESCOPE_RUNTIME") != "1", reason="set SPORESCOPE_RUNTIME=1")
 
@@ -26,7 +26,7 @@ def assert_same_or_flagged(models):
     assert models
     faults, recordable = [], []
     for case in fresh.cases(models):
-        found = engine.check(engine.load(case.content), runtime="2.0-x86").diagnostics
+        found = engine.check(case.model(), runtime="2.0-x86").diagnostics
         severities = {d.severity for d in found if case.row.get("node", d.node) == d.node}
         if case.row["expect"] == "flag" and not severities:
             faults.append(f"{case.label}: {case.row['note']}")
@@ -58,8 +58,9 @@ def test_sample(name):
     assert_same_or_flagged(models)
 
 
-def test_edges_warn_exactly_where_the_runtime_differs():
-    rules, models = zip(*edges.fresh())
+@pytest.mark.parametrize("group", [edges, corners], ids=["edges", "corners"])
+def test_warnings_are_exactly_where_the_runtime_differs(group):
+    rules, models = zip(*group.fresh())
     verdicts = zip(rules, fresh.cases(models), strict=True)
     assert not [case.row["note"] for rule, case in verdicts if bool(rule) != (case.row["expect"] == "flag")]
     assert_same_or_flagged(models)

@@ -17,7 +17,7 @@ from engine.ir.graph import Graph, Node, Subgraph, Tensor
 from engine.ir.spec import Spec
 from engine.ir.weights import check_storage, stored_values
 from engine.ops import traits
-from engine.quirks import patterns_in
+from engine.quirks import patterns_in, warnings_about
 
 
 def check(model: Graph, like: Report | None = None, runtime: str | None = None) -> Report:
@@ -56,6 +56,7 @@ class Inference:
         if not self.flow.unknown_target and all(resolved.status != "wrong" for resolved in self.nodes.values()):
             for tensor in model.outputs:
                 self._require_output(tensor)
+        self.notes += warnings_about(model)
         looping = self.flow.looping()
         patterns = patterns_in(model, self.nodes)
         return Report(model.tensors, self.specs, self.nodes, model.output_indices, self.notes, looping, patterns)
@@ -103,6 +104,10 @@ class Inference:
             message = f"{tensor.name} has the unknown data type {tensor.foreign_type}: convert the model again."
             self.notes.append(Diagnostic("error", "unknown-type", tensor.name, message))
             return spec._replace(dims=None, trust="blocked")
+        if tensor.shape is None:
+            message = f"{tensor.name} has no stored shape: what depends on it is checked once it has one."
+            self.notes.append(Diagnostic("info", "dynamic-input", tensor.name, message))
+            return spec._replace(dims=None)
         if min(shape, default=0) < 0 and len(shape) <= limits.RANK:
             message = (
                 f"{tensor.name} has the dynamic shape {list(shape)}: what depends on it is checked once it has a size."

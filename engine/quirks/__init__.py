@@ -12,17 +12,17 @@ from engine.ir.graph import Graph, Tensor
 from engine.ir.spec import Spec
 from engine.opdef.operator import Operator
 from engine.ops import OPERATORS
-from engine.quirks.control import UNFED
-from engine.quirks.site import AnySite, GraphSite, Inferred, Site
-from engine.quirks.table import Pattern, Quirk
+from engine.quirks.site import AnySite, GraphSite, Inferred, Site, Survey
+from engine.quirks.table import FileQuirk, Pattern, Quirk
 
 QUIRKS: list[Quirk] = [
     quirk
     for module in pkgutil.iter_modules(__path__, f"{__name__}.")
     for quirk in getattr(importlib.import_module(module.name), "QUIRKS", ())
 ]
-_PATTERNS = [quirk for quirk in QUIRKS if isinstance(quirk, Pattern) and quirk is not UNFED]
+_PATTERNS = [quirk for quirk in QUIRKS if isinstance(quirk, Pattern)]
 _PATTERN_KINDS = {kind for pattern in _PATTERNS for kind in pattern.kinds}
+_FILE_QUIRKS = [quirk for quirk in QUIRKS if isinstance(quirk, FileQuirk)]
 
 
 def quirks_of(kind: str) -> list[Quirk]:
@@ -39,16 +39,19 @@ def warnings_at(
 
 
 def patterns_in(model: Graph, nodes: Mapping[int, Inferred]) -> dict[int, tuple[Diagnostic, ...]]:
-    """What nodes show in their graph, on any build. The first node speaks for the whole file."""
-    found = {}
-    first = next(iter(nodes), None)
+    """What nodes show in their graph, on any build."""
+    found, survey = {}, Survey(model, nodes)
     for index, inferred in nodes.items():
         op = inferred.op
-        if op and (op.kind in _PATTERN_KINDS or index == first) and inferred.status != "wrong":
+        if op and op.kind in _PATTERN_KINDS and inferred.status != "wrong":
             rows = _patterns(op.kind, inferred.inputs[op.positions[0]].dtype if op.positions else None)
-            if warnings := _holding([UNFED, *rows] if index == first else rows, GraphSite(op.settled(), model, nodes)):
+            if rows and (warnings := _holding(rows, GraphSite(op.settled(), survey))):
                 found[index] = warnings
     return found
+
+
+def warnings_about(model: Graph) -> list[Diagnostic]:
+    return [quirk.at(None) for quirk in _FILE_QUIRKS if quirk.applies(model)]
 
 
 def _covers(quirk: Quirk, kind: str) -> bool:

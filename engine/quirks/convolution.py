@@ -2,8 +2,9 @@ from engine.kernels.windows import extent_of
 from engine.ops.convolution.forward import AdderFusion, Conv2DFusion
 from engine.ops.convolution.transposed import Conv2dTransposeFusion
 from engine.ops.matrix import MatMulFusion
+from engine.quirks.builds import ARM, ARM_FLOAT16, ARM_FLOAT32, X86
 from engine.quirks.site import Site
-from engine.quirks.table import Quirk, always
+from engine.quirks.table import FLOATS, Pattern, Quirk, always
 
 
 def _pads_past_window(s: Site[Conv2DFusion]) -> bool:
@@ -28,6 +29,20 @@ def _same_gap(s: Site[Conv2dTransposeFusion]) -> bool:
     return s.op.pad_mode == "SAME" and any(stride + extra >= extent_of(k, d) + 2 for k, d, stride, extra in sizes)
 
 
+def _has_tap_outside_every_window(s: Site[Conv2DFusion]) -> bool:
+    """The kernel that works a row at a time counts the pixels that each tap touches, and the count can be negative."""
+    op = s.op
+    if op.group == 1 or not _depthwise(s) or max(op.pad_list[2:]) <= min(s.x.shape[2], s.y.shape[2]):
+        return False
+    stride, left = op.stride[1], op.pad_list[2]
+    for tap in range(0, extent_of(op.kernel_size[1], op.dilation[1]), op.dilation[1]):
+        start = max(0, int((left - tap + stride - 1) / stride))  # C's division rounds towards zero
+        end = min(s.y.shape[2], int((s.x.shape[2] + left - tap + stride - 1) / stride))
+        if end < start:
+            return True
+    return False
+
+
 QUIRKS = [
     Quirk(
         (Conv2DFusion, Conv2dTransposeFusion, MatMulFusion), "product-activation",
@@ -42,7 +57,12 @@ QUIRKS = [
     Quirk(
         Conv2DFusion, "pads-past-window", _pads_past_window,
         "has a pad at least as wide as its window", "may read outside the input", "it reads zeros there",
-        "Pad with a PadFusion node instead",
+        "Pad with a PadFusion node instead", on=X86,
+    ),
+    Quirk(
+        Conv2DFusion, "pads-past-window", lambda s: s.op.group > 1 and _depthwise(s) and _pads_past_window(s),
+        "is depthwise, and has a pad at least as wide as its window", "may read outside the input",
+        "it reads zeros there", "Pad with a PadFusion node instead", on=ARM,
     ),
     Quirk(
         Conv2dTransposeFusion, "transposed-valid-dilation",
@@ -74,10 +94,35 @@ QUIRKS = [
         Conv2DFusion, "grouped-computed-weights",
         lambda s: s.op.group > 1 and not _depthwise(s) and not s.inputs[1].constant,
         "has groups, and weights that are not constant",
-        way_round="Split the channels, and give each group a node of its own",
+        way_round="Split the channels, and give each group a node of its own", on=X86,
     ),
     Quirk(
         Conv2DFusion, "pointwise-pads", _misses_pointwise_pads,
         "pads round a 1x1 window", "gives wrong values", "it reads zeros there", "Pad with a PadFusion node instead",
+        source="nnacl_c/kernel/convolution_1x1.c",
+    ),
+    Quirk(
+        Conv2DFusion, "grouped-batch", lambda s: s.op.group > 1 and s.x.shape[0] > 1 and not _depthwise(s),
+        "has groups and a batch above 1", "computes only the first image", "it computes them all",
+        "Split the channels, and give each group a node of its own",
+        on=ARM_FLOAT32, dtypes="float32", source="nnacl_c/kernel/group_convolution.c",
+    ),
+    Pattern(
+        Conv2DFusion, "depthwise-narrow", lambda s: s.loads_unsized and _has_tap_outside_every_window(s),
+        "is depthwise in a dynamic model, and has a pad wider than its input", "crashes",
+        way_round="Pad with a PadFusion node instead", on=X86, dtypes="float32",
+    ),
+    Quirk(
+        Conv2DFusion, "depthwise-narrow", lambda s: s.op.group >= 32 and _has_tap_outside_every_window(s),
+        "is depthwise with 32 or more channels, and has a pad wider than its input", "crashes",
+        way_round="Pad with a PadFusion node instead",
+        on=ARM_FLOAT16, dtypes=FLOATS, source="nnacl_c/fp16/conv_depthwise_fp16.c",
+    ),
+    Quirk(
+        Conv2dTransposeFusion, "transposed-relu6",
+        lambda s: s.op.activation_type == "RELU6" and s.op.group > 1 and _depthwise(s),
+        "is depthwise with a fused RELU6", "leaves negative values as they are", "they become 0",
+        "Make the activation a node of its own",
+        on=ARM_FLOAT16, dtypes=FLOATS, source="nnacl_c/fp16/conv_depthwise_fp16.c",
     ),
 ]  # fmt: skip

@@ -3,8 +3,9 @@ import math
 from engine.ops.detection.priors import PriorBox
 from engine.ops.detection.regions import CropAndResize
 from engine.ops.detection.suppress import DetectionPostProcess, NonMaxSuppression
+from engine.quirks.builds import ARM, X86
 from engine.quirks.site import Site
-from engine.quirks.table import Quirk
+from engine.quirks.table import Quirk, always
 
 
 def _limit_is_shared(s: Site[NonMaxSuppression]) -> bool:
@@ -27,23 +28,25 @@ QUIRKS = [
     Quirk(
         DetectionPostProcess, "runtime-needs-constant", lambda s: not s.inputs[2].constant,
         "has anchors that are not a constant", way_round="Store the anchors in the model",
+        source="base/detection_post_process_base.cc",
     ),
     Quirk(
         PriorBox, "prior-absent-list", lambda s: s.stored("max_sizes", None) is None,
-        "stores no max_sizes", way_round="Store an empty list",
+        "stores no max_sizes", way_round="Store an empty list", source="src/common/ops/populate/prior_box_populate.cc",
     ),
     Quirk(
         PriorBox, "prior-clip", lambda s: s.op.clip,
-        "has clip on", "does not clip", "the corners stay within 0 to 1", "Follow it with a Clip",
+        "has clip on", "does not clip", "the corners stay within 0 to 1", "Follow it with a Clip", on=X86,
     ),
     Quirk(
         PriorBox, "prior-min-sizes", lambda s: len(s.op.min_sizes) > 1,
         "has several min sizes", "reads the second as 0", "each size gets its boxes", "Use one PriorBox per size",
+        on=X86,
     ),
     Quirk(
         PriorBox, "prior-steps", _steps_miss_the_image,
         "has steps that do not span the image exactly", "divides the corners by step × cells",
-        "they are fractions of the image", "Set the steps to 0, or rescale the boxes afterwards",
+        "they are fractions of the image", "Set the steps to 0, or rescale the boxes afterwards", on=X86,
     ),
     Quirk(
         CropAndResize, "crop-nearest", lambda s: s.op.method == "NEAREST",
@@ -51,10 +54,15 @@ QUIRKS = [
     ),
     Quirk(
         PriorBox, "runtime-layout", lambda s: s.x.format == "NCHW",
-        "has an NCHW feature map", "gives other values", way_round="Transpose it with [0, 2, 3, 1] first",
+        "has an NCHW feature map", "gives other values", way_round="Transpose it with [0, 2, 3, 1] first", on=X86,
     ),
     Quirk(
         PriorBox, "runtime-dtype", lambda s: s.op.inputs[0].dtype.kind != "f",
-        "has a feature map that is not float", way_round="Cast it to float32",
+        "has a feature map that is not float", way_round="Cast it to float32", on=X86,
+    ),
+    Quirk(
+        PriorBox, "prior-box", always,
+        "is a PriorBox", "crashes", way_round="Store the boxes as a constant",
+        on=ARM, source="nnacl_c/kernel/prior_box.c",
     ),
 ]  # fmt: skip

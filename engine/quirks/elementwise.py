@@ -1,5 +1,5 @@
 import math
-from itertools import zip_longest
+from itertools import groupby, zip_longest
 
 import numpy as np
 
@@ -9,26 +9,20 @@ from engine.ops.elementwise.binary import (
     AddFusion,
     DivFusion,
     FloorDiv,
+    FloorMod,
     LogicalAnd,
     LogicalOr,
     MulFusion,
+    NotEqual,
     PowFusion,
     SubFusion,
 )
 from engine.ops.elementwise.several import AddN, Eltwise
-from engine.ops.elementwise.unary import Cast, Clip, ExpFusion
+from engine.ops.elementwise.unary import Cast, Clip, ExpFusion, IsFinite
+from engine.quirks.builds import ARM, ARM_FLOAT16, ARM_FLOAT32, X86
 from engine.quirks.site import AnySite, Site
-from engine.quirks.table import Operators, Quirk, named
+from engine.quirks.table import FLOATS, Operators, Quirk, always
 
-_INT32_TOO = (
-    "Abs Neg Clip AddFusion SubFusion MulFusion DivFusion FloorDiv FloorMod Mod Maximum Minimum Equal Less LessEqual "
-    "Greater GreaterEqual"
-)
-_FLOAT_ONLY = (
-    "Ceil Floor Round Sin Cos Erf ExpFusion Log Log1p Sqrt Rsqrt Square Reciprocal IsFinite RealDiv SquaredDifference "
-    "PowFusion AddN Eltwise BiasAdd ScaleFusion Activation PReLUFusion GLU Softmax LogSoftmax BatchNorm "
-    "FusedBatchNorm InstanceNorm LayerNormFusion L2NormalizeFusion LRN NLLLoss"
-)
 _FUSING: Operators[Activated] = (AddFusion, MulFusion, ScaleFusion)
 _UNSIZED = (31, 36, 41)  # the type numbers of plain int, uint and float
 _CASTS = {
@@ -39,12 +33,6 @@ _CASTS = {
     "bool": "float32 int32",
     "uint8": "float32",
 }
-
-
-def _takes(kinds: str, *names: str) -> Quirk:
-    dtypes = frozenset(map(np.dtype, names))
-    when, way_round = f"gets data that is not {' or '.join(names)}", f"Cast it to {names[0]}"
-    return Quirk(named(kinds), "runtime-type", lambda s: s.op.inputs[0].dtype not in dtypes, when, way_round=way_round)
 
 
 def _unknown_cast(s: AnySite) -> bool:
@@ -59,14 +47,23 @@ def _may_round_negatives(s: AnySite) -> bool:
     return bool(((s.y.value < 0) & (a.value % b.value != 0)).any())
 
 
-def _divides_int32_rows(s: AnySite) -> bool:
-    """The only int32 kernel is the one in which one side stays the same along a row."""
-    a, b = s.inputs
-    if a.dtype != np.int32 or 1 in (a.size, b.size):
-        return False
-    return next(
-        size == other for size, other in zip_longest(a.shape[::-1], b.shape[::-1], fillvalue=1) if size * other != 1
-    )
+def _inner_run(s: AnySite) -> tuple[int, bool, bool]:
+    """The cells that one call of a binary kernel handles, and whether each side is one number throughout."""
+    pairs = zip_longest(s.inputs[0].shape[::-1], s.inputs[1].shape[::-1], fillvalue=1)
+    runs = groupby((pair for pair in pairs if pair != (1, 1)), lambda pair: (pair[0] == 1, pair[1] == 1))
+    (first, second), sizes = next(runs, ((True, True), iter(())))
+    return math.prod(map(max, sizes)), first, second
+
+
+def _vectorised_length(s: AnySite) -> int:
+    """A device build broadcasts a constant on loading, and then runs over the whole output."""
+    varying = [spec for spec in s.inputs if not spec.constant]
+    return s.y.size if all(spec.size in (1, s.y.size) for spec in varying) else _inner_run(s)[0]
+
+
+def _repeats_dividend(s: AnySite) -> bool:
+    length, first, _ = _inner_run(s)
+    return first and length > 1 and not (s.x.constant and s.x.size > 1 and s.y.rank > 1)
 
 
 def _mixes_signs(s: AnySite) -> bool:
@@ -80,19 +77,15 @@ def _drops_exponent_terms(s: Site[ExpFusion]) -> bool:
 
 
 QUIRKS = [
-    _takes(_FLOAT_ONLY, "float32"),
-    _takes(_INT32_TOO, "float32", "int32"),
-    _takes("NotEqual", "float32", "int32", "int64"),
-    _takes("LogicalNot LogicalOr", "bool", "float32"),
-    _takes("LogicalAnd", "bool", "float32", "int32"),
     Quirk(
         LogicalAnd, "and-of-numbers", lambda s: s.x.dtype.name in ("float32", "int32"),
         "gets numbers in place of booleans", "gives wrong values", "all but 0 count as true",
-        "Compare each input with 0 first",
+        "Compare each input with 0 first", source="nnacl_c/fp32/arithmetic_fp32_simd.h.in",
     ),
     Quirk(
         LogicalOr, "or-of-floats", lambda s: s.x.dtype.kind == "f" and s.x.shape[-1:] != s.inputs[1].shape[-1:],
         "broadcasts floats along the last axis", way_round="Compare each input with 0 first",
+        source="nnacl_c/kernel/arithmetic.c",
     ),
     Quirk(
         Cast, "cast-pair", _unknown_cast,
@@ -127,30 +120,31 @@ QUIRKS = [
     Quirk(
         PowFusion, "pow-rank", lambda s: s.inputs[1].size == 1 and s.inputs[1].rank > s.x.rank,
         "has an exponent with more axes than the base", "keeps the base's shape", "the output gains those axes",
-        "Make the exponent a scalar",
+        "Make the exponent a scalar", source="nnacl_c/infer/power_infer.c",
     ),
     Quirk(
         PowFusion, "pow-integer-exponent", lambda s: s.op.inputs[1].dtype.kind != "f",
         "has an integer exponent", "reads its bytes as a float", way_round="Make the exponent float32",
+        source="nnacl_c/kernel/pow.c",
     ),
     Quirk(
         PowFusion, "pow-mixed-signs", _mixes_signs,
         "has exponents of both signs", "can give a whole exponent the sign of its neighbour", "each keeps its own",
-        "Raise to the magnitudes, and take a Reciprocal where they were negative",
+        "Raise to the magnitudes, and take a Reciprocal where they were negative", on=X86,
     ),
     Quirk(
-        DivFusion, "div-int32", _divides_int32_rows,
-        "divides int32 where both sides vary along the last axis", way_round="Divide in float32",
+        DivFusion, "div-int32", lambda s: not any(_inner_run(s)[1:]),
+        "divides int32 where both sides vary along the last axis", way_round="Divide in float32", dtypes="int32",
     ),
     Quirk(
         Clip, "clip-bound-inputs",
         lambda s: any(spec.value is None or spec.value != s.stored(name) for name, spec in s.op.operands.items()),
         "has bounds in inputs that its attributes do not match", "uses the attributes", "the inputs count",
-        "Put the bounds in the min and max attributes",
+        "Put the bounds in the min and max attributes", on=X86,
     ),
     Quirk(
         Clip, "equal-bounds", lambda s: s.op.min == s.op.max,
-        "has equal bounds", way_round="Set max above min",
+        "has equal bounds", way_round="Set max above min", source="nnacl_c/kernel/clip.c",
     ),
     Quirk(
         AddN, "add-n-broadcast", lambda s: any(spec.shape != s.x.shape for spec in s.inputs),
@@ -163,5 +157,41 @@ QUIRKS = [
     Quirk(
         Cast, "cast-unsized", lambda s: s.op.dst_type in _UNSIZED,
         "converts to a type number that states no width", way_round="Use 34 for int32, or 43 for float32",
+        source="fp32/cast_fp32.cc",
+    ),
+    Quirk(
+        ExpFusion, "exp-threads", lambda s: s.op.scale != 1 or s.op.shift,
+        "has a scale or a shift", "applies it to the first thread's share alone, where it has several threads",
+        "it applies to every cell", "Multiply and add in nodes before it", on=ARM, source="nnacl_c/fp32/exp_fp32.c",
+    ),
+    Quirk(
+        IsFinite, "is-finite", always,
+        "is an IsFinite", "always gives true, as it is compiled with fast math", "NaN and infinity give false",
+        "Compare the magnitude with the largest float", on=ARM,
+    ),
+    Quirk(
+        ScaleFusion, "scale-computed", lambda s: len(s.inputs) > 2 and s.inputs[2].constant > s.inputs[1].constant,
+        "has a computed scale and a constant offset", way_round="Use MulFusion and AddFusion",
+        on=ARM_FLOAT32, source="nnacl_c/kernel/scale.c",
+    ),
+    Quirk(
+        NotEqual, "not-equal", lambda s: _vectorised_length(s) >= 8,
+        "compares 8 or more floats at a time", "tests them for being equal", "it tests them for differing",
+        "Use Equal and LogicalNot", on=ARM_FLOAT16, dtypes=FLOATS, source="nnacl_c/fp16/arithmetic_fp16.c",
+    ),
+    Quirk(
+        (FloorDiv, FloorMod), "floor-div-broadcast", _repeats_dividend,
+        "broadcasts its first input along the last axis", "reads past that input", "it repeats it",
+        "Broadcast it first", on=ARM_FLOAT16, dtypes=FLOATS, source="nnacl_c/fp16/arithmetic_fp16.c",
+    ),
+    Quirk(
+        Cast, "cast-pair", lambda s: s.y.dtype.name in ("bool", "uint8", "int16"),
+        "converts floats to bool, uint8 or int16", way_round="Compare with 0, or go by way of int32",
+        on=ARM_FLOAT16, dtypes=FLOATS, source="fp16/cast_fp16.cc",
+    ),
+    Quirk(
+        Cast, "cast-same", lambda s: s.y.dtype == "float32",
+        "converts float32 to float32", "crashes", "it copies its input", "Remove the node",
+        on=ARM_FLOAT16, dtypes="float32",
     ),
 ]  # fmt: skip

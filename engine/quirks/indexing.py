@@ -12,8 +12,9 @@ from engine.ops.indexing.scatter import (
 from engine.ops.indexing.search import NonZero, Select, Where
 from engine.ops.indexing.sparse import SparseFillEmptyRows, SparseReshape, SparseSegmentSum, SparseToDense
 from engine.ops.training.losses import NLLLoss
+from engine.quirks.builds import ARM, ARM_FLOAT16, X86
 from engine.quirks.site import AnySite
-from engine.quirks.table import Quirk, always, named
+from engine.quirks.table import FLOATS, SCHEDULER, Quirk, always
 
 
 def _stored_axis(s: AnySite) -> int:
@@ -48,45 +49,51 @@ def _has_other_indices(s: AnySite) -> bool:
     return any(spec.dtype.kind in "iu" and spec.dtype != "int32" for spec in s.op.inputs)
 
 
-def _unfit(dtype: str, kinds: str) -> Quirk:
-    return Quirk(
-        named(kinds), "runtime-dtype", lambda s: s.y.dtype == dtype,
-        f"gets {dtype} data", "refuses it, crashes or gives wrong values", way_round="Cast it to int32",
-    )  # fmt: skip
+def _has_negative_coordinate(s: AnySite) -> bool:
+    return bool((s.op.inputs[s.op.signature.names.index("indices")].known() < 0).any())
 
 
-_FLOAT_OR_INT32 = "GatherD Where Select ScatterNd ScatterNdUpdate TensorScatterAdd"
+def _where_cannot_broadcast(s: AnySite) -> bool:
+    """It repeats single cells, and otherwise broadcasts only floats whose last input has another rank and size."""
+    if len(s.inputs) < 3:
+        return False
+    condition, _, if_false = s.inputs
+    if all(spec.size in (1, s.y.size) for spec in s.inputs):
+        return False
+    unlike = condition.size != if_false.size and condition.rank != if_false.rank
+    return not (unlike and s.y.dtype == "float32" and all(spec.rank for spec in s.inputs))
+
 
 QUIRKS = [
-    _unfit("int64", f"{_FLOAT_OR_INT32} InvertPermutation"),
-    _unfit("bool", _FLOAT_OR_INT32),
-    _unfit("uint8", f"{_FLOAT_OR_INT32} Gather GatherNd InvertPermutation SparseSegmentSum"),
     Quirk(
         (NLLLoss, CropAndResize, SparseReshape, SparseSegmentSum), "runtime-index-dtype",
         _has_other_indices,
         "has indices that are not int32", "refuses it or reads their bytes as int32", way_round="Cast them to int32",
+        source="nnacl_c/kernel/nllloss.c",
     ),
     Quirk(
         (Gather, GatherNd), "runtime-index-dtype", lambda s: s.inputs[1].dtype == "uint8",
-        "has uint8 indices", way_round="Cast them to int32",
+        "has uint8 indices", way_round="Cast them to int32", source="nnacl_c/kernel/gather.c",
     ),
     Quirk(
         SparseFillEmptyRows, "runtime-dtype",
         lambda s: any(spec.dtype in ("int64", "uint8", "bool") for spec in s.inputs[:2]),
         "has int64, uint8 or bool indices or values", "refuses it or gives wrong values",
-        way_round="Cast them to int32",
+        way_round="Cast them to int32", source="fp32/sparse_fill_empty_rows_fp32.cc",
     ),
     Quirk(
         (Where, ScatterNd), "runtime-dtype", lambda s: s.x.dtype in ("int64", "uint8"),
-        "has int64 or uint8 in its first input", way_round="Cast it to int32",
+        "has int64 or uint8 in its first input", way_round="Cast it to int32", source=SCHEDULER,
     ),
     Quirk(
-        (GatherNd, ScatterNdUpdate, TensorScatterAdd), "negative-coordinate", lambda s: (s.inputs[1].known() < 0).any(),
+        (GatherNd, ScatterNd, ScatterNdUpdate, TensorScatterAdd), "negative-coordinate", _has_negative_coordinate,
         "has a negative coordinate", "refuses it or writes elsewhere", "it counts from the end", "Count from the front",
+        source="base/scatter_nd_binary.cc",
     ),
     Quirk(
         (ScatterNd, ScatterNdUpdate, TensorScatterAdd), "scatter-lone-index", lambda s: s.op.inputs[-2].rank == 1,
         "has one vector as its indices", way_round="Give the indices and the updates a first axis of size 1",
+        source="base/scatter_nd_binary.cc",
     ),
     Quirk(NonZero, "runtime-no-kernel", always, "is a NonZero", way_round="Use Where with one input, and transpose"),
     Quirk(ScatterElements, "runtime-no-kernel", always, "is a ScatterElements", way_round="Use ScatterNdUpdate"),
@@ -116,6 +123,7 @@ QUIRKS = [
     Quirk(
         ScatterNd, "scatter-update-axes", _misreads_updates,
         "has updates whose last axes do not stand where the output's do", way_round="Use TensorScatterAdd on zeros",
+        source="base/scatter_nd_base.cc",
     ),
     Quirk(
         ScatterNd, "scatter-strides", lambda s: s.x.shape[-1] > 1,
@@ -129,7 +137,7 @@ QUIRKS = [
     Quirk(
         Where, "where-broadcast", _where_broadcasts,
         "has inputs of different shapes", "refuses it or gives a wrong shape", "they are broadcast",
-        "Bring them to one shape with BroadcastTo; a value may also be a scalar",
+        "Bring them to one shape with BroadcastTo; a value may also be a scalar", on=X86,
     ),
     Quirk(
         Select, "select-broadcast", lambda s: s.x.size > 1 and s.x.size != s.y.size,
@@ -138,7 +146,7 @@ QUIRKS = [
     Quirk(
         Select, "select-values", lambda s: any(value.shape != s.y.shape for value in s.inputs[1:]),
         "has a value that is smaller than its output", "refuses it, reads outside it or gives a wrong shape",
-        "it is broadcast", "Bring the values to one shape with BroadcastTo",
+        "it is broadcast", "Bring the values to one shape with BroadcastTo", source="base/select.cc",
     ),
     Quirk(
         SparseToDense, "sparse-to-dense-label", always,
@@ -159,5 +167,20 @@ QUIRKS = [
         SparseSegmentSum, "segment-start", lambda s: s.inputs[2].known()[:1].any(),
         "has segment ids that do not start at 0", "computes nothing", "the rows before the first are 0",
         "Number the segments from 0",
+    ),
+    Quirk(
+        Where, "where-broadcast", _where_cannot_broadcast,
+        "has an input that is neither one cell nor of the output's size", "refuses it or crashes",
+        "they are broadcast", "Bring them to one shape with BroadcastTo", on=ARM, source="nnacl_c/kernel/where.c",
+    ),
+    Quirk(
+        Where, "where-of-floats", lambda s: len(s.inputs) == 1,
+        "looks for floats that are not 0", way_round="Compare them with 0 first",
+        on=ARM_FLOAT16, dtypes=FLOATS, source="nnacl_c/kernel/where.c",
+    ),
+    Quirk(
+        SparseSegmentSum, "segment-threads", always,
+        "is a SparseSegmentSum", "sizes its output only while running, and can crash with several threads",
+        way_round="Use Gather, and TensorScatterAdd on zeros", on=ARM, source="fp32/sparse_segment_sum_fp32.cc",
     ),
 ]  # fmt: skip

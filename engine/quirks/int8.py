@@ -1,5 +1,6 @@
 """The runtime's integer kernels, which are written apart from its float ones and have faults of their own."""
 
+import math
 from collections.abc import Callable
 from typing import Unpack
 
@@ -12,17 +13,19 @@ from engine.ops.indexing.gather import Gather, GatherNd
 from engine.ops.indexing.search import Select, Where
 from engine.ops.matrix import MatMulFusion
 from engine.ops.movement.blocks import SpaceToBatch, SpaceToBatchND
+from engine.ops.movement.crop import Crop
 from engine.ops.movement.grow import PadFusion
 from engine.ops.movement.join import Concat
 from engine.ops.movement.slices import Tril, Triu
 from engine.ops.normalisation.shares import L2NormalizeFusion, Softmax
 from engine.ops.pooling import AvgPoolFusion, MaxPoolFusion
 from engine.ops.quantisation import QuantDTypeCast
-from engine.ops.reduction.rank import ArgMaxFusion, ArgMinFusion, TopKFusion
+from engine.ops.reduction.rank import ArgExtreme, ArgMaxFusion, ArgMinFusion, TopKFusion
 from engine.ops.reduction.reduce import ReduceFusion
 from engine.ops.resize import Resize
+from engine.quirks.builds import ARM, ARM_FLOAT16, X86
 from engine.quirks.site import AnySite, Site
-from engine.quirks.table import REFUSES, VALID, Op, Operators, Options, Quirk, always, named
+from engine.quirks.table import REFUSES, SCHEDULER, VALID, Op, Operators, Options, Quirk, always, named
 
 _ALIKE = "Give both inputs the output's shape"
 _SAME_GRID = "Give the output the input's scale and zero point"
@@ -103,9 +106,11 @@ def _scales_each_image(s: AnySite) -> bool:
 
 
 def _averages_images(s: Site[ReduceFusion]) -> bool:
-    if s.stored("mode", "ReduceMean") != "ReduceMean" or s.x.rank != 4 or s.x.shape[0] < 2:
-        return False
-    return {axis % 4 for axis in s.op.axes} == {1, 2} and s.x.shape[1:3] != (1, 1)
+    return s.op.mode == "ReduceMean" and s.x.rank == 4 and {axis % 4 for axis in s.op.axes} == {1, 2}
+
+
+def _shares_matrices(s: AnySite) -> bool:
+    return any(math.prod(spec.shape[:-2]) != math.prod(s.y.shape[:-2]) for spec in s.inputs[:2])
 
 
 QUIRKS = [
@@ -113,36 +118,41 @@ QUIRKS = [
         QuantDTypeCast, "quant-cast-types",
         lambda s: s.y.dtype == "float16" or (s.y.dtype == s.x.dtype and s.y.dtype != "int8"),
         "has a dst_t that is float16, or is the type that it gets", way_round="Go between float32, int8 and uint8",
+        source="base/quant_dtype_cast.cc",
     ),
     Quirk(
         named(_MAIN_KERNELS),
         "uint8-kernel", lambda s: has_quant_params(s.tensors[s.x.tensor], s.x.dtype),
         "gets quantised uint8 data", "has no kernel for it", way_round="Quantise to int8, which is dst_t 32",
-        dtypes="uint8",
+        dtypes="uint8", source=SCHEDULER,
     ),
     Quirk(
         (AddFusion, MulFusion, Concat, MatMulFusion), "int8-mixed-types", _mixes_types,
-        "gets int8 on one input and float32 on another", way_round="Put a QuantDTypeCast before one of them",
+        "gets int8 on one input and float32 on another", way_round="Put a QuantDTypeCast before one of them", on=X86,
     ),
-    _row(named(_NO_KERNEL), "kernel", always, "gets int8 data", "has no int8 kernel for it"),
+    _row(
+        named(_NO_KERNEL), "kernel", always, "gets int8 data", "has no int8 kernel for it",
+        source=SCHEDULER,
+    ),
     _row(
         Activation, "kernel",
         lambda s: _activation(s) in ("ELU", "SWISH", "GELU", "HSIGMOID", "HARD_TANH", "SOFTPLUS"),
-        "gets int8 data", "has no int8 kernel for this activation",
+        "gets int8 data", "has no int8 kernel for this activation", source="int8/activation_int8.cc",
     ),
     _row(
         Softmax, "fixed-output", lambda s: not _ends_on(s, 1 / 256, -128),
         "has an int8 output whose scale and zero point are not 1/256 and -128", "uses those anyway",
-        "the output's own apply", "Give the output those",
+        "the output's own apply", "Give the output those", source="nnacl_c/int8/softmax_int8.c",
     ),
     _row(
         L2NormalizeFusion, "fixed-output", lambda s: not _ends_on(s, 1 / 128, 0),
         "has an int8 output whose scale and zero point are not 1/128 and 0", "uses those anyway",
-        "the output's own apply", "Give the output those",
+        "the output's own apply", "Give the output those", source="nnacl_c/int8/l2_norm_int8.c",
     ),
     _row(
         (Tril, Triu), "zero-bytes", lambda s: _grid(s, s.y)[1],
         "has an int8 output whose zero point is not 0", "fills with the byte 0", "it fills with the zero point",
+        source="nnacl_c/fp32/triu_tril_fp32.c",
     ),
     _row(
         AddFusion, "add-broadcast", _repeats_inside,
@@ -168,7 +178,7 @@ QUIRKS = [
         "the slope applies to real values", "Quantise its input symmetrically",
     ),
     _row(
-        ReduceFusion, "mean-batch", _averages_images,
+        ReduceFusion, "mean-batch", lambda s: _averages_images(s) and s.x.shape[0] > 1 and s.x.shape[1:3] != (1, 1),
         "takes an int8 mean over height and width with a batch above 1", "usually gives wrong values",
         "it is each image's mean", "Run one image at a time",
     ),
@@ -195,42 +205,66 @@ QUIRKS = [
         PadFusion, "pad-rank",
         lambda s: s.x.rank > 4 or (s.x.rank < 4 and s.stored("padding_mode", "CONSTANT") == "CONSTANT"),
         "pads int8 that does not have 4 axes", "gives wrong values or crashes", way_round="Reshape it to 4 axes first",
+        source="int8/pad_int8.cc",
     ),
     _row(
         (ArgMaxFusion, ArgMinFusion), "indices", lambda s: s.y.dtype.char != "b",
-        "asks for the indices of int8 values", way_round="Put a QuantDTypeCast to float32 before it",
+        "asks for the indices of int8 values", way_round="Put a QuantDTypeCast to float32 before it", on=X86,
     ),
     _row(
         (ArgMaxFusion, ArgMinFusion), "several-best", lambda s: s.y.dtype.char == "b" and s.op.top_k > 1,
-        "has a top_k above 1 in int8", "crashes",
+        "has a top_k above 1 in int8", "crashes", on=X86,
     ),
     _row(
         named("Equal NotEqual Less LessEqual Greater GreaterEqual"), "comparison", lambda s: s.y.dtype == bool,
-        "compares int8 values",
+        "compares int8 values", source="int8/arithmetic_int8.cc",
     ),
     _row(
         Gather, "unmarked", lambda s: s.op.node.quant_type == "QUANT_NONE",
-        "gets int8 data but has the quant_type QUANT_NONE",
+        "gets int8 data but has the quant_type QUANT_NONE", source="int8/gather_int8.cc",
     ),
-    _row(GatherNd, "gather-nd", always, "gets int8 data", "crashes"),
+    _row(GatherNd, "gather-nd", always, "gets int8 data", "crashes", on=X86),
     Quirk(
         (Where, Select), "int8-kernel", lambda s: s.y.dtype == "int8",
-        "chooses int8 values", "refuses it or crashes", way_round="Keep this node in float32",
+        "chooses int8 values", "refuses it or crashes", way_round="Keep this node in float32", source="base/select.cc",
     ),
     _row(
         TopKFusion, "top-k", always,
         "searches int8 values", "gives the first k as they stand", "it gives the largest",
-        "Put a QuantDTypeCast to float32 before it",
+        "Put a QuantDTypeCast to float32 before it", on=X86,
     ),
     _row(
         (Activation, AvgPoolFusion), "finer-output",
         lambda s: _refines(s) and (s.op.kind == "AvgPoolFusion" or _activation(s) in ("RELU", "RELU6")),
         "has finer int8 steps on its output than on its input",
         "can be off by several steps, and wrap round at the ends of the range", "each value goes to the nearest step",
-        _SAME_GRID, severity="info",
+        _SAME_GRID, severity="info", source="nnacl_c/int8/pooling_int8.c",
     ),
     _row(
         Conv2dTransposeFusion, "transposed-convolution", always,
-        "is a transposed convolution in int8", "often gives wrong values or crashes",
+        "is a transposed convolution in int8", "often gives wrong values or crashes", on=X86,
     ),
+    _row(
+        Resize, "cubic", lambda s: s.op.method == "CUBIC", "resizes int8 with CUBIC", source="int8/resize_int8.cc",
+    ),
+    _row(
+        ReduceFusion, "mean-plane", lambda s: _averages_images(s) and math.prod(s.x.shape[1:3]) % 16,
+        "takes an int8 mean over a number of pixels that is no multiple of 16", "adds cells of the next channel",
+        "it is each channel's mean", on=ARM, source="nnacl_c/int8/reduce_int8.c",
+    ),
+    _row(
+        MatMulFusion, "matmul-batch", lambda s: s.op.node.quant_type != "QUANT_DYNAMIC" and _shares_matrices(s),
+        "shares an int8 matrix among a batch", "reads past it after the first item, on processors with dot products",
+        "it broadcasts", "Fold the batch into the rows with a Reshape", on=ARM, source="int8/matmul_base_int8.cc",
+    ),
+    Quirk(
+        MatMulFusion, "int8-dynamic", lambda s: s.op.node.quant_type == "QUANT_DYNAMIC",
+        "is quantised while the model runs", way_round="Turn float16 off",
+        on=ARM_FLOAT16, source="int8/matmul_dynamic_base_int8.cc",
+    ),
+    _row(
+        ArgExtreme, "arg-max", always,
+        "searches int8 values", "refuses it or crashes", on=ARM, source="int8/argminmax_int8.cc",
+    ),
+    _row(Crop, "crop", always, "crops int8", on=ARM, source="int8/crop_int8.cc"),
 ]  # fmt: skip

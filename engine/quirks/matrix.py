@@ -1,7 +1,10 @@
+import math
+
 from engine.ops.convolution.forward import Conv2DFusion
 from engine.ops.convolution.transposed import Conv2dTransposeFusion
 from engine.ops.matrix import Affine, FullConnection, MatMulFusion
-from engine.quirks.table import Pattern, Quirk
+from engine.quirks.builds import ARM_FLOAT16, X86
+from engine.quirks.table import FLOATS, Pattern, Quirk
 
 QUIRKS = [
     Quirk(
@@ -24,11 +27,12 @@ QUIRKS = [
         (MatMulFusion, FullConnection, Conv2DFusion, Conv2dTransposeFusion), "computed-bias",
         lambda s: len(s.inputs) == 3 and not s.inputs[2].constant,
         "has a bias that is not a constant", way_round="Add it with an AddFusion node",
+        source="base/convolution_base.cc",
     ),
     Quirk(
         Affine, "affine-batch",
         lambda s: s.x.shape[0] > 1,
-        "has a batch above 1", way_round="Run one sequence at a time",
+        "has a batch above 1", way_round="Run one sequence at a time", on=X86,
     ),
     Pattern(
         Affine, "affine-last",
@@ -38,6 +42,17 @@ QUIRKS = [
     Quirk(
         FullConnection, "runtime-rank",
         lambda s: s.x.rank == 1,
-        "has a vector as its input", way_round="Reshape the vector to [1, depth]",
+        "has a vector as its input", way_round="Reshape the vector to [1, depth]", on=X86,
+    ),
+    Quirk(
+        FullConnection, "connection-rows", lambda s: s.x.shape[0] != math.prod(s.y.shape[:-1]),
+        "cuts its input into other rows than those of its first axis", "computes only that many rows",
+        "it computes them all", "Reshape the input to [rows, depth]",
+        on=ARM_FLOAT16, dtypes=FLOATS, source="fp16/fullconnection_fp16.cc",
+    ),
+    Quirk(
+        MatMulFusion, "matmul-one-bias", lambda s: len(s.inputs) == 3 and s.inputs[2].size == 1 < s.y.shape[-1],
+        "has one bias for all columns", "adds it to the first alone", "it is added to each",
+        "Add it with an AddFusion node", on=ARM_FLOAT16, dtypes=FLOATS, source="fp16/matmul_base_fp16.cc",
     ),
 ]  # fmt: skip

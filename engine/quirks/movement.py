@@ -1,15 +1,17 @@
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from typing import Unpack
 
 from engine.opdef.operator import Operator
 from engine.ops.movement.blocks import BatchToSpace, BatchToSpaceND, SpaceToBatch, SpaceToBatchND
 from engine.ops.movement.crop import Crop
 from engine.ops.movement.depth import DepthToSpace, SpaceToDepth
 from engine.ops.movement.grow import BroadcastTo, PadFusion, TileFusion
-from engine.ops.movement.reorder import FormatTranspose, ReverseV2, Transpose
+from engine.ops.movement.reorder import FormatTranspose, ReverseSequence, ReverseV2, Transpose
 from engine.ops.movement.slices import SliceFusion, Splice, StridedSlice
 from engine.ops.movement.split import Split, SplitWithOverlap
+from engine.quirks.builds import ARM, ARM_FLOAT16, X86
 from engine.quirks.site import AnySite, Site
-from engine.quirks.table import REFUSES, Pattern, Quirk, always, named
+from engine.quirks.table import REFUSES, VALID, WRONG, Operators, Options, Pattern, Quirk, always, named
 
 _BLOCKS = (SpaceToBatch, SpaceToBatchND, BatchToSpace)
 _MERGE_AXES = "Merge neighbouring axes with a Reshape"
@@ -21,8 +23,9 @@ def _too_many_axes(s: AnySite) -> bool:
     return not has_own_row and any(spec.dims and len(spec.dims) > 8 for spec in (*s.inputs, *s.outputs))
 
 
-def _more_axes_than(most: int) -> Callable[[AnySite], bool]:
-    return lambda s: s.x.rank > most
+def _at_most(rank: int, operators: Operators[Operator], runtime: str = REFUSES, **options: Unpack[Options]) -> Quirk:
+    when = f"has over {rank} axes"
+    return Quirk(operators, "runtime-rank", lambda s: s.x.rank > rank, when, runtime, VALID, _MERGE_AXES, **options)
 
 
 def _shifts_several_axes(s: Site[Crop]) -> bool:
@@ -35,11 +38,11 @@ def _cuts_before_axis(s: Site[Crop]) -> bool:
 
 
 def _homes_disagree(s: AnySite) -> bool:
-    """Whether a parameter is both an attribute and an input, with different values."""
+    """Whether a parameter is both an attribute and a constant input, with different values."""
     for name, spec in s.op.operands.items():
         rows = (row if isinstance(row, tuple) else (row,) for row in s.stored(name, ()))
         stored = [value for row in rows for value in row]
-        if stored and stored != spec.known().ravel().tolist():
+        if stored and spec.constant and stored != spec.known().ravel().tolist():
             return True
     return False
 
@@ -116,7 +119,7 @@ QUIRKS = [
     Quirk(
         Crop, "crop-before-axis", _cuts_before_axis,
         "has a second input that is smaller on an axis before `axis`", "cuts that axis too, as is shown here",
-        "Caffe's Crop keeps such axes whole", "Check that the two inputs are meant to differ there",
+        "Caffe's Crop keeps such axes whole", "Check that the two inputs are meant to differ there", on=X86,
     ),
     Quirk(
         (SpaceToBatch, SpaceToBatchND), "block-limit", lambda s: s.op.m > 4,
@@ -131,6 +134,7 @@ QUIRKS = [
     Quirk(
         BatchToSpace, "block-limit", lambda s: s.op.m > 2,
         "has more than 2 block sizes", "holds only 2, with 4 crops", way_round="Use Reshape, Transpose and SliceFusion",
+        source="src/common/ops/populate/batch_to_space_populate.cc",
     ),
     Quirk(
         _BLOCKS, "block-limit", lambda s: s.op.m == 1,
@@ -149,7 +153,7 @@ QUIRKS = [
     Quirk(
         (SpaceToBatchND, BatchToSpace, BroadcastTo), "parameter-twice", _homes_disagree,
         "has a parameter as both an attribute and an input, with different values",
-        "uses the input, as is shown here", "that is ambiguous", "Make them agree",
+        "uses the input, as is shown here", "that is ambiguous", "Make them agree", on=X86,
     ),
     Quirk(BatchToSpaceND, "runtime-no-kernel", always, "is a BatchToSpaceND", way_round="Use BatchToSpace"),
     Quirk(FormatTranspose, "runtime-no-kernel", always, "is a FormatTranspose", way_round="Use Transpose"),
@@ -196,20 +200,23 @@ QUIRKS = [
     Quirk(
         StridedSlice, "slice-ellipsis", _steps_in_ellipsis,
         "has a stride other than 1 on its ellipsis", "applies it", "an ellipsis keeps its axes whole", "Make it 1",
+        source="nnacl_c/infer/strided_slice_infer.c",
     ),
     Quirk(
         StridedSlice, "slice-zero-stride", lambda s: any(stride == 0 for _, stride, *_ in _sliced_axes(s)),
         "has a stride of 0 on an axis that it drops", definition="that stride is not used", way_round="Make it 1",
+        source="nnacl_c/infer/strided_slice_infer.c",
     ),
     Quirk(
         StridedSlice, "slice-axes-new-axis", _shifts_unnamed_axes,
         "has both axes and a new_axis_mask", way_round="Add the new axis with an Unsqueeze",
+        source="nnacl_c/infer/strided_slice_infer.c",
     ),
     Quirk(
         StridedSlice, "slice-backwards-mask",
         lambda s: any(stride < 0 and None in ends for _, stride, *ends in _sliced_axes(s)),
         "masks the begin or end of an axis with a negative stride", "takes 0 and the size, as for a positive stride",
-        "it runs from the far end back", "Write the positions out: begin -1 and end -size - 1",
+        "it runs from the far end back", "Write the positions out: begin -1 and end -size - 1", on=X86,
     ),
     Quirk(
         StridedSlice, "slice-unclamped", _slices_outside,
@@ -220,11 +227,7 @@ QUIRKS = [
         StridedSlice, "slice-negative-mask",
         lambda s: any(mask < 0 for name, mask in s.op.node.attributes.items() if name.endswith("_mask")),
         "has a negative mask", way_round="Set only the bits of the entries that it has",
-    ),
-    Pattern(
-        StridedSlice, "runtime-needs-constant",
-        lambda s: len(s.inputs) == 4 and s.is_input(s.inputs[3]),
-        "takes its strides from an input of the model", way_round="Store the strides in the model",
+        source="src/common/ops/populate/strided_slice_populate.cc",
     ),
     Quirk(
         StridedSlice, "slice-no-strides", lambda s: len(s.inputs) == 3,
@@ -244,40 +247,55 @@ QUIRKS = [
         "has dims other than 0, 1, 2, ...", "gives the right shape and then crashes", "it repeats the named axes",
         "Give a multiple for every axis, in order",
     ),
-    *(
-        Quirk(
-            named(kinds), "runtime-rank", _more_axes_than(most), f"has over {most} axes", runtime, way_round=_MERGE_AXES
-        )
-        for kinds, most, runtime in (
-            ("ReverseV2", 4, REFUSES),
-            ("ReverseSequence", 5, "gives wrong values"),
-            ("PadFusion SliceFusion", 6, REFUSES),
-            ("StridedSlice TileFusion", 7, REFUSES),
-        )
-    ),
+    _at_most(4, ReverseV2),
+    _at_most(5, ReverseSequence, WRONG, source="nnacl_c/reverse_sequence_parameter.h"),
+    _at_most(6, (PadFusion, SliceFusion)),
+    _at_most(7, (StridedSlice, TileFusion), on=X86),
     Quirk(
         (SliceFusion, SplitWithOverlap), "runtime-negative-axis",
         lambda s: min((s.stored("split_dim"), *s.stored("axes", ()))) < 0,
         "has a negative axis", "refuses it or cuts in the wrong place", _FROM_THE_END, "Count the axis from the front",
+        on=X86,
     ),
     Quirk(
         SplitWithOverlap, "split-one-part", lambda s: s.op.number_split == 1,
         "makes only one part", "needs at least 2", way_round="Remove the node",
+        source="base/split_with_over_lap_base.cc",
     ),
     Quirk(
         ReverseV2, "no-axes", lambda s: not s.op.axis,
-        "lists no axes", definition="it copies its input", way_round="Remove the node",
+        "lists no axes", definition="it copies its input", way_round="Remove the node", on=X86,
     ),
     Quirk(
         Transpose, "no-axes", lambda s: not s.op.operands["perm"].size,
-        "has an empty perm", "refuses it or crashes", "it reverses the axes", "Write the order out",
+        "has an empty perm", "refuses it or crashes", "it reverses the axes", "Write the order out", on=X86,
     ),
     Quirk(
         BroadcastTo, "no-axes", lambda s: not s.y.rank,
-        "has a result with no axes", "gives a wrong value or crashes", "it copies its input", "Remove the node",
+        "has a result with no axes", "gives a wrong value or crashes", "it copies its input", "Remove the node", on=X86,
     ),
     Quirk(
         Splice, "splice-batch", lambda s: s.x.shape[0] > 1,
         "has a batch above 1", "fills only the first item", "it splices every item", "Run one item at a time",
+    ),
+    Quirk(
+        TileFusion, "tile-zero", lambda s: 0 in s.op.multiples,
+        "has a multiple of 0", definition="it gives an empty tensor", on=X86,
+    ),
+    Quirk(
+        Transpose, "transpose-four-entries", lambda s: s.x.rank == 3 and s.op.operands["perm"].size == 4,
+        "has four entries in its perm for three axes", "only copies", "it swaps the last two axes",
+        "Write the perm as [0, 2, 1]", on=ARM, source="nnacl_c/kernel/transpose.c",
+    ),
+    Quirk(
+        ReverseV2, "reverse-threads", lambda s: s.x.size % 2 and s.x.size > 1,
+        "reverses an odd number of cells", "copies one too many where it has two threads, and gives wrong values",
+        way_round="Use a Gather with the positions in reverse order", on=ARM, source="nnacl_c/kernel/reverse.c",
+    ),
+    Pattern(
+        named("SpaceToBatch SpaceToBatchND SpaceToDepth SplitWithOverlap TopKFusion"), "reads-input-as-float32",
+        lambda s: s.is_input(s.x),
+        "reads an input of the model directly", "takes its float16 cells for float32",
+        way_round="Put another node before it", on=ARM_FLOAT16, dtypes="float32", source="fp32/space_to_batch_fp32.cc",
     ),
 ]  # fmt: skip

@@ -8,24 +8,37 @@ from engine.ops.normalisation.standardise import (
     InstanceNorm,
     LayerNormFusion,
 )
-from engine.quirks.table import Quirk, always
+from engine.quirks.builds import ARM, ARM_FLOAT16, BUILDS, X86
+from engine.quirks.table import SCHEDULER, Quirk, always
+
+_SPELL = "Spell it out with ReduceFusion and arithmetic"
 
 QUIRKS = [
     Quirk(
         (Softmax, LogSoftmax), "softmax-negative-axis", lambda s: np.min(s.stored("axis")) < -1,
         "has an axis below -1", way_round="Count the axis from the front",
     ),
-    Quirk(
-        (Softmax, LogSoftmax), "softmax-rank", lambda s: s.x.rank > 5,
-        "has an input with more than 5 axes", way_round="Merge neighbouring axes with a Reshape",
+    *(
+        Quirk(
+            operator, "softmax-rank", lambda s: s.x.rank > 5,
+            "has an input with more than 5 axes", way_round="Merge neighbouring axes with a Reshape", on=builds,
+        )
+        for operator, builds in ((Softmax, X86), (LogSoftmax, BUILDS))
     ),
     Quirk(
         Softmax, "softmax-axes", lambda s: len(s.op.axis) > 1,
         "lists more than one axis", way_round="Merge those axes with a Reshape",
     ),
+    Quirk(LpNormalization, "runtime-no-kernel", always, "is an LpNormalization", way_round=_SPELL, source=SCHEDULER),
+    Quirk(GroupNormFusion, "runtime-no-kernel", always, "is a GroupNormFusion", way_round=_SPELL, on=X86),
     Quirk(
-        (GroupNormFusion, LpNormalization), "runtime-no-kernel", always,
-        "is an operator with no kernel", way_round="Spell it out with ReduceFusion and arithmetic",
+        GroupNormFusion, "runtime-layout", lambda s: (s.x.format, s.x.rank) != ("NCHW", 4),
+        "has an input that is not an NCHW image", way_round=_SPELL, on=ARM, source="nnacl_c/kernel/group_norm.c",
+    ),
+    Quirk(
+        InstanceNorm, "instance-norm-rank", lambda s: (s.x.format, s.x.rank) == ("NCHW", 3),
+        "has an input with 3 axes, as nn.GroupNorm exports", "refuses it or gives wrong values",
+        way_round="Reshape it to four axes", on=X86 + ARM_FLOAT16, source="fp16/instance_norm_fp16.cc",
     ),
     Quirk(
         LayerNormFusion, "layer-norm-bare", lambda s: len(s.inputs) == 1,
@@ -43,26 +56,28 @@ QUIRKS = [
     ),
     Quirk(
         L2NormalizeFusion, "l2-no-axes", lambda s: s.stored("axis", None) is None,
-        "has no axis attribute", way_round="List the axes",
+        "has no axis attribute", way_round="List the axes", source="src/common/ops/populate/l2_norm_populate.cc",
     ),
     Quirk(
         L2NormalizeFusion, "ignored-activation",
         lambda s: s.op.activation_type not in ("NO_ACTIVATION", "LINEAR", "RELU", "RELU6"),
         "has a fused activation other than RELU or RELU6", "ignores it", "it is applied",
-        "Make the activation a node of its own",
+        "Make the activation a node of its own", source="src/common/ops/populate/l2_norm_populate.cc",
     ),
     Quirk(
         InstanceNorm, "instance-norm-rank", lambda s: s.x.rank > 4 or (s.x.rank < 4 and s.x.format != "NCHW"),
         "has an input with more than 4 axes, or with fewer and no NCHW label", way_round="Reshape it to four axes",
+        source="fp32/instance_norm_fp32.cc",
     ),
     Quirk(
         (FusedBatchNorm, LayerNormFusion), "statistics-outputs", lambda s: len(s.outputs) > 1,
         "has the further outputs of a training graph", "gives them other values or shapes", "they are its statistics",
-        "Read only the first output", severity="info",
+        "Read only the first output", severity="info", source="nnacl_c/infer/layer_norm_infer.c",
     ),
     Quirk(
         LRN, "lrn-radius", lambda s: s.op.depth_radius == 0,
         "has a depth_radius of 0", way_round="Spell it out with Square, PowFusion and DivFusion",
+        source="nnacl_c/kernel/local_response_norm.c",
     ),
     Quirk(
         LRN, "lrn-rank", lambda s: s.x.rank != 4,
@@ -77,6 +92,6 @@ QUIRKS = [
         (BatchNorm, FusedBatchNorm), "runtime-needs-constant",
         lambda s: not all(spec.constant for spec in s.inputs[1:]),
         "has statistics or weights that are not constant", "refuses it or gives wrong values",
-        way_round="Store them in the model, or spell it out with arithmetic",
+        way_round="Store them in the model, or spell it out with arithmetic", source="nnacl_c/kernel/batch_norm.c",
     ),
 ]  # fmt: skip

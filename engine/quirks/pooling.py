@@ -19,11 +19,17 @@ QUIRKS = [
     Quirk(
         AvgPoolFusion, "global-no-strides", lambda s: s.op.is_global and not s.stored("strides", ()),
         "is global and has no strides", definition="it needs none", way_round="Set strides to [1, 1]",
+        source="src/common/ops/populate/pooling_populate.cc",
     ),
     Quirk(
         AvgPoolFusion, "global-same",
         lambda s: s.op.is_global and s.op.pad_mode == "SAME" and any(map(lt, s.stored("strides", ()), s.x.shape[1:3])),
         "is global and SAME", "gives ceil(size / stride) rows and columns", "it gives one cell per channel",
-        "Set pad_mode to VALID",
+        "Set pad_mode to VALID", source="nnacl_c/infer/pooling_infer.c",
+    ),
+    Quirk(
+        AvgPoolFusion, "global-pads", lambda s: s.op.is_global and s.op.pad_mode != "SAME" and any(s.stored("pad", ())),
+        "is global but lists pads", "slides its window over the padded input", "it gives one mean per channel",
+        "Set the pads to 0", source="nnacl_c/infer/pooling_infer.c",
     ),
 ]  # fmt: skip

@@ -64,19 +64,22 @@ QUIRKS = [
         "is ASYMMETRIC with ROUND_HALF_DOWN, as the converter writes ONNX's default",
         "always rounds down, and so does the engine here", "positions are rounded to nearest",
         "Use whole scales, or export the model with asymmetric and floor",
+        source="tools/converter/parser/onnx/onnx_resize_parser.cc",
     ),
     Quirk(
         Resize, "resize-nearest-border", _rounds_astray,
         "has positions on the very border of two pixels", "takes the earlier one for some, through float32 rounding",
-        "they take the later pixel", "Use a scale that is a power of 2",
+        "they take the later pixel", "Use a scale that is a power of 2", source="nnacl_c/fp32/resize_fp32.c",
     ),
     Quirk(
         Resize, "resize-one-corner", _one_corner,
         "has ALIGN_CORNERS and a new size of 1", "gives NaN", "it takes the first pixel", "Use ASYMMETRIC",
+        source="nnacl_c/fp32/resize_fp32.c",
     ),
     Quirk(
         Resize, "resize-size-type",
         lambda s: "size" in s.op.operands and s.op.operands["size"].dtype not in ("int32", "float32"),
         "has sizes that are neither int32 nor float32", "refuses it or crashes", way_round="Store them as int32",
+        source="nnacl_c/infer/resize_infer.c",
     ),
 ]  # fmt: skip

@@ -1,6 +1,7 @@
 from engine.ops.shape.identity import Depend, Dropout
 from engine.ops.shape.measure import Rank
 from engine.ops.shape.reshape import ExpandDims, Flatten, Squeeze, Unsqueeze
+from engine.quirks.builds import X86
 from engine.quirks.table import Quirk, always
 
 _IN_ORDER = "List the axes in ascending order"
@@ -21,10 +22,11 @@ QUIRKS = [
     Quirk(
         Unsqueeze, "no-axes", lambda s: not s.op.axis and 1 in s.x.shape,
         "lists no axes", "then removes the axes of size 1", "it copies its input", "Remove the node",
+        source="nnacl_c/infer/unsqueeze_infer.c",
     ),
     Quirk(
         ExpandDims, "runtime-needs-constant", lambda s: not s.op.operands["axis"].constant,
-        "has an axis that is not a constant", way_round="Store the axis in the model",
+        "has an axis that is not a constant", way_round="Store the axis in the model", on=X86,
     ),
     Quirk(
         Rank, "rank-as-float", always,

@@ -1,6 +1,6 @@
 """What the condition of a quirk can see."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Generic, Protocol, TypeVar
 
 from engine.ir.graph import Graph, Tensor
@@ -8,6 +8,7 @@ from engine.ir.spec import Spec
 from engine.opdef.operator import Operator
 
 Op = TypeVar("Op", bound=Operator, covariant=True)
+Fact = TypeVar("Fact")
 Other = TypeVar("Other", bound=Operator)
 
 
@@ -51,36 +52,66 @@ class Inferred(Protocol):
     def outputs(self) -> Sequence[Spec]: ...
 
 
-class GraphSite(Site[Op]):
-    """A node in its graph, once all of that is inferred."""
+class Survey:
+    """A graph once all of it is inferred. It lasts for one check."""
 
-    __slots__ = ("_nodes", "model")
+    def __init__(self, model: Graph, nodes: Mapping[int, Inferred]) -> None:
+        self.model, self.nodes = model, nodes  # in running order
+        self._facts: dict[Callable[[Survey], Any], Any] = {}
 
-    def __init__(self, op: Op, model: Graph, nodes: Mapping[int, Inferred]) -> None:
-        found = nodes[op.node.index]
-        super().__init__(op, found.inputs, found.outputs, model.tensors)
-        self.model, self._nodes = model, nodes
+    def once(self, find: Callable[["Survey"], Fact]) -> Fact:
+        """A fact about the whole graph, which is found only once however many nodes ask."""
+        if find not in self._facts:
+            self._facts[find] = find(self)
+        return self._facts[find]
 
     def at(self, index: int | None, operator: type[Other]) -> "GraphSite[Other] | None":
-        """Another node, if it is valid and of this class."""
-        found = None if index is None else self._nodes.get(index)
+        """A node, if it is valid and of this class."""
+        found = None if index is None else self.nodes.get(index)
         if found is None or found.status not in ("fine", "deferred") or not isinstance(found.op, operator):
             return None
-        return GraphSite(found.op, self.model, self._nodes)
+        return GraphSite(found.op, self)
+
+
+def _places(survey: Survey) -> dict[int, int]:
+    return {index: place for place, index in enumerate(survey.nodes)}
+
+
+def _is_dynamic(survey: Survey) -> bool:
+    return any(-1 in (tensor.shape or ()) for tensor in survey.model.original.inputs)
+
+
+class GraphSite(Site[Op]):
+    """A node in its graph."""
+
+    __slots__ = ("model", "survey")
+
+    def __init__(self, op: Op, survey: Survey) -> None:
+        found = survey.nodes[op.node.index]
+        super().__init__(op, found.inputs, found.outputs, survey.model.tensors)
+        self.model, self.survey = survey.model, survey
+
+    @property
+    def loads_unsized(self) -> bool:
+        """Whether the runtime picks this node's kernel before it knows any size, as it does in a dynamic file."""
+        return self.x.dims is None or self.survey.once(_is_dynamic)
 
     def maker(self, spec: Spec, operator: type[Other]) -> "GraphSite[Other] | None":
-        return self.at(self.model.producers.get(spec.tensor), operator)
+        return self.survey.at(self.model.producers.get(spec.tensor), operator)
 
     def readers(self, spec: Spec) -> Sequence[int]:
         return self.model.consumers.get(spec.tensor, ())
 
+    def has_one_reader(self, spec: Spec) -> bool:
+        return len(set(self.readers(spec))) == 1
+
     def only_reader(self, spec: Spec, operator: type[Other]) -> "GraphSite[Other] | None":
-        readers = set(self.readers(spec))
-        return self.at(readers.pop(), operator) if len(readers) == 1 else None
+        return self.survey.at(self.readers(spec)[0], operator) if self.has_one_reader(spec) else None
 
     def runs_before(self, other: int) -> bool:
         """Whether this node comes before another in running order."""
-        return next(index for index in self._nodes if index in (other, self.op.node.index)) != other
+        places = self.survey.once(_places)
+        return places[self.op.node.index] < places.get(other, -1)
 
     def is_input(self, spec: Spec) -> bool:
         return spec.tensor in self.model.input_indices

@@ -6,7 +6,7 @@ from typing import Any, TypedDict, TypeVar, Unpack
 import numpy as np
 
 from engine.base.errors import Diagnostic, Severity
-from engine.ir.graph import Node
+from engine.ir.graph import Graph, Node
 from engine.opdef.operator import Operator
 from engine.ops import OPERATORS
 from engine.quirks.builds import BUILDS, Builds
@@ -17,12 +17,14 @@ Operators = type[Op] | tuple[type[Op], ...]  # a base class stands for all of it
 
 REFUSES = "refuses it"
 WRONG = "gives wrong values"
+FLOATS = "float32 float16"
+SCHEDULER = "src/litert/scheduler.cc"  # looks a kernel up by its operator and the type of its first input
 VALID = "it is valid"
 
 
 class Options(TypedDict, total=False):
     on: Builds  # by default all
-    source: str  # the place in upstream's 2.7 source that shows it, as docs/devices.md abbreviates it
+    source: str  # the file of upstream's 2.7 source that shows it, as docs/devices.md explains
     dtypes: str  # only where the first data input is stored as one of these, which spares other nodes the condition
     severity: Severity  # "info" where the definition leaves room
 
@@ -51,7 +53,7 @@ class Quirk:
 
     @property
     def kinds(self) -> list[str]:
-        """The names of its operators; none if it is about every operator."""
+        """The names of its operators; none if it is about every operator, or about a whole model."""
         if self.operators is Operator:
             return []
         return sorted(kind for kind, operator in OPERATORS.items() if issubclass(operator, self.operators))
@@ -60,11 +62,12 @@ class Quirk:
     def where(self) -> str:
         return "every build" if self.builds == BUILDS else ", ".join(self.builds)
 
-    def at(self, node: Node) -> Diagnostic:
+    def at(self, node: Node | None) -> Diagnostic:
+        name, index = (node.name, node.index) if node else (None, None)
         advice = f" {self.way_round}." if self.way_round else ""
         departure = f"By definition {self.definition}, but the runtime ({self.where}) {self.runtime}."
-        message = f"{node.name} {self.when}. {departure}{advice}"
-        return Diagnostic(self.severity, self.rule, node.name, message, node.index, {"quirk": self}, self.builds)
+        message = f"{name or 'The model'} {self.when}. {departure}{advice}"
+        return Diagnostic(self.severity, self.rule, name, message, index, {"quirk": self}, self.builds)
 
 
 class Pattern(Quirk):
@@ -82,6 +85,16 @@ class Pattern(Quirk):
         **options: Unpack[Options],
     ) -> None:
         super().__init__(operators, rule, always, when, runtime, definition, way_round, **options)
+        self.applies = applies
+
+
+class FileQuirk(Quirk):
+    """A condition on a whole model, which holds on every build and belongs to no node."""
+
+    def __init__(
+        self, rule: str, applies: Callable[[Graph], object], when: str, runtime: str, way_round: str, source: str
+    ) -> None:
+        super().__init__((), rule, always, when, runtime, VALID, way_round, source=source)
         self.applies = applies
 
 

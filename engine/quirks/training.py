@@ -1,3 +1,4 @@
+from engine.quirks.builds import X86
 from engine.quirks.table import Quirk, always, named
 
 QUIRKS = [
@@ -9,6 +10,6 @@ QUIRKS = [
         ),
         "training-only", always,
         "is a training operator", "refuses it when it loads a model for inference",
-        way_round="Export the model for inference",
+        way_round="Export the model for inference", on=X86,
     ),
 ]  # fmt: skip

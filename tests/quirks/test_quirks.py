@@ -3,13 +3,48 @@
 import pytest
 
 import engine
-from tests.reference import edges
+from tests.reference import corners, edges
 
-EDGES = edges.fresh()
+EDGES = edges.fresh() + corners.fresh()
+
+
+def rules(model, **options):
+    report = engine.check(model, **options)
+    assert not report.errors
+    return {found.rule for found in report.warnings}
 
 
 @pytest.mark.parametrize("rule, case", EDGES, ids=[case.note for _, case in EDGES])
 def test_edge_has_its_warning_and_no_other(rule, case):
-    report = engine.check(engine.load(case.content), runtime="2.0-x86")
-    assert not report.errors
-    assert {found.rule for found in report.warnings} == ({rule} if rule else set())
+    model = engine.load(case.content).resize([x.shape for x in case.inputs])
+    assert rules(model, runtime="2.0-x86") == ({rule} if rule else set())
+
+
+def test_a_warning_says_on_which_builds_it_holds():
+    model, _ = corners.typed("Concat", "bool", xs=[corners.cells(2, dtype="bool")] * 2, axis=0)
+    (warning,) = engine.check(model).warnings
+    assert warning.runtimes == ("2.7-arm64", "2.7-arm64-float16")
+    assert "(2.7-arm64, 2.7-arm64-float16)" in warning.message
+    assert not rules(model, runtime="2.0-x86")
+    assert not engine.check(model, runtime="2.0-x86").nodes[0].diagnostics
+
+
+def test_float16_is_not_among_the_default_builds():
+    model, _ = engine.example("GRU")
+    assert not rules(model)
+    assert rules(model, runtime="2.7-arm64-float16") == {"gru-float16"}
+
+
+def test_an_unknown_build_is_refused_with_the_choices():
+    with pytest.raises(engine.UsageError, match=r"2\.7-arm64-float16"):
+        engine.check(engine.example("Abs")[0], runtime="arm")
+
+
+def test_a_pattern_follows_the_readers_of_a_node_that_is_not_inferred_again():
+    model, _ = corners.swapping()
+    assert rules(model) == {"transpose-deleted"}
+    parted = model.insert("Abs", "between", before=("flat", 0))
+    swap = model.node("swap").index
+    assert engine.check(parted).inferred[swap] is engine.check(model).inferred[swap]
+    assert not rules(parted)
+    assert rules(parted.remove("between"), like=engine.check(parted)) == {"transpose-deleted"}

@@ -8,7 +8,7 @@ from engine.ops import OPERATORS
 from tests.reference.fresh import Fresh
 
 
-def _example(kind, **changes):
+def changed(kind, **changes):
     """A dict changes fields of the example's own tensor."""
     recipe = dict(OPERATORS[kind].example)
     for name, change in changes.items():
@@ -16,7 +16,7 @@ def _example(kind, **changes):
     return engine.example(kind, recipe)
 
 
-def _fed(net, *outputs):
+def fed(net, *outputs):
     model = net.model(*outputs)
     return model, [digits(*x.shape, low=1, high=9, dtype=x.dtype.name).array(x.index) for x in model.inputs]
 
@@ -27,7 +27,7 @@ def _int8(kind, *constants, inputs=1, outputs=1, quantised=True, **parameters):
     made = net.add_many(kind, kind, outputs, *given, *constants, **parameters)
     if quantised:
         net.quantise(made[0], [0.1], [0])
-    return _fed(net, *made)
+    return fed(net, *made)
 
 
 def _calling(switched=True, read=False, **parameters):
@@ -39,7 +39,7 @@ def _calling(switched=True, read=False, **parameters):
         functions.append(net.add("PartialFusion", f"to_{kind}", x, sub_graph_index=number))
     chosen = net.add("Switch", "switch", net.input("flag", (), "bool"), *functions) if switched else functions[0]
     y = net.add("Call", "call", chosen, **parameters)
-    return _fed(net, net.add("Abs", "after", y) if read else y)
+    return fed(net, net.add("Abs", "after", y) if read else y)
 
 
 def _filling(writes, reserved=(2,), stacked=(2,)):
@@ -48,13 +48,13 @@ def _filling(writes, reserved=(2,), stacked=(2,)):
     items = net.add("TensorListReserve", "reserve", element_shape=reserved, num_elements=3, element_dtype=43)
     for index in writes:
         items = net.add("TensorListSetItem", f"write{index}", items, x, index=index)
-    return _fed(net, net.add("TensorListStack", "stack", items, element_shape=stacked, num_elements=-1))
+    return fed(net, net.add("TensorListStack", "stack", items, element_shape=stacked, num_elements=-1))
 
 
 def _unread(also_read):
     net = engine.Builder("unread")
     net.input("unread", (2,))
-    return _fed(net, net.add("Neg", "neg", net.input("x", (2,)) if also_read else np.ones(2, "f4")))
+    return fed(net, net.add("Neg", "neg", net.input("x", (2,)) if also_read else np.ones(2, "f4")))
 
 
 def _squaring(read_later, reshaped=False, computed=True):
@@ -65,13 +65,13 @@ def _squaring(read_later, reshaped=False, computed=True):
     flat = net.add("Reshape", "flat", x, shape=(6,)) if reshaped else x
     total = net.add("ReduceFusion", "total", flat, mode="ReduceSumSquare")
     y = net.add("DivFusion", "share", x, total) if read_later else total
-    return _fed(net, net.add("AddFusion", "sum", earlier, y))
+    return fed(net, net.add("AddFusion", "sum", earlier, y))
 
 
 def _scattering(kind, index_shape, update_shape):
     indices = constant(cells(*index_shape)._replace(dtype="int32"))
     target = {"shape": (4, 3)} if kind == "ScatterNd" else {"x": cells(4, 3)}
-    return _example(kind, indices=indices, updates=cells(*update_shape), **target)
+    return changed(kind, indices=indices, updates=cells(*update_shape), **target)
 
 
 def models():
@@ -80,51 +80,51 @@ def models():
     maximum = {"x": listed([[-3, -1, -2]]), "mode": "ReduceMax"}
     whole = {"global": True, "pad_mode": "SAME", "strides": (1, 1)}
     return [
-        ("no-input-read", _example("Range")),
+        ("no-input-read", changed("Range")),
         ("no-input-read", _unread(also_read=False)),
         (None, _unread(also_read=True)),
         ("call-without-switch", _calling(switched=False)),
         ("call-returns", _calling(read=True)),
         (None, _calling(read=True, is_tail_call=False)),
-        ("switch-layer-index", _example("SwitchLayer", index=listed(0, "int32"))),
-        ("list-of-scalars", _example("TensorListFromTensor", x=cells(3), element_shape=())),
+        ("switch-layer-index", changed("SwitchLayer", index=listed(0, "int32"))),
+        ("list-of-scalars", changed("TensorListFromTensor", x=cells(3), element_shape=())),
         ("list-unwritten", _filling([1], reserved=-1)),
-        ("list-other-shape", _example("TensorListReserve", item=cells(3))),
-        ("list-other-shape", _example("TensorListReserve", item=cells(2, 2), element_shape=-1)),
+        ("list-other-shape", changed("TensorListReserve", item=cells(3))),
+        ("list-other-shape", changed("TensorListReserve", item=cells(2, 2), element_shape=-1)),
         ("list-open-shape", _filling([0, 1, 2], reserved=-1, stacked=-1)),
         (None, _filling([0, 1, 2], reserved=-1)),
         (None, _filling([0, 1, 2], stacked=-1)),
-        ("reduce-max-negative", _example("ReduceFusion", axes=(0, 1), **maximum)),
-        (None, _example("ReduceFusion", axes=(1, 0), **maximum)),
-        (None, _example("ReduceFusion", axes=(0,), **maximum)),
+        ("reduce-max-negative", changed("ReduceFusion", axes=(0, 1), **maximum)),
+        (None, changed("ReduceFusion", axes=(1, 0), **maximum)),
+        (None, changed("ReduceFusion", axes=(0,), **maximum)),
         ("reduce-overwrites-input", _squaring(read_later=True)),
         ("reduce-overwrites-input", _squaring(read_later=True, reshaped=True)),
         ("reduce-overwrites-input", _squaring(read_later=True, reshaped=True, computed=False)),
         (None, _squaring(read_later=False)),
-        ("runtime-layout", _example("PriorBox", features=nchw, image=nchw)),
-        ("computed-bias", _example("FullConnection", bias=variable)),
-        ("runtime-index-dtype", _example("Gather", indices={"dtype": "uint8"})),
-        ("global-same", _example("AvgPoolFusion", **whole)),
-        (None, _example("MaxPoolFusion", **whole)),
-        (None, _example("SubFusion", activation_type="LINEAR")),
-        ("computed-bias", _example("Conv2DFusion", bias=cells(1))),
-        ("computed-bias", _example("Conv2dTransposeFusion", bias=cells(1))),
-        ("transposed-depthwise-dilation", _example("Conv2dTransposeFusion", dilation=(1, 2))),
-        ("runtime-rank", _example("FullConnection", x=cells(4), use_axis=False)),
-        ("runtime-needs-constant", _example("BatchNorm", mean=variable)),
-        ("runtime-needs-constant", _example("GRU", w=variable)),
-        ("runtime-layout", _example("ROIPooling", x=nchw)),
-        ("runtime-layout", _example("CropAndResize", x=nchw)),
-        ("runtime-layout", _example("LRN", x=nchw)),
-        ("runtime-index-dtype", _example("NLLLoss", labels=wide)),
-        ("runtime-index-dtype", _example("SparseReshape", indices=wide)),
-        ("runtime-parameter-dtype", _example("ReduceFusion", axes=np.array([1], "int64"))),
-        ("runtime-parameter-dtype", _example("TopKFusion", k=np.array(2, "int64"))),
-        ("runtime-dtype", _example("PriorBox", features=wide, image=wide)),
-        ("runtime-dtype", _example("SparseFillEmptyRows", values=wide, default=wide)),
-        ("runtime-dtype", _example("Unique", x={"dtype": "bool"})),
-        ("cast-unsized", _example("Cast", dst_type=31)),
-        ("slice-negative-mask", _example("StridedSlice", end_mask=-1)),
+        ("runtime-layout", changed("PriorBox", features=nchw, image=nchw)),
+        ("computed-bias", changed("FullConnection", bias=variable)),
+        ("runtime-index-dtype", changed("Gather", indices={"dtype": "uint8"})),
+        ("global-same", changed("AvgPoolFusion", **whole)),
+        (None, changed("MaxPoolFusion", **whole)),
+        (None, changed("SubFusion", activation_type="LINEAR")),
+        ("computed-bias", changed("Conv2DFusion", bias=cells(1))),
+        ("computed-bias", changed("Conv2dTransposeFusion", bias=cells(1))),
+        ("transposed-depthwise-dilation", changed("Conv2dTransposeFusion", dilation=(1, 2))),
+        ("runtime-rank", changed("FullConnection", x=cells(4), use_axis=False)),
+        ("runtime-needs-constant", changed("BatchNorm", mean=variable)),
+        ("runtime-needs-constant", changed("GRU", w=variable)),
+        ("runtime-layout", changed("ROIPooling", x=nchw)),
+        ("runtime-layout", changed("CropAndResize", x=nchw)),
+        ("runtime-layout", changed("LRN", x=nchw)),
+        ("runtime-index-dtype", changed("NLLLoss", labels=wide)),
+        ("runtime-index-dtype", changed("SparseReshape", indices=wide)),
+        ("runtime-parameter-dtype", changed("ReduceFusion", axes=np.array([1], "int64"))),
+        ("runtime-parameter-dtype", changed("TopKFusion", k=np.array(2, "int64"))),
+        ("runtime-dtype", changed("PriorBox", features=wide, image=wide)),
+        ("runtime-dtype", changed("SparseFillEmptyRows", values=wide, default=wide)),
+        ("runtime-dtype", changed("Unique", x={"dtype": "bool"})),
+        ("cast-unsized", changed("Cast", dst_type=31)),
+        ("slice-negative-mask", changed("StridedSlice", end_mask=-1)),
         ("scatter-update-axes", _scattering("ScatterNd", (2, 2, 1), (2, 2, 3))),
         (None, _scattering("ScatterNd", (4, 1), (4, 3))),
         (None, _scattering("ScatterNdUpdate", (2, 2, 1), (2, 2, 3))),
@@ -139,8 +139,12 @@ def models():
     ]
 
 
-def fresh():
+def as_fresh(group, models):
     return [
-        (rule, Fresh("edges", f"{model.name}: {rule or 'no quirk'}.", engine.to_bytes(model), inputs))
-        for rule, (model, inputs) in models()
+        (rule, Fresh(group, f"{model.name}: {rule or 'no quirk'}.", engine.to_bytes(model), inputs))
+        for rule, (model, inputs) in models
     ]
+
+
+def fresh():
+    return as_fresh("edges", models())
