@@ -9,10 +9,6 @@ QUIRKS = [
         Fill, "runtime-rank", lambda s: s.op.operands["shape"].size > 8,
         "has a shape of more than 8 entries", "holds at most 8", way_round="Merge neighbouring sizes into one",
     ),
-    Quirk(
-        Fill, "fill-empty-shape", lambda s: s.op.operands["shape"].constant and not s.op.operands["shape"].size,
-        "has a shape with no entries", "hangs", "it gives a scalar", "Give it the shape [1]", on=X86,
-    ),
     Pattern(
         Fill, "fill-no-cells", lambda s: not s.y.size and s.is_output(s.y),
         "has a 0 in its shape and gives an output of the model", "crashes", "it gives an empty tensor", on=X86,

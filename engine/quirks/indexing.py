@@ -61,7 +61,7 @@ def _where_cannot_broadcast(s: AnySite) -> bool:
     if all(spec.size in (1, s.y.size) for spec in s.inputs):
         return False
     unlike = condition.size != if_false.size and condition.rank != if_false.rank
-    return not (unlike and s.y.dtype == "float32" and all(spec.rank for spec in s.inputs))
+    return not (unlike and s.y.dtype == "float32")
 
 
 QUIRKS = [

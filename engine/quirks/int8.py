@@ -8,7 +8,7 @@ from engine.ir.quantisation import has_quant_params
 from engine.ir.spec import Spec
 from engine.ops.activation import Activation
 from engine.ops.convolution.transposed import Conv2dTransposeFusion
-from engine.ops.elementwise.binary import AddFusion, MulFusion, SubFusion
+from engine.ops.elementwise.binary import AddFusion, Fused, MulFusion, SubFusion
 from engine.ops.indexing.gather import Gather, GatherNd
 from engine.ops.indexing.search import Select, Where
 from engine.ops.matrix import MatMulFusion
@@ -127,7 +127,7 @@ QUIRKS = [
         dtypes="uint8", source=SCHEDULER,
     ),
     Quirk(
-        (AddFusion, MulFusion, Concat, MatMulFusion), "int8-mixed-types", _mixes_types,
+        (Fused, Concat, MatMulFusion), "int8-mixed-types", _mixes_types,
         "gets int8 on one input and float32 on another", way_round="Put a QuantDTypeCast before one of them", on=X86,
     ),
     _row(

@@ -267,14 +267,6 @@ QUIRKS = [
         "lists no axes", definition="it copies its input", way_round="Remove the node", on=X86,
     ),
     Quirk(
-        Transpose, "no-axes", lambda s: not s.op.operands["perm"].size,
-        "has an empty perm", "refuses it or crashes", "it reverses the axes", "Write the order out", on=X86,
-    ),
-    Quirk(
-        BroadcastTo, "no-axes", lambda s: not s.y.rank,
-        "has a result with no axes", "gives a wrong value or crashes", "it copies its input", "Remove the node", on=X86,
-    ),
-    Quirk(
         Splice, "splice-batch", lambda s: s.x.shape[0] > 1,
         "has a batch above 1", "fills only the first item", "it splices every item", "Run one item at a time",
     ),

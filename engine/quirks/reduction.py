@@ -89,10 +89,6 @@ QUIRKS = [
         ReduceFusion, "runtime-needs-constant", lambda s: len(s.inputs) > 1 and not s.inputs[1].constant,
         "has axes that are not a constant", way_round="Store the axes in the model", source="nnacl_c/kernel/reduce.c",
     ),
-    Quirk(
-        ReduceFusion, "reduce-empty-axes", lambda s: len(s.inputs) > 1 and s.inputs[1].size == 0,
-        "has an empty tensor as its axes", "crashes", "it reduces all axes", "List the axes", on=X86,
-    ),
     Quirk(All, "runtime-no-kernel", always, "is an All", way_round="Use ReduceFusion with mode ReduceAll"),
     Quirk(
         ArgExtreme, "arg-value-bits", lambda s: s.op.out_max_value and len(s.outputs) == 2,

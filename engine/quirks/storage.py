@@ -1,6 +1,8 @@
 """Ways of storing weights, and of rounding, that the runtime does not load."""
 
 from engine.ir.quantisation import has_quant_params
+from engine.opdef.operator import Operator
+from engine.ops.control.lists import Listing
 from engine.ops.convolution.transposed import Conv2dTransposeFusion
 from engine.ops.quantisation import (
     DynamicQuant,
@@ -17,6 +19,11 @@ def _has_integer_weights(s: AnySite) -> bool:
     if s.op.node.quant_type != "QUANT_WEIGHT":
         return False
     return any(spec.constant and has_quant_params(s.tensors[spec.tensor], spec.dtype) for spec in s.inputs)
+
+
+def _reads_an_empty_constant(s: AnySite) -> bool:
+    """The runtime takes a constant without bytes for a tensor that something has yet to compute."""
+    return not isinstance(s.op, Listing) and any(spec.constant and 0 in (spec.dims or ()) for spec in s.inputs)
 
 
 QUIRKS = [
@@ -46,5 +53,9 @@ QUIRKS = [
         lambda s: _has_integer_weights(s) and len(s.tensors[s.inputs[1].tensor].quantisation) not in (1, s.x.shape[3]),
         "has integer weights with a scale per output channel", "looks for one per input channel, and refuses them",
         "they are decoded to float32", "Store them as floats", on=ARM, source="src/litert/weight_decoder.h",
+    ),
+    Quirk(
+        Operator, "empty-constant", _reads_an_empty_constant,
+        "reads a constant that has no cells", "hangs or crashes", way_round="Write it out, or store the node's result",
     ),
 ]  # fmt: skip
