@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from engine.ops import operators as operators
     from engine.repair.fixes import suggest as suggest
     from engine.repair.retarget.retargeting import retarget as retarget
+    from engine.repair.workaround.search import workaround as workaround
     from engine.saving.save import save as save
     from engine.saving.save import to_bytes as to_bytes
     from engine.sizing.baked.check import check as check
@@ -47,6 +48,7 @@ _MODULES = {
     "sizes": "sizing.formulas",
     "suggest": "repair.fixes",
     "to_bytes": "saving.save",
+    "workaround": "repair.workaround.search",
 }
 __all__ = list(_MODULES)
 

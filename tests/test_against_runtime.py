@@ -14,8 +14,10 @@ import pytest
 import engine
 import sample_models
 from benchmarks import runtime
-from tests.recorded import assert_conforms
+from tests import exports
+from tests.recorded import assert_agree, assert_conforms
 from tests.reference import corners, edges, fresh
+from tests.repair.test_workarounds import flagged
 
 pytestmark = pytest.mark.skipif(os.environ.get("SPORESCOPE_RUNTIME") != "1", reason="set SPORESCOPE_RUNTIME=1")
 
@@ -64,3 +66,17 @@ def test_warnings_are_exactly_where_the_runtime_differs(group):
     verdicts = zip(rules, fresh.cases(models), strict=True)
     assert not [case.row["note"] for rule, case in verdicts if bool(rule) != (case.row["expect"] == "flag")]
     assert_same_or_flagged(models)
+
+
+def test_the_runtime_computes_each_vouched_workaround_rightly():
+    cases = [(case.model(), case.numbered("in")) for case in flagged()]
+    cases += [(exports.load(name), exports.arrays(name, "in")) for name in ("gpt2_kv", "style", "wav2vec2")]
+    for name in ("gpt2_kv", "wav2vec2"):
+        cases += [(exports.load(f"{name}.dynamic"), exports.arrays(size, "in")) for size in (name, f"{name}.new")]
+    fixes = [(model, engine.workaround(model, "2.0-x86"), inputs) for model, inputs in cases]
+    vouched = [(model, fix, inputs) for model, fix, inputs in fixes if fix and not fix.doubts]
+    answers = runtime.ask([(fix.model, inputs) for _, fix, inputs in vouched], seconds=10)
+    for (model, fix, inputs), answer in zip(vouched, answers, strict=True):
+        assert answer.verdict == "ok", f"{fix.description}: {answer.log}"
+        expected = engine.run(model, inputs)
+        assert_agree(answer.outputs, expected, 2 if expected[0].dtype == "int8" else 2e-3)

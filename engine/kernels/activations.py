@@ -18,8 +18,8 @@ from engine.opdef.parameters import attribute
 _ERF = (1.12837971, 0.102765482, -1.84384989e-4, -6.25718191e-4, 8.97119419e-5, -5.98555871e-6, 1.58950653e-7)
 _GELU = tuple(term / 2 ** (power + 0.5) for power, term in enumerate(_ERF))  # the same for x / √2
 _GELU_APPROXIMATE = (math.sqrt(2 / math.pi), 0.044715 * math.sqrt(2 / math.pi))
-_SELU_ALPHA = 1.6732632
-_SELU_SCALE = 1.050701
+SELU_ALPHA = 1.6732632
+SELU_SCALE = 1.050701
 
 
 def _tanh_of_odd_powers(x: np.ndarray, terms: Sequence[float], out: np.ndarray | None = None) -> np.ndarray:
@@ -113,8 +113,8 @@ FUNCTIONS = {
     "ELU": Function(_elu, "np.where(x > 0, x, alpha * (np.exp(x) - 1))", ("alpha",)),
     "CELU": Function(_celu, "np.where(x > 0, x, alpha * (np.exp(x / alpha) - 1))", ("alpha",)),
     "SELU": Function(
-        lambda x, out: np.multiply(_elu(x, out, _SELU_ALPHA), _SELU_SCALE, out=out),
-        f"{_SELU_SCALE} * np.where(x > 0, x, {_SELU_ALPHA} * (np.exp(x) - 1))",
+        lambda x, out: np.multiply(_elu(x, out, SELU_ALPHA), SELU_SCALE, out=out),
+        f"{SELU_SCALE} * np.where(x > 0, x, {SELU_ALPHA} * (np.exp(x) - 1))",
     ),
     "SIGMOID": Function(lambda x, out: _times_sigmoid(1, x, out), "1 / (1 + np.exp(-x))"),
     "SWISH": Function(lambda x, out: _times_sigmoid(x, x, out), "x / (1 + np.exp(-x))", gated=True),

@@ -1,0 +1,1 @@
+"""Rewrites a graph into an equivalent that a build of the runtime computes rightly."""
