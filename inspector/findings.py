@@ -21,8 +21,8 @@ class Findings(NamedTuple):
     search: "Search | None"  # None if there is nothing to fix
 
 
-def examine(model: Model) -> Findings:
-    report = check(model)
+def examine(model: Model, runtime: str | None = None) -> Findings:
+    report = check(model, runtime=runtime)
     if not report.needs_fix:
         return Findings(model, report, [], None)
     # A healthy model does not pay for loading these.

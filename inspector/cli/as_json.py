@@ -34,7 +34,7 @@ def _picked(record: Any, fields: str) -> dict[str, Any]:
 
 
 def diagnostic_json(found: Diagnostic) -> dict[str, Any]:
-    return _picked(found, "severity rule node node_index message")
+    return _picked(found, "severity rule node node_index message runtimes")
 
 
 def _explained(explanation: "Explanation") -> dict[str, Any]:
@@ -56,6 +56,7 @@ def check_json(findings: Findings, assumed: list[int], located: "Located | None"
     return {
         "ok": not report.errors,
         "verdict": report.verdict,
+        "runtimes": report.runtimes,
         "inputs": [
             _picked(tensor, "name dtype shape") | {"assumed": tensor.index in assumed} for tensor in model.inputs
         ],

@@ -6,8 +6,9 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from engine.base.errors import counted, some_of
+from engine.base.errors import Diagnostic, counted, some_of
 from engine.inference.report import grouped
+from engine.quirks.builds import BUILDS
 from engine.sizing.assumed import at_assumed_sizes
 from inspector.cli.arguments import add_json_argument
 from inspector.cli.model_files import add_model_arguments, edited_model, write
@@ -24,15 +25,23 @@ _LISTED_UNASKED = 40  # nodes
 def add_arguments(parser: ArgumentParser) -> None:
     add_model_arguments(parser)
     add_json_argument(parser)
+    add_runtime_argument(parser)
     add = parser.add_argument
+    add("--strict", action="store_true", help="give exit status 1 for a warning too")
     add("--shapes", action="store_true", help="list every node's shapes, however many there are")
     add("--log", type=Path, metavar="FILE", help="say which node a runtime log points to")
     add("--html", type=Path, metavar="FILE", help="also write a self-contained report")
 
 
+def add_runtime_argument(parser: ArgumentParser) -> None:
+    about = "the build of MindSpore Lite whose faults count (by default both float32 builds)"
+    parser.add_argument("--runtime", choices=BUILDS, help=about)
+
+
 def main(options: Namespace) -> bool:
     model = edited_model(options)
-    findings, located = examine(at_assumed_sizes(model)), None
+    findings, located = examine(at_assumed_sizes(model), options.runtime), None
+    faulty = bool(findings.report.errors or (options.strict and findings.report.warnings))
     assumed = [new.index for old, new in zip(model.inputs, findings.model.inputs) if new is not old]
     if options.log:
         from engine.explain.logs import locate
@@ -49,7 +58,7 @@ def main(options: Namespace) -> bool:
         from inspector.cli.as_json import check_json, print_json
 
         print_json(check_json(findings, assumed, located))
-        return bool(findings.report.errors)
+        return faulty
 
     out = Terminal(sys.stdout, options.colour)
     _shapes(out, findings, assumed, options.shapes or len(model.nodes) <= _LISTED_UNASKED)
@@ -60,7 +69,7 @@ def main(options: Namespace) -> bool:
     out.line()
     verdict = "error" if findings.report.errors else "fine", findings.report.verdict
     out.line(f"{options.model.name}: ", verdict, f" ({counted(len(model.nodes), 'node')})")
-    return bool(findings.report.errors)
+    return faulty
 
 
 def _shapes(out: Terminal, findings: Findings, assumed: list[int], every_node: bool) -> None:
@@ -92,13 +101,21 @@ def _shapes(out: Terminal, findings: Findings, assumed: list[int], every_node: b
     out.table(rows, indent=0)
 
 
+def print_group(out: Terminal, group: list[Diagnostic]) -> None:
+    """The first of several diagnostics that say the same, and the nodes of the others."""
+    out.diagnostic(group[0])
+    if group[1:]:
+        out.line(f"  {others(group)}: {some_of([found.node or '' for found in group[1:]])}")
+
+
 def print_findings(out: Terminal, findings: Findings) -> None:
     report, search = findings.report, findings.search
     for group in grouped(found for found in report.diagnostics if found.severity != "error"):
         out.line()
-        out.diagnostic(group[0])
-        if group[1:]:
-            out.line(f"  {others(group)}: {some_of([found.node or '' for found in group[1:]])}")
+        print_group(out, group)
+    if any(found.runtimes for found in report.warnings):
+        out.line()
+        out.line(("info", "note"), ": `sporescope fix` rewrites warned nodes where it can keep their values.")
     for place, error in enumerate(report.errors):
         out.line()
         out.diagnostic(error)
