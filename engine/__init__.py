@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from engine.analysis.accelerators import placement as placement
+    from engine.analysis.audit import audit as audit
     from engine.base.errors import Diagnostic as Diagnostic
     from engine.base.errors import ModelError as ModelError
     from engine.base.errors import ModelFileError as ModelFileError
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     from engine.model.model import Model as Model
     from engine.ops import operators as operators
     from engine.repair.fixes import suggest as suggest
+    from engine.repair.float16 import float16_cure as float16_cure
     from engine.repair.retarget.retargeting import retarget as retarget
     from engine.repair.workaround.search import workaround as workaround
     from engine.saving.save import save as save
@@ -35,12 +38,15 @@ _MODULES = {
     "ModelError": "base.errors",
     "ModelFileError": "base.errors",
     "UsageError": "base.errors",
+    "audit": "analysis.audit",
     "check": "sizing.baked.check",
     "example": "teaching.examples",
+    "float16_cure": "repair.float16",
     "load": "model.loading",
     "load_edits": "files.edits.listing",
     "operators": "ops",
     "retarget": "repair.retarget.retargeting",
+    "placement": "analysis.accelerators",
     "run": "execution.running",
     "save": "saving.save",
     "save_edits": "files.edits.listing",

@@ -60,7 +60,7 @@ _MEANINGS: list[tuple[str, str | Callable[[Graph, re.Match[str]], str]]] = [
     ),
     (
         r"Build NNModel failed",
-        "NNRt refused the graph. `sporescope check --accelerator nnrt` lists the nodes that it cannot take.",
+        "NNRt refused the graph. `sporescope accelerators` lists the nodes that it cannot take.",
     ),
     # src/litert/scheduler.cc:1442
     (

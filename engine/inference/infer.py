@@ -9,6 +9,7 @@ from engine.base import limits
 from engine.base.errors import Diagnostic, ModelFileError, Violation, require
 from engine.format.schema import OPAQUE, STRING_TYPE
 from engine.inference.flow import Flow, widened
+from engine.inference.hazards import value_diagnostics
 from engine.inference.layouts import layout_of
 from engine.inference.report import Report
 from engine.inference.schedule import is_jump
@@ -59,6 +60,8 @@ class Inference:
         self.notes += warnings_about(model)
         looping = self.flow.looping()
         patterns = patterns_in(model, self.nodes)
+        for index, found in value_diagnostics(model, self.nodes).items():
+            patterns[index] = patterns.get(index, ()) + found
         return Report(model.tensors, self.specs, self.nodes, model.output_indices, self.notes, looping, patterns)
 
     def _settle(self, held: int | None = None) -> None:

@@ -12,6 +12,7 @@ COMMANDS = {
     "resize": "move a model to another size or batch, as a fresh export would be",
     "edit": "save an edited copy",
     "compare": "find the first node that diverges from a reference",
+    "accelerators": "say which nodes a GPU or an NPU would take",
 }
 _EXIT = "Exit status: 0 fine, 1 the model has errors or diverges, 2 a file or an argument could not be used."
 

@@ -56,6 +56,7 @@ def check_json(findings: Findings, assumed: list[int], located: "Located | None"
     return {
         "ok": not report.errors,
         "verdict": report.verdict,
+        "converter": model.version or None,
         "runtimes": report.runtimes,
         "inputs": [
             _picked(tensor, "name dtype shape") | {"assumed": tensor.index in assumed} for tensor in model.inputs

@@ -67,8 +67,9 @@ def main(options: Namespace) -> bool:
         out.line(("info", "log"), f": {located.sentence}")
     print_findings(out, findings)
     out.line()
+    converter = f", converted by {model.version[:60]}" if model.version else ""
     verdict = "error" if findings.report.errors else "fine", findings.report.verdict
-    out.line(f"{options.model.name}: ", verdict, f" ({counted(len(model.nodes), 'node')})")
+    out.line(f"{options.model.name}: ", verdict, f" ({counted(len(model.nodes), 'node')}{converter})")
     return faulty
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import engine
+from engine.analysis.audit import Audit, audit
 from engine.analysis.statistics import summarize
 from engine.base.errors import counted
 from engine.execution.provenance import numeral
@@ -17,8 +18,10 @@ from engine.files.labels import read_labels, top_results
 from engine.inference.precision import real_values
 from engine.inference.report import grouped
 from engine.model.model import Model
+from engine.quirks.builds import ARM_FLOAT16
 from inspector.cli.feeding import add_input_arguments, completed, given_inputs
 from inspector.cli.model_files import add_model_arguments, edited_model, require_writable, write
+from inspector.cli.run_findings import print_audit
 from inspector.cli.terminal import Terminal
 from inspector.wording import sizes
 
@@ -32,6 +35,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("-o", "--out", type=Path, metavar="FILE.npz", help="write the outputs by name")
     add("--all", action="store_true", help="write every tensor, not only the outputs")
     add("--labels", type=Path, metavar="FILE", help="name a classifier's top results")
+    add("--float16", action="store_true", help="round as a device does in float16, and name what overflows")
 
 
 def main(options: Namespace) -> bool:
@@ -44,16 +48,19 @@ def main(options: Namespace) -> bool:
     labels = read_labels(File.at(options.labels)) if options.labels else None
     inputs = completed(options, model, given_inputs(options, model, notes))
     model = model.assume({index: array.shape for index, array in inputs.items()})
-    for group in grouped(engine.check(model).warnings):
+    report = engine.check(model, runtime=ARM_FLOAT16[0] if options.float16 else None)
+    for group in grouped(found for found in report.warnings if found.rule != "float16-overflow"):  # the run will tell
         notes.diagnostic(group[0])
     if options.all:
         # On a broken model, the tensors up to the failure are what is wanted.
-        debugger = engine.Debugger(model, inputs)
+        debugger = engine.Debugger(model, inputs, float16=options.float16)
         _write(options, out, debugger.all_tensors())
         debugger.run()
         outputs = [debugger.tensor(index) for index in model.output_indices]
+        audited = audit(debugger)
     else:
-        outputs = engine.run(model, inputs)
+        audited = Audit(model, options.float16)
+        outputs = engine.run(model, inputs, options.float16, audited.see)
         if options.out:
             _write(options, out, zip((tensor.name for tensor in model.outputs), outputs))
     out.table(
@@ -63,6 +70,7 @@ def main(options: Namespace) -> bool:
     if labels:
         best = top_results(real_values(model, model.output_indices[0], outputs[0]), labels)
         out.table([numeral(result.score), ("strong", result.label or str(result.number))] for result in best)
+    print_audit(notes, audited, inputs)
     return False
 
 
