@@ -46,7 +46,7 @@ def totals(found: Costs) -> str:
     }
     known = ((field, noun, getattr(found.total, field)) for field, noun in nouns.items())
     return " · ".join(
-        f"{'≥ ' * (field in found.partial)}{cost_words(field, value)} {noun}"
+        f"{'≥ ' if field in found.partial else ''}{cost_words(field, value)} {noun}"
         for field, noun, value in known
         if value is not None
     )

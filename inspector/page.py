@@ -8,7 +8,7 @@ import streamlit as st
 from threadpoolctl import threadpool_limits
 
 from inspector.state.visitors import COOKIE, WORKSPACES, Visitor
-from inspector.state.workspace import CURRENT, Workspace, workspace
+from inspector.state.workspace import Workspace, workspace
 from inspector.views.outbox import acknowledge, apply_events
 
 _HERE = Path(__file__).parent
@@ -40,7 +40,6 @@ def _attach() -> Workspace:
     if "workspace" not in state:
         space.address = st.query_params.to_dict()
         state.workspace = space
-    CURRENT.set(space)
     return space
 
 
@@ -51,8 +50,7 @@ def main() -> None:
     st.html(_HERE / "page.css")
     pages = {title: _page(title) for title in _PAGES}
     chosen = st.navigation(list(pages.values()), position="top")
-    # Streamlit starts a new run without waiting for the old one to end.
-    with space.lock:
+    with space.entered():
         client = apply_events(space)
         if space.destination not in ("", chosen.title):
             st.switch_page(pages[space.destination])

@@ -1,4 +1,4 @@
-"""Packs vertical strips to the left and right of a spine, like the ribs of a fish."""
+"""Packs columns of boxes and edges to the left and right of a spine: a group's longest path."""
 
 from heapq import heappop, heappush
 from typing import NamedTuple
@@ -21,7 +21,7 @@ class Column(NamedTuple):
 def pack(columns: list[Column], linked: list[list[int]], spines: list[int], layers: int) -> tuple[Ints, Ints]:
     """The x of each column, and how far each layer then reaches to the left and to the right.
 
-    Spines stand at 0. Every other column leans on what is already there, on the side of the columns that it is
+    Spines stand at 0. Every other column goes next to those already placed, on the side of the columns that it is
     linked to. Short columns go first, so that a long skip passes around the short ones instead of crossing them.
     """
     outline = np.zeros((2, layers), np.int64)

@@ -9,12 +9,12 @@ import numpy as np
 
 from inspector.graph.layout import LABEL_ROOM, layout
 
-PILLS = ("input", "output")
+IO_FAMILIES = ("input", "output")
 HEADER = "header"
 
 
 class Box(NamedTuple):
-    """An operator, or a io_box if `family` is "input" or "output". Any integer serves as an id, if unique."""
+    """A node, or an input or output of the graph if `family` says so. Any unique integer serves as an id."""
 
     id: int
     title: str
@@ -53,6 +53,14 @@ class Drawing(NamedTuple):
     geometry: Part
 
 
+def _height(box: Box) -> int:
+    if box.family == HEADER:
+        return 24
+    if box.family in IO_FAMILIES:
+        return 26
+    return 51 if box.detail else 38
+
+
 def draw(
     boxes: Sequence[Box],
     links: Sequence[Link],
@@ -71,7 +79,7 @@ def draw(
     rows = np.array(flat, np.int64).reshape(-1, 3)
 
     lengths = np.array([len(box.title) for box in shown], np.int64)
-    heights = [24 if box.family == HEADER else 26 if box.family in PILLS else 51 if box.detail else 38 for box in shown]
+    heights = [_height(box) for box in shown]
     placed = layout(
         widths=np.clip(24 + 7 * lengths, 136, 220),
         heights=np.array(heights, np.int64),

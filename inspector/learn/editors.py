@@ -5,7 +5,7 @@ from functools import partial
 
 from engine.teaching.link import spaced
 from engine.teaching.setup import AS_EXAMPLE, PATTERNS, Setup, parameters_of
-from inspector.learn.state import Desk
+from inspector.learn.state import LearnState
 from inspector.markup.controls import row, segments, select, text_field
 from inspector.markup.tags import Html, joined, tag
 from inspector.state.actions import value_action
@@ -17,58 +17,58 @@ _TYPED = "typed"
 
 
 @value_action("learn-resize")
-def resize(desk: Desk, text: str, example: int, label: str, place: Place, count: int) -> None:
-    before = desk.playground
+def resize(state: LearnState, text: str, example: int, label: str, place: Place, count: int) -> None:
+    before = state.playground
 
     def resized() -> Setup:
         sample = before.setup.tensors.get(label)
         shape = with_entry(f"the shape of {label}", sample.shape if sample else (), text, place, count)
         return before.resized(label, tuple(shape))
 
-    if desk.edit(example, resized):
+    if state.edit(example, resized):
         changed = [
             f"{other} became {sizes(sample.shape)}"
-            for other, sample in desk.playground.setup.tensors.items()
+            for other, sample in state.playground.setup.tensors.items()
             if other != label and sample.shape != before.setup.tensors[other].shape
         ]
-        desk.remark = f"To fit {label}, {' and '.join(changed)}." if changed else ""
+        state.remark = f"To fit {label}, {' and '.join(changed)}." if changed else ""
 
 
 @value_action("learn-fill")
-def fill(desk: Desk, text: str, example: int, label: str) -> None:
+def fill(state: LearnState, text: str, example: int, label: str) -> None:
     def filled() -> Setup:
         require_text(label, text)
-        return desk.playground.setup.with_values(label, text.strip())
+        return state.playground.setup.with_values(label, text.strip())
 
-    desk.edit(example, filled)
+    state.edit(example, filled)
 
 
 @value_action("learn-parameter")
-def edit_parameter(desk: Desk, text: str, example: int, name: str, place: Place, count: int) -> None:
-    playground = desk.playground
+def edit_parameter(state: LearnState, text: str, example: int, name: str, place: Place, count: int) -> None:
+    playground = state.playground
     parameter = parameters_of(playground.model, playground.setup.kind).get(name)
-    desk.edit(example, lambda: playground.edited(name, typed_value(parameter, name, text, place, count)))
+    state.edit(example, lambda: playground.edited(name, typed_value(parameter, name, text, place, count)))
 
 
 @value_action("learn-outputs")
-def count_outputs(desk: Desk, count: str, example: int) -> None:
-    desk.edit(example, lambda: desk.playground.setup.with_outputs(int(count)))
+def count_outputs(state: LearnState, count: str, example: int) -> None:
+    state.edit(example, lambda: state.playground.setup.with_outputs(int(count)))
 
 
-def tensor_rows(desk: Desk) -> Html:
-    setup = desk.playground.setup
-    rows = [_tensor_rows(desk, place, label) for place, label in enumerate(setup.tensors)]
+def tensor_rows(state: LearnState) -> Html:
+    setup = state.playground.setup
+    rows = [_tensor_rows(state, place, label) for place, label in enumerate(setup.tensors)]
     return tag("div.example", rows or tag("span.muted", f"{setup.kind} needs only its parameters."))
 
 
-def _tensor_rows(desk: Desk, place: int, label: str) -> Iterator[Html]:
-    playground, sample = desk.playground, desk.playground.setup.tensors[label]
+def _tensor_rows(state: LearnState, place: int, label: str) -> Iterator[Html]:
+    playground, sample = state.playground, state.playground.setup.tensors[label]
     spec = playground.debugger.report.specs[playground.model.tensor(label).index]
     names = entry_labels("shape", sample.shape, spec, None)
-    fields = entry_fields(label, sample.shape, names, f"shape-{place}", partial(resize, desk.example, label))
+    fields = entry_fields(label, sample.shape, names, f"shape-{place}", partial(resize, state.example, label))
     yield row(label, f"The size of {label} on each axis.", fields)
 
-    pattern, act = playground.setup.pattern_of(label), fill(desk.example, label)
+    pattern, act = playground.setup.pattern_of(label), fill(state.example, label)
     patterns = [AS_EXAMPLE, *PATTERNS, *([] if pattern else [_TYPED])]
     numbers = spaced(sample.numbers) if sample.pattern == "listed" else ""
     yield row(
@@ -79,17 +79,17 @@ def _tensor_rows(desk: Desk, place: int, label: str) -> Iterator[Html]:
     )
 
 
-def parameter_form(desk: Desk) -> Html:
-    playground, setup = desk.playground, desk.playground.setup
+def parameter_form(state: LearnState) -> Html:
+    playground, setup = state.playground, state.playground.setup
     # Masks and parameters without a value say least about the operator, so they come last.
     parameters = sorted(
         parameters_of(playground.model, setup.kind).values(),
         key=lambda parameter: parameter.role == "mask" or parameter.value is parameter.default is None,
     )
-    rows = parameter_rows(parameters, playground.resolved, partial(edit_parameter, desk.example))
+    rows = parameter_rows(parameters, playground.resolved, partial(edit_parameter, state.example))
     if len(playground.output_counts) > 1:
         counts = segments(
-            map(str, playground.output_counts), str(setup.outputs), count_outputs(desk.example), "outputs"
+            map(str, playground.output_counts), str(setup.outputs), count_outputs(state.example), "outputs"
         )
         rows = joined(rows, row("outputs", "How many outputs the node has.", counts))
     return rows or tag("span.muted", f"{setup.kind} has no parameters.")

@@ -15,7 +15,7 @@ from engine.teaching.presets import Preset, preset_of, presets
 from engine.teaching.setup import Setup
 from inspector.learn import editors, player
 from inspector.learn.scene import views_of
-from inspector.learn.state import VIEWS, Desk
+from inspector.learn.state import VIEWS, LearnState
 from inspector.learn.workbench import open_in_workbench, workbench_button
 from inspector.markup.controls import bar, button, icon, segments, select, text_field
 from inspector.markup.diagnosis import drawn_error, remarks
@@ -29,7 +29,7 @@ from inspector.views.actions import remember
 from inspector.views.pane import show_pane
 
 _IN_DEPTH, _ALL = "taught in depth", "all operators"
-_FORM_HEIGHT = "calc(var(--desk) - 18px)"
+_FORM_HEIGHT = "calc(var(--lower-row) - 18px)"
 
 
 def _groups() -> dict[str, list[str]]:
@@ -37,78 +37,78 @@ def _groups() -> dict[str, list[str]]:
 
 
 @value_action("learn-operator")
-def choose_operator(desk: Desk, kind: str) -> None:
-    desk.open(Setup.of(kind))
+def choose_operator(state: LearnState, kind: str) -> None:
+    state.open(Setup.of(kind))
 
 
 @value_action("learn-family")
-def choose_family(desk: Desk, group: str) -> None:
-    desk.group, desk.sought = group, ""
-    if desk.playground.setup.kind not in _groups()[group]:
-        desk.open(Setup.of(_groups()[group][0]))
+def choose_family(state: LearnState, group: str) -> None:
+    state.group, state.search_text = group, ""
+    if state.playground.setup.kind not in _groups()[group]:
+        state.open(Setup.of(_groups()[group][0]))
 
 
 @value_action("learn-search")
-def seek(desk: Desk, text: str) -> None:
-    desk.sought = text
+def seek(state: LearnState, text: str) -> None:
+    state.search_text = text
     if best := search(text):
-        desk.open(Setup.of(best[0]))
+        state.open(Setup.of(best[0]))
     elif text.strip():
-        desk.problem = f"No operator is known as {text!r:.60}, here or in ONNX, PyTorch or TensorFlow."
+        state.problem = f"No operator is known as {text!r:.60}, here or in ONNX, PyTorch or TensorFlow."
 
 
 @value_action("learn-case")
-def choose_case(desk: Desk, title: str, kind: str) -> None:
+def choose_case(state: LearnState, title: str, kind: str) -> None:
     case = next((case for case in presets().get(kind, ()) if case.title == title), None)
-    desk.open(case.setup if case else Setup.of(kind), case.view if case else None)
+    state.open(case.setup if case else Setup.of(kind), case.view if case else None)
 
 
 @value_action("learn-view")
-def choose_view(desk: Desk, view: str) -> None:
-    desk.view = view
+def choose_view(state: LearnState, view: str) -> None:
+    state.view = view
 
 
 @action("learn-download")
-def download(desk: Desk) -> Download:
-    model = desk.playground.model
-    return Download(f"{desk.playground.setup.kind}.ms", lambda out: out.write(as_file(model)))
+def download(state: LearnState) -> Download:
+    model = state.playground.model
+    return Download(f"{state.playground.setup.kind}.ms", lambda out: out.write(as_file(model)))
 
 
 @action("learn-to-workbench")
-def to_workbench(desk: Desk) -> None:
-    playground = desk.playground
+def to_workbench(state: LearnState) -> None:
+    playground = state.playground
     session = Session(f"{playground.setup.kind}.ms", Debugger(playground.model, playground.inputs))
     session.select(playground.node)
-    open_in_workbench(str(desk.link()), session)
+    open_in_workbench(str(state.link()), session)
 
 
-def show(desk: Desk, modes: Html) -> None:
-    playground, preset = desk.playground, preset_of(desk.playground.setup, desk.view)
+def show(state: LearnState, modes: Html) -> None:
+    playground, preset = state.playground, preset_of(state.playground.setup, state.view)
     save = button(".ms", download(), "download", symbol="download")
-    show_pane(bar(modes, _operator_menus(desk), save, workbench_button(to_workbench())), key="learn-bar")
-    show_pane(bar(_cases(desk, preset)), key="cases")
+    show_pane(bar(modes, _operator_menus(state), save, workbench_button(to_workbench())), key="learn-bar")
+    show_pane(bar(_cases(state, preset)), key="cases")
     with st.container(key="notice-bar", horizontal=True, gap="xxsmall", vertical_alignment="center", wrap=False):
-        show_pane(_notice(desk, preset), key="notice", large=True)
+        show_pane(_notice(state, preset), key="notice", large=True)
         views = {view: VIEWS[view] for view in views_of(playground)}
-        chooser = views and segments(views, desk.view if desk.view in views else "stages", choose_view(), "view")
-        show_pane(bar(chooser, player.buttons(desk)), key="player", width="content")
+        chooser = views and segments(views, state.view if state.view in views else "stages", choose_view(), "view")
+        show_pane(bar(chooser, player.buttons(state)), key="player", width="content")
     with st.container(key="stage", horizontal=True, gap="small", wrap=False):
         with st.container(key="stage-cards"):
-            player.show_tensors(desk)
+            player.show_tensors(state)
         if playground.errors:
             drawn = joined(drawn_error(explain(playground.debugger.sized, error)) for error in playground.errors)
             show_pane(drawn, key="error", height="var(--stage)", large=True)
     tensors, parameters, words = st.columns([28, 35, 37], gap="xsmall")
     with tensors.container(key="box-learn-tensors"):
-        show_pane(editors.tensor_rows(desk), key="tensor-form", height=_FORM_HEIGHT, subject=str(desk.example))
+        show_pane(editors.tensor_rows(state), key="tensor-form", height=_FORM_HEIGHT, subject=str(state.example))
     with parameters.container(key="box-learn-parameters"):
-        show_pane(editors.parameter_form(desk), key="parameter-form", height=_FORM_HEIGHT, subject=str(desk.example))
+        show_pane(editors.parameter_form(state), key="parameter-form", height=_FORM_HEIGHT, subject=str(state.example))
     with words.container(key="box-learn-lesson", gap="xsmall"):
-        _lesson(desk)
+        _lesson(state)
 
 
-def _lesson(desk: Desk) -> None:
-    playground, kind = desk.playground, desk.playground.setup.kind
+def _lesson(state: LearnState) -> None:
+    playground, kind = state.playground, state.playground.setup.kind
     chapters: dict[str, Callable[[], Html]] = {
         "In words": partial(summary, kind),
         "Shape rule": partial(shape_rule, playground.debugger.sized, playground.node),
@@ -121,29 +121,33 @@ def _lesson(desk: Desk) -> None:
         bar(segments(chapters.keys(), chosen, remember("chapter"), style="stretch"), style="small"), key="chapter"
     )
     markup = joined(remarks(playground.resolved.diagnostics), chapters[chosen]())
-    show_pane(markup, key="lesson", height="calc((var(--desk) - 52px) / var(--lesson-zoom))", subject=kind + chosen)
+    show_pane(
+        markup, key="lesson", height="calc((var(--lower-row) - 52px) / var(--lesson-zoom))", subject=kind + chosen
+    )
 
 
-def _operator_menus(desk: Desk) -> Html:
-    kind, groups, found = desk.playground.setup.kind, _groups(), search(desk.sought)
-    group = next(name for name in (desk.group, _IN_DEPTH, _ALL) if kind in groups.get(name, ()))
+def _operator_menus(state: LearnState) -> Html:
+    kind, groups, found = state.playground.setup.kind, _groups(), search(state.search_text)
+    group = next(name for name in (state.group, _IN_DEPTH, _ALL) if kind in groups.get(name, ()))
     hint = "Search: Conv, nn.MaxPool2d, permute"
     return joined(
         select("Family", groups.keys(), group, choose_family(), "family"),
         select("Operator", found if kind in found else groups[group], kind, choose_operator(), "operator"),
-        text_field("Search", desk.sought, seek(), "search", prefix=icon("search"), placeholder=hint, maxlength=100),
+        text_field(
+            "Search", state.search_text, seek(), "search", prefix=icon("search"), placeholder=hint, maxlength=100
+        ),
     )
 
 
-def _cases(desk: Desk, preset: Preset | None) -> Html:
-    setup = desk.playground.setup
+def _cases(state: LearnState, preset: Preset | None) -> Html:
+    setup = state.playground.setup
     cases = {case.title: (case.breaks and icon("warning"), case.title) for case in presets().get(setup.kind, ())}
     chosen = preset.title if preset else "Example" if setup == Setup.of(setup.kind) else None
     return segments(cases or ["Example"], chosen, choose_case(setup.kind), style="pills")
 
 
-def _notice(desk: Desk, preset: Preset | None) -> Html:
-    if desk.problem:
-        return tag("div.note.error", desk.problem, role="alert")
-    opening = cleandoc(OPERATORS[desk.playground.setup.kind].__doc__ or "").partition("\n\n")[0]
-    return tag("div", desk.remark or inline(preset.notice if preset else opening))
+def _notice(state: LearnState, preset: Preset | None) -> Html:
+    if state.problem:
+        return tag("div.note.error", state.problem, role="alert")
+    opening = cleandoc(OPERATORS[state.playground.setup.kind].__doc__ or "").partition("\n\n")[0]
+    return tag("div", state.remark or inline(preset.notice if preset else opening))

@@ -5,7 +5,7 @@ import streamlit as st
 from engine.base.errors import UsageError
 from engine.explain.explain import explain
 from engine.teaching.questions import ASKED, Question
-from inspector.learn.state import Desk, Quiz
+from inspector.learn.state import LearnState, Quiz
 from inspector.markup.controls import bar, button, form, select, submit, text_field
 from inspector.markup.diagnosis import drawn_error
 from inspector.markup.lesson import parameter_meanings, shape_rule, summary
@@ -18,18 +18,18 @@ _MIXED = "mixed operators"
 
 
 @value_action("quiz-operator")
-def choose_operator(desk: Desk, kind: str) -> None:
-    desk.quiz, desk.problem = Quiz(desk.quiz.number, None if kind == _MIXED else kind), ""
+def choose_operator(state: LearnState, kind: str) -> None:
+    state.quiz, state.problem = Quiz(state.quiz.number, None if kind == _MIXED else kind), ""
 
 
 @action("quiz-question")
-def ask(desk: Desk, number: int) -> None:
-    desk.quiz, desk.problem = Quiz(number, desk.quiz.kind), ""
+def ask(state: LearnState, number: int) -> None:
+    state.quiz, state.problem = Quiz(number, state.quiz.kind), ""
 
 
 @value_action("quiz-answer")
-def answer(desk: Desk, fields: dict[str, str], number: int, kind: str | None) -> None:
-    quiz = desk.quiz
+def answer(state: LearnState, fields: dict[str, str], number: int, kind: str | None) -> None:
+    quiz = state.quiz
     if (number, kind) != (quiz.number, quiz.kind):
         raise UsageError("That answer was to another question, so it was not marked.")
     try:
@@ -39,24 +39,24 @@ def answer(desk: Desk, fields: dict[str, str], number: int, kind: str | None) ->
 
 
 @action("quiz-reveal")
-def reveal(desk: Desk, number: int) -> None:
-    desk.quiz.revealed |= number == desk.quiz.number
+def reveal(state: LearnState, number: int) -> None:
+    state.quiz.revealed |= number == state.quiz.number
 
 
 @action("quiz-explore")
-def explore(desk: Desk) -> None:
-    desk.open(desk.quiz.question.playground.setup)
-    desk.mode = "play"
+def explore(state: LearnState) -> None:
+    state.open(state.quiz.question.playground.setup)
+    state.mode = "play"
 
 
-def show(desk: Desk, modes: Html) -> None:
-    quiz, question = desk.quiz, desk.quiz.question
+def show(state: LearnState, modes: Html) -> None:
+    quiz, question = state.quiz, state.quiz.question
     menu = select("Operator", [_MIXED, *ASKED], quiz.kind or _MIXED, choose_operator(), "asked")
     show_pane(bar(modes, menu), key="learn-bar")
     over = quiz.right or quiz.revealed
     asking, answering = st.columns(2, gap="xsmall")
     with asking.container(key="box-learn-question"):
-        problem = desk.problem and tag("div.note.error", desk.problem)
+        problem = state.problem and tag("div.note.error", state.problem)
         show_pane(joined(problem, _question(quiz)), key="question", large=True)
         show_pane(_answer_form(quiz, over), key="answer", large=True)
     with answering.container(key="box-learn-answer"):

@@ -10,7 +10,7 @@ from engine.explain.explain import explain
 from engine.explain.trail import why
 from engine.model.model import Model
 from engine.teaching.cures import judge
-from inspector.learn.state import Desk, Repair
+from inspector.learn.state import LearnState, Repair
 from inspector.learn.workbench import open_in_workbench, workbench_button
 from inspector.markup.controls import bar, button, segments
 from inspector.markup.diagnosis import drawn_error, why_this_size
@@ -38,19 +38,19 @@ def _healthy(broken: Broken) -> Model:
 
 
 @value_action("repair-model")
-def choose_model(desk: Desk, number: str) -> None:
-    desk.broken, desk.problem = BROKEN[int(number) - 1], ""
+def choose_model(state: LearnState, number: str) -> None:
+    state.broken, state.problem = BROKEN[int(number) - 1], ""
 
 
 @action("repair-again")
-def start_again(desk: Desk, name: str) -> None:
-    desk.repairs.pop(name, None)
+def start_again(state: LearnState, name: str) -> None:
+    state.repairs.pop(name, None)
 
 
 @action("repair-hint")
-def show_hints(desk: Desk, name: str, count: int) -> None:
-    if name in desk.repairs:
-        desk.repairs[name].hints = count
+def show_hints(state: LearnState, name: str, count: int) -> None:
+    if name in state.repairs:
+        state.repairs[name].hints = count
 
 
 @action("repair-to-workbench")
@@ -58,15 +58,15 @@ def to_workbench(session: Session) -> None:
     open_in_workbench(f"{session.title} {session.revision}", Session(session.title, session.debugger.fork()))
 
 
-def show(desk: Desk, modes: Html) -> None:
-    repair, session = desk.repair, desk.repair.session
+def show(state: LearnState, modes: Html) -> None:
+    repair, session = state.repair, state.repair.session
     numbers = [str(number) for number in range(1, len(BROKEN) + 1)]
     controls = bar(
         modes,
-        segments(numbers, numbers[BROKEN.index(desk.broken)], choose_model(), "broken", style="pills"),
+        segments(numbers, numbers[BROKEN.index(state.broken)], choose_model(), "broken", style="pills"),
         tag("span.grow"),
         button("Undo", undo(), "undo", disabled=not session.debugger.can_undo),
-        button("Start again", start_again(desk.broken.name), "again"),
+        button("Start again", start_again(state.broken.name), "again"),
         workbench_button(to_workbench()),
     )
     show_pane(controls, session, key="learn-bar")
@@ -76,7 +76,7 @@ def show(desk: Desk, modes: Html) -> None:
     with node.container(key="box-learn-node"):
         node_panel.show(session, "calc(var(--body) - 14px)")
     with task.container(key="box-learn-task"):
-        show_pane(_task(desk, repair), session, key="task", large=True)
+        show_pane(_task(state, repair), session, key="task", large=True)
 
 
 def _asked(session: Session) -> Html | None:
@@ -86,7 +86,7 @@ def _asked(session: Session) -> Html | None:
     return None
 
 
-def _task(desk: Desk, repair: Repair) -> Html:
+def _task(state: LearnState, repair: Repair) -> Html:
     session, broken = repair.session, repair.broken
     verdict = judge(session.model, _healthy(broken))
     tone, words = _VERDICTS[verdict]
@@ -94,7 +94,7 @@ def _task(desk: Desk, repair: Repair) -> Html:
     more = verdict != "cured" and repair.hints < len(broken.hints)
     offer = "Show the answer" if repair.hints == len(broken.hints) - 1 else "Show a hint"
     return joined(
-        desk.problem and tag("div.note.error", desk.problem),
+        state.problem and tag("div.note.error", state.problem),
         tag("header", tag("h2", f"Model {BROKEN.index(broken) + 1} of {len(BROKEN)}")),
         tag(
             "p",

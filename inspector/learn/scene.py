@@ -23,7 +23,7 @@ _X, _Y = (False, 0), (True, 0)
 class Scene(NamedTuple):
     cards: Cards
     caption: str
-    meant: Callable[[Pick], Pick | None] = lambda pick: pick  # the cell that a click on any card stands for
+    target: Callable[[Pick], Pick | None] = lambda pick: pick  # the cell that a click on any card stands for
 
     def beside(self, pick: Pick | None, step: int) -> Pick | None:
         """The output cell after or before this one, or None past either end."""
@@ -38,7 +38,9 @@ class Scene(NamedTuple):
 
 def views_of(playground: Playground) -> list[str]:
     op = playground.resolved.op
-    return ["stages", "result", "dilation"][: 3 if isinstance(op, ToBatch) else 2 if isinstance(op, Blocked) else 0]
+    if isinstance(op, ToBatch):
+        return ["stages", "result", "dilation"]
+    return ["stages", "result"] if isinstance(op, Blocked) else []
 
 
 def scene_of(playground: Playground, view: str, pick: Pick | None) -> Scene:
@@ -55,7 +57,7 @@ def scene_of(playground: Playground, view: str, pick: Pick | None) -> Scene:
 
 
 def _titled(card: Card, title: str) -> Card:
-    """The name and the shape are what the back row has to read."""
+    """Keep only the name, dtype and shape, so that they can be large enough for a projector."""
     card.title, card.subtitle = title, card.subtitle.partition(" · ")[2]
     return card
 
@@ -71,7 +73,7 @@ def _result(playground: Playground, pick: Pick | None) -> Scene:
 
 
 def _ends(playground: Playground) -> Scene:
-    """Lists and functions cannot be drawn, so show what goes into the nodes round them and what comes out."""
+    """Tensor lists and function values cannot be drawn, so show the example's inputs and outputs."""
     debugger, model = playground.debugger, playground.model
     cards = {}
     for output, indices in ((False, model.input_indices), (True, model.output_indices)):
@@ -79,7 +81,7 @@ def _ends(playground: Playground) -> Scene:
             if spec := debugger.report.specs[index]:
                 card = tensor_card(debugger, spec, "value", debugger.peek(index), "No output.")
                 cards[output, place] = _titled(card, "y" if output else card.title)
-                card.before = "→" * output
+                card.before = "→" if output else ""
     steps = " → ".join(step.visit.node.kind for step in debugger.done if not step.visit.returning)
     return Scene(cards, steps, lambda pick: None)
 
@@ -103,7 +105,9 @@ def _stages(playground: Playground, result: Scene) -> Scene:
             across = cells.shape[2 * op.m - 1] if split and cells.ndim == 6 and cells.shape[-1] == 1 else None
             card = Card(stage.title, stage.array, sizes(cells.shape), axes, before="→", across=across)
             cards[False, step], shown[False, step] = card, cells
-    cards[_Y], y.title, x.padding = y, f"y: {stages[-1].title.lower()}", None
+    cards[_Y] = y
+    y.title = f"y: {stages[-1].title.lower()}"
+    x.padding = None  # the next stage shows it
     if batch.shape[-1] == 1 and op.m == 2 and len(batch) == np.prod(op.block_sizes):
         (y if isinstance(op, ToBatch) else x).across = op.block_sizes[1]
 
@@ -112,13 +116,13 @@ def _stages(playground: Playground, result: Scene) -> Scene:
         card.tint, card.tint_count, card.filler = colours[shown[place]], len(batch), shown[place] == 0
         card.lit = shown[place] == chosen if chosen else None
 
-    def meant(pick: Pick) -> Pick | None:
+    def target(pick: Pick) -> Pick | None:
         if pick[:2] in (_X, _Y):
             return pick
         found = np.argwhere(numbers == shown[pick[:2]][pick.cell]).tolist()
         return Pick(*_X, tuple(found[0])) if found else None
 
-    return Scene(cards, result.caption, meant)
+    return Scene(cards, result.caption, target)
 
 
 def _dilation(playground: Playground, pick: Pick | None) -> Scene:
@@ -126,7 +130,8 @@ def _dilation(playground: Playground, pick: Pick | None) -> Scene:
     x, dealt, plain, woven, dilated = map(debugger.tensor, ("x", "deal", "plain", "weave", "dilated"))
     op = playground.resolved.op
     assert isinstance(op, ToBatch)
-    block, across = sizes(op.block_sizes), op.block_sizes[1] if x.shape[0] == x.shape[3] == 1 else None
+    block = sizes(op.block_sizes)
+    across = op.block_sizes[1] if x.shape[0] == x.shape[3] == 1 else None
     same = "=" if np.allclose(woven, dilated, equal_nan=True) else "≠"
     cards = {
         _X: Card("x", x, sizes(x.shape), "NHWC", padding=op.padding()),
@@ -145,12 +150,13 @@ def _dilation(playground: Playground, pick: Pick | None) -> Scene:
     origins = debugger.provenance("dilated").behind(cell)
     cards[_X].lit = origins.masks[0] if origins.padded is None else origins.padded
     cards[_Y].picked = cards[False, 3].picked = cell
-    terms, total = " + ".join(map(numeral, dealt[window].tolist())), numeral(woven[cell].item())
+    terms = " + ".join(map(numeral, dealt[window].tolist()))
+    total = numeral(woven[cell].item())
 
-    def meant(pick: Pick) -> Pick | None:
+    def target(pick: Pick) -> Pick | None:
         if pick[:2] == (False, 2):
             return Pick(*_Y, tuple(np.argwhere(weaving.fed_by(0, pick.cell)[0])[0].tolist()))
         return Pick(*_Y, pick.cell) if pick[:2] in (_Y, (False, 3)) else None
 
     caption = f"{subscript('y', cell)} = {terms} = {total}: spread out in x, side by side in the small picture"
-    return Scene(cards, caption, meant)
+    return Scene(cards, caption, target)

@@ -41,14 +41,14 @@ class Repair:
 
 
 @dataclass
-class Desk(PageState):
+class LearnState(PageState):
     playground: Playground = field(default_factory=lambda: Playground(Setup.of(FIRST_OPERATOR)))
     mode: str = "play"
     view: str = "stages"
     pick: Pick | None = None
-    due: float | None = None  # while playing, the time of the next cell
+    next_cell_at: float | None = None  # while playing, the time of the next cell
     group: str = ""  # of operators, which the list is narrowed to
-    sought: str = ""
+    search_text: str = ""
     quiz: Quiz = field(default_factory=Quiz)
     broken: Broken = BROKEN[0]
     repairs: dict[str, Repair] = field(default_factory=dict)
@@ -85,7 +85,7 @@ class Desk(PageState):
     def open(self, setup: Setup, view: str | None = None) -> None:
         self.change(lambda: setup)
         self.example += 1
-        self.view, self.pick, self.due = view or "stages", None, None
+        self.view, self.pick, self.next_cell_at = view or "stages", None, None
 
     def link(self) -> dict[str, str]:
         if self.mode == "shape":
@@ -94,7 +94,7 @@ class Desk(PageState):
         if self.mode == "repair":
             return {"exercise": "repair", "model": self.broken.name}
         query = write_link(self.playground.setup) | ({"view": self.view} if self.view != "stages" else {})
-        if self.pick and self.due is None:  # playing would fill the browser's history
+        if self.pick and self.next_cell_at is None:  # playing would fill the browser's history
             output, position, cell = self.pick
             query["cell"] = " ".join([f"{'out' if output else 'in'}{position}", *map(str, cell)])
         return query
@@ -116,7 +116,7 @@ class Desk(PageState):
         pick = None if cell is None else _read_pick(cell)
         self.playground = Playground(read_link({"op": FIRST_OPERATOR} | query))
         self.example += 1
-        self.mode, self.view, self.pick, self.due = "play", view, pick, None
+        self.mode, self.view, self.pick, self.next_cell_at = "play", view, pick, None
 
     def _follow_exercise(self, query: dict[str, str]) -> None:
         models = {broken.name: broken for broken in BROKEN}

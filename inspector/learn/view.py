@@ -5,7 +5,7 @@ from pathlib import Path
 import streamlit as st
 
 from inspector.learn import playground, predict, repair
-from inspector.learn.state import MODES, Desk
+from inspector.learn.state import MODES, LearnState
 from inspector.markup.controls import segments
 from inspector.state.actions import value_action
 from inspector.state.workspace import Workspace
@@ -14,14 +14,14 @@ from inspector.views.notices import show_notices
 
 
 @value_action("learn-mode")
-def choose_mode(desk: Desk, mode: str) -> None:
-    desk.mode, desk.due, desk.problem = mode, None, ""
+def choose_mode(state: LearnState, mode: str) -> None:
+    state.mode, state.next_cell_at, state.problem = mode, None, ""
 
 
 def show(space: Workspace) -> None:
-    desk = space.state(Desk)
-    keep_address(space, desk)
+    state = space.state(LearnState)
+    keep_address(space, state)
     st.html(Path(__file__).with_name("learn.css"))
     show_notices(space)
-    modes = segments(MODES, desk.mode, choose_mode(), "mode")
-    {"play": playground, "shape": predict, "repair": repair}[desk.mode].show(desk, modes)
+    modes = segments(MODES, state.mode, choose_mode(), "mode")
+    {"play": playground, "shape": predict, "repair": repair}[state.mode].show(state, modes)

@@ -99,7 +99,7 @@ def _remark(group: Sequence[Diagnostic]) -> Html:
     )
     links = (joined(node_link(found.node or "", found.node_index), " ") for found in group[1 : _MOST_LINKS + 1])
     more = len(group) > 1 and tag(
-        "details", tag("summary.muted", others(group)), links, "…" * (len(group) > _MOST_LINKS + 1)
+        "details", tag("summary.muted", others(group)), links, len(group) > _MOST_LINKS + 1 and "…"
     )
     return tag(f"div.note.{first.severity}", words, more)
 

@@ -3,7 +3,8 @@
 import secrets
 import threading
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -44,9 +45,16 @@ class Workspace:
     inbox: Inbox = field(default_factory=Inbox)
     transfers: Transfers = field(default_factory=Transfers)
     token: str = field(default_factory=lambda: secrets.token_hex(16))  # in the addresses of its transfers
-    lock: threading.Lock = field(default_factory=threading.Lock)  # held by the run that applies events and draws
     kept_edits: KeptEdits | None = None
+    _lock: threading.RLock = field(default_factory=threading.RLock)
     _states: dict[type, Any] = field(default_factory=dict)
+
+    @contextmanager
+    def entered(self) -> Iterator[None]:
+        """Round every run of the page or of a fragment: Streamlit starts one without waiting for the last to end."""
+        CURRENT.set(self)
+        with self._lock:
+            yield
 
     def state(self, kind: type[State]) -> State:
         if kind not in self._states:

@@ -30,9 +30,12 @@ def colour_scale(card: Card, statistics: Statistics, view: str) -> dict[str, Any
         stops = {theme: ["#000000", "#ffffff"] for theme in _POSITIVE}
     elif low < 0:
         high = max(-low, high)
-        low, stops = -high, {theme: _NEGATIVE[theme] + _POSITIVE[theme] for theme in _POSITIVE}
+        low = -high
+        stops = {theme: _NEGATIVE[theme] + _POSITIVE[theme] for theme in _POSITIVE}
     else:
-        low, high, stops = (0 if low == high else low), high or 1, _POSITIVE
+        low = 0 if low == high else low
+        high = high or 1
+        stops = _POSITIVE
     return {"low": float(low), "high": float(high), "stops": stops}
 
 

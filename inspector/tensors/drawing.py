@@ -56,7 +56,7 @@ def _cells(card: Card, selection: Selection, statistics: Statistics) -> CardData
     buffers = {"values": values.astype(sent, copy=False)}
     if marks.any():
         buffers["marks"] = marks
-    if selection.view == "slice":  # A quiet slice is coloured by its own range, which the legend gives.
+    if selection.view == "slice":  # Coloured by its own range, or small values would all look alike.
         statistics = summarize(values)
     scale = colour_scale(card, statistics, selection.view)
     drawing: CardData = {
@@ -77,8 +77,9 @@ def _cells(card: Card, selection: Selection, statistics: Statistics) -> CardData
         buffers["tints"] = selection.take(card.tint).astype(np.int32)
         drawing["tintScale"] = identity_scale(card.tint_count or int(card.tint.max()) + 1)
     elif selection.view in ("mosaic", "slice"):
-        below, above = scale["low"] > (statistics.minimum or 0), scale["high"] < (statistics.maximum or 0)
-        drawing["legend"] = ["≤" * below + number_text(scale["low"]), "≥" * above + number_text(scale["high"])]
+        below = "≤" if scale["low"] > (statistics.minimum or 0) else ""
+        above = "≥" if scale["high"] < (statistics.maximum or 0) else ""
+        drawing["legend"] = [below + number_text(scale["low"]), above + number_text(scale["high"])]
     if selection.view in ("grid", "slice") and values.size <= MOST_NUMBERS:
         absent = (marks & MARKS["absent"]).ravel().tolist()
         largest = max(abs(statistics.minimum or 0), abs(statistics.maximum or 0))

@@ -1,7 +1,6 @@
 """The graph of a session's model, with its shapes and the state of each node."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 from engine.compare.compare import Comparison
 from engine.inference.report import Report
@@ -43,7 +42,7 @@ def _drawing(session: Session) -> Drawing:
     model = session.model
     key = tuple(edit for edit in model.edits if not isinstance(edit, SetValue) or edit.before is None)
     if key not in session.drawings:
-        session.drawings[key] = drawing_of(replace(model, edited_from=None) if key else model)
+        session.drawings[key] = drawing_of(model if key else model.original)
     return session.drawings[key]
 
 

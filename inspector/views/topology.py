@@ -1,7 +1,5 @@
 """A model as boxes and links."""
 
-from weakref import WeakKeyDictionary
-
 from engine.ir.graph import Node
 from engine.model.model import Model
 from engine.ops import OPERATORS, traits
@@ -9,18 +7,8 @@ from inspector.graph import Box, Call, Drawing, Link, draw
 from inspector.state.places import io_box
 from inspector.wording import sizes
 
-_drawings: WeakKeyDictionary[Model, Drawing] = WeakKeyDictionary()
-
 
 def drawing_of(model: Model) -> Drawing:
-    """Edits never change how nodes are joined, so a model is laid out once."""
-    original = model.original
-    if original not in _drawings:
-        _drawings[original] = _draw(original)
-    return _drawings[original]
-
-
-def _draw(model: Model) -> Drawing:
     groups = {index: number for number, subgraph in enumerate(model.subgraphs) for index in subgraph.nodes}
     entries = {index: number for number, subgraph in enumerate(model.subgraphs) if number for index in subgraph.inputs}
     entries |= dict.fromkeys(model.input_indices, 0)

@@ -17,6 +17,7 @@ from inspector.markup.tags import Html, joined, tag
 from inspector.state.actions import value_action
 from inspector.state.places import io_box
 from inspector.state.session import Session, Tab
+from inspector.state.workspace import Workspace
 from inspector.views.pane import show_pane
 from inspector.workbench.edits_pane import edits_markup
 
@@ -41,10 +42,11 @@ def show(session: Session) -> Trail | None:
 
 
 @st.fragment(run_every=0.1)
-def await_fixes(session: Session) -> None:
-    session.search_for_fixes()
-    if session.fixes:
-        st.rerun()
+def await_fixes(space: Workspace) -> None:
+    with space.entered():
+        space.session.search_for_fixes()
+        if space.session.fixes:
+            st.rerun()
 
 
 def _other(session: Session) -> Html:

@@ -34,4 +34,4 @@ def show(space: Workspace) -> None:
     show_open_dialog(space)
     if unsearched:  # only now, or the search would take its time from drawing the error
         with st.container(key="unseen-search"):
-            insight.await_fixes(session)
+            insight.await_fixes(space)

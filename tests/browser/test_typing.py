@@ -65,6 +65,10 @@ def test_a_link_opens_its_model_in_a_tab_that_has_another(page):
     tab = page.url.partition("tab=")[2]
     open_link(page, f"/?model=broken_axis&tab={tab}")
     expect(part(page, "title")).to_contain_text("broken_axis.ms")
+    part(page, "insight").get_by_role("button", name="Apply").first.dblclick()
+    merge = engine.load(downloaded(page, "Download .ms")).node("merge")
+    assert merge.attributes["axis"] in (3, -1)
+    expect(part(page, "title").get_by_role("button", name="1 edit")).to_be_visible()
     open_link(page, f"/?tab={tab}&model=nothing")
     expect(part(page, "notices")).to_contain_text("No sample or launched file is named 'nothing'")
 
@@ -89,3 +93,22 @@ def test_a_dialog_is_worked_by_keys_alone(page):
     expect(part(page, "dialog-notices").get_by_role("alert")).to_be_visible()
     page.keyboard.press("Escape")
     expect(page.get_by_role("dialog")).to_be_hidden()
+
+
+def test_events_that_are_lost_on_the_way_are_sent_again(page):
+    lost, losing = [], False
+
+    def connect(socket):
+        server = socket.connect_to_server()
+        socket.on_message(lambda message: (lost.append if losing else server.send)(message))
+
+    page.route_web_socket("**/stream*", connect)
+    open_link(page, "/?model=shape_classifier")
+    losing = True
+    for _ in range(3):
+        page.keyboard.press("ArrowRight")
+    page.wait_for_timeout(200)
+    assert lost
+    losing = False
+    settle(page)
+    expect(part(page, "stepper")).to_contain_text("step 5 of 10")

@@ -18,7 +18,7 @@ from engine.teaching.playground import Playground
 from engine.teaching.presets import preset_of, presets
 from engine.teaching.questions import ASKED, Question
 from inspector.learn.scene import scene_of
-from inspector.learn.state import Desk
+from inspector.learn.state import LearnState
 from inspector.state.places import Pick
 from sample_models import path
 from sample_models.broken import BROKEN
@@ -172,25 +172,25 @@ def test_typed_values():
     ids=lambda text: text[:40],
 )
 def test_a_bad_link_is_refused_before_anything_is_allocated(link, words):
-    desk = Desk()
-    before = desk.link()
+    state = LearnState()
+    before = state.link()
     tracemalloc.start()
-    desk.follow(dict(parse_qsl(link)))
+    state.follow(dict(parse_qsl(link)))
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert words in desk.problem
+    assert words in state.problem
     assert peak < 2**22
-    assert desk.link() == before
+    assert state.link() == before
 
 
 def test_the_links_in_the_manual_open():
     links = re.findall(r"^/learn\?(\S+)", (Path(__file__).parents[2] / "docs/teaching.md").read_text("utf-8"), re.M)
     assert links
     for link in links:
-        desk = Desk()
-        desk.follow(dict(parse_qsl(link)))
-        assert not desk.problem and not desk.playground.errors
-        assert desk.link() == dict(parse_qsl(link))
+        state = LearnState()
+        state.follow(dict(parse_qsl(link)))
+        assert not state.problem and not state.playground.errors
+        assert state.link() == dict(parse_qsl(link))
 
 
 @pytest.mark.parametrize("seed", range(12))

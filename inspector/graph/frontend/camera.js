@@ -52,7 +52,7 @@ export class Camera {
     this.opened = true;
   }
 
-  // Pans to a box unless it is in plain sight.
+  // Pans to a box unless it is fully in view.
   reveal(scene, box) {
     const { x, y } = this.toScreen(scene.x[box], scene.y[box]);
     const half = Math.min((scene.width[box] * this.scale) / 2, this.width / 4);

@@ -45,7 +45,7 @@ function traceLink(line, heads, scene, link, area) {
   const tip = scene.y[target];
   const curve = (x0, y0, x1, y1) => line.bezierCurveTo(x0, y0 + 0.7 * (y1 - y0), x1, y1 - 0.7 * (y1 - y0), x1, y1);
   const bend = scene.bend[from];
-  // A lane can be far longer than the view, and dashes are paid for by the pixel.
+  // A lane can be far longer than the view, and a dashed line costs time by its length, so it is clipped.
   const runLane = (y0, y1) => {
     const clamp = (y) => Math.max(area.top, Math.min(area.bottom, y));
     line.moveTo(lane, clamp(y0));
@@ -212,7 +212,7 @@ export function paintSpecks(context, scene, theme, boxes, scaleX, scaleY) {
   }
 }
 
-// What must be found from any distance keeps its size on screen.
+// Matches, failures and the selection keep their size on screen, so that they show at any zoom.
 export function paintBeacons(context, scene, theme, scaleX, scaleY) {
   const beacons = [
     [scene.matches, theme.warning, 0.45, DISC],

@@ -52,7 +52,7 @@ export class TensorCard {
     this.element.tensor = this.hook();
     this.canvas.onpointermove = (event) => this.hover(event);
     this.canvas.onpointerleave = () => this.unhover();
-    this.canvas.onpointerup = (event) => event.button === 0 && this.click(event); // Finer than a click.
+    this.canvas.onpointerup = (event) => event.button === 0 && this.click(event); // Unlike a click, it has fractional coordinates.
   }
 
   controls() {

@@ -1,5 +1,4 @@
 // Reads what Python packed. A cell is known by its position in the flat (panel, row, column) buffers.
-// The scripts of this folder are joined into one module, after MARK, the bits of a cell's marks.
 
 const ARRAYS = {
   int8: Int8Array,

@@ -79,7 +79,7 @@ function hatch(pen, x, y, width, height, colour) {
   pen.restore();
 }
 
-// Small cells go straight into the screen's own pixels.
+// Cells too small to outline are written as image data.
 function paintPixels(pen, layout, colourOf) {
   const { rows, columns } = layout;
   const ratio = pen.getTransform().a;

@@ -11,7 +11,7 @@ import streamlit as st
 from inspector.markup.controls import bar, button
 from inspector.markup.tags import Html
 from inspector.state.actions import action
-from inspector.state.workspace import CURRENT, Workspace
+from inspector.state.workspace import Workspace
 from inspector.views import notices
 from inspector.views.pane import show_pane
 
@@ -42,8 +42,8 @@ def show_open_dialog(space: Workspace) -> None:
 
     # Streamlit's own way of closing is no event, so it could be lost or overtake one.
     @st.dialog(module.TITLE, width="medium", dismissible=False)
+    @space.entered()
     def show() -> None:
-        CURRENT.set(space)  # a fragment's own runs do not pass through the page's frame
         closer = button(
             "", turn_to_dialog(""), "close", symbol="close", style="plain", title="Close", shortcut="Escape"
         )
