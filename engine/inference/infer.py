@@ -11,6 +11,7 @@ from engine.format.schema import OPAQUE, STRING_TYPE
 from engine.inference.flow import Flow, widened
 from engine.inference.hazards import value_diagnostics
 from engine.inference.layouts import layout_of
+from engine.inference.ranges import Ranges
 from engine.inference.report import Report
 from engine.inference.schedule import is_jump
 from engine.inference.stages import Resolved, diagnosed, halted, is_small, resolve, updated_positions
@@ -59,7 +60,7 @@ class Inference:
                 self._require_output(tensor)
         self.notes += warnings_about(model)
         looping = self.flow.looping()
-        patterns = patterns_in(model, self.nodes)
+        patterns = patterns_in(model, self.nodes, Ranges(model, self.nodes).__getitem__)
         for index, found in value_diagnostics(model, self.nodes).items():
             patterns[index] = patterns.get(index, ()) + found
         return Report(model.tensors, self.specs, self.nodes, model.output_indices, self.notes, looping, patterns)

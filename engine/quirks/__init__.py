@@ -2,13 +2,14 @@
 
 import importlib
 import pkgutil
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 
 import numpy as np
 
 from engine.base.errors import Deferred, Diagnostic
 from engine.ir.graph import Graph, Tensor
+from engine.ir.interval import Interval
 from engine.ir.spec import Spec
 from engine.opdef.operator import Operator
 from engine.ops import OPERATORS
@@ -38,9 +39,11 @@ def warnings_at(
     return _holding(rows, Site(op.settled(), inputs, outputs, tensors))
 
 
-def patterns_in(model: Graph, nodes: Mapping[int, Inferred]) -> dict[int, tuple[Diagnostic, ...]]:
+def patterns_in(
+    model: Graph, nodes: Mapping[int, Inferred], range_of: Callable[[Spec], Interval]
+) -> dict[int, tuple[Diagnostic, ...]]:
     """What nodes show in their graph, on any build."""
-    found, survey = {}, Survey(model, nodes)
+    found, survey = {}, Survey(model, nodes, range_of)
     for index, inferred in nodes.items():
         op = inferred.op
         if op and op.kind in _PATTERN_KINDS and inferred.status != "wrong":

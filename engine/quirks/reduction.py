@@ -50,8 +50,8 @@ def _has_ragged_integer_rows(s: Site[CumSum]) -> bool:
 
 
 QUIRKS = [
-    Quirk(
-        ReduceFusion, "reduce-max-negative", _starts_maxima_at_zero,
+    Pattern(
+        ReduceFusion, "reduce-max-negative", lambda s: _starts_maxima_at_zero(s) and s.survey.range_of(s.x).low < 0,
         "takes a float maximum over an axis that is not the last", "turns negative maxima into 0",
         "they stay negative", "If values can be negative, move the axis to the end, or negate a ReduceMin of -x",
         on=FLOAT32,

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Generic, Protocol, TypeVar
 
 from engine.ir.graph import Graph, Tensor
+from engine.ir.interval import Interval
 from engine.ir.spec import Spec
 from engine.opdef.operator import Operator
 
@@ -55,8 +56,10 @@ class Inferred(Protocol):
 class Survey:
     """A graph once all of it is inferred. It lasts for one check."""
 
-    def __init__(self, model: Graph, nodes: Mapping[int, Inferred]) -> None:
-        self.model, self.nodes = model, nodes  # in running order
+    def __init__(self, model: Graph, nodes: Mapping[int, Inferred], range_of: Callable[[Spec], Interval]) -> None:
+        self.model = model
+        self.nodes = nodes  # in running order
+        self.range_of = range_of  # the values that a tensor can take
         self._facts: dict[Callable[[Survey], Any], Any] = {}
 
     def once(self, find: Callable[["Survey"], Fact]) -> Fact:

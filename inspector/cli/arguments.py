@@ -10,6 +10,7 @@ COMMANDS = {
     "run": "compute the outputs",
     "sizes": "give the sizes that a model takes and gives as formulas, or what pins a fixed one",
     "resize": "move a model to another size or batch, as a fresh export would be",
+    "fix": "apply the fixes and workarounds that have no doubts",
     "edit": "save an edited copy",
     "compare": "find the first node that diverges from a reference",
     "accelerators": "say which nodes a GPU or an NPU would take",

@@ -21,6 +21,7 @@ from engine.files.labels import Labels, read_labels
 from engine.inference.precision import is_simulated
 from engine.inference.report import Report
 from engine.model.model import Model
+from engine.repair.fix import Fix
 from engine.repair.fixes import Search, search
 from inspector.state.loading import load_shared
 from inspector.state.places import Edge, Pick, io_box
@@ -42,9 +43,19 @@ class _Searching(NamedTuple):
     abandoned: threading.Event
 
 
+class Offer(NamedTuple):
+    """What came of trying to rewrite some warned nodes, where there was nothing that we could vouch for."""
+
+    revision: str
+    nodes: list[int]
+    fix: Fix | None
+
+
 class Session:
     def __init__(self, title: str, debugger: Debugger, story: str = "", path: Path | None = None) -> None:
         self.title, self.story, self.debugger = title, story, debugger
+        self.runtime: str | None = None  # the build whose warnings show; None for both float32 builds
+        self.offer: Offer | None = None
         self.identity = secrets.token_hex(8)  # by which events name it
         self.path = path  # of a file that was named at launch, which can be opened again
         self.simulated = is_simulated(debugger.model)
@@ -93,7 +104,7 @@ class Session:
 
     @property
     def report(self) -> Report:
-        return self.debugger.report
+        return self.debugger.report.on(self.runtime)
 
     @property
     def revision(self) -> str:
@@ -246,6 +257,7 @@ class Session:
                 lost.append(f"The node {name} is gone, and its breakpoint with it.")
         session = Session(self.title, debugger, path=self.path)
         session.labels, session.break_on_nan, session.real_values = self.labels, self.break_on_nan, self.real_values
+        session.runtime = self.runtime
         if self.comparison:
             lost.append("The comparison was of the old file: compare again.")
         return session, lost

@@ -25,6 +25,7 @@ def _title(session: Session) -> Html:
         "div.title",
         tag("h2", session.title, title=session.title),
         tag(f"button.chip.{tone}", run_verdict(report, session.failure), act=explain, role="status"),
+        session.runtime and tag("button.chip", session.runtime, act=ask_why()),
         bool(model.edits) and tag("button.chip", counted(len(model.edits), "edit"), act=show_edits()),
         (tag("button.chip.warning", f"size assumed: {sizes(t.shape)}", act=select_input(t.index)) for t in assumed[:1]),
         session.simulated and tag("button.chip", "int8 is simulated", act=ask_why()),

@@ -35,6 +35,12 @@ def test_float16_is_not_among_the_default_builds():
     assert rules(model, runtime="2.7-arm64-float16") == {"gru-float16"}
 
 
+def test_a_maximum_that_cannot_be_negative_has_no_warning():
+    model, _ = corners.single("ReduceFusion", (3, 4), axes=(0,), mode="ReduceMax")
+    assert rules(model) == {"reduce-max-negative"}
+    assert not rules(model.insert("Activation", "relu", after="x0", activation_type="RELU"))
+
+
 def test_an_unknown_build_is_refused_with_the_choices():
     with pytest.raises(engine.UsageError, match=r"2\.7-arm64-float16"):
         engine.check(engine.example("Abs")[0], runtime="arm")

@@ -29,7 +29,7 @@ def _named(session: Session, ending: str) -> str:
 
 @action("export-report")
 def report(session: Session) -> Download:
-    page = html_report(session.title, examine(session.debugger.sized), session.failure)
+    page = html_report(session.title, examine(session.debugger.sized, session.runtime), session.failure)
     return Download.of(_named(session, "-report.html"), page.encode(errors="replace"))
 
 
