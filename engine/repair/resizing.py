@@ -171,11 +171,11 @@ class Resizing:
         if attempt is None or not attempt.edits or attempt.report.errors or not _keeps_batch(base, attempt):
             return None
         if changes:
-            attempt = attempt._replace(target=fix.target, description=f"{fix.description}. The shapes then pass.")
+            attempt = attempt._replace(description=f"{fix.description}. The shapes then pass.")
         if shapes != self.wanted:
             return attempt.noting(doubts=fix.doubts)
         attempt = attempt.noting([f"it keeps the size that {fix.target} was given", *fix.evidence], fix.doubts)
-        return attempt._replace(rank=Rank.DOUBTED_RETARGET if fix.doubts else Rank.RETARGET)
+        return attempt._replace(rank=Rank.DOUBTED_RETARGET if fix.doubts else Rank.RETARGET, target=fix.target)
 
     def _as_nearest(self, attempts: Sequence[Attempt | None], graph: Model | None) -> list[Attempt]:
         """Those that pass, with the conditions of the graph that they were solved on."""
@@ -220,7 +220,19 @@ class Resizing:
             return []
         self._trials.spend_trace()
         found = ({**wanted, **shapes} for shapes in nearest_sizes(graph, wanted, self._leads))
-        return [shapes for shapes in found if shapes != wanted]
+        return [shapes for shapes in found if shapes != wanted and not self._is_coincidence(shapes)]
+
+    def _is_coincidence(self, shapes: Shapes) -> bool:
+        """Whether they pass by a larger batch than any input was given, or by a length of 1, which broadcasts."""
+        batch = max(shape[0] for shape in self.wanted.values() if shape)
+        for index, shape in shapes.items():
+            spec = self._start.report.specs[index]
+            for axis, (old, new) in enumerate(zip(self.wanted[index], shape)):
+                is_channels = spec is not None and spec.letters[axis : axis + 1] == "C"
+                grows_batch = axis == 0 and len(shape) > 1 and new > batch
+                if grows_batch or (axis > 0 and new == 1 < old and not is_channels):
+                    return True
+        return False
 
     def _rounded(self, shapes: Shapes) -> Shapes:
         """A size that only adds cells which are dropped on the way gains nothing over a round one."""

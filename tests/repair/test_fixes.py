@@ -158,6 +158,12 @@ def test_open_inputs_follow_the_one_that_is_given():
         assert assumed_shapes(given) == {model.inputs[1].index: shape}
 
 
+def test_a_size_that_passes_by_coincidence_does_not_hide_a_wrong_parameter():
+    broken = network("006").original.edit("Transpose_135", perm=(1, 2, 0, 3))  # it passes with a batch of 4
+    found = fixes(replace(broken, edits=(), edited_from=None).resize([(1, 16)] * 2))
+    assert changes(found[0]) == {("Transpose_135", "perm"): (0, 2, 1, 3)}
+
+
 def test_a_far_limit_is_found():
     model = network("006")
     limit = next(n for n in count(16) if engine.check(model.resize([(1, n + 1)] * 2)).errors)
