@@ -15,6 +15,7 @@ from safetensors.numpy import load_file
 
 from benchmarks import runtime
 from benchmarks.onnx_net import Net
+from engine.compare.runtime.driver import arrays_in
 
 Network = tuple[Any, list[np.ndarray]]  # an ONNX model, and inputs as the converted one takes them
 
@@ -172,4 +173,4 @@ def network(folder: Path, name: str) -> tuple[Path, list[np.ndarray]]:
         onnx.save(model, source)
         np.savez(inputs, allow_pickle=False, **{f"in{i}": array for i, array in enumerate(arrays)})
         runtime.convert(source, path)
-    return path, runtime.arrays_in(inputs)
+    return path, arrays_in(inputs)

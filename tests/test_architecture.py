@@ -74,4 +74,8 @@ def test_the_engine_needs_nothing_of_the_page_and_the_product_nothing_of_its_tes
         packages = {name.split(".")[0] for name in names}
         assert not packages & {"tests", "benchmarks", "docs"}, module
         if not module.startswith("inspector"):
-            assert not packages & {"streamlit", "plotly", "pandas"}, module
+            assert not packages & {"streamlit", "plotly"}, module
+        if "pandas" in packages and not module.startswith("inspector"):
+            # The frames of the Python API may import it, but only when they are asked for.
+            top = [part for part in ast.parse(MODULES[module].read_bytes()).body if "pandas" in ast.unparse(part)]
+            assert not [part for part in top if isinstance(part, ast.Import | ast.ImportFrom)], module

@@ -1,57 +1,25 @@
 """The real MindSpore Lite runtime and converter, which are installed on first use into an environment of their own."""
 
-import json
 import subprocess
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Literal, NamedTuple
 
 import numpy as np
 
-import engine
-from engine.model.model import Model
+from engine.compare.runtime.driver import Answer, Job, RealRuntime
 
 _HERE = Path(__file__).parent
 
-Job = tuple[Path | Model, Sequence[np.ndarray]]  # a model and its inputs, to which the runtime resizes it
-
-
-class Answer(NamedTuple):
-    verdict: Literal["ok", "rejected", "crashed"]
-    log: str  # its first error
-    outputs: list[np.ndarray]
-    load_ms: float = np.nan
-    run_ms: float = np.nan  # the fastest
-
 
 @cache
-def _python() -> str:
+def python() -> str:
     return subprocess.check_output(["bash", _HERE / "install.sh"], text=True).strip()
 
 
-def arrays_in(path: Path) -> list[np.ndarray]:
-    with np.load(path) as stored:
-        return list(stored.values())
-
-
 def ask(jobs: Sequence[Job], repeat: int = 1, seconds: int = 60) -> list[Answer]:
-    """A model that takes longer than `seconds` counts as a crash."""
-    with TemporaryDirectory() as scratch:
-        paths: list[Path] = []
-        for number, (model, inputs) in enumerate(jobs):
-            saved, given, results = (Path(scratch, f"{number}.{end}") for end in ("ms", "in.npz", "out.npz"))
-            if isinstance(model, Model):
-                engine.save(model, saved)
-            np.savez(given, *inputs)
-            paths += [model if isinstance(model, Path) else saved, given, results]
-        command: list[str | Path] = [_python(), _HERE / "predictor.py", str(seconds), str(repeat), *paths]
-        lines = subprocess.check_output(command).splitlines()
-        return [
-            Answer(**row, outputs=arrays_in(results) if row["verdict"] == "ok" else [])
-            for row, results in zip(map(json.loads, lines), paths[2::3], strict=True)
-        ]
+    return RealRuntime(python(), seconds).ask(jobs, repeat)
 
 
 def timed(job: Job, repeat: int = 5) -> Answer:
@@ -69,7 +37,7 @@ def convert(source: Path, target: Path, config: str = "") -> None:
         made = Path(scratch, "model.ms")
         settings.write_text(config)
         words = [source, made.with_suffix(""), settings if config else ""]
-        done = subprocess.run([_python(), _HERE / "converter.py", *map(str, words)], capture_output=True, text=True)
+        done = subprocess.run([python(), _HERE / "converter.py", *map(str, words)], capture_output=True, text=True)
         if not made.exists():
             raise RuntimeError(f"{source} did not convert:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
         made.chmod(0o644)

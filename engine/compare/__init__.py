@@ -1,1 +1,1 @@
-"""Compares a run with a reference, and gives a verdict."""
+"""Compares a run with a reference: measures, judges, and looks for the cause."""

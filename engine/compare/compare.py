@@ -1,242 +1,232 @@
-"""Holds a run against a reference, node by node, and finds where they part."""
+"""Compares a run with a reference, node by node, and finds where they part."""
 
+import os
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Literal, NamedTuple
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from engine.base.errors import ModelError, UsageError
-from engine.compare.changes import Change, changes
-from engine.compare.metrics import Difference, Precision, Tolerance, Values, coarsest, measure
-from engine.compare.other_run import RunReference, on_same_inputs
-from engine.compare.references import DumpReference, ExpectedReference, Reference, Unmatched, values_of
+from engine.base.errors import UsageError
+from engine.compare.causes import Cause, likely_cause
+from engine.compare.measuring import Measurements
+from engine.compare.mending import Mend, mend_nodes
+from engine.compare.references.arrays import ArraysReference
+from engine.compare.references.base import Change, Reference
+from engine.compare.references.changes import own_parameters, value_in_effect
+from engine.compare.references.dump import DumpReference
+from engine.compare.references.other_model import ModelReference, on_same_inputs
+from engine.compare.references.source import Source, SourceReference
+from engine.compare.runtime.cutting import Trial
+from engine.compare.runtime.driver import RealRuntime
+from engine.compare.runtime.reference import RuntimeReference
+from engine.compare.sensitivity import Sensitivity, has_quantised_nodes, is_quantised, rank_layers
+from engine.compare.summary import summary
+from engine.compare.tables import NODE_COLUMNS, node_record
+from engine.compare.tolerance import Tolerance
+from engine.compare.verdict import STATUSES, NodeComparison, judge
 from engine.execution.debugger import Debugger
-from engine.execution.running import carry_out
-from engine.execution.timeline import Step
+from engine.execution.running import Inputs
 from engine.execution.walk import Progress, Walk
-from engine.files.benchmark import read_expected
-from engine.files.dumps import Dump
+from engine.files.dumps import Dump, open_dump
 from engine.files.file import File
-from engine.inference.precision import is_simulated, quant_params_of
-from engine.ir.graph import Shape
-from engine.ir.quantisation import carried_quant_params, carrying
+from engine.files.preprocessing import Preprocessing
+from engine.ir.graph import Key, Node
+from engine.model.loading import load
 from engine.model.model import Model
 
-Status = Literal["agrees", "inherited", "diverges"]
-Verdict = Literal["agrees", "diverges", "stopped", "nothing compared"]
-Against = Dump | File | Model | Debugger  # a File has `benchmark`'s expected outputs
+if TYPE_CHECKING:
+    import pandas as pd
 
-
-class Judged(NamedTuple):
-    """One of our results beside the reference's."""
-
-    shape: Shape
-    reference_shape: Shape
-    difference: Difference | None = None  # None if the shapes differ
-    limit: float = 0.0  # the largest error that passes
-    step: float | None = None  # of the coarser quantisation
-
-    @property
-    def passes(self) -> bool:
-        return self.difference is not None and not self.difference.nonfinite and self.difference.largest <= self.limit
-
-    def __str__(self) -> str:
-        if self.difference is None:
-            return f"its shape is {list(self.shape)}, and the reference's {list(self.reference_shape)}"
-        if self.difference.nonfinite:
-            return f"{self.difference.nonfinite:,} value(s) are NaN, or infinite on one side only"
-        if self.step:
-            steps, limit = self.difference.largest / self.step, self.limit / self.step
-            return f"the largest error is {steps:.1f} quantisation steps, where {limit:.1f} would pass"
-        return f"the largest error is {self.difference.largest:.3g}, where {self.limit:.3g} would pass"
-
-
-class NodeComparison(NamedTuple):
-    """One output of a node, at the node's last turn."""
-
-    node: int
-    name: str
-    kind: str
-    tensor: int
-    status: Status  # inherited: it differs, but because its inputs do
-    total: Judged
-    own: Judged | None  # on the reference's inputs; None if the reference lacks one
+Against = Dump | File | Source | Model | Debugger | RealRuntime  # a File has expected outputs or named tensors
 
 
 def compare(
-    debugger: Debugger, against: Against, tolerance: Tolerance | None = None, progress: Progress | None = None
+    debugger: Debugger,
+    against: Against | str | os.PathLike[str],
+    tolerance: Tolerance | None = None,
+    progress: Progress | None = None,
 ) -> "Comparison":
-    """Another Model runs on our inputs, so `debugger.model.original` gives before against after the edits."""
-    reference: Reference
+    """The debugger stays as it is. Inputs that it was not given are the reference's, if that holds any.
+
+    Another Model runs on our inputs, so `debugger.model.original` gives before against after the edits.
+    """
+    tolerance, debugger = (tolerance or Tolerance()).validated(), debugger.fork()
+    against = _opened(Path(against)) if isinstance(against, str | os.PathLike) else against
+    if len(debugger.given) < len(debugger.model.inputs):
+        debugger.feed(recorded_inputs(debugger, against) | debugger.given)
+    measured = Measurements(Walk(debugger.timeline), _reference(debugger, against, tolerance), progress)
+    return Comparison(debugger, against, measured, tolerance)
+
+
+def _opened(path: Path) -> Against:
+    suffix = path.suffix.lower()
+    if path.is_dir() or suffix == ".zip":
+        return open_dump(path)
+    return load(path) if suffix == ".ms" else Source(File.at(path)) if suffix == ".onnx" else File.at(path)
+
+
+def _reference(debugger: Debugger, against: Against, tolerance: Tolerance) -> Reference:
+    if isinstance(against, RealRuntime):
+        return RuntimeReference(debugger, against, tolerance)
     if isinstance(against, Dump):
-        reference = DumpReference(debugger.sized, against)
-    elif isinstance(against, File):
-        reference = ExpectedReference(debugger.sized, against.name, read_expected(against))
-    elif isinstance(against, Model):
+        return DumpReference(debugger.sized, against)
+    if isinstance(against, File):
+        return ArraysReference(debugger.sized, against)
+    if isinstance(against, Source):
+        return SourceReference(debugger, against)
+    if isinstance(against, Model):
         name = "the unedited model" if against is debugger.model.original else None
-        reference = RunReference(debugger, on_same_inputs(debugger, against), name)
-    else:
-        reference = RunReference(debugger, against)
-    return Comparison(debugger, reference, tolerance or Tolerance(), progress)
+        return ModelReference(debugger, on_same_inputs(debugger, against), name)
+    return ModelReference(debugger, against.fork())
 
 
-def dumped_inputs(debugger: Debugger, dump: Dump) -> dict[int, np.ndarray]:
-    """The inputs that the device ran on, as far as the dump has them, for `Debugger.feed`."""
-    return DumpReference(debugger.sized, dump).inputs()
+def recorded_inputs(debugger: Debugger, against: Against) -> dict[int, np.ndarray]:
+    """The inputs that the reference was computed from, as far as it holds them, for `Debugger.feed`."""
+    if isinstance(against, Dump):
+        return DumpReference(debugger.sized, against).inputs()
+    return ArraysReference(debugger.sized, against).inputs() if isinstance(against, File) else {}
+
+
+class Side(NamedTuple):
+    """A node of either model, to be shown beside its counterpart."""
+
+    name: str
+    kind: str
+    attributes: Mapping[str, Any]
 
 
 class Comparison:
-    """It keeps figures only, and stays that of the run as it was, whatever is edited later."""
+    """Measurements held to one tolerance. It stays that of the run as it was, whatever is edited later."""
 
-    def __init__(self, debugger: Debugger, reference: Reference, tolerance: Tolerance, progress: Progress | None):
-        self.model, self.reference, self.tolerance = debugger.sized, reference, tolerance
-        self.rows: list[NodeComparison] = []  # in running order
-        self.inputs: dict[int, Judged] = {}  # those of the model's inputs that the reference has, by tensor
-        self.unmatched: list[Unmatched] = []
-        self._walk = Walk(debugger.timeline)
-        self._coarsest: Precision = "int8" if reference.quantised or is_simulated(self.model) else "float32"
-        self._departed: set[int] = set()  # tensors that are known to differ
-        for index in self.model.input_indices:
-            self._compare_input(index)
-        reached = set()
-        for step, outputs in self._walk.computed(self._walk.latest, progress):
-            self._compare_node(step, outputs)
-            reached.add(step.visit.node.index)
-        self.failure: ModelError | None = self._walk.failure  # why our run stops early
-        reason = "The run stops at or before it." if self.failure else "This run never reaches it."
-        self.unmatched += [Unmatched(n.name, reason, n.index) for n in self.model.nodes if n.index not in reached]
-        self.unmatched += reference.leftovers()
+    def __init__(self, debugger: Debugger, against: Against, measured: Measurements, tolerance: Tolerance) -> None:
+        self.debugger = debugger  # a fork, with the inputs that were used
+        self.against, self.measured, self.tolerance = against, measured, tolerance
+        self.premise = ""  # the mistake that is supposed, if the inputs are not the user's
+        self.model, self.reference = measured.model, measured.reference
+        self.unmatched, self.failure = measured.unmatched, measured.failure
+        self._judgement = judgement = judge(measured, tolerance)
+        self.verdict, self.rows, self.first_divergence = judgement.verdict, judgement.rows, judgement.first_divergence
+        self.inputs, self.outputs = judgement.inputs, judgement.outputs  # by tensor
 
-    def _compare_input(self, index: int) -> None:
-        array = self._walk.value(index)
-        if array is None or array.dtype.hasobject:
-            return
-        try:
-            theirs = self.reference.values(index, array)
-        except UsageError:
-            return
-        self.inputs[index] = self._judge(values_of(self.model, index, array), theirs, "float32", own=True)
-
-    def _compare_node(self, step: Step, outputs: dict[int, np.ndarray]) -> None:
-        node, found = step.visit.node, {}
-        if not outputs:
-            self.unmatched.append(Unmatched(node.name, "It steers the run, and gives no numbers.", node.index))
-        for index, array in outputs.items():
-            try:
-                found[index] = self.reference.values(index, array)
-            except UsageError as error:
-                self.unmatched.append(Unmatched(node.name, str(error), node.index))
-        alone, precision = self._on_their_inputs(step, outputs) if found else ({}, "float32")
-        for index, theirs in found.items():
-            ours = values_of(self.model, index, outputs[index])
-            self._coarsest = coarsest(self._coarsest, precision, ours.precision, theirs.precision)
-            total, own = self._judge(ours, theirs, self._coarsest, own=False), None
-            if index in alone:
-                own = self._judge(values_of(self.model, index, alone[index]), theirs, precision, own=True)
-            blameless = own.passes if own else not self._departed.isdisjoint(node.inputs)
-            status: Status = "inherited" if blameless else "diverges"
-            if total.passes and (own is None or own.passes):
-                status = "agrees"
-            elif not total.passes:
-                self._departed.add(index)
-            self.rows.append(NodeComparison(node.index, node.name, node.kind, index, status, total, own))
-
-    def _judge(self, ours: Values, theirs: Values, precision: Precision, own: bool) -> Judged:
-        if ours.real.shape != theirs.real.shape:
-            return Judged(ours.real.shape, theirs.real.shape)
-        difference, step = measure(ours.real, theirs.real), max(ours.step or 0, theirs.step or 0) or None
-        precision = coarsest(precision, ours.precision, theirs.precision)
-        limit = self.tolerance.limit(difference, step, precision, own) if ours.real.dtype.kind == "f" else 0.0
-        return Judged(ours.real.shape, theirs.real.shape, difference, limit, step)
-
-    def _on_their_inputs(self, step: Step, outputs: dict[int, np.ndarray]) -> tuple[dict[int, np.ndarray], Precision]:
-        """The node's outputs for the reference's inputs and our weights, and how coarse those inputs are."""
-        timeline, visit = self._walk.timeline, step.visit
-        precision = self.reference.weights_precision(visit.node)
-        arrays, unchanged = [], True
-        try:
-            for index, key in zip(visit.reads, step.reads):
-                ours = timeline.value(key)
-                if self.model.tensors[index].data is not None:
-                    arrays.append(ours)
-                    continue
-                if ours.dtype.hasobject or visit.returning:
-                    return {}, precision
-                theirs = self.reference.values(index, ours, visit.node)
-                arrays.append(self._stored_like(index, ours, theirs.real))
-                unchanged = unchanged and np.array_equal(arrays[-1], ours)
-                precision = coarsest(precision, theirs.precision, "float16" if ours.dtype == np.float16 else "float32")
-                if bool(theirs.step) != bool(quant_params_of(self.model, index, ours)):
-                    precision = "int8"  # one side rounds these values, and the other does not
-            if unchanged:
-                return outputs, precision
-            with np.errstate(all="ignore"):
-                return dict(zip(visit.writes, carry_out(self.model, timeline.report, visit, arrays))), precision
-        except (UsageError, ModelError):
-            return {}, precision
-
-    def _stored_like(self, index: int, ours: np.ndarray, real: np.ndarray) -> np.ndarray:
-        quant_params = quant_params_of(self.model, index, ours)
-        if quant_params and (quant_params.axis is None or real.shape == ours.shape):
-            return (
-                carrying(real, quant_params, ours.dtype)
-                if carried_quant_params(ours)
-                else quant_params.quantised(real, ours.dtype)
-            )
-        with np.errstate(all="ignore"):
-            return real.astype(ours.dtype, copy=False)
-
-    def tensors(self, row: NodeComparison) -> tuple[np.ndarray, np.ndarray]:
-        """Ours and the reference's in real values and our layout, read or computed again."""
-        ours = self._walk.value(row.tensor)
-        if ours is None:
-            raise self._walk.failure or UsageError(f"{row.name} has no value.")
-        return values_of(self.model, row.tensor, ours).real, self.reference.values(row.tensor, ours).real
-
-    @cached_property
-    def first_divergence(self) -> NodeComparison | None:
-        """The first node that is itself at fault, or failing that, the first whose result differs."""
-        return next((row for status in ("diverges", "inherited") for row in self.rows if row.status == status), None)
-
-    @cached_property
-    def by_node(self) -> dict[int, NodeComparison]:
-        """The worst row of each node."""
-        worst = sorted(self.rows, key=lambda row: ("agrees", "inherited", "diverges").index(row.status))
-        return {row.node: row for row in self.rows} | {row.node: row for row in worst}
-
-    @cached_property
-    def changes(self) -> list[Change]:
-        """How the other model differs from ours. A dump and an expected-output file have no model."""
-        return changes(self.reference.pairing) if isinstance(self.reference, RunReference) else []
-
-    @property
-    def verdict(self) -> Verdict:
-        if self.first_divergence:
-            return "diverges"
-        return "stopped" if self.failure else "agrees" if self.rows else "nothing compared"
+    def at(self, tolerance: Tolerance) -> "Comparison":
+        """The same measurements under another tolerance."""
+        judged = Comparison(self.debugger, self.against, self.measured, tolerance.validated())
+        judged.premise = self.premise
+        return judged
 
     @property
     def summary(self) -> str:
-        name, count, first = self.reference.name, len(self.by_node), self.first_divergence
-        scope = (
-            f"all {count:,} nodes"
-            if count == len(self.model.nodes)
-            else f"{count:,} of {len(self.model.nodes):,} nodes"
-        )
-        sentences = [
-            f"The input {self.model.tensors[index].name} differs from that of {name}: {judged}."
-            for index, judged in self.inputs.items()
-            if not judged.passes
-        ]
-        if first and first.own and first.status == "diverges":
-            sentences.append(f"{first.name} is the first node to diverge from {name}: on the same inputs, {first.own}.")
-        elif first:
-            blame = "though it agrees on the same inputs" if first.own else "and the cause lies there or before it"
-            sentences.append(f"{first.name} is the first result to differ from {name}, {blame}: {first.total}.")
-        elif self.rows:
-            sentences.append(f"No divergence from {name} in {scope}.")
-        else:
-            sentences.append(f"Nothing could be compared with {name}.")
-        if self.failure:
-            sentences.append(f"The run stops early: {self.failure.diagnostics[0].message.rstrip('.')}.")
-        return " ".join(sentences)
+        return summary(self.measured, self._judgement)
+
+    @cached_property
+    def by_node(self) -> dict[int, NodeComparison]:
+        """The worst row of each node, in running order."""
+        worst_last = sorted(self.rows, key=lambda row: STATUSES.index(row.status))
+        return {row.node: row for row in self.rows} | {row.node: row for row in worst_last}
+
+    @cached_property
+    def changes(self) -> list[Change]:
+        """How the other model differs from ours."""
+        return self.reference.changes()
+
+    def tensors(self, row: NodeComparison) -> tuple[np.ndarray, np.ndarray]:
+        """Ours and the reference's, in real values and our layout."""
+        return self.measured.tensors(row.tensor)
+
+    @property
+    def blamed(self) -> Node | None:
+        """The first node to diverge, or the one from which the real runtime refuses the model or crashes."""
+        index = self.first_divergence.node if self.first_divergence else self.reference.culprit
+        return None if index is None or self.verdict == "agrees" else self.model.nodes[index]
+
+    def table(self) -> "pd.DataFrame":
+        """One row for each output of a node that was compared."""
+        import pandas as pd
+
+        return pd.DataFrame(map(node_record, self.rows), columns=list(NODE_COLUMNS))
+
+    def unmatched_table(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame([(found.name, found.reason) for found in self.unmatched], columns=["name", "reason"])
+
+    def changes_table(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(self.changes, columns=list(Change._fields), dtype=object).drop(columns="node")
+
+    # Causes
+
+    def likely_cause(self, preprocessing: Mapping[int, Preprocessing] | None = None) -> Cause | None:
+        """The usual mistake that explains why recorded outputs differ, where no node is shown to be at fault."""
+        first = self.first_divergence
+        located = first and first.status == "diverges" and first.own and len(self.rows) > len(self.outputs)
+        if self.reference.reruns or self.failure or located or all(judged.passes for judged in self.outputs.values()):
+            return None
+        return likely_cause(self.measured, self.tolerance, preprocessing or {})
+
+    def supposing(self, cause: Cause) -> "Comparison":
+        """The comparison as it is if we make the same mistake."""
+        debugger = self.debugger.fork()
+        debugger.feed(cause.inputs)
+        debugger.float16 = debugger.float16 or cause.float16
+        supposed = compare(debugger, self.against, self.tolerance._replace(float16=debugger.float16))
+        supposed.premise = cause.sentence
+        return supposed
+
+    def side_by_side(self, node: Key) -> tuple[Side, list[Side]] | None:
+        """One of our nodes, and those of the ONNX source that it was made of."""
+        found = self.model.node(node)
+        if not isinstance(self.reference, SourceReference) or not (sources := self.reference.counterparts(found)):
+            return None
+        parameters = own_parameters(self.model, found).items()
+        values = {name: value_in_effect(p) for name, p in parameters if p.used and p.home != "computed"}
+        ours = Side(found.name, found.kind, {name: value for name, value in values.items() if value is not None})
+        return ours, [Side(source.name, source.kind, source.attributes) for source in sources]
+
+    @cached_property
+    def mend(self) -> Mend | None:
+        """The edits that make the diverging nodes agree with the ONNX source, as far as there are any."""
+        if not isinstance(self.reference, SourceReference):
+            return None
+        nodes = [self.model.nodes[row.node] for row in self.rows if row.status == "diverges" and row.own]
+        faulty = {node.index: self.reference.counterparts(node) for node in nodes}
+        return mend_nodes(self.debugger.model, self.measured, faulty, self.tolerance)
+
+    @cached_property
+    def after_mend(self) -> "Comparison | None":
+        if self.mend is None:
+            return None
+        mended = self.debugger.fork()
+        mended.adopt(self.mend.model)
+        return compare(mended, self.against, self.tolerance)
+
+    @property
+    def reproducer(self) -> Trial | None:
+        """The smallest model found that still shows the real runtime's fault."""
+        if not isinstance(self.reference, RuntimeReference) or not self.reference.whole.symptom:
+            return None
+        return self.reference.fault.smallest if self.reference.fault else self.reference.whole
+
+    @cached_property
+    def can_rank_layers(self) -> bool:
+        """Whether the model is quantised, and the reference is another model that is not."""
+        if not isinstance(self.reference, ModelReference) or self.verdict not in ("agrees", "diverges"):
+            return False
+        pairing = self.reference.pairing
+        paired = (self.model.nodes[index] for index in pairing.nodes)
+        return any(is_quantised(self.model, node) for node in paired) and not has_quantised_nodes(pairing.theirs)
+
+    def random_inputs(self, seed: int) -> list[dict[int, np.ndarray]]:
+        """A few more inputs for `rank_layers`, where the user has given none."""
+        model = self.debugger.model
+        runs = [Debugger(model, seed=seed + number * len(model.inputs)) for number in range(1, 4)]
+        return [{index: run.tensor(index) for index in model.input_indices} for run in runs]
+
+    def rank_layers(self, more_inputs: Sequence[Inputs] = (), progress: Progress | None = None) -> Sensitivity:
+        """Which layers to keep in float, judged on the inputs that were compared and on these."""
+        if not isinstance(self.reference, ModelReference) or not self.can_rank_layers:
+            raise UsageError("Ranking layers needs a quantised model, and its float twin as the reference.")
+        return rank_layers(self.debugger, self.reference.model, more_inputs, progress)

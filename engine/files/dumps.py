@@ -14,7 +14,7 @@ from engine.base.limits import RANK
 from engine.files import limits
 from engine.files.archive import Member, members
 from engine.files.file import File
-from engine.files.layout import LAST, shape_to
+from engine.files.layout import FIRST, LAST, array_to, shape_to
 from engine.ir.graph import Node, Shape
 
 _NAME = re.compile(
@@ -33,28 +33,44 @@ class Dumped(NamedTuple):
     format: str
 
     def array(self, like: np.ndarray, layout: str = "NHWC") -> np.ndarray:
-        """The values, unpacked. Our own tensor and its `layout` supply what the name leaves out."""
+        return self.readings(like, layout)[0]
+
+    def readings(self, like: np.ndarray, layout: str = "NHWC") -> list[np.ndarray]:
+        """The values, unpacked. Our own tensor and its `layout` supply what the name leaves out.
+
+        Packed channels lie in blocks of 4, or of 8 in float16 and with AVX. Where both fit, there are two readings.
+        """
         name, size, cells = self.member.path.rpartition("/")[2], self.member.size, math.prod(self.shape)
         if self.dtype in ("String", "Tensor", "Float8"):
             raise UsageError(f"{name} holds no numbers.")
         dtype = np.dtype(self.dtype.lower() or ("float64" if like.dtype.kind == "f" else "int64"))
         limits.require_within(name, math.prod(filter(None, self.shape)) * dtype.itemsize, limits.UNPACKED_BYTES)
-        packed = self.format in ("NC4HW4", "NHWC4") and len(self.shape) == 4 and cells > 0
-        # Versions of the runtime differ in the order in which they name a packed tensor's sizes.
-        first = packed and self.format == "NC4HW4" and (self.shape == like.shape) == (layout == "NCHW")
-        batch, height, width, channels = (shape_to(LAST, self.shape) if first else self.shape) if packed else (0,) * 4
-        padded = batch * height * width * (channels + -channels % 4) if packed else cells
-        if size not in (cells * dtype.itemsize, padded * dtype.itemsize):
+        shape, blocks = self.shape, [1]
+        if packed := self.format in ("NC4HW4", "NHWC4") and len(shape) == 4 and cells > 0:
+            # Versions of the runtime differ in the order in which they name a packed tensor's sizes.
+            if self.format == "NC4HW4" and (shape == like.shape) == (layout == "NCHW"):
+                shape = shape_to(LAST, shape)
+            blocks = [8, 4] if dtype == np.float16 else [4, 8]
+        padded = {block: cells // shape[-1] * (shape[-1] + -shape[-1] % block) if packed else cells for block in blocks}
+        blocks = [block for block in blocks if size in (cells * dtype.itemsize, padded[block] * dtype.itemsize)]
+        if not blocks:
             sizes = f"{size:,} bytes where {dtype} {list(self.shape)} takes {cells * dtype.itemsize:,}"
             raise UsageError(f"{name} has {sizes}: it may have been cut short, or changed by a copy in text mode.")
         flat = np.frombuffer(self.member.read(size), "u1" if dtype.kind == "b" else dtype).astype(dtype, copy=False)
         if not packed:
-            return flat.reshape(self.shape)
+            return [flat.reshape(shape)]
         if self.format == "NHWC4":
-            return flat.reshape(batch, height, width, -1)[..., :channels]
-        blocks = np.split(flat.reshape(batch, -1), range(4 * height * width, flat.size // batch, 4 * height * width), 1)
-        whole = np.concatenate([block.reshape(batch, height, width, -1) for block in blocks], -1)[..., :channels]
-        return np.moveaxis(whole, -1, 1) if layout == "NCHW" else whole
+            return [flat.reshape(*shape[:3], -1)[..., : shape[3]]]
+        arrays = [_unpacked(flat, shape, block) for block in blocks]
+        return [array_to(FIRST, array) for array in arrays] if layout == "NCHW" else arrays
+
+
+def _unpacked(flat: np.ndarray, shape: Shape, block: int) -> np.ndarray:
+    """Channels-last, from planes of `block` channels each. The last plane may have fewer."""
+    batch, height, width, channels = shape
+    cells = block * height * width
+    planes = np.split(flat.reshape(batch, -1), range(cells, flat.size // batch, cells), 1)
+    return np.concatenate([plane.reshape(batch, height, width, -1) for plane in planes], -1)[..., :channels]
 
 
 class Dump(NamedTuple):
@@ -62,6 +78,14 @@ class Dump(NamedTuple):
     run: str  # the folder that `files` come from
     runs: list[str]  # every folder that has dump files, oldest first
     files: dict[tuple[str, str, int], list[Dumped]]  # by node, "input" or "output", and place; a loop may leave several
+
+
+class SeveralNets(UsageError):
+    """Nothing says which of a dump's folders is meant."""
+
+    def __init__(self, name: str, runs: list[str]) -> None:
+        super().__init__(f"{name} holds {len(runs)} run(s) ({', '.join(runs[:8])}): say which of them to use.")
+        self.runs = runs
 
 
 def dumped_name(node: Node) -> str:
@@ -73,13 +97,13 @@ def read_dump(file: File, run: str | None = None) -> Dump:
     return _indexed(file.name, members(file), run)
 
 
-def gather_dump(files: Iterable[File]) -> Dump:
+def gather_dump(files: Iterable[File], run: str | None = None) -> Dump:
     """The files of a dump folder, as a browser uploads them."""
 
     def member(file: File) -> Member:
         return Member(file.name, file.size, file.head)
 
-    return _indexed("the dump", map(member, files), None)
+    return _indexed("the dump", map(member, files), run)
 
 
 def open_dump(path: str | os.PathLike[str], run: str | None = None) -> Dump:
@@ -133,5 +157,5 @@ def _indexed(name: str, found: Iterable[Member], run: str | None) -> Dump:
     else:
         chosen = [run] if run in runs else [folder for folder in ordered if folder.endswith(f"/{run}")]
     if len(chosen) != 1:
-        raise UsageError(f"{name} holds {len(runs)} run(s) ({', '.join(ordered[:8])}): say which of them to use.")
+        raise SeveralNets(name, ordered)
     return Dump(name, chosen[0], ordered, runs[chosen[0]])

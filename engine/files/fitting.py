@@ -72,7 +72,7 @@ def fitted(name: str, array: np.ndarray, tensor: Tensor, layout: Layout | None) 
         converted = as_numbers(tensor.name, array, tensor.dtype)
     except UsageError as error:
         raise UsageError(f"{name} holds {array.dtype} values that would be lost: {error}") from error
-    if not fits(array.shape, declared):
+    if not fits(array.shape, tensor.shape):
         done.append(f"the input is resized from {list(declared)}")
     return converted, done
 

@@ -15,10 +15,10 @@ from engine.files.fitting import described
 from engine.files.layout import FIRST, LAST, picture_layout
 from engine.files.preprocessing import PRESETS, Preprocessing
 from engine.inference.precision import quant_params_of
-from engine.inference.sizing import at_assumed_sizes
 from engine.ir.graph import Key, Tensor
 from engine.ir.quantisation import QuantParams
 from engine.model.model import Model
+from engine.sizing.assumed import at_assumed_sizes
 
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "WEBP", "TIFF", "PPM")  # some of the others start outside programs
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}

@@ -28,11 +28,18 @@ class Preprocessing(NamedTuple):
             raise UsageError("The scale, mean and deviation must be finite numbers, and no deviation may be 0.")
         return real
 
+    def unscaled(self, real: np.ndarray) -> np.ndarray:
+        """The pixels that give these values."""
+        return (real * np.array(self.deviation, np.float32) + np.array(self.mean, np.float32)) / (self.scale or 1)
+
+    def scales_like(self, other: "Preprocessing") -> bool:
+        return (self.scale, self.mean, self.deviation) == (other.scale, other.mean, other.deviation)
+
     def __str__(self) -> str:
         def listed(values: tuple[float, ...]) -> str:
             return ", ".join(f"{value:g}" for value in values)
 
-        named = (name for name, preset in PRESETS.items() if preset[:3] == self[:3])
+        named = (name for name, preset in PRESETS.items() if preset.scales_like(self))
         return next(named, f"scale {self.scale:g}, mean {listed(self.mean)}, deviation {listed(self.deviation)}")
 
 

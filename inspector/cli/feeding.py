@@ -43,11 +43,9 @@ def given_inputs(options: Namespace, model: Model, notes: Terminal) -> dict[int,
 
 
 def loaded_inputs(options: Namespace, model: Model, notes: Terminal) -> list[Loaded]:
-    first, preprocessing = options.channels_first, _preprocessing(options)
-    loaded = [
-        read_input(File.at(path), model, name, channels_first=first, dtype=options.dtype, preprocessing=preprocessing)
-        for name, path in _named(model, options.input)
-    ]
+    first = options.channels_first
+    _preprocessing(options)  # refuses a wrong one even where no picture is given
+    loaded = [read_file(options, model, path, name) for name, path in _named(model, options.input)]
     loaded += [read_typed(text, model, name, channels_first=first) for name, text in _named(model, options.values)]
     filled: set[int] = set()
     for part in loaded:
@@ -56,6 +54,11 @@ def loaded_inputs(options: Namespace, model: Model, notes: Terminal) -> list[Loa
         filled |= part.arrays.keys()
         notes.line(("info", "input"), f": {part.note}")
     return loaded
+
+
+def read_file(options: Namespace, model: Model, path: str | Path, name: str | int | None = None) -> Loaded:
+    settings = {"channels_first": options.channels_first, "dtype": options.dtype}
+    return read_input(File.at(path), model, name, preprocessing=_preprocessing(options), **settings)
 
 
 def completed(options: Namespace, model: Model, arrays: dict[int, np.ndarray]) -> dict[int, np.ndarray]:

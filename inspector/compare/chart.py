@@ -1,11 +1,15 @@
-"""Error along the graph."""
+"""The error along the graph, and the effect of each quantised layer."""
 
 import plotly.graph_objects as go
 
-from engine.compare.compare import Comparison, Judged
+from engine.compare.compare import Comparison
+from engine.compare.sensitivity import Sensitivity
+from engine.compare.tolerance import Judged
 from inspector.text import plotly_text
 
 _FLOOR = 1e-9  # where an exact match is drawn, since the axis is logarithmic
+_RED, _AMBER, _BLUE = "#e8483f", "#e09a00", "#3577e6"
+_SHOWN_LAYERS = 12
 
 
 def _share(judged: Judged | None) -> float | None:
@@ -22,7 +26,7 @@ def error_chart(comparison: Comparison) -> go.Figure:
     shared = {"x": list(range(len(rows))), "text": names, "hovertemplate": "%{text}: %{y:.2e}"}
     marks = {
         "symbol": ["x" if row.status == "diverges" else "diamond" for row in rows],
-        "color": ["#e8483f" if row.status == "diverges" else "#e09a00" for row in rows],
+        "color": [_RED if row.status == "diverges" else _AMBER for row in rows],
         "size": [13 if row.status == "diverges" else 7 for row in rows],
     }
     figure = go.Figure(
@@ -31,7 +35,7 @@ def error_chart(comparison: Comparison) -> go.Figure:
                 y=[_share(row.total) for row in rows],
                 name="in all",
                 mode="lines+markers",
-                line={"color": "#3577e6"},
+                line={"color": _BLUE},
                 **shared,
             ),
             go.Scatter(
@@ -49,4 +53,23 @@ def error_chart(comparison: Comparison) -> go.Figure:
         legend={"orientation": "h", "x": 1, "xanchor": "right", "y": 1, "yanchor": "bottom"},
         xaxis=ticks,
         yaxis={"type": "log", "title": "largest error / largest value", "exponentformat": "power"},
+    )
+
+
+def ranking_chart(ranking: Sensitivity) -> go.Figure:
+    layers = ranking.layers[:_SHOWN_LAYERS]
+    places = list(range(len(layers)))
+    bars = go.Bar(
+        x=[layer.effect for layer in layers],
+        y=places,
+        orientation="h",
+        marker={"color": [_AMBER if layer in ranking.keep else _BLUE for layer in layers]},
+        hovertext=[plotly_text(layer.name) for layer in layers],
+        hovertemplate="%{hovertext}: %{x:.2%}<extra></extra>",
+    )
+    names = [plotly_text(layer.name if len(layer.name) <= 32 else f"…{layer.name[-31:]}") for layer in layers]
+    return go.Figure(bars).update_layout(
+        margin={"l": 0, "r": 0, "t": 0, "b": 0},
+        xaxis={"tickformat": ".1%", "title": "error of the outputs with this layer alone quantised"},
+        yaxis={"tickvals": places, "ticktext": names, "autorange": "reversed"},
     )

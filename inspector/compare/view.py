@@ -1,22 +1,28 @@
 """Lays out the Compare page: the graph coloured by error; the verdict, the figures and both tensors of a node."""
 
+from typing import Any
+
 import numpy as np
-import pandas as pd
 import streamlit as st
 
 from engine.base.errors import ModelError, UsageError, some_of
 from engine.compare.compare import Comparison
+from engine.compare.tables import by_reason
 from engine.inference.infer import check
 from inspector.compare import reference
+from inspector.compare.cause import cause_markup
 from inspector.compare.chart import error_chart
-from inspector.comparison_table import comparison_csv, comparison_rows, unmatched_groups
-from inspector.markup.controls import bar, button, segments
+from inspector.compare.layers import show_layers
+from inspector.compare.state import OUTDATED, VIEW, shown_comparison
+from inspector.comparison_words import comparison_csv
+from inspector.markup.controls import bar, button, segments, text_field, toggle
 from inspector.markup.tags import Html, joined, node_link, table, tag
-from inspector.state.actions import action
+from inspector.state.actions import action, value_action
 from inspector.state.session import Session
 from inspector.state.transfers import Download
 from inspector.state.workspace import Workspace
 from inspector.tensors import Card, statistics_of
+from inspector.typing_in import parse_numbers
 from inspector.views.actions import remember
 from inspector.views.address import keep_address
 from inspector.views.cells import show_cards
@@ -27,7 +33,6 @@ from inspector.views.title import show_toolbar
 from inspector.wording import sizes, value_words
 
 _MOST_CHANGES = 300
-_OUTDATED = "Out of date: the model or its inputs have changed since this comparison."
 _FIGURES_HEIGHT = "calc(var(--upper) - 112px)"
 
 
@@ -38,11 +43,20 @@ def forget(session: Session) -> None:
 
 @action("download-comparison")
 def download_table(session: Session) -> Download:
-    if session.comparison is None:
-        raise UsageError("There is no comparison to download.")
     outdated = session.compared != session.revision
     name = "comparison-outdated.csv" if outdated else "comparison.csv"
-    return Download.of(name, comparison_csv(session.comparison), _OUTDATED if outdated else "")
+    return Download.of(name, comparison_csv(shown_comparison(session)), OUTDATED if outdated else "")
+
+
+@value_action("tolerance")
+def set_tolerance(session: Session, text: str, field: str) -> None:
+    """Judges the same measurements again."""
+    comparison = shown_comparison(session)
+    numbers = parse_numbers("A tolerance", text) if field != "float16" and text.strip() else (None,)
+    if len(numbers) != 1 or field not in comparison.tolerance._fields:
+        raise UsageError(f"A tolerance is one number, and not {text!r:.40}.")
+    value: Any = text == "true" if field == "float16" else numbers[0]
+    session.comparison = comparison.at(comparison.tolerance._replace(**{field: value}))
 
 
 def show(space: Workspace) -> None:
@@ -63,25 +77,52 @@ def show(space: Workspace) -> None:
 
 
 def _results(space: Workspace, comparison: Comparison) -> None:
-    session, first = space.session, comparison.first_divergence
-    jump = first and (" ", tag("button.link", f"Go to {first.name}", act=("node", first.node)))
-    if session.compared != session.revision:
-        verdict = tag("div.note.warning", tag("b", _OUTDATED), " Then: ", comparison.summary, role="alert")
-    else:
-        tone = "fine" if comparison.verdict == "agrees" else "error"
-        verdict = tag(f"div.note.{tone}", comparison.summary, jump, role="alert")
-    show_pane(verdict, session, key="verdict", height="56px")
+    session = space.session
+    show_pane(_verdict(space, comparison), session, key="verdict", height="56px")
+    views = {name: name for name in ("Chart", "Table", "Cause")}
+    if comparison.can_rank_layers:
+        views["Layers"] = "Keep in float"
     counts = {"Not compared": len(comparison.unmatched), "Differences": len(comparison.changes)}
-    views = {"Chart": "Chart", "Table": "Table"} | {name: f"{name} ({count:,})" for name, count in counts.items()}
-    view = space.chosen("figures", views)
+    views |= {name: f"{name} ({count:,})" for name, count in counts.items() if count}
+    view = space.chosen(VIEW, views)
     with st.container(key="box-figures", gap="xsmall"):
-        show_pane(bar(segments(views, view, remember("figures")), style="small"), key="figures")
-        if view in counts or not comparison.rows:
+        controls = bar(segments(views, view, remember(VIEW)), _tolerance_fields(comparison), style="small")
+        show_pane(controls, session, key="figures")
+        if view == "Layers":
+            show_layers(session, comparison, _FIGURES_HEIGHT)
+        elif view == "Cause":
+            show_pane(cause_markup(session, comparison), session, key="cause", height=_FIGURES_HEIGHT)
+        elif view in counts or not comparison.rows:
             listed = _differences(comparison) if view == "Differences" else _unmatched(comparison)
             show_pane(listed, session, key="listed", height=_FIGURES_HEIGHT)
         else:
             (_table if view == "Table" else _chart)(session, comparison)
     _tensors(session, comparison)
+
+
+def _verdict(space: Workspace, comparison: Comparison) -> Html:
+    session, blamed = space.session, comparison.blamed
+    if session.compared != session.revision:
+        again = tag("button.link", "Compare again", act=reference.run_comparison(), key="compare-again")
+        return tag("div.note.warning", tag("b", OUTDATED), " ", again, " Then: ", comparison.summary, role="alert")
+    if comparison.premise:
+        return tag("div.note.warning", tag("b", comparison.premise), " That way: ", comparison.summary, role="alert")
+    jump = blamed and (" ", tag("button.link", "Go to the node", act=("node", blamed.index), title=blamed.name))
+    tone = {"agrees": "fine", "diverges": "error", "stopped": "error"}.get(comparison.verdict, "warning")
+    return tag(f"div.note.{tone}", comparison.summary, jump, role="alert")
+
+
+def _tolerance_fields(comparison: Comparison) -> list[Html]:
+    tolerance, fields = comparison.tolerance, []
+    about = {"relative": ("tolerance", "The error that passes, as a share of a tensor's largest value")}
+    if any(row.total.measured.step for row in comparison.rows):
+        about["steps"] = "steps", "The error that passes in quantised tensors"
+    for field, (prefix, label) in about.items():
+        text = "" if getattr(tolerance, field) is None else f"{getattr(tolerance, field):g}"
+        options = {"prefix": prefix, "placeholder": "automatic", "title": label}
+        fields.append(text_field(label, text, set_tolerance(field), f"tolerance-{field}", **options))
+    hint = "The device computed in float16"
+    return [*fields, toggle("float16", tolerance.float16, set_tolerance("float16"), "tolerance-float16", title=hint)]
 
 
 def _chart(session: Session, comparison: Comparison) -> None:
@@ -99,7 +140,7 @@ def _table(session: Session, comparison: Comparison) -> None:
         for row, _ in st.session_state["compared-nodes"].selection.cells:
             session.select(comparison.rows[row].node)
 
-    frame = pd.DataFrame(comparison_rows(comparison)).rename(columns=lambda name: name.replace("_", " "))
+    frame = comparison.table().rename(columns=lambda name: name.replace("_", " "))
     formats = dict.fromkeys(["largest error", "own error", "mean bias percent"], "%.3g") | {"cosine": "%.6f"}
     with st.container(key="figure"):
         st.dataframe(
@@ -110,7 +151,7 @@ def _table(session: Session, comparison: Comparison) -> None:
 
 
 def _unmatched(comparison: Comparison) -> Html:
-    groups = unmatched_groups(comparison)
+    groups = by_reason(comparison.unmatched)
     return joined(
         [tag("p", tag("b", reason), " ", some_of(names, 200)) for reason, names in groups.items()]
         or tag("p.muted", "Every node was compared.")
@@ -122,11 +163,7 @@ def _differences(comparison: Comparison) -> Html:
         (node_link(c.name, c.node), f"{c.what} {c.field}", value_words(c.ours), value_words(c.theirs))
         for c in comparison.changes[:_MOST_CHANGES]
     ]
-    return (
-        table("table.ruled", ("node", "what", "here", "there"), rows)
-        if rows
-        else tag("p.muted", "None. Only two models can differ in nodes, parameters and shapes.")
-    )
+    return table("table.ruled", ("node", "what", "here", "there"), rows)
 
 
 def _tensors(session: Session, comparison: Comparison) -> None:
@@ -160,7 +197,7 @@ def _tensors(session: Session, comparison: Comparison) -> None:
                 with np.errstate(all="ignore"):
                     gap = np.subtract(ours, theirs, dtype=np.result_type(ours, theirs, np.float32))
                 cards.append(Card("difference", gap, "ours − reference", axes, before="="))
-            own = row.status == "diverges" and row.own
+            own = row.own if row.own and not row.own.passes else None
             caption = f"{row.status}: {f'on the same inputs, {own}' if own else row.total}"
     except (ModelError, UsageError) as error:
         caption = str(error)

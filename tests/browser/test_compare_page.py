@@ -53,4 +53,4 @@ def test_a_dump_folder_is_taken_as_it_is(page, tmp_path):
     go_to_compare(page)
     page.locator("input[webkitdirectory]").set_input_files(tmp_path / "dumps")
     press(page, "compare")
-    expect(part(page, "verdict")).to_contain_text("No divergence from the dump in 1 of 7 nodes")
+    expect(part(page, "verdict")).to_contain_text("Not every output could be compared")

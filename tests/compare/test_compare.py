@@ -13,8 +13,9 @@ from hypothesis import strategies as st
 
 import engine
 from engine.analysis.trouble import gives_nonfinite, scan
-from engine.compare.compare import compare, dumped_inputs
-from engine.compare.metrics import Tolerance, measure
+from engine.compare.compare import compare, recorded_inputs
+from engine.compare.metrics import measure
+from engine.compare.tolerance import Tolerance
 from engine.files.dumps import open_dump, read_dump
 from engine.files.file import File
 from tests.recorded import DATA, groups
@@ -98,11 +99,11 @@ def test_a_float16_device_gets_a_wider_tolerance_which_can_be_set():
 
 def test_other_inputs_are_named_and_can_be_taken_from_the_dump():
     debugger, files = recording("float")
-    debugger.generate("random")
+    debugger.feed([np.random.default_rng(0).random(debugger.model.inputs[0].shape, "f4")])
     result = against(debugger, files)
     assert result.verdict == "diverges" and result.summary.startswith("The input image differs")
     assert all(row.own.passes for row in result.rows)
-    debugger.feed(dumped_inputs(debugger, read_dump(zipped(files))))
+    debugger.feed(recorded_inputs(debugger, read_dump(zipped(files))))
     assert against(debugger, files).verdict == "agrees"
 
 
@@ -187,9 +188,10 @@ def test_a_loop_is_compared_at_its_last_turn():
     last = {step.visit.node.index: step for step in debugger.done}
     looping = next(step for step in last.values() if step.visit.turn > 1 and step.visit.node.kind == "AddFusion")
     array = debugger.timeline.results(looping)[0]
-    for shift, verdict in ((0, "agrees"), (1, "diverges")):
+    for shift in (0, 1):
         files = {file_name(looping.visit.node.name, "output", 0, array): (array + shift).tobytes()}
-        assert against(debugger, files).verdict == verdict
+        (row,) = against(debugger, files).rows
+        assert row.total.difference.largest == pytest.approx(shift) and row.total.passes == (not shift)
 
 
 def export(prefix, layout="NHWC", precision="float32", last="Neg", swapped=False):

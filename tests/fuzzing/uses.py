@@ -16,7 +16,7 @@ from engine import ModelError, ModelFileError, UsageError
 from engine.analysis.costs import costs
 from engine.analysis.trouble import scan
 from engine.base import limits
-from engine.compare.compare import compare, dumped_inputs
+from engine.compare.compare import compare, recorded_inputs
 from engine.explain.explain import explain
 from engine.explain.logs import locate
 from engine.explain.trail import arithmetic, why
@@ -176,7 +176,7 @@ def use_other_file(name, content):
         if name == "dump.zip":
             dump = read_dump(file)
             assert compare(debugger, dump).verdict
-            debugger.feed(dumped_inputs(debugger, dump))
+            debugger.feed(recorded_inputs(debugger, dump))
         elif name == "device.log":
             assert locate(debugger.model, file.text(2**24)).sentence
         elif name == "expected.out":

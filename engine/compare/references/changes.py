@@ -1,27 +1,19 @@
 """How two models differ in their nodes, parameters, weights and shapes."""
 
 from collections.abc import Iterator
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from engine.base.errors import ModelFileError, Violation
-from engine.compare.pairing import Pairing
+from engine.compare.references.base import Change
+from engine.compare.references.pairing import Pairing, computed_inputs
 from engine.files.typed import format_value
 from engine.inference.infer import check
 from engine.ir.graph import Node, Tensor
 from engine.ir.weights import stored_values
 from engine.model.model import Model
 from engine.model.parameters import Parameter
-
-
-class Change(NamedTuple):
-    node: int | None  # ours; None for an input, or for a node that only the other model has
-    name: str
-    what: Literal["node", "operator", "parameter", "weights", "shape", "dtype"]
-    field: str  # the parameter, or which input or output
-    ours: Any  # None where that side has nothing, or is not known
-    theirs: Any
 
 
 def changes(pairing: Pairing) -> list[Change]:
@@ -36,13 +28,19 @@ def changes(pairing: Pairing) -> list[Change]:
             found.append(Change(node.index, node.name, "operator", "", node.kind, twin.kind))
         elif node is not twin or any(ours.tensors[i] is not theirs.tensors[i] for i in node.inputs):
             found += _parameter_changes(ours, theirs, node, twin)
+        if pairing.same_origin and computed_inputs(ours, node) != computed_inputs(theirs, twin):
+            sides = ((ours, node), (theirs, twin))
+            reads = (", ".join(side.tensors[i].name for i in computed_inputs(side, part)) for side, part in sides)
+            found.append(Change(node.index, node.name, "wiring", "inputs", *reads))
         for place, index in enumerate(node.outputs[: len(twin.outputs)]):
             found += _tensor_changes(pairing, node.index, node.name, f"output {place}", index)
     return found + [Change(None, twin.name, "node", "", None, twin.kind) for twin in pairing.spare()]
 
 
 def _tensor_changes(pairing: Pairing, node: int | None, name: str, field: str, index: int) -> Iterator[Change]:
-    specs = check(pairing.ours).specs[index], check(pairing.theirs).specs[pairing.tensors[index]]
+    if index not in pairing.tensors:
+        return
+    specs = check(pairing.ours).specs[index], check(pairing.theirs).specs[pairing.tensors[index].tensor]
     ours, theirs = (spec if spec and spec.trust != "blocked" else None for spec in specs)
     if ours and theirs and ours.dims != theirs.dims:
         yield Change(node, name, "shape", field, ours.dims, theirs.dims)
@@ -51,10 +49,10 @@ def _tensor_changes(pairing: Pairing, node: int | None, name: str, field: str, i
 
 
 def _parameter_changes(ours: Model, theirs: Model, node: Node, twin: Node) -> Iterator[Change]:
-    mine, others = _parameters(ours, node), _parameters(theirs, twin)
+    mine, others = own_parameters(ours, node), own_parameters(theirs, twin)
     for field in mine | others:
         pair = mine.get(field), others.get(field)
-        before, after = map(_in_effect, pair)
+        before, after = map(value_in_effect, pair)
         # As text, a default of 1e-05 equals the float32 that another file stores for it.
         if format_value(before) != format_value(after) and all(
             parameter is None or parameter.used for parameter in pair
@@ -68,13 +66,13 @@ def _parameter_changes(ours: Model, theirs: Model, node: Node, twin: Node) -> It
             yield Change(node.index, node.name, "weights", f"input {position}", *words)
 
 
-def _parameters(model: Model, node: Node) -> dict[str, Parameter]:
-    """A bias can be edited like a parameter, but is told of as weights."""
+def own_parameters(model: Model, node: Node) -> dict[str, Parameter]:
+    """A bias can be edited like a parameter, but counts as weights here."""
     parameters = model.knobs(node.index).items()
     return {name: k for name, k in parameters if k.doc or k.home != "constant" or np.size(k.value) <= 1}
 
 
-def _in_effect(parameter: Parameter | None) -> Any:
+def value_in_effect(parameter: Parameter | None) -> Any:
     return parameter and (parameter.default if parameter.value in (None, ()) else parameter.value)
 
 

@@ -1,6 +1,7 @@
-"""Runs under Python 3.7: `predictor.py SECONDS REPEAT MODEL.ms INPUTS.npz OUTPUTS.npz` on one thread, and prints JSON.
+"""`predictor.py SECONDS REPEAT MODEL.ms INPUTS.npz OUTPUTS.npz` runs a model on one thread, and prints JSON.
 
 The three paths may be given any number of times. Each model gets a process of its own, since it may crash or hang.
+This runs under the runtime's Python, which may be as old as 3.7.
 """
 
 from __future__ import annotations

@@ -1,0 +1,1 @@
+"""The real MindSpore Lite runtime as the reference, in processes of its own."""

@@ -1,0 +1,68 @@
+"""A verdict in sentences."""
+
+from engine.base.errors import counted, some_of
+from engine.compare.measuring import Measurements
+from engine.compare.verdict import Judgement
+
+
+def summary(measured: Measurements, judgement: Judgement) -> str:
+    name, tensors = measured.reference.name, measured.model.tensors
+    sentences = [
+        f"The input {tensors[index].name} differs from that of {name}: {judged}."
+        for index, judged in judgement.inputs.items()
+        if not judged.passes
+    ]
+    if judgement.verdict == "diverges":
+        sentences += _divergence(measured, judgement)
+    elif judgement.verdict == "agrees":
+        sentences += _agreement(measured, judgement)
+    if measured.failure:
+        sentences.append(f"The run stops early: {measured.failure.diagnostics[0].message.rstrip('.')}.")
+    if measured.reference_failure:
+        sentences.append(measured.reference_failure)
+    if judgement.verdict == "nothing compared":
+        sentences.append(f"Nothing could be compared with {name}.")
+    elif judgement.verdict == "incomplete":
+        sentences.append(f"Not every output could be compared with {name}: {some_of(judgement.uncompared_outputs)}.")
+    if judgement.verdict in ("stopped", "incomplete") and judgement.rows:
+        last = judgement.rows[-1].name
+        sentences.append(f"Up to {last}, {_scope(measured, judgement)} show no fault, but that is no agreement.")
+    return " ".join(sentences + measured.reference.notes())
+
+
+def _scope(measured: Measurements, judgement: Judgement) -> str:
+    count, total = len({row.node for row in judgement.rows}), len(measured.model.nodes)
+    return f"all {counted(count, 'node')}" if count == total else f"{count:,} of {counted(total, 'node')}"
+
+
+def _agreement(measured: Measurements, judgement: Judgement) -> list[str]:
+    scope = _scope(measured, judgement)
+    sentences = [f"No divergence from {measured.reference.name}: every output agrees, with {scope} compared."]
+    faulty = [(row.name, row.own) for row in judgement.rows if row.own and not row.own.passes]
+    if faulty:
+        name, own = max(faulty, key=lambda pair: pair[1].share)
+        sentences.append(f"On this input, the errors of {counted(len(faulty), 'node')} do no harm; at {name}, {own}.")
+    for index, judged in judgement.outputs.items():
+        if top := judged.measured.top_class:
+            output = measured.model.tensors[index].name
+            sentences.append(f"In {output}, {top.ours} and {top.theirs} nearly tie for the top, and change places.")
+    return sentences
+
+
+def _divergence(measured: Measurements, judgement: Judgement) -> list[str]:
+    name, first, sentences = measured.reference.name, judgement.first_divergence, []
+    if first and first.own and first.status == "diverges":
+        sentences.append(f"{first.name} is the first node to diverge from {name}: on the same inputs, {first.own}.")
+    elif first and first.node == measured.reference.culprit:
+        sentences.append(f"{first.name} is the first node to diverge from {name}: {first.total}.")
+    elif first:
+        blame = "though no node does on the same inputs" if first.own else "and the cause lies there or before it"
+        sentences.append(f"{first.name} is the first result to differ from {name}, {blame}: {first.total}.")
+    failing = [(index, judged) for index, judged in judgement.outputs.items() if not judged.passes]
+    if failing:
+        index, judged = max(failing, key=lambda pair: pair[1].share)
+        if first is None or first.tensor != index:
+            sentences.append(f"In the output {measured.model.tensors[index].name}, {judged}.")
+    elif judgement.outputs:
+        sentences.append("On this input the outputs are still within the tolerance.")
+    return sentences

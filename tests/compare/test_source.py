@@ -1,0 +1,95 @@
+import random
+import sys
+
+import numpy as np
+import onnx
+import pytest
+from onnx import TensorProto, helper, numpy_helper
+
+import engine
+from engine.compare.compare import compare
+from engine.compare.references.onnx_run import Source
+from engine.files.file import File
+from tests import exports
+
+
+def source_of(name, nameless=False):
+    proto = onnx.load_model_from_string(exports.content(f"{name}.onnx"))
+    for node in proto.graph.node if nameless else ():
+        node.name = ""
+    return Source(File(f"{name}.onnx", proto.SerializeToString()))
+
+
+@pytest.mark.parametrize("nameless", [False, True])
+@pytest.mark.parametrize("name", ["shufflenet_v2", "style", "vit_opset17", "pspnet"])
+def test_the_converters_own_faults(name, nameless):
+    inputs = None if name == "pspnet" else exports.arrays(name, "in")
+    result = compare(engine.Debugger(exports.load(name), inputs), source_of(name, nameless))
+    assert (result.blamed and result.blamed.name) in exports.CASES[name].get("leaves_source", [None])
+    assert result.after_mend.verdict == "agrees" if result.blamed else result.verdict == "agrees"
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_dropped_activation_is_not_paired_with_the_tensor_before_it(seed):
+    model = exports.load("shufflenet_v2")
+    node = random.Random(seed).choice([n for n in model.nodes if n.attributes.get("activation_type") == "RELU"])
+    spoiled = engine.load(engine.to_bytes(model.edit(node.index, activation_type="NO_ACTIVATION")))
+    result = compare(engine.Debugger(spoiled, exports.arrays("shufflenet_v2", "in")), source_of("shufflenet_v2"))
+    assert [row.name for row in result.rows if row.status == "diverges"] == [node.name]
+    assert [side.kind for side in result.side_by_side(node.index)[1]] == ["Conv", "Relu"]
+    assert [(edit.field, edit.after) for edit in result.mend.edits] == [("activation_type", "RELU")]
+
+
+def adding(weights, nodes=(), outputs=("y",)):
+    ends = [[helper.make_tensor_value_info(name, TensorProto.FLOAT, [2]) for name in names] for names in ("x", outputs)]
+    graph = helper.make_graph([*nodes, helper.make_node("Add", ["x", "w"], ["y"], "add")], "net", *ends, weights)
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=8).SerializeToString()
+
+
+def ours():
+    net = engine.Builder("net")
+    return engine.Debugger(net.model(net.add("AddFusion", "add", net.input("x", (2,)), np.array([1, 2], "f4"))))
+
+
+WEIGHTS = numpy_helper.from_array(np.array([1, 2], "f4"), "w")
+
+
+def external(location):
+    tensor = TensorProto(name="w", data_type=TensorProto.FLOAT, dims=[2], data_location=TensorProto.EXTERNAL)
+    tensor.external_data.add(key="location", value=location)
+    return tensor
+
+
+def test_only_a_file_on_disk_reads_weights_and_only_beside_it(tmp_path, monkeypatch):
+    (folder := tmp_path / "models").mkdir()
+    monkeypatch.chdir(folder)
+    for path in (folder / "w.bin", tmp_path / "w.bin"):
+        np.array([1, 2], "f4").tofile(path)
+    (folder / "net.onnx").write_bytes(adding([external("w.bin")]))
+    assert compare(ours(), folder / "net.onnx").verdict == "agrees"
+    in_attribute = helper.make_node("Constant", [], ["w"], value=external("w.bin"))
+    for content in (adding([external("w.bin")]), adding([], [in_attribute])):
+        with pytest.raises(engine.UsageError, match="other files"):
+            Source(File("upload.onnx", content))
+    (folder / "net.onnx").write_bytes(adding([external("../w.bin")]))
+    with pytest.raises(engine.UsageError, match="not a valid ONNX"):
+        compare(ours(), folder / "net.onnx")
+
+
+def test_a_source_that_cannot_run_or_has_more_outputs_is_no_agreement():
+    unknown = adding([], [helper.make_node("Unheard", ["x"], ["w"])])
+    assert compare(ours(), Source(File("a.onnx", unknown))).verdict == "stopped"
+    longer = adding([WEIGHTS], [helper.make_node("Neg", ["x"], ["z"])], outputs=("y", "z"))
+    assert compare(ours(), Source(File("a.onnx", longer))).verdict == "incomplete"
+
+
+@pytest.mark.parametrize("content", [b"", b"garbage", adding([WEIGHTS])[:40]])
+def test_what_is_no_onnx(content):
+    with pytest.raises(engine.UsageError, match=r"a\.onnx is not"):
+        Source(File("a.onnx", content))
+
+
+def test_without_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    with pytest.raises(engine.UsageError, match=r"sporescope\[onnx\]"):
+        Source(File("a.onnx", b""))
