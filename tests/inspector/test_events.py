@@ -21,7 +21,7 @@ from inspector.state.workspace import CURRENT, Workspace
 from inspector.views.actions import undo
 from inspector.views.entries import APPEND, WHOLE
 from inspector.views.node_panel import edit_parameter
-from inspector.workbench import stepper
+from inspector.workbench import graph_pane, stepper
 from inspector.workbench.dialogs import export, open_model
 from inspector.workbench.edits_pane import revert
 from inspector.workbench.toolbar import download_model
@@ -198,3 +198,13 @@ def test_reloading_a_changed_file_keeps_the_breakpoints(tmp_path):
     reopened, lost = session.reopened()
     assert [reopened.model.nodes[index].name for index in reopened.debugger.breakpoints] == ["to_batch"]
     assert not lost
+
+
+def test_a_visitor_sees_only_the_timings_of_their_own_run():
+    first, second = (Session.of_file("unet.ms", sample_models.path("unet")) for _ in range(2))
+    assert first.report is second.report
+    first.debugger.run()
+    second.debugger.run()
+    for session in (first, second):
+        seconds = graph_pane._costs_of(session).total.seconds
+        assert seconds == pytest.approx(sum(session.debugger.timeline.seconds.values()))
