@@ -78,7 +78,11 @@ def benchmark_zip(
         for name, array in zip(names, inputs):
             packed.writestr(name, input_bytes(array))
         packed.writestr("expected.out", expected_text(zip((tensor.name for tensor in model.outputs), outputs)))
-        packed.writestr("command.txt", shlex.join([*command, "--benchmarkDataFile=expected.out"]) + "\n")
+        if any(array.dtype == np.int64 for array in outputs):
+            text = f"# benchmark refuses to compare int64 outputs, so expected.out is left out.\n{shlex.join(command)}"
+        else:
+            text = shlex.join([*command, "--benchmarkDataFile=expected.out"])
+        packed.writestr("command.txt", f"{text}\n")
     return out.getvalue()
 
 

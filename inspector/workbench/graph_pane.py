@@ -13,6 +13,7 @@ from inspector.state.workspace import Workspace
 from inspector.views.actions import remember
 from inspector.views.model_graph import error_heat, show_model_graph
 from inspector.views.pane import show_pane
+from inspector.workbench import accelerators
 
 _HEIGHT = "calc(var(--body) - 74px)"
 _COSTED_UNASKED = 2000  # nodes; on a larger graph, a step should not wait for totals that nobody asked for
@@ -34,7 +35,7 @@ def show(space: Workspace, trail: Trail | None) -> None:
     session, view = space.session, space.chosen("graph-view", _VIEWS)
     dynamic = any(-1 in (session.model.stored(t.index).shape or ()) + (t.shape or ()) for t in session.model.inputs)
     as_formulas = dynamic and space.choices.get("formulas") == "true"
-    titles = {"family": "family", **COST_TITLES}
+    titles = {"family": "family", **COST_TITLES, **accelerators.TITLES}
     if session.comparison and session.compared == session.revision:
         titles["error"] = "error"
     colouring = space.chosen("colouring", titles)
@@ -53,6 +54,10 @@ def show(space: Workspace, trail: Trail | None) -> None:
         from inspector.workbench import sizes_pane
 
         sizes_pane.show(session)
+    elif colouring in accelerators.TITLES:
+        height = f"calc({_HEIGHT} - {accelerators.HEIGHT})"
+        show_model_graph(session, "graph", height, trail, accelerators.heat(session, colouring))
+        accelerators.show_reasons(session, colouring)
     elif as_formulas:
         from inspector.workbench import sizes_pane
 

@@ -15,6 +15,7 @@ from inspector.state.session import Session
 from inspector.state.workspace import workspace
 from inspector.views.pane import show_pane
 from inspector.workbench.dialogs import dialog_button
+from inspector.workbench.precision import float16_controls
 
 
 def reporting_progress(debugger: Debugger, steps: Iterator[Step]) -> None:
@@ -72,7 +73,7 @@ def show(session: Session) -> None:
     at_start, finished = not debugger.cursor, debugger.finished
     breakpoint_style = "primary" if session.selected in debugger.breakpoints else ""
     quantised = any(tensor.quantisation and tensor.dtype.kind != "f" for tensor in _touched(session))
-    hint = "Show quantised tensors as the real numbers that they stand for. Int8 is simulated."
+    hint = "Show quantised tensors as the real numbers that they stand for."
     buttons = bar(
         button("Restart", restart(), "Restart", shortcut="Home", disabled=at_start),
         button("Back", back(), "Back", shortcut="ArrowLeft", disabled=at_start),
@@ -84,6 +85,7 @@ def show(session: Session) -> None:
         ),
         tag("span.cursor", _position(session)),
         quantised and toggle("Real", session.real_values, show_real_values(), "real", title=hint),
+        float16_controls(session),
         dialog_button("Values", "values", "bar_chart"),
         style="small",
     )

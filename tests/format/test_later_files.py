@@ -1,11 +1,14 @@
 """Files from converters after 2.7, for HarmonyOS, and from before 1.8."""
 
+import io
+import zipfile
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import engine
+from engine.files.export import benchmark_zip
 from engine.format import schema
 from engine.format.source import Blob
 from engine.format.write import encoded
@@ -185,3 +188,10 @@ def test_weights_in_an_msw_file_lie_after_its_header_and_both_files_may_be_read_
 )
 def test_a_split_that_does_not_add_up_says_what_runtimes_do(sizes, words):
     assert words in engine.check(single("Split", X, outputs=2, output_num=2, **sizes)).errors[0].message
+
+
+@pytest.mark.parametrize(("dtype", "compared"), [("int32", True), ("int64", False)])
+def test_benchmark_is_not_asked_to_compare_int64(dtype, compared):
+    x = np.arange(3, dtype=dtype)
+    with zipfile.ZipFile(io.BytesIO(benchmark_zip(single("Abs", x), [x], [x]))) as packed:
+        assert (b"--benchmarkDataFile" in packed.read("command.txt")) == compared

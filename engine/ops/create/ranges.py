@@ -8,6 +8,7 @@ from engine.base.dim import ceil_div
 from engine.base.errors import require
 from engine.base.limits import reserve
 from engine.ir.graph import Shape
+from engine.ir.interval import Interval
 from engine.ir.spec import Spec
 from engine.kernels.axes import same_shapes
 from engine.opdef.held import Held
@@ -67,6 +68,9 @@ class Range(Counting):
 
     def held_sizes(self) -> list[Held]:
         return [Held("limit", "extent")]
+
+    def value_range(self) -> Interval:
+        return Interval.around([self.start, self.limit])
 
 
 class RaggedRange(DataSized):

@@ -20,9 +20,10 @@ from inspector.views.pane import show_pane
 from inspector.views.progress import progress_bar
 from inspector.wording import trouble_words
 from inspector.workbench.dialogs import DRAFT, close
+from inspector.workbench.precision import WHOLE_RUN, audit_markup
 
 TITLE = "Values"
-_TABS = ("This tensor", "Trouble in the whole run")
+_TABS = ("This tensor", WHOLE_RUN)
 _MOST_LISTED = 200
 
 
@@ -93,7 +94,8 @@ def _whole_run(space: Workspace) -> None:
     show_pane(bar(switch), session, key="stop-at-nan")
     with progress_bar() as progress:
         found = session.cached("trouble", lambda: scan(session.debugger.fork(), progress))
-    show_pane(_listed(session, found), session, key="trouble", height="min(50vh, 420px)")
+        audited = audit_markup(session, progress)
+    show_pane(joined(audited, _listed(session, found)), session, key="trouble", height="min(50vh, 420px)")
 
 
 def _listed(session: Session, found: Scan) -> Html:
