@@ -13,7 +13,6 @@ from engine.execution.running import Inputs
 from engine.inference import float16
 from engine.inference.precision import real_values
 from engine.inference.stages import Resolved, real_inputs
-from engine.ir.graph import Node
 from engine.model.model import Model
 from engine.ops.activation import Activation
 from engine.ops.elementwise.binary import AddFusion, DivFusion, MulFusion, PowFusion, RealDiv
@@ -22,6 +21,8 @@ from engine.ops.matrix import MatMulFusion
 from engine.ops.pooling import AvgPoolFusion
 from engine.ops.reduction.reduce import ReduceFusion
 from engine.repair.fix import Fix
+from engine.repair.workaround.parts import softplus
+from engine.repair.workaround.steps import edits_for
 
 NO_CURE = "No edit was found that keeps the float32 outputs and ends the overflow: run this model in float32."
 MASK = 10_000.0  # exp(-10000) is 0 in any precision, and several such masks can still be added in float16
@@ -82,7 +83,7 @@ class _Cures:
             if resolved.inputs[overflow.position].constant:
                 self._shrink_mask(overflow, arrays[overflow.position])
         elif isinstance(resolved.op, Activation) and resolved.op.activation_type == "SOFTPLUS":
-            self._split_softplus(node)
+            self._split_softplus(resolved)
         elif overflow.where != "rounding":
             self._rescale(overflow, resolved, real_inputs(self.run.sized, resolved, arrays))
 
@@ -95,13 +96,9 @@ class _Cures:
         if overflow.peak < _SURELY_A_MASK:
             self.doubts.append(f"The constant of {node.name} may not be a mask: only these inputs were tried.")
 
-    def _split_softplus(self, node: Node) -> None:
-        x, name = node.inputs[0], node.name
-        model = self.model.add("Abs", f"{name}/magnitude", x).add("Neg", f"{name}/negated", f"{name}/magnitude:0")
-        model = model.add("Activation", f"{name}/tail", f"{name}/negated:0", activation_type="SOFTPLUS")
-        model = model.add("Activation", f"{name}/ramp", x, activation_type="RELU")
-        self.model = model.replace(node.index, "AddFusion", inputs=[f"{name}/ramp:0", f"{name}/tail:0"])
-        self.done.append(f"compute {name} as relu(x) + softplus(-|x|)")
+    def _split_softplus(self, resolved: Resolved) -> None:
+        self.model = self.model.apply(edits_for(self.model, resolved.node, softplus(resolved.inputs[0])))
+        self.done.append(f"compute {resolved.node.name} as relu(x) + softplus(-|x|)")
 
     def _rescale(self, overflow: Overflow, resolved: Resolved, inputs: list[np.ndarray]) -> None:
         """Scale the node's input down by a power of two, and scale back at the first result after it that fits."""
