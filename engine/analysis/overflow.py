@@ -32,7 +32,8 @@ class Overflow(NamedTuple):
         """Goes on from the node's name."""
         limit = f"and float16 ends at {float16.LARGEST:,.0f}"
         if self.where == "input":
-            return f"reads {model.tensors[self.node.inputs[self.position]].name}, which goes up to {self.peak:.3g}, {limit}"
+            name = model.tensors[self.node.inputs[self.position]].name
+            return f"reads {name}, which goes up to {self.peak:.3g}, {limit}"
         if self.where == "result":
             return f"gives values up to {self.peak:.3g}, {limit}"
         if self.where == "inside":

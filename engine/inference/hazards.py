@@ -7,7 +7,7 @@ import numpy as np
 from engine.base.errors import Deferred, Diagnostic
 from engine.inference import float16
 from engine.inference.hazard_table import Hazard, Values, hazards_of
-from engine.inference.ranges import Ranges, known_values, result_range
+from engine.inference.ranges import Ranges, data_inputs, known_values, result_range
 from engine.inference.stages import Resolved, real_inputs
 from engine.ir.graph import Graph
 from engine.ir.interval import Interval
@@ -64,7 +64,7 @@ def _is_possible(model: Graph, resolved: Resolved, hazard: Hazard, ranges: Range
     try:
         if hazard.happens and len(arrays) == len(resolved.inputs) and not op.waiting:
             return bool(hazard.happens(Values(resolved, model.tensors, arrays, real_inputs(model, resolved, arrays))))
-        return bool(hazard.possible(op.settled(), lambda place: ranges[resolved.inputs[op.positions[place]]]))
+        return bool(hazard.possible(op.settled(), lambda place: ranges[data_inputs(resolved)[place]]))
     except Deferred:
         return False
 
@@ -90,7 +90,7 @@ def _no_epsilon(resolved: Resolved) -> Diagnostic:
 def _lost_epsilon(resolved: Resolved, position: int, value: float, ranges: Ranges) -> Iterator[Diagnostic]:
     """A tiny number that is added to what is never negative keeps a divisor from 0."""
     node, epsilon = resolved.node, resolved.inputs[position]
-    if epsilon.size != 1 or ranges[resolved.inputs[1 - position]].low != 0:
+    if epsilon.size != 1 or ranges[data_inputs(resolved)[1 - position]].low != 0:
         return
     effect = "so values that are all equal give NaN after it. Use an epsilon of at least 1e-7."
     if epsilon.dtype == np.float16:

@@ -1,6 +1,6 @@
 """Bounds on every tensor's values, whatever the model is given. Each is worked out when it is first asked for."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
@@ -81,11 +81,21 @@ def known_values(model: Graph, spec: Spec) -> np.ndarray | None:
     return None
 
 
+def data_inputs(resolved: Resolved) -> list[Spec]:
+    """A subgraph's parameter has the spec of its first argument, whose range need not hold in later turns."""
+    assert resolved.op
+    pairs = ((resolved.inputs[position], resolved.node.inputs[position]) for position in resolved.op.positions)
+    return [
+        spec if spec.tensor == index or spec.value is not None else spec._replace(tensor=index, constant=False)
+        for spec, index in pairs
+    ]
+
+
 def result_range(resolved: Resolved, range_of: Callable[[Spec], Interval]) -> Interval | None:
     """The range of a node's first result from those of its inputs, or None if its operator has no rule for that."""
     op = resolved.op
     assert op
-    inputs: Sequence[Spec] = [resolved.inputs[position] for position in op.positions]
+    inputs = data_inputs(resolved)
     try:
         if op.value_range:
             found = _fused(resolved, op.value_range(*map(range_of, inputs)))

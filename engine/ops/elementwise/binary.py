@@ -137,7 +137,7 @@ class MulFusion(Fused):
         return fixed_point.multiply(a, b, scale)
 
     def value_range(self, a: Interval, b: Interval) -> Interval:
-        return abs(a) * abs(b) if self.inputs[0].tensor == self.inputs[1].tensor else a * b
+        return abs(a) * abs(b) if self.node.inputs[0] == self.node.inputs[1] else a * b
 
 
 class DivFusion(Fused):
