@@ -1,7 +1,8 @@
-"""How long formulas and assumed sizes take on real exports."""
+"""How long formulas, assumed sizes and retargets take on real exports."""
 
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import engine
@@ -10,7 +11,11 @@ from engine.model.model import Model
 from engine.sizing.assumed import at_assumed_sizes
 from tests import exports
 
-_PACKED = ("segformer", "gpt2_kv", "bert", "yolo")
+_PACKED = ("segformer", "gpt2_kv", "bert", "yolo", "swin_zeroed")
+_RETARGETS = {
+    "swin_zeroed": ((2, 128, 128, 3), (-1, 128, 128, 3)),
+    "segformer": ((1, 96, 128, 3), (-1, -1, -1, 3)),
+}
 
 
 def _cold(content: bytes, work: Callable[[Model], object]) -> float:
@@ -29,8 +34,17 @@ def _formulas(model: Model) -> object:
     return sizes.outputs, sizes.conditions
 
 
+def _retargets() -> Iterator[Measurement]:
+    for name, shapes in _RETARGETS.items():
+        content = exports.content(f"{name}.ms")
+        title = f"{name} ({len(engine.load(content).nodes):,} nodes)"
+        for shape in shapes:
+            spent = _cold(content, partial(engine.retarget, shapes=[shape]))
+            yield Measurement(f"Retarget of {title} to {list(shape)}", spent, most=1000)
+
+
 def measure(folder: Path) -> Iterator[Measurement]:
-    """Swin is too large to pack, so it is measured if the folder has an export of it, `swin.dynamic.ms`."""
+    """Also of any NAME.dynamic.ms in the folder."""
     files = {name: exports.content(f"{name}.dynamic.ms") for name in _PACKED}
     files |= {path.name.split(".")[0]: path.read_bytes() for path in folder.glob("*.dynamic.ms")}
     for name, content in files.items():
@@ -40,3 +54,4 @@ def measure(folder: Path) -> Iterator[Measurement]:
         shapes = {tensor.index: tensor.shape for tensor in at_assumed_sizes(model).inputs}
         one_check = _cold(content, lambda fresh: engine.check(fresh.assume(shapes)))  # noqa: B023
         yield Measurement(f"Assumed sizes of {title}", _cold(content, at_assumed_sizes), "one check", one_check)
+    yield from _retargets()

@@ -3,6 +3,7 @@
 NAME.ms is fixed and NAME.dynamic.ms has dynamic axes. NAME.npz has the inputs `in0`... and onnxruntime's outputs
 `out0`... (and `device0`... where the runtime differs). NAME.new.npz has the same for a fresh export at another size.
 Each network is an archive inside the archive, so that the weights which its files share are packed once.
+swin_zeroed.ms and swin_zeroed.dynamic.ms have zeros for weights and no recordings: they are for timing.
 """
 
 import io

@@ -74,6 +74,7 @@ def test_inputs_that_are_left_out_follow():
     fix = engine.retarget(exports.load("gpt2_kv"), {"mask": (1, 32)})
     assert [tensor.shape for tensor in fix.model.inputs] == shapes("gpt2_kv.new")
     assert engine.retarget(exports.load("bert"), {"ids": (3, 16)}).model.input("mask").shape == (3, 16)
+    assert engine.retarget(exports.load("bert.dynamic"), {"ids": (2, 7)}).model.input("mask").shape == (2, 7)
 
 
 @pytest.mark.parametrize(("name", "table"), [("bert", (1, 16, 32)), ("yolo", (1, 2, 240))])

@@ -232,3 +232,15 @@ def test_an_unknown_operator_is_a_doubt_and_no_fault_of_the_model():
     model = engine.load(engine.to_bytes(model))
     assert any("followed through own" in doubt for doubt in engine.retarget(model, [(1, 9, 4)]).doubts)
     assert not stale(model.resize([(1, 9, 4)]))
+
+
+@pytest.mark.parametrize("batch", [1, 2])
+def test_a_window_over_everything_stays_so_before_dense_weights(batch):
+    def write(b, x, n, h, w, c):
+        flat = b.add("Reshape", "flat", lone_pool(b, x, n, h, w, c), shape=(-1, c))
+        return b.add("MatMulFusion", "dense", flat, WEIGHTS)
+
+    x = RANDOM.random((batch, 16, 24, 4), "float32")
+    fix = engine.retarget(built(write, (1, 8, 8, 4)), [x.shape])
+    assert not fix.doubts
+    np.testing.assert_allclose(engine.run(fix.model, [x])[0], x.mean((1, 2)) @ WEIGHTS, atol=1e-5)

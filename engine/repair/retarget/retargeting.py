@@ -11,11 +11,11 @@ from engine.model.model import Model
 from engine.repair.fix import Fix
 from engine.repair.retarget.batches import is_quick, keeps_items_apart
 from engine.repair.retarget.rewriting import edits_for
-from engine.sizing.assumed import at_assumed_sizes
+from engine.sizing.assumed import at_assumed_sizes, linked_shapes
 from engine.sizing.baked import check as public
 from engine.sizing.baked.analysis import analyse, is_batch, symbol_of
 from engine.sizing.baked.findings import RULE, Point, evaluated
-from engine.sizing.baked.move import Move
+from engine.sizing.baked.move import Move, declared_shapes
 from engine.sizing.solving import nearest_sizes
 
 Shapes = Sequence[Iterable[int]] | Mapping[Any, Iterable[int]]
@@ -34,7 +34,7 @@ def retarget(model: Model, shapes: Shapes) -> Fix:
     for index, shape in wanted.items():
         tensor = start.tensors[index]
         if tensor.shape is not None and len(shape) != len(tensor.shape):
-            raise UsageError(f"{tensor.name} is {phrase(tensor.shape)}, so {phrase(shape)} has other axes than it has.")
+            raise UsageError(f"{tensor.name} is {phrase(tensor.shape)}: give it as many sizes, not {phrase(shape)}.")
         if 0 in shape:
             raise UsageError(f"{tensor.name} needs sizes of at least 1, or -1 for any, not {phrase(shape)}.")
     return _Retargeting(model, start, wanted).fix()
@@ -59,7 +59,7 @@ def _example(model: Model, wanted: Mapping[int, Shape]) -> Model:
     example = at_assumed_sizes(model.assume(filled))
     if errors := check(example).errors:
         example = at_assumed_sizes(model)
-        if check(example).errors:
+        if check(example).errors or any(len(example.tensors[i].shape or ()) != len(wanted[i]) for i in wanted):
             raise ModelError(errors)
     return example
 
@@ -69,8 +69,8 @@ class _Retargeting:
         self.model, self.named = model, list(wanted)
         self._sized: dict[tuple[object, ...], Model] = {}
         self.old = _example(start, wanted)
-        self.declared = {tensor.index: tensor.shape for tensor in start.inputs if tensor.shape is not None}
-        self.shapes = self._with_other_inputs(wanted)
+        self.declared = declared_shapes(start, self.old)
+        self.shapes = self._with_other_inputs(wanted) | linked_shapes(start.resize(wanted)) | wanted
         self.move = Move.of(self.old, self.shapes, self.declared)
         self.findings = analyse(self.old, self.move.axes, set(model.input_indices) - set(wanted))
         for index in set(self.shapes) - set(wanted):
@@ -83,11 +83,10 @@ class _Retargeting:
             for index, shape in wanted.items()
             if is_batch(self.old, (index, 0))
         }
-        others = {
+        return {
             index: (batches.get(shape[0], shape[0]), *shape[1:]) if len(shape) > 1 else shape
             for index, shape in self.declared.items()
         }
-        return others | wanted
 
     def _followed(self, index: int) -> Shape:
         sizes = (size.substituted(self.move.fixed).number for size in self.findings.shapes.get(index, ()))

@@ -41,7 +41,7 @@ class _Pass:
     def __init__(self, graph: Graph, moving: Collection[Axis], following: Collection[int]) -> None:
         self.graph, self.report, self.moving = graph, check(graph), moving
         example = {symbol_of(axis): (graph.tensors[axis[0]].shape or ())[axis[1]] for axis in sorted(moving)}
-        self.state = State(graph, self.report, example)
+        self.state = State(graph, self.report, example, {symbol_of(axis) for axis in moving if is_batch(graph, axis)})
         self.nodes = [self.report.nodes[index] for index in graph.subgraphs[0].nodes if index in self.report.nodes]
         for index in graph.input_indices:
             if self.nodes and (spec := self.report.specs[index]) and spec.dims:
@@ -68,7 +68,7 @@ class _Pass:
         def final(sizes: Sequence[Expr]) -> tuple[Expr, ...]:
             return tuple(map(state.unknowns.resolved, sizes))
 
-        batch = {symbol_of(axis) for axis in self.moving if is_batch(self.graph, axis)}
+        batch = state.batch
         unplaced = [doubt._replace(readings=final(doubt.readings)) for doubt in state.unplaced]
         doubts += [doubt._replace(readings=final(doubt.readings)) for doubt in state.doubts]
         return Findings(

@@ -28,7 +28,7 @@ def _resized_inputs(model: Graph) -> dict[int, Shape]:
     pairs = {
         tensor.index: (model.tensors[tensor.index].shape or (), tensor.shape or ())
         for tensor in model.original.inputs
-        if tensor.index in model.input_indices
+        if tensor.index in model.input_indices and tensor.shape is not None
     }
     if all(fits(*pair) for pair in pairs.values()) or any(len(new) != len(old) for new, old in pairs.values()):
         return {}

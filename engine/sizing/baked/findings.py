@@ -72,7 +72,7 @@ class Tie(NamedTuple):
         )
 
     def diagnostic(self, graph: Graph, old: Point) -> Diagnostic:
-        facts = {} if self.constant is None else {"constant": self.constant}
+        facts = {} if self.constant is None or self.trained else {"constant": self.constant}
         return Diagnostic("error", RULE, self.node.name, self.words(graph, old), self.node.index, facts)
 
 

@@ -9,6 +9,14 @@ from engine.sizing.baked.findings import Point
 from engine.sizing.baked.unknowns import multiples
 
 
+def declared_shapes(graph: Graph, sized: Graph) -> dict[int, Shape]:
+    """Of the inputs. One that has no stored shape is free on all the axes that it has in `sized`."""
+    return {
+        tensor.index: (-1,) * len(example.shape or ()) if tensor.shape is None else tensor.shape
+        for tensor, example in zip(graph.inputs, sized.inputs)
+    }
+
+
 class Move(NamedTuple):
     axes: dict[Axis, int]  # the new size of each that moves; -1 for any
     old: Point

@@ -9,7 +9,7 @@ from engine.ir.graph import Graph, Node
 from engine.sizing.assumed import at_assumed_sizes
 from engine.sizing.baked.analysis import analyse
 from engine.sizing.baked.findings import evaluated
-from engine.sizing.baked.move import Move
+from engine.sizing.baked.move import Move, declared_shapes
 
 
 class Pin(NamedTuple):
@@ -36,7 +36,7 @@ def pins(graph: Graph) -> list[Pin]:
             letter == "C" or (axis > 0 and n == 1) for axis, (letter, n) in enumerate(zip(layout, tensor.shape or ()))
         ]
         freed[tensor.index] = tuple(size if stay else -1 for size, stay in zip(tensor.shape or (), stays))
-    move = Move.of(sized, freed, {tensor.index: tensor.shape or () for tensor in graph.inputs})
+    move = Move.of(sized, freed, declared_shapes(graph, sized))
     findings, found = analyse(sized, move.axes), dict[int, Pin]()
 
     def add(node: Node, message: str, movable: bool, constant: int | None = None) -> None:

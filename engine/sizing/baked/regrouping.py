@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from engine.ir.graph import Shape
 from engine.sizing.algebra import Expr, as_expr
-from engine.sizing.baked.findings import Factors, Point
+from engine.sizing.baked.findings import Factors
+from engine.sizing.baked.state import State
 
 _USUAL_PATCH = 2
 
@@ -18,28 +19,21 @@ class Regrouped(NamedTuple):
     splits: list[tuple[Expr, Expr]]  # a count and a block, where only custom says that the block is the fixed one
 
 
-def regroup(
-    factors: Sequence[Expr], target: Shape, example: Point, computed: Collection[int] = (), rest: int | None = None
-) -> Regrouped:
+class Regrouping:
     """`computed` are the axes whose sizes the model works out from its input, and `rest` is the one with a -1."""
-    return _Regrouping(factors, target, example, computed, rest).result()
 
-
-class _Regrouping:
     def __init__(
-        self, factors: Sequence[Expr], target: Shape, example: Point, computed: Collection[int], rest: int | None
+        self, state: State, factors: Sequence[Expr], target: Shape, computed: Collection[int], rest: int | None
     ) -> None:
-        self.left, self.target, self.example = deque(factors), target, example
-        self.computed, self.rest = computed, rest
+        self.size, self.batch = state.old, state.batch
+        self.left = deque(factors)
+        self.target, self.computed, self.rest = target, computed, rest
         self.axes: list[list[Expr]] = [[] for _ in target]
         self.unclear: list[Expr] = []
         self.unplaced: list[Expr] = []
         self.splits: list[tuple[Expr, Expr]] = []
         self.is_sequence = len(factors) <= 3  # batch, positions and features
         self.after_ones: list[Expr] = []
-
-    def size(self, factor: Expr) -> int:
-        return factor.at(self.example)
 
     def result(self) -> Regrouped:
         ones: list[int] = []
@@ -62,7 +56,9 @@ class _Regrouping:
         while self.left and self.size(self.left[0]) == 1:
             units.append(self.left.popleft())
         if len(units) != len(ones):
-            units = [unit for unit in units if unit.symbols]
+            # A leading 1 that stays is the batch, unless the batch is what moves.
+            is_batch = not any(self.axes) and all(unit.symbols.isdisjoint(self.batch) for unit in units)
+            units = [unit for place, unit in enumerate(units) if unit.symbols or (is_batch and not place and ones)]
             leads = len(units) == 1 and not any(self.axes) and (ones or 1 not in self.target)
             if len(units) != len(ones) and not leads:
                 self.unplaced += units
@@ -73,7 +69,8 @@ class _Regrouping:
         if (surplus := units[len(homes) :]) and self.target:
             # It is the outer part of the next axis, unless that is the last, which holds features: [time × batch, C].
             last = len(self.target) - 1
-            self.axes[last if following is None else following - (0 < following == last)] += surplus
+            is_before_features = following == last and last > 0 and not ones
+            self.axes[last if following is None else following - is_before_features] += surplus
         if len(ones) > len(units) and self.left and self.left[0].symbols:
             if ones[-1] in self.computed:  # a count of windows that happens to be 1
                 whole = self.left.popleft()

@@ -10,7 +10,7 @@ from engine.ir.spec import Spec
 from engine.sizing.assumed import at_assumed_sizes
 from engine.sizing.baked.analysis import analyse
 from engine.sizing.baked.findings import RULE, Findings, Rewrite, evaluated
-from engine.sizing.baked.move import Move
+from engine.sizing.baked.move import Move, declared_shapes
 
 _WAY_OUT = "Retarget the model (sporescope resize) instead of only resizing its input."
 
@@ -20,7 +20,7 @@ def stale_sizes(graph: Graph, report: Report, shapes: dict[int, Shape]) -> Itera
     old = at_assumed_sizes(graph.original)
     if check(old).errors:
         return
-    move = Move.of(old, shapes, {index: graph.stored(index).shape or () for index in shapes})
+    move = Move.of(old, shapes, declared_shapes(graph.original, old))
     known, axes = check(graph.original).held_sizes, frozenset(move.axes)
     if axes not in known:
         known.clear()

@@ -25,7 +25,8 @@ def moves(spec: Spec) -> bool:
 
 
 class State:
-    def __init__(self, graph: Graph, report: Report, example: Point) -> None:
+    def __init__(self, graph: Graph, report: Report, example: Point, batch: set[str]) -> None:
+        self.batch = batch  # the symbols that stand for it
         self.graph, self.report = graph, report  # at the old sizes, at which it passes
         self.tracer = Tracer(graph, example, ExampleJudge)
         self.unknowns = Unknowns(self.tracer)

@@ -11,7 +11,7 @@ from engine.opdef.held import Held
 from engine.sizing.algebra import Expr, as_expr, product
 from engine.sizing.baked.findings import Doubt, Factors, Rewrite, Tie
 from engine.sizing.baked.joins import table_behind
-from engine.sizing.baked.regrouping import regroup
+from engine.sizing.baked.regrouping import Regrouping
 from engine.sizing.baked.state import State, formulas
 from engine.sizing.baked.unknowns import Guess
 
@@ -54,7 +54,7 @@ def _regroup(
     state: State, node: Node, x: Spec, target: Shape, computed: Sequence[int] = (), rest: int | None = None
 ) -> list[Factors]:
     factors = [factor for axis in state.factors_of(x) for factor in axis]
-    found = regroup(factors, target, state.tracer.example, computed, rest)
+    found = Regrouping(state, factors, target, computed, rest).result()
     shapes = f"{phrase(target)} of {phrase(tuple(map(int, x.shape)))}"
     sentence = f"{node.name} makes {shapes}, which does not show the axis that grows."
     state.doubts += [state.unless_kept(node, factor, sentence) for factor in found.unclear]
