@@ -18,6 +18,7 @@ class Axis(NamedTuple):
     tensor: int
     axis: int
     letter: str  # N, H, W or C, where that is known
+    usual: int  # the file's size, if an edit has freed the axis, or else a common one
 
 
 def dynamic_axes(graph: Graph) -> dict[str, Axis]:
@@ -28,22 +29,25 @@ def dynamic_axes(graph: Graph) -> dict[str, Axis]:
     axes: dict[str, Axis] = {}
     for tensor in dynamic:
         shape, layout = tensor.shape or (), layouts[tensor.index]
+        stored = graph.stored(tensor.index).shape or ()
         stem = re.sub(r"[^A-Za-z0-9]+", "_", tensor.name).strip("_")[-24:]
         stem = stem if stem[:1].isalpha() else f"x{stem}"
         for axis in (axis for axis, size in enumerate(shape) if size < 0):
             letter = layout[axis] if layout else "N" if axis == 0 and len(shape) > 1 else ""
+            letter = letter if letter in _USUAL else ""
             alone = len(dynamic) == 1 or (pictures == 1 and letter != "N")
-            name = letter.lower() if letter and alone else f"{stem}_{letter.lower() if layout else axis}"
+            name = letter.lower() if letter and alone else f"{stem}_{letter.lower() if layout and letter else axis}"
             while name in axes or name in _FUNCTIONS or keyword.iskeyword(name):
                 name += "_"
-            axes[name] = Axis(tensor.index, axis, letter)
+            usual = stored[axis] if len(stored) == len(shape) and stored[axis] > 0 else _USUAL[letter]
+            axes[name] = Axis(tensor.index, axis, letter, usual)
     return axes
 
 
 def usual_sizes(axes: Mapping[str, Axis], given: Mapping[str, int]) -> dict[str, int]:
-    """A size for each axis: the one that is given to it or to the same axis of another input, or a common one."""
-    alike = {axes[name][1:]: size for name, size in reversed(list(given.items()))}
-    return {name: given.get(name, alike.get(axis[1:], _USUAL[axis.letter])) for name, axis in axes.items()}
+    """A size for each axis: the one that is given to it or to the same axis of another input, or the usual one."""
+    alike = {(axes[name].axis, axes[name].letter): size for name, size in reversed(list(given.items()))}
+    return {name: given.get(name, alike.get((a.axis, a.letter), a.usual)) for name, a in axes.items()}
 
 
 def shapes_at(graph: Graph, axes: Mapping[str, Axis], sizes: Mapping[str, int]) -> dict[int, Shape]:

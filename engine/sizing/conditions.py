@@ -56,10 +56,7 @@ class Junction(NamedTuple):
 
     word: Literal["and", "or"]
     parts: tuple["Condition", ...]
-
-    @property
-    def symbols(self) -> frozenset[str]:
-        return frozenset[str]().union(*(part.symbols for part in self.parts))
+    symbols: frozenset[str] = frozenset()
 
     @property
     def key(self) -> str:
@@ -113,7 +110,10 @@ def joined(word: Literal["and", "or"], conditions: Iterable[Condition]) -> Condi
     decisive = NEVER if word == "and" else ALWAYS
     if decisive in parts or any(isinstance(part, Relation) and part.negated() in parts for part in parts):
         return decisive
-    return parts.pop() if len(parts) == 1 else Junction(word, tuple(sorted(parts, key=lambda part: part.key)))
+    if len(parts) == 1:
+        return parts.pop()
+    symbols = frozenset[str]().union(*(part.symbols for part in parts))
+    return Junction(word, tuple(sorted(parts, key=lambda part: part.key)), symbols)
 
 
 def all_of(*conditions: Condition) -> Condition:

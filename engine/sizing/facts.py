@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 
-from engine.sizing.algebra import Atom, Expr, of_atom, product
+from engine.sizing.algebra import Atom, Expr, as_expr, of_atom, product
 from engine.sizing.conditions import (
     ALWAYS,
     NEVER,
@@ -13,6 +13,7 @@ from engine.sizing.conditions import (
     Junction,
     Relation,
     at_least,
+    equal,
     joined,
     parts_of,
     solved,
@@ -29,7 +30,9 @@ _MOST_CASES = 3  # minima and maxima of one formula that are taken apart
 class Facts:
     """Immutable. Every symbol is at least 1, and an equation is solved for the latest of its `symbols`."""
 
-    def __init__(self, symbols: Sequence[str] = ()) -> None:
+    def __init__(self, symbols: Sequence[str] = (), memory: int | None = None) -> None:
+        """Once a symbol is defined, only its last `memory` conditions are kept, which bounds the cost of a guard."""
+        self._memory = memory
         self._places = {name: place for place, name in enumerate(symbols)}
         self.definitions: Mapping[str, Expr] = {}  # of the symbols that equations gave
         self.impossible = False
@@ -79,7 +82,7 @@ class Facts:
         stale = [condition for condition in self._conditions if name in condition.symbols]
         self._conditions = tuple(condition for condition in self._conditions if name not in condition.symbols)
         self.joint = tuple(condition for condition in self.joint if name not in condition.symbols)
-        return [*stale, at_least(formula, 1)]
+        return [*stale[-(self._memory or 0) :], at_least(formula, 1)]
 
     def _restrict(self, condition: Condition) -> None:
         if len(condition.symbols) == 1:
@@ -224,9 +227,17 @@ class Facts:
                 leads = ((a - loser if atom.kind == "max" else loser - a) for a in arguments if a is not loser)
                 if any(self.proves(at_least(lead, 0)) for lead in leads):
                     arguments = [argument for argument in arguments if argument is not loser]
+            if atom.kind == "floor" and arguments[1].number is None and (ratio := self._ratio(*arguments)):
+                return as_expr(ratio)
             return atom.of(arguments)
 
         return expr.mapped(change)
+
+    def _ratio(self, dividend: Expr, divisor: Expr) -> int | None:
+        """The quotient, if the facts make it one number. Large sizes suggest which."""
+        sizes = dict.fromkeys(dividend.symbols | divisor.symbols, 2**40)
+        guess = round(dividend.at(sizes) / (divisor.at(sizes) or 1))
+        return guess if self.bounds(divisor)[0] > 0 and self.decide(equal(dividend, divisor * guess)) else None
 
     def reduced(self, condition: Condition) -> Condition:
         """The part of a condition that is still open."""

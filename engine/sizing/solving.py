@@ -92,6 +92,10 @@ def _solved(conditions: Sequence[Condition], wanted: Mapping[str, int]) -> Solut
     met: list[Condition] = []
     for condition in facts.joint:
         moved = {} if condition.at(sizes) else _repair(facts, condition, met, sizes, wanted)
+        if moved is None and len(condition.symbols) > 2:  # two of them may be enough once the others are small
+            least = {name: int(_nearest(facts, name, 1, 1)[0]) for name in condition.symbols}
+            moved = _repair(facts, condition, met, sizes | least, wanted)
+            moved = moved and least | moved
         if moved is None:
             valid = False
         else:

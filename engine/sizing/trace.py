@@ -17,6 +17,7 @@ from engine.sizing.tracer import Tracer
 
 _PLAIN = 80  # characters in the key of a comparison
 _MOST_SPLITS = 4
+_MOST_AXES = 1024  # each condition is set against those before it
 
 
 class Requirement(NamedTuple):
@@ -39,6 +40,8 @@ class Trace(NamedTuple):
 
 def trace(graph: Graph, example: Mapping[str, int]) -> Trace:
     """`example` has a size for each of `dynamic_axes`. The model need not run at it."""
+    if len(example) > _MOST_AXES:
+        return Trace(dynamic_axes(graph), [], Facts(), {}, list(graph.subgraphs[0].nodes[:1]))
     tracing = _Tracing(graph, example, {}, cautious=True)
     with suppress(_Tangled):
         return tracing.trace()

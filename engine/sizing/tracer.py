@@ -27,6 +27,7 @@ from engine.sizing.symbolic import SymInt, Underivable, expr_of, sym_int
 _LONGEST_FORMULA = 600  # characters of its key
 _AMOUNTS = ("shape", "count", "per-axis", "per-axis-sides")  # roles of parameters
 _MOST_AMOUNTS = 8
+_MEMORY = 12
 _CELL = "_cell"  # any one cell of a tensor
 
 
@@ -44,7 +45,7 @@ class Tracer:
         self.graph = graph
         self.example = dict(example)
         self.found: set[str] = set()  # the symbols of sizes that the data decides
-        self.judge = judge(Facts(list(example)), self.example)
+        self.judge = judge(Facts(list(example), _MEMORY), self.example)
         self._ends: dict[int, Sequence[Expr]] = {}  # by tensor, the two extreme values of one that counts positions
 
     @property
