@@ -1,6 +1,6 @@
 """Errors drawn, their trails, fixes and warnings."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from engine.base.errors import Diagnostic, counted
 from engine.explain.explain import Explanation, ShapeRow
@@ -84,12 +84,15 @@ def fix_list(search: Search | None, buttons: bool = True) -> Html:
     return joined(parts, (tag("p.muted", sentence) for sentence in search_words(search)))
 
 
-def remarks(diagnostics: Sequence[Diagnostic]) -> Html:
-    """Warnings and notes, with repeats grouped."""
-    return joined(_remark(group) for group in grouped(found for found in diagnostics if found.severity != "error"))
+def remarks(
+    diagnostics: Sequence[Diagnostic], way_round: Callable[[Sequence[Diagnostic]], Html | None] = lambda group: None
+) -> Html:
+    """Warnings and notes, with repeats grouped. `way_round` gives the controls that go with a group."""
+    groups = grouped(found for found in diagnostics if found.severity != "error")
+    return joined(_remark(group, way_round(group)) for group in groups)
 
 
-def _remark(group: Sequence[Diagnostic]) -> Html:
+def _remark(group: Sequence[Diagnostic], controls: Html | None) -> Html:
     first = group[0]
     named = first.node and first.message.startswith(first.node) and first.node_index is not None
     words = (
@@ -101,7 +104,7 @@ def _remark(group: Sequence[Diagnostic]) -> Html:
     more = len(group) > 1 and tag(
         "details", tag("summary.muted", others(group)), links, len(group) > _MOST_LINKS + 1 and "…"
     )
-    return tag(f"div.note.{first.severity}", words, more)
+    return tag(f"div.note.{first.severity}", words, more, controls)
 
 
 def shape_changes(before: Report, after: Report) -> Html:

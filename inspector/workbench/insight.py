@@ -10,7 +10,7 @@ from engine.explain.explain import explain
 from engine.explain.trail import why
 from inspector.graph import Trail
 from inspector.markup.controls import bar, segments
-from inspector.markup.diagnosis import drawn_error, fix_list, remarks, shape_changes, trails_markup, why_this_size
+from inspector.markup.diagnosis import drawn_error, fix_list, shape_changes, trails_markup, why_this_size
 from inspector.markup.lesson import lesson
 from inspector.markup.node import parameter_table, quantisation_table
 from inspector.markup.tags import Html, joined, tag
@@ -20,6 +20,7 @@ from inspector.state.session import Session, Tab
 from inspector.state.workspace import Workspace
 from inspector.views.pane import show_pane
 from inspector.workbench.edits_pane import edits_markup
+from inspector.workbench.warnings_pane import warnings_at, warnings_section
 
 _MOST_ERRORS = 30
 
@@ -59,7 +60,10 @@ def _other(session: Session) -> Html:
         return lesson(model, session.selected)
     errors = (tag("div.note.error", found.message) for found in resolved.diagnostics if found.severity == "error")
     return joined(
-        errors, remarks(resolved.diagnostics), quantisation_table(model, resolved), parameter_table(model, resolved)
+        errors,
+        warnings_at(session, resolved.diagnostics),
+        quantisation_table(model, resolved),
+        parameter_table(model, resolved),
     )
 
 
@@ -80,11 +84,7 @@ def _diagnosis(session: Session) -> tuple[Html, Trail | None]:
             markup = joined(why_this_size(trail, session.selected), back)
             return markup, _lit(session, trail.nodes, trail.tensors)
     opening = joined(session.remark and tag("div.note", session.remark))
-    closing = joined(
-        _changes(session),
-        len(report.diagnostics) > len(report.errors) and tag("h3", "Warnings and notes"),
-        remarks(report.diagnostics),
-    )
+    closing = joined(_changes(session), warnings_section(session))
     fixes = report.needs_fix and fix_list(session.fixes)
     if not session.errors:
         return joined(opening, closing, fixes) if fixes else joined(opening, _all_clear(session), closing), None

@@ -87,14 +87,19 @@ def _about_the_runtime(report: Report) -> list[Diagnostic]:
     return [found for found in report.warnings if found.runtimes]
 
 
+def _dynamic_inputs(sized: Model) -> dict[int, Shape | None]:
+    return {index: shape for index, shape in sized.declared.items() if shape is None or -1 in shape}
+
+
 def _at_other_sizes(sized: Model) -> Iterator[Model]:
     """A dynamic model at valid sizes near one more, and near twice as much, on each dynamic axis."""
-    if not sized.declared:
+    declared = _dynamic_inputs(sized)
+    if not declared:
         return
     from engine.sizing.solving import nearest_sizes  # slow to import, and only dynamic models need it
 
-    shapes = {index: sized.tensors[index].shape or () for index in sized.declared}
-    free = sized.assume({index: sized.declared[index] or (-1,) * len(shape) for index, shape in shapes.items()})
+    shapes = {index: sized.tensors[index].shape or () for index in declared}
+    free = sized.assume({index: declared[index] or (-1,) * len(shape) for index, shape in shapes.items()})
     seen: list[dict[int, Shape]] = [shapes]
     for factor in (1, 2):
         wanted = {index: tuple(factor * size + 1 for size in shape) for index, shape in shapes.items()}
@@ -107,7 +112,7 @@ def _at_other_sizes(sized: Model) -> Iterator[Model]:
 class _Search:
     def __init__(self, sized: Model, runtime: str | None) -> None:
         self._runtime = runtime
-        self._dynamic = bool(sized.declared)
+        self._dynamic = bool(_dynamic_inputs(sized))
 
     def report(self, model: Model, like: Model | None = None) -> Report:
         return check(model, check(like) if like else None, self._runtime)
