@@ -25,6 +25,7 @@ PARTS = {
     "operators": ("Single operators", "operators", "measure"),
     "chores": ("Decoding, saving, comparing and fixing", "chores", "measure"),
     "sizes": ("Formulas and assumed sizes", "sizes", "measure"),
+    "precision": ("Float16, audits and notes on values", "precision", "measure"),
     "memory": ("Memory", "footprint", "measure"),
     "growth": ("Growth", "growth", "measure"),
     "debugger": ("The debugger at 10,000 nodes", "growth", "debugging"),

@@ -17,6 +17,8 @@ from engine.ir.interval import Interval
 from engine.kernels import fixed_point
 from engine.quirks.builds import ARM_FLOAT16, ARM_FLOAT32, BUILDS, X86, Builds
 
+_LOST = 2e-6  # float32 holds E[x²] to 1e-7 of its size, which is a twentieth of a variance that is this share of it
+
 
 class Values(NamedTuple):
     """A node with the values that a run gave it."""
@@ -73,9 +75,10 @@ def _repeats_a_row(indices: np.ndarray) -> bool:
 
 
 def _variance_cancels(v: Values) -> bool:
-    """float32 holds E[x²] to about 1e-7 of its size, and this is where that is a twentieth of the variance."""
     rows = v.x.reshape(-1, max(v.op.norm_inner_size, 1))
-    return bool(rows.size) and (rows.var(1, np.float64) + v.op.epsilon < 2e-6 * rows.mean(1, np.float64) ** 2).any()
+    first, last = rows[:, 0], rows[:, -1]  # two cells that differ widely clear a row without its sums
+    rows = rows[abs(first - last) <= 4 * math.sqrt(_LOST * rows.shape[1]) * np.maximum(abs(first), abs(last))]
+    return bool((rows.var(1, np.float64) + v.op.epsilon < _LOST * rows.mean(1, np.float64) ** 2).any())
 
 
 def _softmax_wraps(v: Values) -> bool:

@@ -12,14 +12,15 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 from cachetools import LRUCache
 
 import sample_models
+from engine.analysis.audit import simulated_nodes
 from engine.base.errors import Diagnostic, ModelError, ModelFileError, UsageError
 from engine.execution.debugger import Debugger
 from engine.execution.timeline import Step
 from engine.files.file import File
 from engine.files.inputs import read_input
 from engine.files.labels import Labels, read_labels
-from engine.inference.precision import is_simulated
 from engine.inference.report import Report
+from engine.ir.graph import Node
 from engine.model.model import Model
 from engine.repair.fix import Fix
 from engine.repair.fixes import Search, search
@@ -58,7 +59,6 @@ class Session:
         self.offer: Offer | None = None
         self.identity = secrets.token_hex(8)  # by which events name it
         self.path = path  # of a file that was named at launch, which can be opened again
-        self.simulated = is_simulated(debugger.model)
         self.labels: Labels | None = None
         self.comparison: Comparison | None = None
         self.compared = ""  # the revision that `comparison` was made at
@@ -125,6 +125,11 @@ class Session:
     @property
     def errors(self) -> list[Diagnostic]:
         return self.report.errors or self.failure
+
+    @property
+    def simulated(self) -> list[Node]:
+        """The int8 nodes that are not exact."""
+        return self.cached("simulated", lambda: simulated_nodes(self.debugger.sized, self.report))
 
     @property
     def stale(self) -> bool:
@@ -235,6 +240,7 @@ class Session:
         if self.path is None:
             raise ModelFileError(f"{self.title} cannot be opened again: upload it once more.")
         debugger, lost = Debugger(load_shared(self.path), None, self.debugger.pattern, self.debugger.seed), []
+        debugger.float16 = self.debugger.float16
         for index, array in self.debugger.given.items():
             old = self.model.stored(index)
             if any(

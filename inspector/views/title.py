@@ -21,6 +21,8 @@ def _title(session: Session) -> Html:
     tone = "wrong" if session.errors else "warning" if report.warnings else "fine"
     explain = show_error(0) if session.errors else ask_why()
     assumed = [t for t in session.debugger.sized.inputs if t is not model.tensors[t.index] and t.index not in given]
+    simulated = len(session.simulated)
+    story = session.story or (model.version and f"Converted by {model.version[:60]}")
     return tag(
         "div.title",
         tag("h2", session.title, title=session.title),
@@ -28,7 +30,7 @@ def _title(session: Session) -> Html:
         session.runtime and tag("button.chip", session.runtime, act=ask_why()),
         bool(model.edits) and tag("button.chip", counted(len(model.edits), "edit"), act=show_edits()),
         (tag("button.chip.warning", f"size assumed: {sizes(t.shape)}", act=select_input(t.index)) for t in assumed[:1]),
-        session.simulated and tag("button.chip", "int8 is simulated", act=ask_why()),
-        tag("span.muted", session.story, title=session.story),
+        bool(simulated) and tag("button.chip", f"{counted(simulated, 'int8 node')} simulated", act=ask_why()),
+        tag("span.muted", story, title=story),
         key="title",
     )

@@ -8,6 +8,7 @@ from engine.analysis.audit import audit
 from engine.repair.float16 import float16_cure
 from tests import exports, recorded
 from tests.inference.test_ranges import MEAN, SOFTMAX, chain
+from tests.test_docs import ROOT, blocks
 
 RANDOM = np.random.default_rng(0)
 SUM = ("ReduceFusion", {"axes": [0], "mode": "ReduceSum"})
@@ -128,3 +129,20 @@ def test_the_mask_of_bert_is_named_and_cured():
 @pytest.mark.parametrize("case", recorded.groups("precision/recorded.zip")["float16"], ids=lambda case: case.label)
 def test_softplus_overflows_as_on_the_device_to_the_bit(case):
     np.testing.assert_array_equal(half(engine.load(case.content), *case.numbered("in")), case.numbered("out")[0])
+
+
+def test_the_manuals_example_holds():
+    exec("".join(blocks(ROOT / "docs" / "precision.md", "python")), found := {})
+    assert found["fix"].target == "soft"
+
+
+@pytest.mark.parametrize("kind", engine.operators())
+def test_every_example_runs_in_float16_to_the_same_shapes_and_types(kind):
+    model, inputs = engine.example(kind)
+    rounded, plain = (engine.run(model, inputs, float16) for float16 in (True, False))
+    assert [(y.shape, y.dtype) for y in rounded] == [(y.shape, y.dtype) for y in plain]
+    assert not [
+        found
+        for found in audit(engine.Debugger(model, inputs, float16=True)).findings
+        if found.rule == "float16-overflow"
+    ]

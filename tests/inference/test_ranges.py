@@ -11,6 +11,7 @@ from engine.ir.interval import Interval
 from engine.kernels.activations import FUNCTIONS
 from engine.ops import OPERATORS
 from tests import exports
+from tests.inference.test_control_flow import looping
 
 FLOAT16 = "2.7-arm64-float16"
 WITH_RANGES = [kind for kind, operator in OPERATORS.items() if operator.value_range or operator.moves]
@@ -186,3 +187,54 @@ def test_an_epsilon_of_0_is_flagged():
     assert [found.rule for found in engine.check(saved).warnings] == ["zero-epsilon"]
     assert (notes(tiny), notes(tiny, FLOAT16)) == ([], [("n2", "zero-epsilon")])
     assert notes(chain(("AddFusion", np.float16(0)))) == []
+
+
+def test_a_loops_first_value_does_not_vouch_for_later_turns():
+    def body(net, state, turn):
+        return net.add("SubFusion", "less", net.add("Sqrt", "root", state), np.float32(5))
+
+    model = looping(body, start=lambda net, x: net.add("Abs", "positive", x))
+    assert ("root", "outside-domain") in notes(model)
+
+
+def int8_sigmoid():
+    net = engine.Builder("gate")
+    x = net.quantise(net.input("x", (2,)), [0.05], [0])
+    return net.model(net.quantise(net.add("Activation", "n0", x, activation_type="SIGMOID"), [1 / 256], [-128]))
+
+
+def suppression():
+    net = engine.Builder("boxes")
+    boxes = np.float32([[[0, 0, 1, 1], [2, 2, 3, 3]]])
+    return net.model(
+        net.add("NonMaxSuppression", "n0", boxes, net.input("x", (1, 1, 2)), np.int32([2]), np.float32([0.5]))
+    )
+
+
+@pytest.mark.parametrize(
+    ("model", "rule", "sound", "faulty"),
+    [
+        (chain(("Round",), shape=(2,)), "round-halves", [1.5, 2.2], [1.5, 2.5]),
+        (chain(("Reciprocal",), shape=(2,)), "outside-domain", [1, -1], [1, 0]),
+        (int8_sigmoid(), "int8-sigmoid-top", [-128, 126], [0, 127]),
+        (suppression(), "nms-no-threshold", [[[0.1, 0.2]]], [[[0.1, 0]]]),
+    ],
+)
+def test_a_note_comes_true_only_on_its_data(model, rule, sound, faulty):
+    assert ("n0", rule) in notes(model)
+    assert audited(model, np.array(sound)).findings == []
+    assert [found.rule for found in audited(model, np.array(faulty)).findings] == [rule]
+
+
+@pytest.mark.parametrize(
+    ("steps", "runtime", "expected"),
+    [
+        ([("Cos",)], "2.0-x86", [("n0", "approximated")]),
+        ([("Cos",)], "2.7-arm64", []),
+        ([("Abs",), ("Rsqrt",)], "2.7-arm64", [("n1", "approximated")]),
+        ([("Activation", {"activation_type": "SOFTPLUS"})], FLOAT16, [("n0", "float16-overflow")]),
+        ([SIGMOID, ("Activation", {"activation_type": "SOFTPLUS"})], FLOAT16, []),
+    ],
+)
+def test_a_note_knows_its_build(steps, runtime, expected):
+    assert notes(chain(*steps), runtime) == expected
