@@ -86,8 +86,10 @@ def _diagnosis(session: Session) -> tuple[Html, Trail | None]:
     opening = joined(session.remark and tag("div.note", session.remark))
     closing = joined(_changes(session), warnings_section(session))
     fixes = report.needs_fix and fix_list(session.fixes)
+    if fixes and not session.errors:  # a stale size, whose warning must not sink below the list of changed shapes
+        return joined(opening, warnings_section(session), fixes, _changes(session)), None
     if not session.errors:
-        return joined(opening, closing, fixes) if fixes else joined(opening, _all_clear(session), closing), None
+        return joined(opening, _all_clear(session), closing), None
 
     error = session.errors[session.error]
     found = session.cached("explanation", lambda: explain(model, error), error.message)
