@@ -67,7 +67,8 @@ def _parts(session: Session, comparison: Comparison) -> Iterator[Html]:
         words = f"{counted(len(reproducer.model.nodes), 'node')} with this fault"
         yield tag("p", f"For a bug report: a model of {words}, and its input.")
         yield bar(button("Download it", download_reproducer(), "reproducer", symbol="download"))
-    if session.selected in comparison.by_node and (sides := comparison.side_by_side(session.selected)):
+    node = session.selected_node
+    if node and node.index in comparison.by_node and (sides := comparison.side_by_side(node.index)):
         columns = {"Here": side_lines([sides[0]]), f"In {comparison.reference.name}": side_lines(sides[1])}
         parts = (
             tag("div.trail", tag("span.muted", title), tag("pre", "\n".join(lines))) for title, lines in columns.items()

@@ -167,7 +167,8 @@ def _differences(comparison: Comparison) -> Html:
 
 
 def _tensors(session: Session, comparison: Comparison) -> None:
-    row, cards = comparison.by_node.get(session.selected), []
+    row = None if session.selected is None else comparison.by_node.get(session.selected)
+    cards = []
     caption = "Select a node that was compared, to see both tensors and their difference."
     try:
         if row:

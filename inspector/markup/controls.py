@@ -53,6 +53,12 @@ def button(
     )
 
 
+def enlarge_button(pane: str) -> Html:
+    """Gives a pane the whole workbench, or its own place back. The browser does that by itself."""
+    words = f"Enlarge or restore the {pane}"
+    return tag("button.button", tag("i.icon.enlarge"), type="button", title=words, aria_label=words, data_enlarge=pane)
+
+
 def _target(act: Act | str, label: str) -> dict[str, Any]:
     return {"name" if isinstance(act, str) else "act": act, "aria_label": label}
 

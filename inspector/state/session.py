@@ -13,6 +13,7 @@ from cachetools import LRUCache
 
 import sample_models
 from engine.analysis.audit import simulated_nodes
+from engine.analysis.costs import Costs, costs
 from engine.base.errors import Diagnostic, ModelError, ModelFileError, UsageError
 from engine.execution.debugger import Debugger
 from engine.execution.timeline import Step
@@ -25,13 +26,13 @@ from engine.model.model import Model
 from engine.repair.fix import Fix
 from engine.repair.fixes import Search, search
 from inspector.state.loading import load_shared
-from inspector.state.places import Edge, Pick, io_box
+from inspector.state.places import Edge, Pick, io_box, tensor_of
 from inspector.wording import edit_words
 
 if TYPE_CHECKING:
     from engine.compare.compare import Comparison
 
-Tab = Literal["Diagnosis", "Parameters", "Lesson", "Edits"]
+Tab = Literal["Diagnosis", "Details", "Lesson", "Edits"]
 Value = TypeVar("Value")
 
 _QUICK_CELLS, _QUICK_NODES = 2**18, 200  # a model this small is run to the selected node as soon as it is opened
@@ -67,12 +68,12 @@ class Session:
         self.remark = ""  # the answer to the latest question, such as where a log points
         self.break_on_nan = False
         self.real_values = True  # of quantised tensors, in place of the raw integers
-        self.selected = io_box(self.model.output_indices[0], output=True)
+        self.selected: int | None = None  # a box of the graph
         self.edge: Edge | None = None  # a selected edge, whose reader is `selected`
         self.pick: Pick | None = None
         self.asked: tuple[int, int] | None = None  # the tensor and axis of "why this size?"
         self.error = 0  # which error is explained
-        self.tab: Tab = "Parameters"
+        self.tab: Tab = "Details"
         self.keep_edits: Callable[[Model], None] = lambda model: None
         self.drawings: LRUCache[Hashable, Any] = LRUCache(4)  # of the graph, by the edits that changed it
         self._searching: _Searching | None = None
@@ -132,6 +133,22 @@ class Session:
         return self.cached("simulated", lambda: simulated_nodes(self.debugger.sized, self.report))
 
     @property
+    def costs(self) -> Costs:
+        timeline = self.debugger.timeline
+        return self.cached("costs", lambda: costs(self.debugger.sized, timeline), len(timeline.seconds))
+
+    @property
+    def selected_node(self) -> Node | None:
+        return None if self.selected is None else self.model.nodes.get(self.selected)
+
+    @property
+    def selected_tensors(self) -> list[int]:
+        """A node's outputs and inputs, or the tensor of an input's or an output's box."""
+        if node := self.selected_node:
+            return [*node.outputs, *node.inputs]
+        return [] if self.selected is None else [tensor_of(self.selected)]
+
+    @property
     def stale(self) -> bool:
         """Whether the file has changed on disk since it was opened."""
         return self.model.source is not None and self.model.source.changed()
@@ -144,11 +161,11 @@ class Session:
         if self.errors:
             self.show_error(0)
         small = sum(spec.size for spec in self.report.specs if spec and spec.dims) < _QUICK_CELLS
-        if self.selected >= 0 and small and len(nodes) < _QUICK_NODES and len(self.model.subgraphs) == 1:
+        if self.selected is not None and small and len(nodes) < _QUICK_NODES and len(self.model.subgraphs) == 1:
             with suppress(ModelError, UsageError):
                 self.debugger.run_to(self.selected)
 
-    def select(self, box: int) -> None:
+    def select(self, box: int | None) -> None:
         if box != self.selected:
             self.selected, self.pick, self.edge = box, None, None
 
@@ -187,8 +204,8 @@ class Session:
         model = self.model
         boxes = [io_box(index, output=True) for index in model.output_indices]
         boxes += [io_box(index) for subgraph in model.subgraphs for index in subgraph.inputs]
-        node = model.nodes.get(self.selected)
-        if node is None and self.selected not in boxes:
+        node = self.selected_node
+        if node is None and self.selected not in (None, *boxes):
             self.select(boxes[0])
         if self.edge and node and self.edge.tensor not in node.inputs:
             self.edge = None

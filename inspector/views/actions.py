@@ -35,10 +35,10 @@ def select_input(session: Session, tensor: int) -> None:
 
 
 @value_action("box")
-def select_in_graph(session: Session, clicked: dict[str, int]) -> None:
-    """A box, or with a `tensor`, the edge that brings that tensor to the box."""
+def select_in_graph(session: Session, clicked: dict[str, Any]) -> None:
+    """A box, or with a `tensor`, the edge that brings that tensor to the box. The background is the box None."""
     box = clicked["box"]
-    session.select(session.model.node(box).index if box >= 0 else box)
+    session.select(session.model.node(box).index if box is not None and box >= 0 else box)
     session.edge = Edge(clicked["tensor"], box) if "tensor" in clicked else None
 
 

@@ -50,11 +50,14 @@ def show(session: Session, height: str, markup: Html | None = None) -> None:
 
 
 def panel(session: Session) -> Html:
-    return _node(session) if session.selected >= 0 else _tensor(session)
+    box = session.selected
+    if box is None:
+        return tag("p.muted", "Select a node in the graph.")
+    return _node(session, box) if box >= 0 else _tensor(session, tensor_of(box))
 
 
-def _node(session: Session) -> Html:
-    model, node = session.debugger.sized, session.model.nodes[session.selected]
+def _node(session: Session, index: int) -> Html:
+    model, node = session.debugger.sized, session.model.nodes[index]
     resolved = session.report.nodes.get(node.index)
     if resolved is None:
         why = tag("p.muted", "Its subgraph is not entered: no Call leads there, or an earlier error is in the way.")
@@ -74,9 +77,9 @@ def _node(session: Session) -> Html:
     )
 
 
-def _tensor(session: Session) -> Html:
+def _tensor(session: Session, index: int) -> Html:
     """An input or output of the model, or an input of a subgraph."""
-    model, index = session.debugger.sized, tensor_of(session.selected)
+    model = session.debugger.sized
     tensor, spec = model.tensors[index], session.report.specs[index]
     if spec is None:
         return heading(tensor.name, "tensor", "blocked", "not reached")

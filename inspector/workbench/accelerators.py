@@ -24,10 +24,11 @@ def heat(session: Session, name: str) -> Heat:
 
 def show_reasons(session: Session, name: str) -> None:
     placed = _placement(session, name)
-    selected = placed.refused.get(session.selected)
+    node = session.selected_node
+    refusal = node and placed.refused.get(node.index)
     markup = joined(
         tag("p", tag("b", placed.sentence), " ", tag("span.muted", NOT_RUN)),
-        selected and tag("div.note.warning", f"{session.model.nodes[session.selected].name}: {selected.reason}."),
+        node and refusal and tag("div.note.warning", f"{node.name}: {refusal.reason}."),
         (_reason(session, refusal.reason, refusal.source, nodes) for refusal, nodes in placed.by_reason.items()),
         tag("p.muted", placed.accelerator.caveat),
     )

@@ -51,13 +51,14 @@ def await_fixes(space: Workspace) -> None:
 
 
 def _other(session: Session) -> Html:
-    model, resolved = session.debugger.sized, session.report.nodes.get(session.selected)
+    model, node = session.debugger.sized, session.selected_node
+    resolved = session.report.nodes.get(node.index) if node else None
     if session.tab == "Edits":
         return joined(edits_markup(session), _changes(session))
-    if session.selected < 0 or (resolved is None and session.tab == "Parameters"):
+    if node is None or (resolved is None and session.tab == "Details"):
         return tag("p.muted", "Select a node in the graph.")
     if session.tab == "Lesson" or resolved is None:
-        return lesson(model, session.selected)
+        return lesson(model, node.index)
     errors = (tag("div.note.error", found.message) for found in resolved.diagnostics if found.severity == "error")
     return joined(
         errors,

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import streamlit as st
 
 from engine.base.errors import counted
+from engine.ir.graph import Node
 from engine.model.model import Model
 from engine.sizing.assumed import opened
 from engine.sizing.formulas import Sizes, sizes
@@ -26,8 +27,8 @@ def show(session: Session) -> None:
     found = session.cached("sizes", lambda: survey(model))
     free = found.free
     figure = free and session.cached("size-map", lambda: size_map(free, session.debugger.sized))
-    height = "calc(var(--body) * 0.45 - 48px)" if figure else "calc(var(--body) - 74px)"
-    markup = joined(_conditions(model, found), _shapes(model, found.own, session.selected))
+    height = "calc(var(--body) * 0.45 - 48px)" if figure else "var(--graph-height)"
+    markup = joined(_conditions(model, found), _shapes(model, found.own, session.selected_node))
     show_pane(markup, session, key="sizes", height=height)
     if figure:
         with st.container(key="size-map"):
@@ -36,7 +37,7 @@ def show(session: Session) -> None:
 
 def show_graph_with_formulas(session: Session, trail: Trail | None, heat: Heat | None) -> None:
     labels, legend = session.cached("formula-labels", lambda: _labels(opened(session.model)))
-    height = f"calc(var(--body) - {120 if legend else 74}px)"
+    height = "calc(var(--graph-height) - 46px)" if legend else "var(--graph-height)"
     show_model_graph(session, "graph", height, trail, heat, labels)
     if legend:
         entries = (tag("span.shape", tag("b", letter), f" = {text};") for letter, text in legend.items())
@@ -83,7 +84,7 @@ def _pins(found: Survey) -> Html:
     return joined(tag("p", f"The size is pinned at {counted(len(found.pins), 'node')}. {outlook}"), notes, more)
 
 
-def _shapes(model: Model, found: Sizes, selected: int | None) -> Html:
+def _shapes(model: Model, found: Sizes, node: Node | None) -> Html:
     def rows(title: str, indices: Iterable[int]) -> Html:
         tensors = [model.tensors[index] for index in indices]
         lines = (
@@ -93,7 +94,6 @@ def _shapes(model: Model, found: Sizes, selected: int | None) -> Html:
         more = len(tensors) > _MOST_SHAPES and tag("p.muted", f"and {len(tensors) - _MOST_SHAPES:,} more")
         return joined(tag("h3", title), tag("table", lines), more)
 
-    node = None if selected is None else model.nodes.get(selected)
     return joined(
         rows("Takes", model.input_indices),
         rows("Gives", model.output_indices),

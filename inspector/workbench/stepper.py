@@ -6,11 +6,9 @@ from itertools import islice
 from engine.analysis.trouble import gives_nonfinite
 from engine.execution.debugger import Debugger
 from engine.execution.timeline import Step
-from engine.ir.graph import Tensor
 from inspector.markup.controls import bar, button, toggle
 from inspector.markup.tags import tag
 from inspector.state.actions import action, value_action
-from inspector.state.places import tensor_of
 from inspector.state.session import Session
 from inspector.state.workspace import workspace
 from inspector.views.pane import show_pane
@@ -48,8 +46,8 @@ def step(session: Session) -> None:
 
 @action("run-to-node")
 def run_to_node(session: Session) -> None:
-    if session.selected >= 0:
-        _run(session, session.debugger.steps_to(session.selected))
+    if node := session.selected_node:
+        _run(session, session.debugger.steps_to(node.index))
 
 
 @action("run-all")
@@ -59,8 +57,8 @@ def run_all(session: Session) -> None:
 
 @action("breakpoint")
 def toggle_breakpoint(session: Session) -> None:
-    if session.selected >= 0:
-        session.debugger.breakpoints ^= {session.selected}
+    if node := session.selected_node:
+        session.debugger.breakpoints ^= {node.index}
 
 
 @value_action("real-values")
@@ -69,10 +67,11 @@ def show_real_values(session: Session, on: str) -> None:
 
 
 def show(session: Session) -> None:
-    debugger, off_node = session.debugger, session.selected < 0
+    debugger, off_node = session.debugger, session.selected_node is None
     at_start, finished = not debugger.cursor, debugger.finished
     breakpoint_style = "primary" if session.selected in debugger.breakpoints else ""
-    quantised = any(tensor.quantisation and tensor.dtype.kind != "f" for tensor in _touched(session))
+    touched = (session.model.tensors[index] for index in session.selected_tensors)
+    quantised = any(tensor.quantisation and tensor.dtype.kind != "f" for tensor in touched)
     hint = "Show quantised tensors as the real numbers that they stand for."
     buttons = bar(
         button("Restart", restart(), "Restart", shortcut="Home", disabled=at_start),
@@ -90,11 +89,6 @@ def show(session: Session) -> None:
         style="small",
     )
     show_pane(buttons, session, key="stepper")
-
-
-def _touched(session: Session) -> list[Tensor]:
-    node = session.model.nodes[session.selected] if session.selected >= 0 else None
-    return [session.model.tensors[i] for i in (node.inputs + node.outputs if node else [tensor_of(session.selected)])]
 
 
 def _position(session: Session) -> str:

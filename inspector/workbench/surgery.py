@@ -99,18 +99,20 @@ def _assignments(values: dict[str, str]) -> list[str]:
 
 def panel(session: Session) -> Html:
     """The node panel with these controls under it, or the panel of the selected edge."""
+    if session.selected is None:
+        return node_panel.panel(session)
     if session.edge:
         return _edge_panel(session, session.edge)
     shown = workspace().choices.get(_SHOWN) == "true"
     switch = toggle("Change the graph", shown, remember(_SHOWN), "surgery")
-    controls = shown and (_controls(session), _unread_row(session))
+    controls = shown and (_controls(session, session.selected), _unread_row(session))
     return joined(node_panel.panel(session), tag("div.surgery", switch, controls))
 
 
-def _controls(session: Session) -> Html:
-    if session.selected < 0:
-        return _tensor_rows(session, tensor_of(session.selected), "tensor")
-    node = session.model.nodes[session.selected]
+def _controls(session: Session, box: int) -> Html:
+    if box < 0:
+        return _tensor_rows(session, tensor_of(box), "tensor")
+    node = session.model.nodes[box]
     outputs = (
         _tensor_rows(session, index, f"output {place}" if node.outputs[1:] else "output", place)
         for place, index in enumerate(node.outputs[:_MOST_ROWS])

@@ -24,6 +24,8 @@ def pick_cell(session: Session, clicked: dict[str, Any], box: int) -> None:
 
 def show(session: Session) -> None:
     model = session.debugger.sized
+    if session.selected is None:
+        return
     if session.selected >= 0:
         cards, caption = node_cards(session.debugger, session.selected, session.pick)
         tensors = {place: _tensor_at(session.report.nodes[session.selected], *place) for place in cards}
@@ -58,7 +60,7 @@ def _name_classes(card: Card, scores: np.ndarray, labels: Labels) -> str:
 
 
 def _lone_card(session: Session) -> tuple[Cards, str]:
-    debugger, index = session.debugger, tensor_of(session.selected)
+    debugger, index = session.debugger, session.selected_tensors[0]
     spec, role = session.report.specs[index], "output" if index in session.model.output_indices else "input"
     if spec is None:
         return {}, ""

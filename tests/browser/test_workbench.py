@@ -184,7 +184,7 @@ def test_names_stay_text_on_every_screen(page):
     open_upload(page, net.model(net.add("Reshape", name + "2", x, shape=(3, 5))), "![n](x) 模型.ms")
     expect(part(page, "insight").get_by_role("alert")).to_contain_text(name)
     expect(card(page, 0)).to_contain_text(name)
-    for tab in ("Parameters", "Lesson", "Edits", "Diagnosis"):
+    for tab in ("Details", "Lesson", "Edits", "Diagnosis"):
         part(page, "tab").get_by_text(tab).click()
         settle(page)
     part(page, "insight").get_by_role("button", name="Apply").first.click()

@@ -206,5 +206,5 @@ def test_a_visitor_sees_only_the_timings_of_their_own_run():
     first.debugger.run()
     second.debugger.run()
     for session in (first, second):
-        seconds = graph_pane._costs_of(session).total.seconds
+        seconds = graph_pane.session.costs.total.seconds
         assert seconds == pytest.approx(sum(session.debugger.timeline.seconds.values()))

@@ -37,7 +37,7 @@ def states(session):
     firsts = {node.kind: node for node in reversed(model.nodes)}
     for turn, node in enumerate(firsts.values()):
         session.select(node.index)
-        session.tab = ("Parameters", "Lesson", "Diagnosis")[(turn + len(model.tensors)) % 3]
+        session.tab = ("Details", "Lesson", "Diagnosis")[(turn + len(model.tensors)) % 3]
         spec = session.report.specs[node.outputs[0]] if node.outputs else None
         session.pick = Pick(True, 0, (0,) * len(spec.dims or ())) if spec else None
         session.asked = (spec.tensor, 0) if spec else None
@@ -78,7 +78,7 @@ def test_the_workbench_draws_after_any_edit_and_its_undoing(name):
                 session.debugger.undo()
             else:
                 session.debugger.adopt(edited(session.model, random, 2, [*EVERY_KIND, *SURGERY]))
-        session.tab = ("Diagnosis", "Edits", "Parameters")[turn % 3]
+        session.tab = ("Diagnosis", "Edits", "Details")[turn % 3]
         app.run()
         assert not app.exception, app.exception[0].stack_trace
         list(session.advance(session.debugger.steps()))

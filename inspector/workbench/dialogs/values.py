@@ -9,7 +9,6 @@ from engine.inference.precision import quant_params_of, real_values
 from inspector.markup.controls import bar, button, segments, select, toggle
 from inspector.markup.tags import Html, joined, table, tag
 from inspector.state.actions import action, value_action
-from inspector.state.places import tensor_of
 from inspector.state.session import Session
 from inspector.state.transfers import Download
 from inspector.state.workspace import Workspace, workspace
@@ -60,8 +59,7 @@ def show(space: Workspace) -> None:
 
 def _one_tensor(space: Workspace) -> None:
     session, model = space.session, space.session.debugger.sized
-    node = model.nodes[session.selected] if session.selected >= 0 else None
-    indices = [*node.outputs, *node.inputs] if node else [tensor_of(session.selected)]
+    indices = [*model.output_indices, *model.input_indices] if session.selected is None else session.selected_tensors
     if not indices:
         raise UsageError("This node has no tensors.")
     names = {str(index): f"{index}: {model.tensors[index].name}" for index in indices}
