@@ -21,7 +21,7 @@ from inspector.state.workspace import CURRENT, Workspace
 from inspector.views.actions import undo
 from inspector.views.entries import APPEND, WHOLE
 from inspector.views.node_panel import edit_parameter
-from inspector.workbench import graph_pane, stepper
+from inspector.workbench import stepper
 from inspector.workbench.dialogs import export, open_model
 from inspector.workbench.edits_pane import revert
 from inspector.workbench.toolbar import download_model
@@ -206,5 +206,5 @@ def test_a_visitor_sees_only_the_timings_of_their_own_run():
     first.debugger.run()
     second.debugger.run()
     for session in (first, second):
-        seconds = graph_pane.session.costs.total.seconds
+        seconds = session.costs.total.seconds
         assert seconds == pytest.approx(sum(session.debugger.timeline.seconds.values()))
