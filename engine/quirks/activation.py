@@ -1,14 +1,7 @@
 from engine.ops.activation import GLU, Activation, Elu, LeakyRelu, PReLUFusion
-from engine.quirks.builds import X86
-from engine.quirks.site import GraphSite
-from engine.quirks.table import Pattern, Quirk, always
+from engine.quirks.table import Quirk, always
 
 _MISSING = ("NO_ACTIVATION", "ABS", "RELU1", "SOFTSIGN", "SELU", "THRESHOLDRELU", "LINEAR", "SIGN", "FAST_GELU")
-
-
-def _counts_channels_too_early(s: GraphSite[PReLUFusion]) -> bool:
-    return s.inputs[1].size > 1 and not s.is_input(s.x) and s.loads_unsized
-
 
 QUIRKS = [
     Quirk(
@@ -37,10 +30,5 @@ QUIRKS = [
         GLU, "glu-first-axis", lambda s: s.stored("axis", -1) == 0,
         "halves axis 0", "gives an output of the input's shape", "that axis is halved",
         "Count the axis from the end, as minus the rank",
-    ),
-    Pattern(
-        PReLUFusion, "prelu-unsized", _counts_channels_too_early,
-        "has a slope per channel in a dynamic model", "refuses it, as it does not know the channels on loading",
-        way_round="Spell it out with Maximum, Minimum and MulFusion", on=X86,
     ),
 ]  # fmt: skip

@@ -9,6 +9,8 @@ from engine.quirks.table import FLOATS, Pattern, Quirk, always
 
 def _pads_past_window(s: Site[Conv2DFusion]) -> bool:
     op = s.op
+    if max(op.pad_list) < min(op.kernel_size):  # as nearly always
+        return False
     extents = [extent_of(kernel, dilation) for kernel, dilation in zip(op.kernel_size, op.dilation)]
     plain = op.kernel_size == op.dilation == (1, 1)
     return not plain and any(pad >= extents[side // 2] for side, pad in enumerate(op.pad_list))
@@ -108,7 +110,7 @@ QUIRKS = [
         on=ARM_FLOAT32, dtypes="float32", source="nnacl_c/kernel/group_convolution.c",
     ),
     Pattern(
-        Conv2DFusion, "depthwise-narrow", lambda s: s.loads_unsized and _has_tap_outside_every_window(s),
+        Conv2DFusion, "depthwise-narrow", lambda s: _has_tap_outside_every_window(s) and s.loads_unsized,
         "is depthwise in a dynamic model, and has a pad wider than its input", "crashes",
         way_round="Pad with a PadFusion node instead", on=X86, dtypes="float32",
     ),

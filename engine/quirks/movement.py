@@ -2,6 +2,7 @@ from collections.abc import Iterator
 from typing import Unpack
 
 from engine.opdef.operator import Operator
+from engine.ops.create.fill import Fill
 from engine.ops.movement.blocks import BatchToSpace, BatchToSpaceND, SpaceToBatch, SpaceToBatchND
 from engine.ops.movement.crop import Crop
 from engine.ops.movement.depth import DepthToSpace, SpaceToDepth
@@ -19,8 +20,10 @@ _FROM_THE_END = "it counts from the end"
 
 
 def _too_many_axes(s: AnySite) -> bool:
-    has_own_row = s.op.kind in ("Fill", "BroadcastTo")
-    return not has_own_row and any(spec.dims and len(spec.dims) > 8 for spec in (*s.inputs, *s.outputs))
+    for spec in (*s.inputs, *s.outputs):  # every node asks, and a loop is twice as fast as `any`
+        if spec.dims and len(spec.dims) > 8:
+            return not isinstance(s.op, Fill | BroadcastTo)  # which have rows of their own
+    return False
 
 
 def _at_most(rank: int, operators: Operators[Operator], runtime: str = REFUSES, **options: Unpack[Options]) -> Quirk:
@@ -70,6 +73,11 @@ def _slices_outside(s: Site[StridedSlice]) -> bool:
         if end is not None and not clamps and not -size - 1 <= end <= size:
             return True
     return False
+
+
+def _masks_a_backward_axis(s: Site[StridedSlice]) -> bool:
+    masks = s.op.begin_mask or s.op.end_mask
+    return bool(masks) and any(stride < 0 and None in ends for _, stride, *ends in _sliced_axes(s))
 
 
 def _misplaces_ellipsis(s: Site[StridedSlice]) -> bool:
@@ -203,7 +211,8 @@ QUIRKS = [
         source="nnacl_c/infer/strided_slice_infer.c",
     ),
     Quirk(
-        StridedSlice, "slice-zero-stride", lambda s: any(stride == 0 for _, stride, *_ in _sliced_axes(s)),
+        StridedSlice, "slice-zero-stride",
+        lambda s: 0 in s.op.strides and any(stride == 0 for _, stride, *_ in _sliced_axes(s)),
         "has a stride of 0 on an axis that it drops", definition="that stride is not used", way_round="Make it 1",
         source="nnacl_c/infer/strided_slice_infer.c",
     ),
@@ -214,7 +223,7 @@ QUIRKS = [
     ),
     Quirk(
         StridedSlice, "slice-backwards-mask",
-        lambda s: any(stride < 0 and None in ends for _, stride, *ends in _sliced_axes(s)),
+        _masks_a_backward_axis,
         "masks the begin or end of an axis with a negative stride", "takes 0 and the size, as for a positive stride",
         "it runs from the far end back", "Write the positions out: begin -1 and end -size - 1", on=X86,
     ),

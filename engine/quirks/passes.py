@@ -17,8 +17,8 @@ def _behind_a_real_transpose(survey: Survey) -> set[int]:
     behind: set[int] = set()
     for found in survey.nodes.values():
         stops = isinstance(found.op, Transpose) and found.inputs[0].dims != found.outputs[0].dims
-        if stops or any(spec.tensor in behind for spec in found.inputs):
-            behind.update(spec.tensor for spec in found.outputs)
+        if stops or not behind.isdisjoint(found.node.inputs):
+            behind.update(found.node.outputs)
     return behind
 
 

@@ -4,21 +4,22 @@ Each entry of a result is then a sum of sizes times factors, plus a constant, an
 That is exact until something is divided.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from engine.ir.spec import Spec
 from engine.opdef.operator import Operator
-from engine.ops.elementwise.binary import AddFusion, DivFusion, MulFusion, SubFusion
+from engine.ops.elementwise.binary import DivFusion, Fused, MulFusion
 from engine.ops.elementwise.unary import Cast
 from engine.ops.indexing.gather import Gather
 from engine.ops.movement.join import Concat
 from engine.ops.shape.measure import Shape
 from engine.ops.shape.reshape import Squeeze, Unsqueeze
-from engine.quirks.site import Survey
+from engine.quirks.site import AnyGraphSite, GraphSite, Survey
 from engine.quirks.table import Pattern
+
+_DEPTH = 32  # nodes between a Shape and the division
 
 
 class _Folded(NamedTuple):
@@ -30,58 +31,60 @@ class _Folded(NamedTuple):
         return np.trunc(self.factors * np.array([*self.sizes, 1], "float32")).sum(axis=1)
 
 
-def _factors(spec: Spec, folded: dict[int, _Folded], like: _Folded, scales: bool) -> np.ndarray | None:
-    """An input's rows, if it is a constant or comes from the same Shape. One that scales applies to every column."""
-    if spec.tensor in folded:
-        return folded[spec.tensor].factors if folded[spec.tensor].shape_node == like.shape_node else None
-    if not spec.constant or spec.value is None or spec.dtype != "int32":
-        return None
-    columns = np.ones(len(like.sizes) + 1) if scales else np.eye(len(like.sizes) + 1)[-1]
-    return np.outer(spec.value, columns).astype("float32")
+class _Folder:
+    """Works back from a tensor to its Shape, and keeps what it finds."""
 
+    def __init__(self, survey: Survey) -> None:
+        self._survey = survey
+        self._found: dict[int, _Folded | None] = {}
 
-def _result(op: Operator, inputs: Sequence[Spec], folded: dict[int, _Folded], like: _Folded) -> np.ndarray | None:
-    if isinstance(op, Cast | Squeeze | Unsqueeze):
-        return like.factors if inputs[0].tensor in folded else None
-    if isinstance(op, Gather):
-        indices = inputs[1]
-        return like.factors[indices.known().ravel()] if indices.constant and indices.value is not None else None
-    scales = isinstance(op, MulFusion | DivFusion)
-    if not isinstance(op, AddFusion | SubFusion | MulFusion | DivFusion | Concat):
-        return None
-    rows = [found for spec in inputs if (found := _factors(spec, folded, like, scales)) is not None]
-    if len(rows) < len(inputs) or (scales and not any(spec.constant for spec in inputs)):
-        return None
-    with np.errstate(all="ignore"):
-        return np.concatenate(rows) if isinstance(op, Concat) else op.compute(*rows)
+    def folded(self, spec: Spec, depth: int = 0) -> _Folded | None:
+        if spec.tensor not in self._found:
+            maker = self._survey.at(self._survey.model.producers.get(spec.tensor), Operator)
+            is_sizes = spec.value is not None and spec.dtype == "int32" and spec.rank <= 1
+            self._found[spec.tensor] = self._made(maker, depth) if maker and is_sizes and depth < _DEPTH else None
+        return self._found[spec.tensor]
 
-
-def _miscounted(survey: Survey) -> set[int]:
-    """The nodes whose folded result is not the true one, although their inputs' are."""
-    folded: dict[int, _Folded] = {}
-    wrong = set()
-    for index, found in survey.nodes.items():
-        op, result = found.op, found.outputs[0] if found.outputs else None
-        if op is None or result is None or result.value is None or result.dtype != "int32" or result.rank > 1:
-            continue
+    def _made(self, s: AnyGraphSite, depth: int) -> _Folded | None:
+        op = s.op
         if isinstance(op, Shape):
-            sizes = tuple(result.value.tolist())
-            folded[result.tensor] = _Folded(index, sizes, np.eye(len(sizes), len(sizes) + 1, dtype="float32"))
-        elif like := next((folded[spec.tensor] for spec in found.inputs if spec.tensor in folded), None):
-            factors = _result(op, found.inputs, folded, like)
-            if factors is None:
-                continue
-            if (like._replace(factors=factors).values() != result.value.ravel()).any():
-                wrong.add(index)
-            elif not isinstance(op, DivFusion):  # the pass folds no other arithmetic after a division
-                folded[result.tensor] = like._replace(factors=factors)
-    return wrong
+            return _Folded(op.node.index, s.x.shape, np.eye(s.x.rank, s.x.rank + 1, dtype="float32"))
+        # The pass folds no other arithmetic after a division.
+        if not isinstance(op, Cast | Squeeze | Unsqueeze | Gather | Concat | Fused) or (
+            depth and op.kind == "DivFusion"
+        ):
+            return None
+        sources = [self.folded(spec, depth + 1) for spec in s.inputs if not spec.constant]
+        like = sources[0] if sources else None
+        if like is None or any(other is None or other.shape_node != like.shape_node for other in sources):
+            return None
+        if isinstance(op, Gather):
+            return like._replace(factors=like.factors[s.inputs[1].known().ravel()]) if s.inputs[1].constant else None
+        if not isinstance(op, Concat | Fused):
+            return like
+        scales = isinstance(op, MulFusion | DivFusion)
+        if scales and len(sources) > 1:
+            return None
+        # A constant that scales applies to every column, and any other is a last column.
+        columns = np.ones(len(like.sizes) + 1) if scales else np.eye(len(like.sizes) + 1)[-1]
+        rows = [
+            found.factors if (found := self._found.get(spec.tensor)) else np.outer(spec.known(), columns).astype("f4")
+            for spec in s.inputs
+        ]
+        with np.errstate(all="ignore"):
+            return like._replace(factors=op.compute(*rows))
+
+
+def _miscounts(s: GraphSite[DivFusion]) -> bool:
+    if s.y.value is None or not any(spec.constant for spec in s.inputs) or s.loads_unsized:
+        return False
+    folded = s.survey.once(_Folder).folded(s.y)
+    return folded is not None and bool((folded.values() != s.y.value.ravel()).any())
 
 
 QUIRKS = [
     Pattern(
-        DivFusion, "shape-division",
-        lambda s: s.y.value is not None and not s.loads_unsized and s.op.node.index in s.survey.once(_miscounted),
+        DivFusion, "shape-division", _miscounts,
         "divides a size that comes from a Shape", "multiplies each term by a float reciprocal, and is off by one here",
         "it divides the whole number", "Put a Reshape before it, or store the result",
         dtypes="int32", source="src/litert/runtime_shape_fusion_pass.cc",

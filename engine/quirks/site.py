@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Generic, Protocol, TypeVar
 
-from engine.ir.graph import Graph, Tensor
+from engine.ir.graph import Graph, Node, Tensor
 from engine.ir.interval import Interval
 from engine.ir.spec import Spec
 from engine.opdef.operator import Operator
@@ -44,6 +44,8 @@ class Inferred(Protocol):
     """What inference found at a node."""
 
     @property
+    def node(self) -> Node: ...
+    @property
     def status(self) -> str: ...
     @property
     def op(self) -> Operator | None: ...
@@ -80,8 +82,13 @@ def _places(survey: Survey) -> dict[int, int]:
     return {index: place for place, index in enumerate(survey.nodes)}
 
 
-def _is_dynamic(survey: Survey) -> bool:
-    return any(-1 in (tensor.shape or ()) for tensor in survey.model.original.inputs)
+def _unsized_tensors(survey: Survey) -> set[int]:
+    """Those that depend on an input whose size the file leaves open."""
+    unsized = {tensor.index for tensor in survey.model.original.inputs if -1 in (tensor.shape or ())}
+    for found in survey.nodes.values() if unsized else ():
+        if not unsized.isdisjoint(found.node.inputs):
+            unsized.update(found.node.outputs)
+    return unsized
 
 
 class GraphSite(Site[Op]):
@@ -96,8 +103,8 @@ class GraphSite(Site[Op]):
 
     @property
     def loads_unsized(self) -> bool:
-        """Whether the runtime picks this node's kernel before it knows any size, as it does in a dynamic file."""
-        return self.x.dims is None or self.survey.once(_is_dynamic)
+        """Whether the runtime picks this node's kernel before it knows the size of its first input."""
+        return self.x.dims is None or self.x.tensor in self.survey.once(_unsized_tensors)
 
     def maker(self, spec: Spec, operator: type[Other]) -> "GraphSite[Other] | None":
         return self.survey.at(self.model.producers.get(spec.tensor), operator)

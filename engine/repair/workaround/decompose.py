@@ -155,12 +155,12 @@ def _in_pairs(s: AnySite) -> Step:
 
 
 @_decomposes(ScaleFusion)
-def _scale(s: Site[ScaleFusion]) -> Step | None:
-    if len(s.inputs) < 3:
-        return None
+def _scale(s: Site[ScaleFusion]) -> Step:
     shape = (*s.inputs[1].shape, *(1,) * (s.x.rank - s.op.axis - s.inputs[1].rank))
-    scaled = multiply(s.x, reshape(s.inputs[1], shape))
-    return step("AddFusion", scaled, reshape(s.inputs[2], shape), activation_type=s.op.activation_type)
+    scale, *offset = (reshape(spec, shape) for spec in s.inputs[1:])
+    if not offset:
+        return step("MulFusion", s.x, scale, activation_type=s.op.activation_type)
+    return step("AddFusion", multiply(s.x, scale), *offset, activation_type=s.op.activation_type)
 
 
 @_decomposes(ReduceFusion)
