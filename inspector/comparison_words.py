@@ -14,6 +14,10 @@ def comparison_csv(comparison: Comparison) -> bytes:
     return csv_bytes(NODE_COLUMNS, (list(node_record(row).values()) for row in comparison.rows))
 
 
+def percent(share: float) -> str:
+    return f"{share:.0%}" if share >= 0.1 else f"{100 * share:.2g}%"
+
+
 def side_lines(sides: list[Side]) -> list[str]:
     """Each node's type, and under it its attributes."""
     lines = []
@@ -38,8 +42,8 @@ def mend_sentence(comparison: Comparison) -> str:
 def ranking_sentence(ranking: Sensitivity) -> str:
     names = some_of([layer.name for layer in ranking.keep], 3)
     sentence = (
-        f"Keeping {names} in float takes the error of the outputs from {ranking.error:.1%} "
-        f"to about {ranking.error_if_kept:.1%}, on {counted(ranking.samples, 'input')}."
+        f"Keeping {names} in float takes the error of the outputs from {percent(ranking.error)} "
+        f"to about {percent(ranking.error_if_kept)}, on {counted(ranking.samples, 'input')}."
     )
     if ranking.unmeasured:
         sentence += f" Not ranked: the {counted(ranking.unmeasured, 'layer')} with the smallest errors of their own."

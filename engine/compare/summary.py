@@ -40,7 +40,8 @@ def _agreement(measured: Measurements, judgement: Judgement) -> list[str]:
     sentences = [f"No divergence from {measured.reference.name}: every output agrees, with {scope} compared."]
     faulty = [(row.name, row.own) for row in judgement.rows if row.own and not row.own.passes]
     if faulty:
-        name, own = max(faulty, key=lambda pair: pair[1].share)
+        # An infinity that does no harm is a mask, which says less than the largest finite error.
+        name, own = max(faulty, key=lambda pair: (bool(pair[1].error), pair[1].share))
         sentences.append(f"On this input, the errors of {counted(len(faulty), 'node')} do no harm; at {name}, {own}.")
     for index, judged in judgement.outputs.items():
         if top := judged.measured.top_class:

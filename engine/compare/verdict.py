@@ -1,6 +1,7 @@
 """From measurements and a tolerance to the verdict."""
 
 from bisect import bisect_left
+from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 from engine.compare.measuring import Measurement, Measurements
@@ -98,6 +99,9 @@ def _culprit(
     unharmed = not any(map(is_harmed, measured.outputs.values()))
     if not suspects or (all_compared and unharmed and not outputs_differ):
         return ruined
+    if exact:
+        carrying = _carrying(measured, is_harmed)
+        suspects = [place for place in suspects if measured.rows[place].tensor in carrying] or suspects
 
     def reaches_outputs(count: int) -> bool:
         effect = measured.effect(suspects[:count])
@@ -112,3 +116,16 @@ def _culprit(
     if ruined is not None or not outputs_differ:
         return ruined
     return suspects[0] if exact else max(suspects, key=lambda place: ((own := owns[place]) and own.share) or 0)
+
+
+def _carrying(measured: Measurements, differs: Callable[[Measured], bool]) -> set[int]:
+    """The tensors from which a chain of differing ones leads to an output.
+
+    Where the run agrees again behind a node, the two sides only split the same work differently there.
+    """
+    healed = {row.tensor for row in measured.rows if not differs(row.total)}
+    carrying = set(measured.model.output_indices) - healed
+    for step in reversed(measured.walk.steps):
+        if not carrying.isdisjoint(step.visit.writes):
+            carrying.update(index for index in step.visit.reads if index not in healed)
+    return carrying

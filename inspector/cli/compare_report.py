@@ -13,7 +13,7 @@ from engine.compare.tables import by_reason, node_record
 from engine.files.edits.command import edit_arguments
 from inspector.cli.as_json import diagnostic_json, print_json
 from inspector.cli.terminal import Piece, Terminal
-from inspector.comparison_words import mend_sentence, ranking_sentence, side_lines
+from inspector.comparison_words import mend_sentence, percent, ranking_sentence, side_lines
 from inspector.wording import value_words
 
 _STYLES = {"agrees": "faint", "harmless": "info", "inherited": "warning", "diverges": "error"}
@@ -74,7 +74,7 @@ def _print_ranking(out: Terminal, ranking: Sensitivity, most: int | None) -> Non
     largest = ranking.layers[0].effect or 1
     heading: list[Piece] = [("strong", word) for word in ("layer", "type", "effect", "")]
     rows = (
-        [layer.name, layer.kind, f"{layer.effect:.2%}", "#" * round(_BAR_WIDTH * layer.effect / largest)]
+        [layer.name, layer.kind, percent(layer.effect), "#" * round(_BAR_WIDTH * layer.effect / largest)]
         for layer in ranking.layers[:most]
     )
     out.table([heading, *rows], indent=0)

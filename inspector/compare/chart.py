@@ -14,7 +14,7 @@ _SHOWN_LAYERS = 12
 
 def _share(judged: Judged | None) -> float | None:
     """A shape that differs or a NaN counts as wholly wrong."""
-    if judged is None:
+    if judged is None or (judged.measured.whole and judged.passes):  # sizes and indices would only break the line
         return None
     found = judged.difference
     return 1.0 if found is None or found.nonfinite else max(found.largest / (found.peak or 1), _FLOOR)
@@ -35,6 +35,7 @@ def error_chart(comparison: Comparison) -> go.Figure:
                 y=[_share(row.total) for row in rows],
                 name="in all",
                 mode="lines+markers",
+                connectgaps=True,
                 line={"color": _BLUE},
                 **shared,
             ),
@@ -65,11 +66,11 @@ def ranking_chart(ranking: Sensitivity) -> go.Figure:
         orientation="h",
         marker={"color": [_AMBER if layer in ranking.keep else _BLUE for layer in layers]},
         hovertext=[plotly_text(layer.name) for layer in layers],
-        hovertemplate="%{hovertext}: %{x:.2%}<extra></extra>",
+        hovertemplate="%{hovertext}: %{x:.2p}<extra></extra>",
     )
     names = [plotly_text(layer.name if len(layer.name) <= 32 else f"…{layer.name[-31:]}") for layer in layers]
     return go.Figure(bars).update_layout(
         margin={"l": 0, "r": 0, "t": 0, "b": 0},
-        xaxis={"tickformat": ".1%", "title": "error of the outputs with this layer alone quantised"},
+        xaxis={"tickformat": ".2~p", "title": "error of the outputs with this layer alone quantised"},
         yaxis={"tickvals": places, "ticktext": names, "autorange": "reversed"},
     )

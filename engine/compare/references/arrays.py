@@ -13,6 +13,7 @@ import numpy as np
 from engine.base.errors import UsageError, some_of
 from engine.compare.metrics import Values, measure_values
 from engine.compare.references.base import Reference, Unmatched, quantisation_of, shaped_like, values_of
+from engine.compare.references.names import inner_names, simplified
 from engine.compare.tolerance import Tolerance
 from engine.files.benchmark import read_expected
 from engine.files.file import File
@@ -24,8 +25,6 @@ from engine.inference.infer import check
 from engine.ir.graph import Node, Shape
 from engine.model.model import Model
 from engine.ops import traits
-
-_OUTPUT_SUFFIX = re.compile(r"(?:[_.:/](?:output|out|o))?(?:[_:-]0)?$")
 
 
 class _Entry(NamedTuple):
@@ -81,8 +80,8 @@ class ArraysReference(Reference):
                 self._take(tensor.index, self._named(tensor.name, f"in{place}"))
         free = [place for place in range(len(self._entries)) if place not in self._taken]
         if len(free) == len(model.outputs) == 1 and model.output_indices[0] not in self._pairs:
-            inner = {_simplified(node.name) for node in model.nodes if model.output_indices[0] not in node.outputs}
-            if self._kind != "npz" or _simplified(self._entries[free[0]].name) not in inner:
+            inner = {simplified(node.name) for node in model.nodes if model.output_indices[0] not in node.outputs}
+            if self._kind != "npz" or simplified(self._entries[free[0]].name) not in inner:
                 self._take(model.output_indices[0], free[0])  # whatever it is called, it can be nothing else
 
     @cached_property
@@ -98,8 +97,8 @@ class ArraysReference(Reference):
 
     @cached_property
     def _by_simple_name(self) -> dict[str, int]:
-        counts = Counter(_simplified(entry.name) for entry in self._entries)
-        return {_simplified(e.name): at for at, e in enumerate(self._entries) if counts[_simplified(e.name)] == 1}
+        counts = Counter(simplified(entry.name) for entry in self._entries)
+        return {simplified(e.name): at for at, e in enumerate(self._entries) if counts[simplified(e.name)] == 1}
 
     @cached_property
     def _is_channels_first(self) -> bool:
@@ -114,7 +113,10 @@ class ArraysReference(Reference):
         maker = model.nodes[model.producers[index]] if index in model.producers else None
         names = [tensor.name, *([maker.name] if maker and len(maker.outputs) == 1 else [])]
         modules = [name.rpartition("/")[0] for name in names if name.startswith("/")]
-        similar = (self._by_simple_name.get(_simplified(name)) for name in names + modules)
+        fused = (
+            [inner for inner in inner_names(maker.name) if "/" in inner] if maker and not traits(maker).moves else []
+        )
+        similar = (self._by_simple_name.get(simplified(name)) for name in names + fused + modules)
         namesake = self._named(*names)
         if namesake is None and maker and not traits(maker).adapts:
             namesake = next((place for place in similar if place is not None and place not in self._taken), None)
@@ -174,7 +176,9 @@ class ArraysReference(Reference):
         spec, is_output = self._specs[index], index in self._model.output_indices
         if array.ndim <= 1 and array.size == math.prod(shape):
             return array.reshape(shape)
-        if self._kind in ("npy", "npz") and len(shape) == 4 and spec and spec.format == "NHWC" and array.ndim > 2:
+        maker = self._model.nodes[self._model.producers[index]] if index in self._model.producers else None
+        channels_last = (maker and traits(maker).layouts) or (spec and spec.format == "NHWC")
+        if self._kind in ("npy", "npz") and len(shape) == 4 and channels_last and array.ndim > 2:
             moved, fits_as_it_is = array_to(LAST, array), without_ones(array.shape) == without_ones(shape)
             fits_moved = without_ones(moved.shape) == without_ones(shape)
             if fits_moved and (not fits_as_it_is or (not is_output and self._is_channels_first)):
@@ -184,10 +188,10 @@ class ArraysReference(Reference):
 
     def inputs(self) -> dict[int, np.ndarray]:
         """Those of the model's inputs that the file holds, for `Debugger.feed`."""
-        places = {tensor: self._pairs.get(tensor.index) for tensor in self._model.inputs}
+        places = [(tensor, self._pairs.get(tensor.index)) for tensor in self._model.inputs]
         return {
             tensor.index: self._in_our_layout(self._entries[place].read(), tensor.index, tensor.shape or ())
-            for tensor, place in places.items()
+            for tensor, place in places
             if place is not None
         }
 
@@ -219,10 +223,3 @@ def _entries(file: File, model: Model) -> list[_Entry]:
             raise UsageError(f"{file.name} has {file.size:,} bytes, which is no whole number of {spec.dtype} values.")
         return [_Entry(stem, partial(np.frombuffer, file.read(), spec.dtype))]
     return [_Entry(output.name, partial(np.asarray, output.values)) for output in read_expected(file)]
-
-
-def _simplified(name: str) -> str:
-    """Without what frameworks add to a node's name, so that /layer1/layer1.0/conv1 is PyTorch's layer1.0.conv1."""
-    scopes = _OUTPUT_SUFFIX.sub("", name, count=1).strip("/").split("/")
-    kept = [scope for scope, inner in zip(scopes, [*scopes[1:], ""]) if not inner.startswith(f"{scope}.")]
-    return ".".join(kept).lower()

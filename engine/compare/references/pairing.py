@@ -14,6 +14,7 @@ from engine.model.model import Model
 from engine.ops import traits
 
 _MOST_CANDIDATES = 16
+_ALIKE = 0.9999  # a cosine
 
 
 class Counterpart(NamedTuple):
@@ -81,11 +82,36 @@ class Pairing:
             free = readers.get((node.kind, tuple(found and self._root(found.tensor).tensor for found in read)), {})
             namesake = named.get(node.name)
             namesake = namesake if namesake and namesake.index not in self._taken else None
-            if chosen := self._best(node, free, namesake) or namesake:
+            if chosen := self._best(node, free, namesake) or self._if_plausible(node, namesake):
                 self._pair(node, chosen, self._output_order(node, chosen))
+                if chosen is namesake and len(node.outputs) == len(chosen.outputs) == 1:
+                    self._follow_fusion(node.outputs[0], counts)
             elif traits(node).adapts and read and read[0] and node.outputs:
                 order = composed(read[0].order, permutation_of(ours, node) or ())
                 self.tensors[node.outputs[0]] = Counterpart(read[0].tensor, order)
+
+    def _if_plausible(self, node: Node, namesake: Node | None) -> Node | None:
+        """Exporters number their nodes, so one name can stand for unrelated nodes in two exports."""
+        if namesake is None or not node.outputs or not namesake.outputs:
+            return namesake
+        specs = check(self.ours).specs[node.outputs[0]], check(self.theirs).specs[namesake.outputs[0]]
+        ranks = {len(spec.dims) for spec in specs if spec and spec.dims is not None}
+        if len(ranks) > 1:
+            return None
+        pairs = zip(computed_inputs(self.ours, node), computed_inputs(self.theirs, namesake))
+        if traits(node).moves and all(self.order_between(*pair) is None for pair in pairs):
+            return namesake if self._likeness(node.outputs[0], Counterpart(namesake.outputs[0])) > _ALIKE else None
+        return namesake
+
+    def _follow_fusion(self, index: int, name_counts: Counter[str]) -> None:
+        """Ours may have fused the node behind its namesake too, as in x * sigmoid(x)."""
+        found, theirs = self.tensors[index], self.theirs
+        readers = [theirs.nodes[reader] for reader in theirs.consumers.get(found.tensor, ())]
+        if len(readers) == 1 and name_counts[readers[0].name] == 1 and not traits(readers[0]).moves:
+            for later in (found._replace(tensor=tensor) for tensor in readers[0].outputs[:1]):
+                if self._likeness(index, later) > _ALIKE > self._likeness(index, found):
+                    self.tensors[index] = later
+                    self._taken.add(readers[0].index)
 
     def _root(self, index: int) -> Counterpart:
         return self._roots.get(index, Counterpart(index))

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from engine.compare.references.axes import Order, composed, inverse
+from engine.compare.references.names import inner_names
 from engine.compare.references.onnx_run import Source, SourceNode
 from engine.ir.graph import Node
 from engine.model.model import Model
@@ -45,7 +46,7 @@ class SourceGraph:
         self._claimed = {node.outputs for node in self.first.values()}
         for node in model.nodes:
             if node.index not in self.first and not (traits(node).moves or traits(node).adapts):
-                inner = next((by_name[name] for name in _inner_names(node.name) if name in by_name), None)
+                inner = next((by_name[name] for name in inner_names(node.name) if name in by_name), None)
                 if inner and inner.outputs not in self._claimed:
                     self.last[node.index] = inner
         self._claimed |= {node.outputs for node in self.last.values()}
@@ -107,9 +108,3 @@ class SourceGraph:
 def _permutation(node: SourceNode) -> Order:
     order = node.attributes.get("perm", ()) if node.kind == "Transpose" else ()
     return order if isinstance(order, tuple) and sorted(order) == list(range(len(order))) else ()
-
-
-def _inner_names(name: str) -> list[str]:
-    """A fused pattern is named after its last node, as in layer_norm_NAME or NAME_gelu. Longest first."""
-    cuts = [found.start() for found in re.finditer("_", name[:1000])]
-    return sorted([*(name[:cut] for cut in cuts[-2:]), *(name[cut + 1 :] for cut in cuts[:2])], key=len, reverse=True)
