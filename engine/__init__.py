@@ -11,6 +11,9 @@ if TYPE_CHECKING:
     from engine.base.errors import ModelFileError as ModelFileError
     from engine.base.errors import UsageError as UsageError
     from engine.base.memory import set_budget as set_budget
+    from engine.compare.compare import compare_with as compare_with
+    from engine.compare.runtime.driver import RealRuntime as RealRuntime
+    from engine.compare.tolerance import Tolerance as Tolerance
     from engine.execution.debugger import Debugger as Debugger
     from engine.execution.running import run as run
     from engine.files.edits.listing import load_edits as load_edits
@@ -40,6 +43,9 @@ _MODULES = {
     "UsageError": "base.errors",
     "audit": "analysis.audit",
     "check": "sizing.baked.check",
+    "RealRuntime": "compare.runtime.driver",
+    "Tolerance": "compare.tolerance",
+    "compare_with": "compare.compare",
     "example": "teaching.examples",
     "float16_cure": "repair.float16",
     "load": "model.loading",

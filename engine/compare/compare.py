@@ -42,16 +42,23 @@ if TYPE_CHECKING:
 Against = Dump | File | Source | Model | Debugger | RealRuntime  # a File has expected outputs or named tensors
 
 
+def compare_with(
+    model: Model,
+    reference: Against | str | os.PathLike[str],
+    inputs: Inputs | None = None,
+    tolerance: Tolerance | None = None,
+) -> "Comparison":
+    """Inputs that are not given are the reference's if it holds any, and else random."""
+    return compare(Debugger(model, inputs), reference, tolerance)
+
+
 def compare(
     debugger: Debugger,
     against: Against | str | os.PathLike[str],
     tolerance: Tolerance | None = None,
     progress: Progress | None = None,
 ) -> "Comparison":
-    """The debugger stays as it is. Inputs that it was not given are the reference's, if that holds any.
-
-    Another Model runs on our inputs, so `debugger.model.original` gives before against after the edits.
-    """
+    """It works on a fork. Another Model runs on our inputs, so `model.original` gives before against after."""
     tolerance, debugger = (tolerance or Tolerance()).validated(), debugger.fork()
     against = _opened(Path(against)) if isinstance(against, str | os.PathLike) else against
     if len(debugger.given) < len(debugger.model.inputs):

@@ -1,6 +1,7 @@
 """Measures every node against a reference, with no threshold in sight."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ class Measurement(NamedTuple):
     total: Measured  # in our own run
     own: Measured | None  # with both sides on the same inputs; None if the node cannot run on the reference's
     isolated: bool  # whether `own` covers this node alone, and not also others that the reference lacks
+    quantised_inputs: tuple[Measured, ...] = ()  # what quantisers that only the reference has do to this node's inputs
 
 
 class NodeInputs(NamedTuple):
@@ -140,6 +142,7 @@ class Measurements:
         self.rounding = coarsest(self.rounding, inputs.precision)
         # Rounding the reference's inputs to our steps would blame this node for it, so the reference takes ours.
         rerun = self._on_our_inputs(step) if inputs.precision == "int8" else None
+        quantised = tuple(self._quantised_inputs(step)) if inputs.precision == "int8" else ()
         for index, theirs in found.items():
             ours, is_output = values_of(self.model, index, outputs[index]), index in self.model.output_indices
             self._note_rounding(ours, theirs)
@@ -151,9 +154,18 @@ class Measurements:
             elif index in alone:
                 precision = inputs.precision if inputs.isolated else self._gathered
                 own = measure_values(values_of(self.model, index, alone[index]), theirs, precision)
-            self.rows.append(Measurement(step, index, total, own, inputs.isolated or rerun is not None))
+            self.rows.append(Measurement(step, index, total, own, inputs.isolated or rerun is not None, quantised))
             if is_output:
                 self.outputs[index] = total
+
+    def _quantised_inputs(self, step: Step) -> Iterator[Measured]:
+        for index, key in zip(step.visit.reads, step.reads):
+            if self.model.tensors[index].data is None:
+                with suppress(UsageError):
+                    ours = self.walk.timeline.value(key)
+                    made, read = self.reference.values(index, ours), self.reference.values(index, ours, step.visit.node)
+                    if read.step and not made.step and not quant_params_of(self.model, index, ours):
+                        yield measure_values(read, made, "int8")
 
     def _on_our_inputs(self, step: Step) -> dict[int, Values] | None:
         arrays = [self.walk.timeline.value(key) for key in step.reads]

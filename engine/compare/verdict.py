@@ -43,7 +43,7 @@ def judge(measured: Measurements, tolerance: Tolerance) -> Judgement:
     uncompared = [tensor.name for tensor in model.outputs if tensor.index not in outputs]
     uncompared += measured.reference.missing_outputs()
     outputs_differ = not all(judged.passes for judged in outputs.values())
-    owns = [row.own and tolerance.judge(row.own, own=row.isolated) for row in measured.rows]
+    owns = [_judge_own(row, tolerance) for row in measured.rows]
     totals = [tolerance.judge(row.total) for row in measured.rows]
     suspects = [place for place, own in enumerate(owns) if own and not own.passes]
     named = [place for place in suspects if measured.rows[place].step.visit.node.index == measured.reference.culprit]
@@ -72,6 +72,13 @@ def judge(measured: Measurements, tolerance: Tolerance) -> Judgement:
         verdict = "incomplete"
     inputs = {index: tolerance.judge(found, own=True) for index, found in measured.inputs.items()}
     return Judgement(verdict, rows, first, inputs, outputs, uncompared)
+
+
+def _judge_own(row: Measurement, tolerance: Tolerance) -> Judged | None:
+    for judged in (tolerance.judge(measured, own=True) for measured in row.quantised_inputs):
+        if judged.ruined:
+            return judged._replace(words=f"the reference quantises its input, and {judged}")
+    return row.own and tolerance.judge(row.own, own=row.isolated)
 
 
 def _is_grave(row: Measurement, own: Judged | None, tolerance: Tolerance) -> bool:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from engine.base.errors import UsageError
 from engine.files import limits
@@ -19,7 +19,7 @@ _CUT_CHARACTER = re.compile(rb"(?m)(?:(?<=[ -~])|(?<=[\xe0-\xef][\x80-\xbf]{2}))
 
 class File(NamedTuple):
     name: str
-    source: Any  # bytes, or a Path, which is read only after its size has passed the reader's limit
+    source: bytes | Path  # a path is read only after its size has passed the reader's limit
 
     def __repr__(self) -> str:
         return f"<File {self.name}>"

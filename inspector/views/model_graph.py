@@ -61,9 +61,8 @@ def error_heat(comparison: Comparison) -> Heat:
     """Each node's own error as a share of what would pass, so that layers of any scale can be compared."""
     values = {}
     for node, row in comparison.by_node.items():
-        judged = row.own or row.total
-        share = judged.difference.largest / judged.limit if judged.difference and judged.limit else 0.0
-        values[node] = min(share, 1.0) / 2 if judged.passes else 1.0
+        is_blamed = row.status == "diverges" or row is comparison.first_divergence
+        values[node] = 1.0 if is_blamed else min((row.own or row.total).share, 1.0) / 2
     return Heat(values, "own error", "none", "diverges", ends=(0.0, 1.0))
 
 

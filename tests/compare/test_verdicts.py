@@ -136,7 +136,7 @@ def test_a_mask_of_minus_infinity_is_harmless_and_a_later_fault_is_not():
 
 def test_a_tolerance_changes_without_the_reference():
     x = np.arange(1, 5, dtype="f4")
-    result = compare(engine.Debugger(negating((4,)), [x]), npz(out0=-1.01 * x))
+    result = engine.compare_with(negating((4,)), npz(in0=x, out0=-1.01 * x))
     assert (result.verdict, result.at(Tolerance(0.02)).verdict) == ("diverges", "agrees")
     assert result.table().largest_error.tolist() == pytest.approx([0.04], rel=1e-3)
     assert result.unmatched_table().empty and result.changes_table().empty
@@ -174,6 +174,25 @@ def test_only_the_node_that_loses_values_is_blamed(scales, blamed, words):
     result = compare(engine.Debugger(layers(True, **scales)), layers())
     assert [row.name for row in result.rows if row.status == "diverges"] == ([blamed] if blamed else [])
     assert words in result.summary
+
+
+def test_the_quantised_side_may_be_the_reference():
+    result = compare(engine.Debugger(layers()), layers(True, q=1 / 160))
+    assert result.blamed.name == "a" and "quantises its input" in result.summary
+    assert compare(engine.Debugger(layers()), layers(True)).verdict == "agrees"
+
+
+def test_exports_that_fuse_differently():
+    def export(fused, last):
+        net = engine.Builder("export")
+        x = net.input("x", (1, 8))
+        y = net.add("Activation", "gate", x, activation_type="SWISH" if fused else "SIGMOID")
+        return net.model(net.add(last, "last", y if fused else net.add("MulFusion", "product", x, y)))
+
+    assert {row.status for row in compare(engine.Debugger(export(True, "Sin")), export(False, "Sin")).rows} == {
+        "agrees"
+    }
+    assert compare(engine.Debugger(export(True, "Cos")), export(False, "Sin")).blamed.name == "last"
 
 
 def test_the_coarse_layer_is_the_one_to_keep_in_float():

@@ -103,7 +103,8 @@ class ArraysReference(Reference):
     @cached_property
     def _is_channels_first(self) -> bool:
         """Whether the shapes that have only one reading say so, which settles those that have two."""
-        ours = {spec.dims for spec in self._specs if spec and not spec.constant and spec.format == "NHWC"}
+        specs = (self._specs[index] for node in self._model.nodes if traits(node).layouts for index in node.outputs)
+        ours = {spec.dims for spec in specs if spec}
         shapes = [outline.shape for outline in self._outlines if len(outline.shape) == 4]
         return sum((shape_to(LAST, shape) in ours) - (shape in ours) for shape in shapes) > 0
 
@@ -181,7 +182,8 @@ class ArraysReference(Reference):
         if self._kind in ("npy", "npz") and len(shape) == 4 and channels_last and array.ndim > 2:
             moved, fits_as_it_is = array_to(LAST, array), without_ones(array.shape) == without_ones(shape)
             fits_moved = without_ones(moved.shape) == without_ones(shape)
-            if fits_moved and (not fits_as_it_is or (not is_output and self._is_channels_first)):
+            is_feature_map = not is_output and (maker is None or traits(maker).keeps_axes)
+            if fits_moved and (not fits_as_it_is or (is_feature_map and self._is_channels_first)):
                 self._transposed |= {self._model.tensors[index].name} if is_output else set()
                 return moved.reshape(shape)
         return shaped_like(array, shape)
