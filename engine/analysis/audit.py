@@ -10,7 +10,7 @@ from engine.execution.walk import Progress, Walk
 from engine.inference import int8
 from engine.inference.hazard_table import HAZARDS, Values, hazards_of
 from engine.inference.infer import check
-from engine.inference.precision import is_simulated
+from engine.inference.precision import has_int8_nodes
 from engine.inference.report import Report
 from engine.inference.schedule import Visit
 from engine.inference.stages import real_inputs
@@ -130,4 +130,4 @@ def simulation_words(model: Graph, report: Report) -> str:
             f"Int8 is simulated in floats at {counted(len(nodes), 'node')}: {names}. Each may be a step or two from a"
             " device, which later nodes can enlarge. Any other int8 node is exact to the bit."
         )
-    return "Every int8 node follows the runtime's integer arithmetic to the bit." if is_simulated(model) else ""
+    return "Every int8 node follows the runtime's integer arithmetic to the bit." if has_int8_nodes(model) else ""

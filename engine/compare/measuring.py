@@ -12,7 +12,7 @@ from engine.compare.references.base import Reference, Unmatched, stored_like, va
 from engine.compare.replay import Arrays, Replay, Substitute, outputs_with
 from engine.execution.timeline import Step
 from engine.execution.walk import Progress, Walk
-from engine.inference.precision import is_simulated, quant_params_of
+from engine.inference.precision import has_int8_nodes, quant_params_of
 from engine.ops import traits
 
 
@@ -46,7 +46,7 @@ class Measurements:
         self.outputs: dict[int, Measured] = {}
         self.unmatched: list[Unmatched] = []
         self.rounding: Precision = "float32"  # the coarsest that only one of the sides applies
-        self._in_int8 = reference.quantised or is_simulated(self.model)
+        self._in_int8 = reference.quantised or has_int8_nodes(self.model)
         self._mixed: set[int] = set()  # tensors that the reference lacks, and that nodes have computed since its last
         self._effects: dict[tuple[int, ...], list[Measured] | None] = {}
         for index in self.model.input_indices:

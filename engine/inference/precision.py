@@ -191,7 +191,7 @@ def real_values(model: Graph, index: int, array: np.ndarray) -> np.ndarray:
     return array.astype(FLOAT32) if array.dtype == FLOAT16 else array
 
 
-def is_simulated(model: Graph) -> bool:
+def has_int8_nodes(model: Graph) -> bool:
     """Whether a device computes any node in integers."""
     return any(
         node.quant_type == "QUANT_DYNAMIC" or traits(node).fits_scale or _any_quantised(model.tensors, node.outputs)

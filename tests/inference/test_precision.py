@@ -38,7 +38,7 @@ def test_scales_lie_along_the_output_channels(transposed):
     index, stored = model.tensor("w").index, weights.T if transposed else weights
     np.testing.assert_allclose(precision.real_values(model, index, stored), real.T if transposed else real, rtol=1e-6)
     np.testing.assert_array_equal(precision.quant_params_of(model, index).zero_points.ravel(), zeros)
-    assert not precision.is_simulated(model)
+    assert not precision.has_int8_nodes(model)
 
 
 def test_real_weights_are_one_read_only_object_from_run_to_run():
@@ -73,7 +73,7 @@ def test_int8_product_agrees_with_integer_arithmetic(bias_has_scales):
     (result,) = engine.run(model, [x])
     assert result.dtype == np.int8
     np.testing.assert_array_equal(result, np.clip(np.round(sums * 0.1 * scales / 0.37) + 11, -128, 127))
-    assert precision.is_simulated(model)
+    assert precision.has_int8_nodes(model)
 
 
 @pytest.mark.parametrize(("scale", "rule"), [(None, "quantisation-missing"), (0, "quantisation-scale")])

@@ -13,7 +13,7 @@ from engine.compare.references.pairing import Counterpart, Pairing, computed_inp
 from engine.compare.replay import Replay
 from engine.execution.debugger import Debugger
 from engine.execution.walk import Walk
-from engine.inference.precision import is_simulated, quant_params_of, real_values
+from engine.inference.precision import has_int8_nodes, quant_params_of, real_values
 from engine.ir.graph import Node, fits
 from engine.model.model import Model
 from engine.ops import traits
@@ -43,7 +43,7 @@ class ModelReference(Reference):
     reruns = by_definition = True
 
     def __init__(self, ours: Debugger, theirs: Debugger, name: str | None = None) -> None:
-        self.name, self.quantised = name or theirs.model.name, is_simulated(theirs.model)
+        self.name, self.quantised = name or theirs.model.name, has_int8_nodes(theirs.model)
         self.model = theirs.model
         self._ours, self.walk = Walk(ours.timeline), Walk(theirs.timeline)
         self._steps = {step.visit.node.index: step for step in self.walk.latest}

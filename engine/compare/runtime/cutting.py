@@ -20,7 +20,7 @@ from engine.compare.tolerance import Tolerance
 from engine.execution.debugger import Debugger
 from engine.execution.walk import Walk
 from engine.files.export import benchmark_zip, write_npz
-from engine.inference.precision import is_simulated
+from engine.inference.precision import has_int8_nodes
 from engine.ir.graph import Node
 from engine.model.model import Model
 from engine.saving.save import to_bytes
@@ -62,7 +62,7 @@ class Cutter:
     def __init__(self, debugger: Debugger, runtime: RealRuntime, tolerance: Tolerance) -> None:
         self._model, self._walk, self._specs = debugger.model, Walk(debugger.timeline), debugger.report.specs
         self._runtime, self._tolerance = runtime, tolerance
-        self._precision: Precision = "int8" if is_simulated(self._model) else "float32"
+        self._precision: Precision = "int8" if has_int8_nodes(self._model) else "float32"
 
     def trial(self, model: Model) -> Trial:
         inputs, expected = (self._values(ends) for ends in (model.input_indices, model.output_indices))
