@@ -42,7 +42,9 @@ def _agreement(measured: Measurements, judgement: Judgement) -> list[str]:
     if faulty:
         # An infinity that does no harm is a mask, which says less than the largest finite error.
         name, own = max(faulty, key=lambda pair: (bool(pair[1].error), pair[1].share))
-        sentences.append(f"On this input, the errors of {counted(len(faulty), 'node')} do no harm; at {name}, {own}.")
+        sentences.append(
+            f"On this input, no harm comes from the own error of {counted(len(faulty), 'node')}; at {name}, {own}."
+        )
     for index, judged in judgement.outputs.items():
         if top := judged.measured.top_class:
             output = measured.model.tensors[index].name

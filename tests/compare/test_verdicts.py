@@ -134,6 +134,17 @@ def test_a_mask_of_minus_infinity_is_harmless_and_a_later_fault_is_not():
         assert (result.blamed and result.blamed.name, result.rows[0].status) == (blamed, "harmless")
 
 
+def test_an_argmax_does_not_hide_a_fault_but_a_later_node_may_undo_one():
+    net = engine.Builder("net")
+    shifted = net.add("AddFusion", "up", net.input("x", (1, 6)), np.float32(1))
+    model = net.model(
+        net.add("ArgMaxFusion", "top", net.add("AddFusion", "down", shifted, np.float32(-1)), axis=1, top_k=1)
+    )
+    faulty = model.connect("up", 1, np.float32(2))
+    assert engine.compare_with(faulty, model).blamed.name == "up"
+    assert engine.compare_with(faulty.connect("down", 1, np.float32(-2)), model).verdict == "agrees"
+
+
 def test_a_tolerance_changes_without_the_reference():
     x = np.arange(1, 5, dtype="f4")
     result = engine.compare_with(negating((4,)), npz(in0=x, out0=-1.01 * x))

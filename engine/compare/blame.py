@@ -1,0 +1,98 @@
+"""Which node is to blame."""
+
+from bisect import bisect_left
+
+from engine.compare.measuring import Measurements
+from engine.compare.metrics import Measured
+from engine.compare.tolerance import Judged, Tolerance
+
+_TRACE = 0.1  # of the error that one node may make; two exact float32 runs of a whole network stay below 0.02
+_GROSS = 100  # times the error that one node may make: beyond any approximation of a function
+
+
+class Blame:
+    """Finds the first node at fault among the suspects, which are the rows whose own error does not pass."""
+
+    def __init__(self, measured: Measurements, tolerance: Tolerance, owns: list[Judged | None]) -> None:
+        self._measured, self._tolerance, self._owns = measured, tolerance, owns
+        self._suspects = {place: own for place, own in enumerate(owns) if own and not own.passes}
+        self._exact = tolerance.precision(measured.rounding) == "float32"  # both sides round alike
+        self._by_definition = self._exact and measured.reference.by_definition
+
+    def culprit(self, outputs_differ: bool) -> int | None:
+        rows, suspects = self._measured.rows, self._suspects
+        for place in suspects if outputs_differ else ():
+            if rows[place].step.visit.node.index == self._measured.reference.culprit:
+                return place
+        ruined = next((place for place, own in suspects.items() if own.ruined), None)
+        found = self._by_effect([place for place in suspects if ruined is None or place < ruined], outputs_differ)
+        if found is not None or ruined is not None:
+            return ruined if found is None else found
+        if not outputs_differ:
+            return next(filter(self._is_only_masked, suspects), None)
+        if self._exact:
+            return next(iter(suspects), None)
+        return max(suspects, key=lambda place: suspects[place].share, default=None)
+
+    def _differs(self, tensor: Measured) -> bool:
+        """Where both sides round alike, nothing but a fault moves a tensor, so even a little of that counts."""
+        if self._by_definition and self._tolerance.relative is None and not tensor.step:
+            return self._tolerance.judge(tensor, own=True).share > _TRACE
+        return not self._tolerance.judge(tensor, own=self._exact and bool(tensor.step)).passes
+
+    def _by_effect(self, suspects: list[int], outputs_differ: bool) -> int | None:
+        """The first whose error reaches the outputs."""
+        measured = self._measured
+        all_compared = len(measured.outputs) == len(set(measured.model.output_indices))
+        if not suspects or (
+            all_compared and not outputs_differ and not any(map(self._differs, measured.outputs.values()))
+        ):
+            return None
+        if self._exact:
+            carrying = self._carrying()
+            suspects = [
+                at for at in suspects if measured.rows[at].tensor in carrying or not self._is_gross(at)
+            ] or suspects
+
+        def reaches_outputs(count: int) -> bool:
+            effect = measured.effect(suspects[:count])
+            return effect is None or any(map(self._differs, effect))
+
+        if reaches_outputs(1):
+            return suspects[0]
+        if not reaches_outputs(len(suspects)):
+            return None
+        if self._by_definition:  # small faults add up, and the first of them is wanted
+            return suspects[0]
+        return suspects[bisect_left(range(1, len(suspects)), True, key=reaches_outputs)]
+
+    def _is_gross(self, place: int) -> bool:
+        return self._suspects[place].share > _GROSS
+
+    def _carrying(self) -> set[int]:
+        """The tensors from which a chain of differing ones leads to an output."""
+        measured = self._measured
+        healed = {row.tensor for row in measured.rows if not self._differs(row.total)}
+        carrying = set(measured.model.output_indices) - healed
+        for step in reversed(measured.walk.steps):
+            if not carrying.isdisjoint(step.visit.writes):
+                carrying.update(index for index in step.visit.reads if index not in healed)
+        return carrying
+
+    def _is_only_masked(self, place: int) -> bool:
+        """Whether a gross float32 error is hidden by chance, as by an ArgMax, and not undone by a later node.
+
+        Where both sides merely split the same work differently, a later node has an error of its own too.
+        """
+        rows, own = self._measured.rows, self._suspects[place]
+        row, consumers = rows[place], self._measured.model.consumers
+        if not (self._exact and own.error and self._is_gross(place) and row.isolated and row.tensor in consumers):
+            return False
+        if own.measured.whole or row.total.difference is None or self._tolerance.judge(row.total).passes:
+            return False
+        behind = {row.tensor}
+        for step in self._measured.walk.steps[row.step.number + 1 :]:
+            if not behind.isdisjoint(step.visit.reads):
+                behind.update(step.visit.writes)
+        later = (own for other, own in zip(rows[place + 1 :], self._owns[place + 1 :]) if other.tensor in behind)
+        return all(own is not None and own.passes for own in later)
