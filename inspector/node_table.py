@@ -5,7 +5,7 @@ from typing import Any
 from engine.analysis.costs import Costs
 from engine.base.limits import in_units
 from engine.inference.report import Report
-from inspector.wording import dtype_of, rounded, sizes
+from inspector.wording import dtype_of, duration, rounded, sizes
 
 COST_TITLES = {
     "parameters": "parameters",
@@ -18,7 +18,7 @@ COST_TITLES = {
 
 def cost_words(field: str, value: float) -> str:
     if field == "seconds":
-        return f"{value * 1e3:.3g} ms"
+        return duration(value)
     return in_units(value) if field.endswith("bytes") else rounded(value)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from engine.base.errors import Diagnostic, counted, phrase, some_of
 from engine.format.source import Blob
-from engine.ir.quantisation import QuantParams
+from engine.ir.quantisation import QuantParams, scale_words
 from engine.ir.spec import Spec
 from engine.model.cutting import Extract, SetOutputs
 from engine.model.draft import Ref
@@ -86,9 +86,17 @@ def rounded(count: float) -> str:
     return f"{count / 1000**power:.3g}{('', ' k', ' M', ' G', ' T')[power]}"
 
 
+def duration(seconds: float) -> str:
+    """Such as "85 µs", "4.77 s" or "2.5 min"."""
+    for unit, length, most in (("µs", 1e-6, 999.5), ("ms", 1e-3, 999.5), ("s", 1, 120)):
+        if seconds / length < most:
+            return f"{round(seconds / length, 2):.3g} {unit}"
+    return f"{seconds / 60:,.1f} min"
+
+
 def quant_params_words(quant_params: QuantParams) -> str:
     def span(values: np.ndarray) -> str:
-        low, high = f"{values.min():.4g}", f"{values.max():.4g}"
+        low, high = scale_words(values.min()), scale_words(values.max())
         return low if low == high else f"{low} to {high}"
 
     channels = f"{quant_params.scales.size} scales" if quant_params.scales.size > 1 else "scale"

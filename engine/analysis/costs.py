@@ -4,6 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 from engine.base.errors import Deferred
+from engine.execution.observed import observed
 from engine.execution.timeline import Timeline
 from engine.inference.infer import check
 from engine.inference.report import Report
@@ -34,8 +35,8 @@ class Costs(NamedTuple):
 
 
 def costs(model: Model, timeline: Timeline | None = None) -> Costs:
-    """For a debugger, `costs(debugger.sized, debugger.timeline)`."""
-    report = check(model)
+    """For a debugger, `costs(debugger.sized, debugger.timeline)`, which also knows what the run has decided."""
+    report = check(model) if timeline is None else observed(timeline)
     seconds = _seconds(timeline)
     live = _live_bytes(model, report)
     weights: dict[int, int] = {}

@@ -11,6 +11,7 @@ import numpy as np
 
 from engine.base import memory
 from engine.base.errors import ModelError, UsageError
+from engine.execution.effort import estimated_seconds
 from engine.execution.provenance import Provenance
 from engine.execution.running import Inputs, as_inputs, resolve_for
 from engine.execution.timeline import Feed, Lineage, Step, Timeline, digest
@@ -23,6 +24,7 @@ from engine.model.model import Model
 from engine.opdef.samples import Pattern, Sample
 from engine.sizing.assumed import at_assumed_sizes
 
+_MOST_STEPS_AHEAD = 5000  # finding steps takes time too
 _serials = itertools.count()
 
 
@@ -41,7 +43,7 @@ class Debugger:
         float16: bool = False,
     ) -> None:
         self.breakpoints: set[int] = set()  # node indices; a run stops just after them
-        self.cursor = 0
+        self._cursor = self._wanted_cursor = 0
         self.pattern = pattern
         self.seed = seed
         self._history = [model]
@@ -175,11 +177,21 @@ class Debugger:
                 feeds[tensor.index] = Feed(key, partial(memory.remember, key, make, self._lineage))
         if len(self._lineage.seconds) > 4 * len(sized.nodes) + 1000:
             self._lineage.seconds.clear()
+            self._lineage.shapes.clear()
         timeline = Timeline(sized, feeds, self._lineage, self._float16)
-        self.cursor = _steps_before_failure(timeline, self.cursor)
+        self._cursor = _steps_before_failure(timeline, self._wanted_cursor)
         self.timeline = timeline
 
     # The cursor
+
+    @property
+    def cursor(self) -> int:
+        """An edit that makes a node wrong holds it back before that node, until another edit mends the node."""
+        return self._cursor
+
+    @cursor.setter
+    def cursor(self, done: int) -> None:
+        self._cursor = self._wanted_cursor = done
 
     @property
     def done(self) -> Sequence[Step]:
@@ -286,6 +298,23 @@ class Debugger:
             step = next(s for s in reversed(self.timeline.steps[: step.number]) if s.visit.node is step.visit.node)
         inputs = [self.timeline.value(key) for key in step.reads]
         return resolve_for(self.sized, self.report, step.visit.node, inputs), inputs, self.timeline.results(step)
+
+    def quick_step(self, node: Key, seconds: float) -> Step | None:
+        """The node's next step, if its values are estimated to take no longer. Of a wrong node, those are its inputs.
+
+        With control flow there is none, since only a run tells how much comes before a node.
+        """
+        index = self.model.node(node).index
+        if len(self.model.subgraphs) > 1:
+            return None
+        ahead = itertools.islice(self.timeline.steps_from(self.cursor), _MOST_STEPS_AHEAD)
+        step = next((step for step in ahead if step.visit.node.index == index), None)
+        if step is None:
+            return None
+        nodes = self.report.nodes
+        needed = self.timeline.steps_needed(step.reads if nodes[index].status == "wrong" else step.writes)
+        spent = itertools.accumulate(estimated_seconds(self.sized, nodes[found.visit.node.index]) for found in needed)
+        return step if all(total <= seconds for total in spent) else None
 
     def provenance(self, node: Key) -> Provenance:
         resolved, inputs, outputs = self.values(node)

@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from engine.inference.stages import Resolved
     from engine.model.model import Model
 
+# Rough speeds of this engine on one core, for telling a quick computation from a slow one.
+_NODES_A_SECOND, _MULTIPLY_ADDS_A_SECOND, _CELLS_A_SECOND = 1e4, 1e10, 2e8
+
 
 class Effort:
     """What a run is known to need. The main graph is counted before the run, other nodes as they are reached."""
@@ -56,6 +59,14 @@ class Effort:
             raise _too_much(resolved.node, f"needs {self.multiply_adds:,} multiply-adds", limits.RUN_MULTIPLY_ADDS)
         if self.cells > limits.RUN_CELLS:
             raise _too_much(resolved.node, f"reads and writes {self.cells:,} cells", limits.RUN_CELLS)
+
+
+def estimated_seconds(model: Model, resolved: Resolved) -> float:
+    """Infinite for a node whose sizes are not known yet."""
+    if resolved.status != "fine":
+        return math.inf
+    multiply_adds, cells = _work(model, resolved)
+    return 1 / _NODES_A_SECOND + multiply_adds / _MULTIPLY_ADDS_A_SECOND + cells / _CELLS_A_SECOND
 
 
 def _work(model: Model, resolved: Resolved) -> tuple[int, int]:

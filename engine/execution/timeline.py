@@ -8,7 +8,7 @@ import itertools
 import threading
 import time
 import weakref
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from hashlib import blake2b
 from operator import attrgetter
 from typing import NamedTuple
@@ -21,6 +21,7 @@ from engine.base.traversal import post_order
 from engine.execution.effort import Effort, require_room
 from engine.execution.running import carry_out, constant_value, room_for
 from engine.inference.schedule import Visit, schedule
+from engine.ir.graph import Shape
 from engine.ir.liveness import dead_after
 from engine.model.model import Model
 from engine.ops import traits
@@ -54,6 +55,7 @@ class Lineage(memory.Owner):
     def __init__(self) -> None:
         self.serial = next(_serials)  # keeps its values apart from those of other models
         self.seconds: dict[Hashable, float] = {}  # what each step took, by the key of its first result
+        self.shapes: dict[Hashable, Shape] = {}  # of the results of deferred nodes, by key
 
 
 class Timeline:
@@ -64,6 +66,7 @@ class Timeline:
         self.float16 = float16
         self.steps: list[Step] = []
         self.seconds = lineage.seconds
+        self.shapes = lineage.shapes
         self._lineage = lineage
         self._given = {feed.key: feed.make for feed in feeds.values()}
         self._start = {index: feed.key for index, feed in feeds.items()}
@@ -166,6 +169,14 @@ class Timeline:
         kept = [array for array in map(memory.recall, step.writes) if array is not None]
         return kept if kept and len(kept) == len(step.writes) else list(self._compute(step).values())
 
+    def steps_needed(self, keys: Iterable[Hashable]) -> Iterator[Step]:
+        """The steps that would have to be carried out to have these values."""
+
+        def makers(wanted: Iterable[Hashable]) -> Iterator[Step]:
+            return (self._makers[key] for key in wanted if key in self._makers and memory.recall(key) is None)
+
+        return post_order(makers(keys), lambda step: makers(step.reads), key=attrgetter("number"))
+
     def _compute(self, goal: Step) -> dict[Hashable, np.ndarray]:
         """Carry out a step, and before it every step whose results it needs and that are not kept."""
         self._plan()
@@ -202,4 +213,7 @@ class Timeline:
         self._counted.add(step.number)
         if step.writes:
             self.seconds[step.writes[0]] = time.perf_counter() - start
+        resolved = self.report.nodes.get(step.visit.node.index)
+        if resolved and resolved.status == "deferred":
+            self.shapes.update(zip(step.writes, (array.shape for array in results)))
         return {key: memory.keep(key, array, self._lineage) for key, array in zip(step.writes, results)}

@@ -82,6 +82,11 @@ class Report:
         graph = self.tensors, self.specs, self.inferred, self._output_indices
         return Report(*graph, self._notes, self.looping, patterns, self.runtime)
 
+    def with_findings(self, specs: Sequence[Spec | None], inferred: dict[int, Resolved]) -> "Report":
+        """With more known of its tensors and nodes, such as the shapes that a run has decided."""
+        graph = self.tensors, specs, inferred, self._output_indices
+        return Report(*graph, self._notes, self.looping, self._patterns, self.runtime)
+
     @property
     def needs_fix(self) -> bool:
         """Whether there is an error, or a size that a resize has left stale."""

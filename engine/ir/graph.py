@@ -164,6 +164,7 @@ class Graph:
     output_indices: tuple[int, ...]
     source: Source | None = None  # None if it was built in memory
     version: str = ""
+    framework: str = ""  # that it was converted from, if the file says
     edited_from: Self | None = None
     declared: Mapping[int, Shape | None] = field(init=False, default_factory=dict)  # of inputs whose sizes are assumed
 

@@ -12,6 +12,12 @@ NARROW = "bBh"  # numpy's letters for int8, uint8 and int16
 _MOST_CORRECTION = 10  # the runtime takes a larger varCorr for a mistake
 
 
+def scale_words(scale: float) -> str:
+    """The shortest text that gives the same float32 again, since a rounded scale is another quantisation."""
+    with np.errstate(over="ignore"):
+        return str(np.float32(scale)).removesuffix(".0")
+
+
 class QuantParams(NamedTuple):
     """real = (q - zero_point) * scale + offset. Each is one number, or one per channel and shaped to broadcast."""
 

@@ -20,6 +20,9 @@ from engine.ir.graph import Node, Nodes, Subgraph, Tensor
 from engine.ir.order import topological_order
 from engine.model.model import Model
 
+# By `fmkType`. TensorFlow is 0, which a file that names no framework has too.
+_FRAMEWORKS = {1: "Caffe", 2: "ONNX", 3: "MindIR", 4: "TFLite"}
+
 
 def load(file: str | os.PathLike[str] | bytes | bytearray | memoryview | mmap.mmap, name: str | None = None) -> Model:
     """Open a model from a path, or from bytes with the `name` of their file. Weights are read when they are needed."""
@@ -49,6 +52,7 @@ def _assemble(reader: Reader, root: Table) -> Model:
 
     version = root.get("version", "")
     release = release_of(version)
+    framework = _FRAMEWORKS.get(root.get("fmkType", 0), "")
     nodes = tuple(with_old_defaults(_node(index, row), release) for index, row in enumerate(node_rows))
     made = _producers(reader, nodes)
     if max(set(made).union(*[node.inputs for node in nodes]), default=-1) >= len(tensor_rows):
@@ -89,7 +93,7 @@ def _assemble(reader: Reader, root: Table) -> Model:
         nodes = tuple(_with_unknown_tensor_fields(node, tensors, tensor_rows) for node in nodes)
     settle_channel_axes(tensors, nodes, release)
     name = Path(source.name).stem if source.given else root.get("name") or "model"
-    return Model(name, Nodes(nodes), tuple(tensors), tuple(subgraphs), inputs, outputs, source, version)
+    return Model(name, Nodes(nodes), tuple(tensors), tuple(subgraphs), inputs, outputs, source, version, framework)
 
 
 def _node(index: int, row: Table) -> Node:

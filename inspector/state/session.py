@@ -16,12 +16,14 @@ from engine.analysis.audit import simulated_nodes
 from engine.analysis.costs import Costs, costs
 from engine.base.errors import Diagnostic, ModelError, ModelFileError, UsageError
 from engine.execution.debugger import Debugger
+from engine.execution.observed import observed
 from engine.execution.timeline import Step
 from engine.files.file import File
 from engine.files.inputs import read_input
 from engine.files.labels import Labels, read_labels
 from engine.inference.report import Report
 from engine.ir.graph import Node
+from engine.model.edits import SetValue
 from engine.model.model import Model
 from engine.repair.fix import Fix
 from engine.repair.fixes import Search, search
@@ -133,9 +135,18 @@ class Session:
         return self.cached("simulated", lambda: simulated_nodes(self.debugger.sized, self.report))
 
     @property
+    def observed(self) -> Report:
+        """The report, with the shapes of deferred nodes that have run."""
+        timeline = self.debugger.timeline
+        progress = len(timeline.shapes), len(timeline.steps)
+        found = self.cached("observed", lambda: observed(timeline), (timeline.report, progress))
+        return found.on(self.runtime)
+
+    @property
     def costs(self) -> Costs:
         timeline = self.debugger.timeline
-        return self.cached("costs", lambda: costs(self.debugger.sized, timeline), len(timeline.seconds))
+        progress = len(timeline.seconds), len(timeline.steps)
+        return self.cached("costs", lambda: costs(self.debugger.sized, timeline), progress)
 
     @property
     def selected_node(self) -> Node | None:
@@ -185,13 +196,20 @@ class Session:
         self._mend_selection()
         if self.report is not before:
             self.before, self.asked, self.remark = before, None, ""
-        if self.report.errors and not before.errors:
+        if self.report.errors and not before.errors and not self._edited_selection():
             self.tab = "Diagnosis"
         if self.model is not model:
             self.store_edits(notify)
             for index in (given.keys() - self.debugger.given.keys()) & set(self.model.input_indices):
                 name = self.model.tensors[index].name
                 notify(f"Your values do not fit this shape of {name}: generated ones are used until you give others.")
+
+    def _edited_selection(self) -> bool:
+        """Whether the latest edit is one of the form on the screen, which should then stay under the user's hand."""
+        edit = self.model.edits[-1] if self.model.edits else None
+        if not isinstance(edit, SetValue):
+            return False
+        return self.selected == (edit.target if edit.on == "node" else io_box(edit.target))
 
     def store_edits(self, notify: Callable[[str], None]) -> None:
         try:

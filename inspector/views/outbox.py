@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import streamlit as st
 
+from engine.base.limits import in_units
 from inspector.components import APPLIED, mount
 from inspector.markup.controls import bar, button
 from inspector.state.dispatch import STOP, dispatch
@@ -16,8 +17,8 @@ from inspector.views.progress import QUIET_SECONDS
 
 def upload_limit() -> tuple[int, str]:
     """In bytes, and as a sentence."""
-    megabytes = st.get_option("server.maxUploadSize")
-    return megabytes * 2**20, f"This server takes uploads of up to {megabytes:,} MB."
+    most = st.get_option("server.maxUploadSize") * 2**20
+    return most, f"This server takes uploads of up to {in_units(most)}."
 
 
 def apply_events(space: Workspace) -> str:

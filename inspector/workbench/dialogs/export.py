@@ -4,7 +4,6 @@ from pathlib import PurePath
 
 import streamlit as st
 
-from engine.analysis.costs import costs
 from engine.base.errors import ModelError
 from engine.files.export import benchmark_zip, csv_bytes, edit_command, write_npz
 from inspector.findings import examine
@@ -35,7 +34,7 @@ def report(session: Session) -> Download:
 
 @action("export-nodes")
 def node_table(session: Session) -> Download:
-    columns = node_rows(session.report, costs(session.debugger.sized, session.debugger.timeline))
+    columns = node_rows(session.observed, session.costs)
     return Download.of(_named(session, "-nodes.csv"), csv_bytes(list(columns), zip(*columns.values())))
 
 

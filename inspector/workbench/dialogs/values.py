@@ -6,6 +6,7 @@ from engine.analysis.trouble import Scan, scan, trouble_in
 from engine.base.errors import ModelError, UsageError, counted
 from engine.files.export import npy_bytes
 from engine.inference.precision import quant_params_of, real_values
+from engine.ir.quantisation import scale_words
 from inspector.markup.controls import bar, button, segments, select, toggle
 from inspector.markup.tags import Html, joined, table, tag
 from inspector.state.actions import action, value_action
@@ -79,7 +80,7 @@ def _one_tensor(space: Workspace) -> None:
         zero_points = quant_params.zero_points.ravel().tolist()
         st.dataframe(
             {
-                "scale": quant_params.scales.ravel().tolist(),
+                "scale": list(map(scale_words, quant_params.scales.ravel())),
                 "zero point": zero_points * (quant_params.scales.size // len(zero_points)),
             },
             height=140,
