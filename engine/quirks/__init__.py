@@ -43,7 +43,8 @@ def patterns_in(
     model: Graph, nodes: Mapping[int, Inferred], range_of: Callable[[Spec], Interval]
 ) -> dict[int, tuple[Diagnostic, ...]]:
     """What nodes show in their graph, on any build."""
-    found, survey = {}, Survey(model, nodes, range_of)
+    found = {}
+    survey = Survey(model, nodes, range_of)
     for index, inferred in nodes.items():
         op = inferred.op
         if op and op.kind in _PATTERN_KINDS and inferred.status != "wrong":

@@ -11,7 +11,8 @@ from engine.quirks.table import SCHEDULER, Pattern, Quirk, always
 
 def _reaches_a_switch(survey: Survey) -> bool:
     model = survey.model
-    reached, unseen = [0], set(range(1, len(model.subgraphs)))
+    reached = [0]
+    unseen = set(range(1, len(model.subgraphs)))
     for number in reached:
         for node in (model.nodes[index] for index in model.subgraphs[number].nodes):
             if node.kind in ("Switch", "SwitchLayer"):
@@ -23,13 +24,16 @@ def _reaches_a_switch(survey: Survey) -> bool:
 
 
 def _names_own_subgraph(s: GraphSite[PartialFusion]) -> bool:
-    number, subgraphs = s.op.sub_graph_index, s.model.subgraphs
+    number = s.op.sub_graph_index
+    subgraphs = s.model.subgraphs
     return 0 < number < len(subgraphs) and s.op.node.index in subgraphs[number].nodes
 
 
 def _origin(s: AnyGraphSite) -> tuple[Node | None, int]:
     """The node that starts a list, with no call in between, and the number of writes since."""
-    tensor, nodes, makers = s.x.tensor, s.model.nodes, s.model.producers
+    tensor = s.x.tensor
+    nodes = s.model.nodes
+    makers = s.model.producers
     for writes in range(len(nodes)):
         node = nodes[makers[tensor]] if tensor in makers else None
         if node is None or node.kind != "TensorListSetItem":
@@ -57,7 +61,8 @@ def _stacks_open_shape(s: GraphSite[TensorListStack]) -> bool:
 
 
 def _writes_other_shape(s: AnyGraphSite) -> bool:
-    known, shape = Items.of(s.x), s.op.inputs[1].shape
+    known = Items.of(s.x)
+    shape = s.op.inputs[1].shape
     if known and known.shape == shape:
         return False
     declared = _declared(s, "TensorListReserve", "TensorListFromTensor")

@@ -36,7 +36,8 @@ def _has_tap_outside_every_window(s: Site[Conv2DFusion]) -> bool:
     op = s.op
     if op.group == 1 or not _depthwise(s) or max(op.pad_list[2:]) <= min(s.x.shape[2], s.y.shape[2]):
         return False
-    stride, left = op.stride[1], op.pad_list[2]
+    stride = op.stride[1]
+    left = op.pad_list[2]
     for tap in range(0, extent_of(op.kernel_size[1], op.dilation[1]), op.dilation[1]):
         start = max(0, int((left - tap + stride - 1) / stride))  # C's division rounds towards zero
         end = min(s.y.shape[2], int((s.x.shape[2] + left - tap + stride - 1) / stride))

@@ -32,7 +32,8 @@ def _leaves_slots(s: AnySite) -> bool:
 
 def _misreads_updates(s: AnySite) -> bool:
     """The runtime compares sizes at equal positions, although the updates may have more or fewer leading axes."""
-    depth, updates = s.x.shape[-1], s.op.inputs[1]
+    depth = s.x.shape[-1]
+    updates = s.op.inputs[1]
     return updates.shape[depth:] != s.y.shape[depth : updates.rank]
 
 

@@ -28,7 +28,7 @@ from engine.quirks.site import AnySite, Site
 from engine.quirks.table import REFUSES, SCHEDULER, VALID, Op, Operators, Options, Quirk, always, named
 
 _ALIKE = "Give both inputs the output's shape"
-_SAME_GRID = "Give the output the input's scale and zero point"
+_SAME_SCALE = "Give the output the input's scale and zero point"
 _MAIN_KERNELS = """Activation AddFusion AvgPoolFusion Conv2DFusion FullConnection MatMulFusion MaxPoolFusion MulFusion
     Softmax"""
 _NO_KERNEL = """AddN Affine BroadcastTo Clip CropAndResize CumSum Elu EmbeddingLookupFusion Erf ExpFusion Fill Flatten
@@ -63,27 +63,27 @@ def _is_quantised(s: AnySite) -> bool:
 
 def _mixes_types(s: AnySite) -> bool:
     """Integer weights beside a float input are no mixture: they are decoded on loading."""
-    a, b = s.inputs[0], s.inputs[:2][-1]
+    a, b = s.inputs[0], s.inputs[min(1, len(s.inputs) - 1)]
     return {a.dtype.char, b.dtype.char} == {"b", "f"} and not (a if a.dtype.char == "b" else b).constant
 
 
-def _grid(s: AnySite, spec: Spec) -> tuple[float, int]:
+def _scale_of(s: AnySite, spec: Spec) -> tuple[float, int]:
     rows = s.tensors[spec.tensor].quantisation
     return (rows[0].get("scale", 1.0), rows[0].get("zeroPoint", 0)) if rows else (1.0, 0)
 
 
-def _regrids(s: AnySite) -> bool:
-    (scale, zero_point), (new_scale, new_zero_point) = _grid(s, s.x), _grid(s, s.y)
+def _changes_scale(s: AnySite) -> bool:
+    (scale, zero_point), (new_scale, new_zero_point) = _scale_of(s, s.x), _scale_of(s, s.y)
     return zero_point != new_zero_point or abs(scale - new_scale) > 2**-23
 
 
-def _ends_on(s: AnySite, scale: float, zero_point: int) -> bool:
-    own_scale, own_zero_point = _grid(s, s.y)
+def _has_output_scale(s: AnySite, scale: float, zero_point: int) -> bool:
+    own_scale, own_zero_point = _scale_of(s, s.y)
     return abs(own_scale / scale - 1) < 0.005 and abs(own_zero_point - zero_point) < 2
 
 
 def _refines(s: AnySite) -> bool:
-    return _grid(s, s.y)[0] < 0.99 * _grid(s, s.x)[0]
+    return _scale_of(s, s.y)[0] < 0.99 * _scale_of(s, s.x)[0]
 
 
 def _activation(s: AnySite) -> str:
@@ -140,17 +140,17 @@ QUIRKS = [
         "gets int8 data", "has no int8 kernel for this activation", source="int8/activation_int8.cc",
     ),
     _row(
-        Softmax, "fixed-output", lambda s: not _ends_on(s, 1 / 256, -128),
+        Softmax, "fixed-output", lambda s: not _has_output_scale(s, 1 / 256, -128),
         "has an int8 output whose scale and zero point are not 1/256 and -128", "uses those anyway",
         "the output's own apply", "Give the output those", source="nnacl_c/int8/softmax_int8.c",
     ),
     _row(
-        L2NormalizeFusion, "fixed-output", lambda s: not _ends_on(s, 1 / 128, 0),
+        L2NormalizeFusion, "fixed-output", lambda s: not _has_output_scale(s, 1 / 128, 0),
         "has an int8 output whose scale and zero point are not 1/128 and 0", "uses those anyway",
         "the output's own apply", "Give the output those", source="nnacl_c/int8/l2_norm_int8.c",
     ),
     _row(
-        (Tril, Triu), "zero-bytes", lambda s: _grid(s, s.y)[1],
+        (Tril, Triu), "zero-bytes", lambda s: _scale_of(s, s.y)[1],
         "has an int8 output whose zero point is not 0", "fills with the byte 0", "it fills with the zero point",
         source="nnacl_c/fp32/triu_tril_fp32.c",
     ),
@@ -173,7 +173,7 @@ QUIRKS = [
         "has a fused activation in int8", "ignores it", "it is applied", "Put an Activation node after it",
     ),
     _row(
-        Activation, "leaky-zero-point", lambda s: _activation(s) == "LEAKY_RELU" and _grid(s, s.x)[1],
+        Activation, "leaky-zero-point", lambda s: _activation(s) == "LEAKY_RELU" and _scale_of(s, s.x)[1],
         "is an int8 LEAKY_RELU whose input's zero point is not 0", "applies the slope before it removes the zero point",
         "the slope applies to real values", "Quantise its input symmetrically",
     ),
@@ -193,13 +193,14 @@ QUIRKS = [
         "Pad with a PadFusion before it",
     ),
     _row(
-        named("SpaceToBatch SpaceToBatchND Transpose StridedSlice Unsqueeze ExpandDims"), "copies-bytes", _regrids,
+        named("SpaceToBatch SpaceToBatchND Transpose StridedSlice Unsqueeze ExpandDims"), "copies-bytes",
+        _changes_scale,
         "has another scale or zero point on its output than on its input", "copies the bytes unchanged",
-        "the values are quantised again", _SAME_GRID,
+        "the values are quantised again", _SAME_SCALE,
     ),
     _row(
-        PadFusion, "pad-scale", _regrids,
-        "has another scale or zero point on its output than on its input", way_round=_SAME_GRID,
+        PadFusion, "pad-scale", _changes_scale,
+        "has another scale or zero point on its output than on its input", way_round=_SAME_SCALE,
     ),
     _row(
         PadFusion, "pad-rank",
@@ -238,7 +239,7 @@ QUIRKS = [
         lambda s: _refines(s) and (s.op.kind == "AvgPoolFusion" or _activation(s) in ("RELU", "RELU6")),
         "has finer int8 steps on its output than on its input",
         "can be off by several steps, and wrap round at the ends of the range", "each value goes to the nearest step",
-        _SAME_GRID, severity="info", source="nnacl_c/int8/pooling_int8.c",
+        _SAME_SCALE, severity="info", source="nnacl_c/int8/pooling_int8.c",
     ),
     _row(
         Conv2dTransposeFusion, "transposed-convolution", always,

@@ -9,7 +9,8 @@ from engine.quirks.site import AnyGraphSite, GraphSite, Survey
 from engine.quirks.table import Pattern
 
 _PASSES = "src/litert/runtime_pass.cc"
-_TO_NCHW, _TO_NHWC = (0, 3, 1, 2), (0, 2, 3, 1)
+_TO_NCHW = (0, 3, 1, 2)
+_TO_NHWC = (0, 2, 3, 1)
 
 
 def _behind_a_real_transpose(survey: Survey) -> set[int]:
@@ -40,7 +41,8 @@ def _plain_convolution_before(s: AnyGraphSite) -> GraphSite[Conv2DFusion] | None
 
 def _loses_its_transposes(s: GraphSite[InstanceNorm]) -> bool:
     """The pass takes the two Transposes for changes of layout, and their result for each reader's first input."""
-    there, back = s.maker(s.x, Transpose), s.only_reader(s.y, Transpose)
+    there = s.maker(s.x, Transpose)
+    back = s.only_reader(s.y, Transpose)
     if not (there and back and s.has_one_reader(s.x) and _plain_convolution_before(there)):
         return False
     readers = (s.model.nodes[index] for index in s.readers(back.y))

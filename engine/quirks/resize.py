@@ -21,7 +21,8 @@ def _rounds_astray(s: Site[Resize]) -> bool:
     mode = s.op.coordinate_transform_mode
     if s.op.method != "NEAREST" or _other_rounding(s):
         return False
-    corners, half = int(mode == "ALIGN_CORNERS"), np.float32(mode == "HALF_PIXEL") / 2
+    corners = int(mode == "ALIGN_CORNERS")
+    half = np.float32(mode == "HALF_PIXEL") / 2
     for axis, new in ((1, s.op.new_height), (2, s.op.new_width)):
         old = s.x.shape[axis]
         if old > 1 and 1 < new <= _LONGEST_SIDE:

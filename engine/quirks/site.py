@@ -99,7 +99,8 @@ class GraphSite(Site[Op]):
     def __init__(self, op: Op, survey: Survey) -> None:
         found = survey.nodes[op.node.index]
         super().__init__(op, found.inputs, found.outputs, survey.model.tensors)
-        self.model, self.survey = survey.model, survey
+        self.model = survey.model
+        self.survey = survey
 
     @property
     def loads_unsized(self) -> bool:

@@ -45,7 +45,11 @@ class Quirk:
     ) -> None:
         self.operators: Operators[Operator] = operators
         self.applies: Callable[[Any], object] = applies
-        self.rule, self.when, self.runtime, self.definition, self.way_round = rule, when, runtime, definition, way_round
+        self.rule = rule
+        self.when = when
+        self.runtime = runtime
+        self.definition = definition
+        self.way_round = way_round
         self.builds = options.get("on", BUILDS)
         self.source = options.get("source", "")
         self.dtypes = frozenset(map(np.dtype, options.get("dtypes", "").split()))

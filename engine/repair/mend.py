@@ -22,7 +22,8 @@ class Mended(NamedTuple):
 
 def mend(model: Model, runtime: str | None = None) -> Mended:
     """Apply the fixes, and then the workarounds, that have no doubts. None of the model's own edits is taken back."""
-    asked, made = model.edits, []
+    asked = model.edits
+    made = []
     for _ in range(_ROUNDS):
         fixes = [fix for fix in search(at_assumed_sizes(model)).fixes if all(edit in fix.model.edits for edit in asked)]
         sure = next((fix for fix in fixes if not fix.doubts), None)

@@ -26,7 +26,8 @@ def work_round_nodes(session: Session, nodes: list[int]) -> None:
     """A rewrite with doubts waits for a second press, beside them."""
     from engine.repair.workaround.search import work_round
 
-    model, runtime = session.debugger.sized, session.runtime
+    model = session.debugger.sized
+    runtime = session.runtime
     fix = work_round(model, runtime, set(nodes), vouched=True).fix
     if fix:
         session.debugger.adopt(session.model.apply(fix.edits))

@@ -2,20 +2,13 @@ from playwright.sync_api import expect
 
 import engine
 from tests import exports
-from tests.browser.driver import choose, downloaded, open_workbench, part, press, settle, upload
-
-
-def open_export(page, name):
-    press(page, "open_model")
-    upload(page, name, exports.content(name))
-    expect(part(page, "title")).to_contain_text(name)
-    settle(page)
-    part(page, "title").get_by_role("status").click()
+from tests.browser.driver import choose, downloaded, part, press
+from tests.browser.test_surgery import open_upload
 
 
 def test_warnings_follow_the_chosen_build_and_apply_rewrites_the_graph(page):
-    open_workbench(page)
-    open_export(page, "style.ms")
+    open_upload(page, "style.ms", exports.content("style.ms"))
+    part(page, "title").get_by_role("status").click()
     title, insight = part(page, "title"), part(page, "insight")
     warning = insight.locator(".note.warning", has_text="as nn.GroupNorm exports")
     expect(warning).to_contain_text("2.0-x86, 2.7-arm64-float16")
@@ -37,12 +30,8 @@ def test_warnings_follow_the_chosen_build_and_apply_rewrites_the_graph(page):
 def test_a_rewrite_with_doubts_takes_a_second_press(page):
     net = engine.Builder("wide")
     model = net.model(net.add("AddFusion", "sum", net.input("a", (3,), "int64"), net.input("b", (3,), "int64")))
-    open_workbench(page)
-    press(page, "open_model")
-    upload(page, "wide.ms", engine.to_bytes(model))
+    open_upload(page, "wide.ms", engine.to_bytes(model))
     title, insight = part(page, "title"), part(page, "insight")
-    expect(title).to_contain_text("wide.ms")
-    settle(page)
     insight.get_by_role("button", name="Apply").click()
     expect(insight).to_contain_text("only for small integers")
     expect(title).to_contain_text("1 warning")

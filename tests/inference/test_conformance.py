@@ -1,10 +1,13 @@
+import zipfile
+
 import numpy as np
 import pytest
 
 import engine
 from tests.recorded import DATA, PUBLIC, assert_conforms, groups
 
-ARCHIVES = sorted(path.name for path in DATA.glob("*.zip") if path.stem not in ("mysteries", "exports"))
+# Archives of other kinds have one cases.json, at their root.
+ARCHIVES = sorted(path.name for path in DATA.glob("*.zip") if not zipfile.Path(path, "cases.json").exists())
 CASES = [case for archive in ARCHIVES for cases in groups(archive).values() for case in cases]
 
 

@@ -79,6 +79,11 @@ def test_a_pattern_of_several_nodes_is_broken_up(case):
     assert_vouched(engine.load(engine.to_bytes(case[0])), case[1], None)
 
 
+@pytest.mark.parametrize("name, settings", [("HSIGMOID", {"alpha": 0.2, "beta": 0.5}), ("CELU", {"alpha": 2.0})])
+def test_an_activation_of_a_later_release_is_spelt_out(name, settings):
+    assert_vouched(*corners.changed("Activation", activation_type=name, **settings), None)
+
+
 def enlarging(height):
     net = engine.Builder("enlarging")
     x = net.input("x", (1, height, 4, 2))

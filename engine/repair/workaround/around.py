@@ -37,7 +37,8 @@ _SOFTMAXES: Operators[Softmax | LogSoftmax] = (Softmax, LogSoftmax)
 def _unfused(s: Site[Activated]) -> Step | None:
     if s.op.activation_type == "NO_ACTIVATION" or _is_quantised(s, s.y):
         return None  # between the two nodes, an int8 result would have no scale of its own
-    bare, name = again(s, activation_type="NO_ACTIVATION"), s.op.activation_type
+    bare = again(s, activation_type="NO_ACTIVATION")
+    name = s.op.activation_type
     return softplus(bare) if name == "SOFTPLUS" else activate(bare, name)
 
 

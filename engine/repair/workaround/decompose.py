@@ -72,6 +72,8 @@ _ACTIVATIONS: dict[str, Callable[[Activation, Spec], Step]] = {
     "SELU": lambda op, x: multiply(activate(x, "ELU", alpha=SELU_ALPHA), SELU_SCALE),
     "THRESHOLDRELU": lambda op, x: step("Where", step("LessEqual", x, float(op.alpha)), 0.0, x),
     "FAST_GELU": lambda op, x: multiply(x, activate(multiply(x, 1.702), "SIGMOID")),
+    "HSIGMOID": lambda op, x: step("Clip", add(multiply(x, float(op.alpha)), float(op.beta)), min=0.0, max=1.0),
+    "CELU": lambda op, x: multiply(activate(step("DivFusion", x, float(op.alpha)), "ELU", alpha=1.0), float(op.alpha)),
     "SOFTPLUS": lambda op, x: softplus(x),
 }
 
@@ -95,7 +97,8 @@ def _prelu(s: Site[PReLUFusion]) -> Step:
 
 @_decomposes(GLU)
 def _glu(s: Site[GLU]) -> Step:
-    axis, half = s.op.axis, s.y.shape[s.op.axis]
+    axis = s.op.axis
+    half = s.y.shape[s.op.axis]
     return multiply(cut(s.x, s.x.rank, axis, 0, half), activate(cut(s.x, s.x.rank, axis, half, half), "SIGMOID"))
 
 
@@ -186,7 +189,8 @@ def _standardised(x: Value, axes: tuple[int, ...], epsilon: float) -> Step:
 
 
 def _scaled_per_channel(s: Site[PerChannel], x: Value, gamma: Spec, beta: Spec) -> Step:
-    axis, rank = s.op.channel_axis, s.x.rank
+    axis = s.op.channel_axis
+    rank = s.x.rank
     return add(multiply(x, along(gamma, axis, rank)), along(beta, axis, rank))
 
 

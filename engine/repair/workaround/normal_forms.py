@@ -64,8 +64,8 @@ def _listed_pool_pads(s: Site[AvgPoolFusion | MaxPoolFusion]) -> Step:
 
 
 @REWRITES.of(ArgExtreme, _NORMALISE)
-def _indices_first(s: Site[ArgExtreme]) -> Step | None:
-    return again(s, out_max_value=False) if len(s.outputs) == 2 else None
+def _stated_outputs(s: Site[ArgExtreme]) -> Step:
+    return again(s, top_k=s.op.top_k, out_max_value=s.op.out_max_value and len(s.outputs) == 1)
 
 
 @REWRITES.of(Clip, _NORMALISE)

@@ -45,7 +45,8 @@ def _alone(model: Model, nodes: Sequence[Node], fed: Sequence[Spec]) -> Model:
     tensors = list(model.tensors)
     for spec in fed:
         tensors[spec.tensor] = tensors[spec.tensor]._replace(shape=spec.dims, dtype=spec.dtype, format=spec.format)
-    inputs, outputs = tuple(spec.tensor for spec in fed), nodes[-1].outputs
+    inputs = tuple(spec.tensor for spec in fed)
+    outputs = nodes[-1].outputs
     main = Subgraph(model.name, inputs, outputs, tuple(range(len(nodes))))
     numbered = Nodes(node._replace(index=place) for place, node in enumerate(nodes))
     return Model(model.name, numbered, tuple(tensors), (main,), inputs, outputs)

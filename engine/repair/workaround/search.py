@@ -170,7 +170,8 @@ class _Search:
         return Attempt((new, *others), (*start.edits, *edits), frozenset(doubts - {"same"}))
 
     def _finding(self, old: Model, new: Model, index: int) -> str:
-        before, report = self.report(old).nodes[index], self.report(new, old)
+        before = self.report(old).nodes[index]
+        report = self.report(new, old)
         if report.errors:
             return "differs"
         for was, now in zip(before.outputs, report.nodes[index].outputs):

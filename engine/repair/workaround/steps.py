@@ -60,7 +60,8 @@ def data(s: AnySite) -> list[Spec]:
 
 def again(s: AnySite, *first: Value, **changes: Any) -> Step:
     """The same operator, with other values as its first data inputs and with some parameters changed."""
-    op, inputs = s.op, list[Value](s.inputs)
+    op = s.op
+    inputs = list[Value](s.inputs)
     for position, value in zip(op.positions, first):
         inputs[position] = value
     held = op.operand_positions(len(inputs))
@@ -89,7 +90,8 @@ def edits_for(model: Model, node: Node, last: Step) -> list[Edit]:
 
     edits: list[Edit] = []
     for new in post_order([last], lambda new: [value for value in new.inputs if isinstance(value, Step)]):
-        inputs, parameters = tuple(map(operand, new.inputs)), plain_parameters(new.parameters)
+        inputs = tuple(map(operand, new.inputs))
+        parameters = plain_parameters(new.parameters)
         if new is last:
             edits.append(Replace(*Ref.to(node), new.kind, inputs, parameters))
         else:
@@ -100,6 +102,7 @@ def edits_for(model: Model, node: Node, last: Step) -> list[Edit]:
 
 
 def _fresh_names(model: Model, stem: str) -> Iterator[str]:
-    nodes, tensors = model.wiring.nodes_named, model.wiring.tensors_named
+    nodes = model.wiring.nodes_named
+    tensors = model.wiring.tensors_named
     names = (f"{stem}_{number}" for number in count(1))
     return (name for name in names if name not in nodes and f"{name}:0" not in tensors)

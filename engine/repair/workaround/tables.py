@@ -54,7 +54,8 @@ def _gathered(s: AnySite) -> Step | None:
     if not op.moves or not _fits_a_table(s):
         return None
     sources: list[Value] = []
-    arrays, total = [], 0
+    arrays = []
+    total = 0
     for place, spec in enumerate(op.inputs):
         if op.signature.name(place) in op.moves:
             arrays.append(np.arange(total, total + spec.size, dtype="float64").reshape(spec.shape) + _FIRST_CELL)
