@@ -1,6 +1,6 @@
 """The float16 switch, and what the audit of a run found."""
 
-from engine.analysis.audit import Audit, audit
+from engine.analysis.audit import Audit, audit, simulation_words
 from engine.base.errors import UsageError
 from engine.execution.walk import Progress
 from engine.repair.fix import Fix
@@ -65,10 +65,11 @@ def float16_controls(session: Session) -> Html:
 def audit_markup(session: Session, progress: Progress) -> Html:
     found = _audit(session, progress)
     harmful = found.overflows and found.overflows.first_harmful
+    sentences = *found.reassurances, simulation_words(found.model, found.report)
     return joined(
         remarks(found.findings),
         harmful and _cure_markup(_cure(session)),
-        (tag("p.muted", sentence) for sentence in found.reassurances),
+        (tag("p.muted", sentence) for sentence in sentences if sentence),
     )
 
 
