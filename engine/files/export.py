@@ -2,7 +2,6 @@
 
 import io
 import re
-import shlex
 from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 from typing import IO, Any
@@ -10,6 +9,7 @@ from typing import IO, Any
 import numpy as np
 
 from engine.base.errors import UsageError
+from engine.base.shell import command_line
 from engine.files.benchmark import expected_text, input_bytes
 from engine.files.typed import format_shape
 from engine.model.model import Model
@@ -79,15 +79,17 @@ def benchmark_zip(
             packed.writestr(name, input_bytes(array))
         packed.writestr("expected.out", expected_text(zip((tensor.name for tensor in model.outputs), outputs)))
         if any(array.dtype == np.int64 for array in outputs):
-            text = f"# benchmark refuses to compare int64 outputs, so expected.out is left out.\n{shlex.join(command)}"
+            text = (
+                f"# benchmark refuses to compare int64 outputs, so expected.out is left out.\n{command_line(command)}"
+            )
         else:
-            text = shlex.join([*command, "--benchmarkDataFile=expected.out"])
+            text = command_line([*command, "--benchmarkDataFile=expected.out"])
         packed.writestr("command.txt", f"{text}\n")
     return out.getvalue()
 
 
 def edit_command(model: Model, path: str | PurePath, edits_file: str = "edits.json") -> str:
-    """The command, quoted for a POSIX shell, that saves the file at `path` with the model's edits.
+    """The command that saves the file at `path` with the model's edits.
 
     If they are too many to spell out, it names the file that is to hold their list.
     """
@@ -101,4 +103,4 @@ def edit_command(model: Model, path: str | PurePath, edits_file: str = "edits.js
             break
     names = (str(source), str(source.parent / f"{source.stem}-edited.ms"))
     first, last = (f"./{name}" if name.startswith("-") else name for name in names)
-    return shlex.join(["sporescope", "edit", first, *arguments, "-o", last])
+    return command_line(["sporescope", "edit", first, *arguments, "-o", last])

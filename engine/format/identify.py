@@ -1,11 +1,11 @@
 """Says what a file is when it is not an MSL2 model. It goes by content, since names can mislead."""
 
 import re
-import shlex
 from pathlib import Path, PurePath
 
 from engine.base import limits
 from engine.base.errors import ModelFileError
+from engine.base.shell import quote
 from engine.format.schema import IDENTIFIER
 from engine.format.source import Source
 
@@ -92,8 +92,8 @@ def _conversion(source: Source, framework: str, weights: bool) -> str:
     suffix = PurePath(given).suffix
     stem = given.removesuffix(suffix)
     wanted = ".caffemodel" if weights else _SUFFIXES[framework]
-    flags = [f"--fmk={framework}", f"--modelFile={shlex.quote(stem + _SUFFIXES[framework])}"]
+    flags = [f"--fmk={framework}", f"--modelFile={quote(stem + _SUFFIXES[framework])}"]
     if framework == "CAFFE":
-        flags.append(f"--weightFile={shlex.quote(stem + '.caffemodel')}")
+        flags.append(f"--weightFile={quote(stem + '.caffemodel')}")
     renaming = "" if suffix == wanted else f"name it {stem + wanted} and "
-    return f"{renaming}convert it with `converter_lite {' '.join(flags)} --outputFile={shlex.quote(stem)}`"
+    return f"{renaming}convert it with `converter_lite {' '.join(flags)} --outputFile={quote(stem)}`"

@@ -1,12 +1,12 @@
 """`sporescope check`"""
 
-import shlex
 import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from engine.base.errors import Diagnostic, counted, some_of
+from engine.base.shell import command_line
 from engine.inference.report import grouped
 from engine.quirks.builds import BUILDS
 from engine.sizing.assumed import at_assumed_sizes
@@ -131,7 +131,7 @@ def print_findings(out: Terminal, findings: Findings) -> None:
                 out.line("  ", ("warning", "doubt"), f": {doubt}")
             if not fix.doubts:
                 out.line("  ", ("fine", NO_DOUBTS))
-            out.line("  ", ("strong", shlex.join(fix_arguments(findings.model, fix))))
+            out.line("  ", ("strong", command_line(fix_arguments(findings.model, fix))))
         for sentence in search_words(search):
             out.line(("info", "note"), f": {sentence}")
 

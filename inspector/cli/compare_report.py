@@ -1,11 +1,11 @@
 """Prints a comparison: the verdict first, then its cause, then the figures."""
 
-import shlex
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from engine.base.errors import counted, some_of
+from engine.base.shell import command_line
 from engine.compare.causes import Cause
 from engine.compare.compare import Comparison
 from engine.compare.sensitivity import Sensitivity
@@ -62,7 +62,7 @@ def _print_source(out: Terminal, comparison: Comparison) -> None:
             out.line(("info", "fix"), ": no edit was found that makes the two agree.")
     if comparison.mend:
         out.line(("fine", "fix"), f": {mend_sentence(comparison)}")
-        out.line(f"  {shlex.join(edit_arguments(comparison.debugger.model, comparison.mend.edits))}")
+        out.line(f"  {command_line(edit_arguments(comparison.debugger.model, comparison.mend.edits))}")
 
 
 def _print_ranking(out: Terminal, ranking: Sensitivity, most: int | None) -> None:

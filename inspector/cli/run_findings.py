@@ -1,9 +1,8 @@
 """What `sporescope run` says of the values that it met."""
 
-import shlex
-
 from engine.analysis.audit import Audit, simulation_words
 from engine.base.errors import some_of
+from engine.base.shell import command_line
 from engine.execution.running import Inputs
 from engine.inference.report import grouped
 from inspector.cli.terminal import Terminal
@@ -36,7 +35,7 @@ def _print_cure(out: Terminal, audit: Audit, inputs: Inputs) -> None:
     out.line(("faint", f"  because {'; '.join(fix.evidence)}"))
     for doubt in fix.doubts:
         out.line("  ", ("warning", "doubt"), f": {doubt}")
-    arguments = shlex.join(edit_arguments(audit.model, fix.edits))
+    arguments = command_line(edit_arguments(audit.model, fix.edits))
     if len(arguments) > _LONGEST_ARGUMENTS:
         out.line("  It is too long for a command line: apply it on the page, or with engine.float16_cure.")
     else:

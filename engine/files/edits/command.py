@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from engine.base.errors import UsageError
+from engine.base.shell import is_portable
 from engine.files.edits.parsing import parse_assignment, parse_operand
 from engine.files.typed import format_shape, format_value, key_of, parse_named_shapes
 from engine.ir.graph import Node, Tensor
@@ -101,9 +102,9 @@ class _Speller:
 
 
 def _handle(part: Node | Tensor, read: Callable[[str], int]) -> str:
-    """The name if it is read back as this part and cannot pass for an option, and otherwise the index."""
+    """The name if it is read back as this part and passes through any shell and parser, and otherwise the index."""
     for name in (part.name, str(part.index)):
         with suppress(UsageError):
-            if name.isprintable() and not name.startswith("-") and read(name) == part.index:
+            if is_portable(name) and not name.startswith("-") and read(name) == part.index:
                 return name
     return f"#{part.index}"
