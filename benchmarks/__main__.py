@@ -26,6 +26,7 @@ PARTS = {
     "chores": ("Decoding, saving, comparing and fixing", "chores", "measure"),
     "sizes": ("Formulas and assumed sizes", "sizes", "measure"),
     "precision": ("Float16, audits and notes on values", "precision", "measure"),
+    "following": ("Following a cell", "following", "measure"),
     "memory": ("Memory", "footprint", "measure"),
     "growth": ("Growth", "growth", "measure"),
     "debugger": ("The debugger at 10,000 nodes", "growth", "debugging"),

@@ -12,7 +12,9 @@ import numpy as np
 from engine.base import memory
 from engine.base.errors import ModelError, UsageError
 from engine.execution.effort import estimated_seconds
+from engine.execution.following import Region, follow
 from engine.execution.provenance import Provenance
+from engine.execution.receptive import Field, ReceptiveFields
 from engine.execution.running import Inputs, as_inputs, resolve_for
 from engine.execution.timeline import Feed, Lineage, Step, Timeline, digest
 from engine.execution.walk import Walk
@@ -181,6 +183,7 @@ class Debugger:
         timeline = Timeline(sized, feeds, self._lineage, self._float16)
         self._cursor = _steps_before_failure(timeline, self._wanted_cursor)
         self.timeline = timeline
+        self._fields: ReceptiveFields | None = None
 
     # The cursor
 
@@ -324,6 +327,19 @@ class Debugger:
     def sources(self, node: Key, cell: Sequence[int]) -> list[np.ndarray]:
         """One boolean mask per input of the node: the cells behind that cell of its first output."""
         return self.provenance(node).behind(cell).masks
+
+    def follow_back(self, tensor: Key, cell: Sequence[int]) -> Region:
+        """The cells that can reach this one, on the model's inputs and on every tensor between."""
+        return follow(self.timeline, tensor, cell, backwards=True, cursor=self.cursor)
+
+    def follow_forward(self, tensor: Key, cell: Sequence[int]) -> Region:
+        """The cells that this one can touch, on every later tensor."""
+        return follow(self.timeline, tensor, cell, backwards=False, cursor=self.cursor)
+
+    def receptive_field(self, node: Key) -> list[Field]:
+        """For the node's first output, one per spatial or time axis of each input that reaches it."""
+        self._fields = self._fields or ReceptiveFields(self.timeline)
+        return self._fields.of(node)
 
 
 def _steps_before_failure(timeline: Timeline, most: int) -> int:

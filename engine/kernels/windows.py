@@ -12,7 +12,7 @@ from engine.base.dim import ceil_div
 from engine.base.errors import require
 from engine.ir.graph import Shape
 from engine.ir.spec import Spec
-from engine.opdef.links import Link, Links
+from engine.opdef.links import Band, Link, Links
 
 NO_PADS = (0, 0, 0, 0)
 
@@ -45,6 +45,10 @@ class Slide(NamedTuple):
     def covers(self, place: Any, cell: Any) -> Any:
         tap, gap = np.divmod(cell - self.cell(place, 0), self.dilation)
         return (gap == 0) & (tap >= 0) & (tap < self.kernel)
+
+    def link(self, axis: int) -> Link:
+        band = Band(lambda place: (self.cell(place, 0), self.cell(place, self.kernel - 1)), self.stride)
+        return Link(axis, self.covers, band)
 
     def lands_inside(self, place: Any, tap: Any) -> Any:
         cell = self.cell(place, tap)
@@ -86,7 +90,7 @@ class Windows(NamedTuple):
         return math.prod(slide.before + slide.size + slide.overhang for slide in self)
 
     def links(self) -> Links:
-        return {0: Link(0), 1: Link(1, self.rows.covers), 2: Link(2, self.columns.covers)}
+        return {0: Link(0), 1: self.rows.link(1), 2: self.columns.link(2)}
 
 
 def require_image(x: Spec) -> None:

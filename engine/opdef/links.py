@@ -8,6 +8,13 @@ import numpy as np
 from engine.ir.graph import Shape
 
 
+class Band(NamedTuple):
+    """Of a link whose output positions each read a stretch of the input, as a sliding window does."""
+
+    ends: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]  # of each output position's stretch, padding included
+    step: float  # input positions per output position
+
+
 class Link(NamedTuple):
     """Ties an axis of an input to an axis of the output.
 
@@ -17,6 +24,7 @@ class Link(NamedTuple):
 
     output_axis: int
     related: Callable[[Any, Any], Any] = np.equal
+    band: Band | None = None
 
 
 Links = dict[int, Link]  # by axis of the input; an axis that is left out is read whole

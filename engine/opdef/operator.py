@@ -104,6 +104,9 @@ class Operator:
     _operand_parameters: ClassVar[dict[str, ParameterDef]]
 
     compute: Callable[..., Any]
+    # For `spell`'s purpose, where a cell is rescaled by statistics of its group: a method that takes the cell's own
+    # value and, per data input, the values that it reads, and gives a `Working`.
+    working: Any = None
     calibrate: Any = None  # a method that takes the model's tensors, for an operator that needs their scales
     abstract_eval: Any = None  # a method that takes the specs, and gives what inference knows of a list or a function
 
@@ -297,7 +300,10 @@ class Operator:
         return ""
 
     def links(self, *arrays: Any, **_: Any) -> Sequence[Links | None] | None:
-        """Per data input, how its axes are tied to those of output 0. None stands for the whole input."""
+        """Per data input, how its axes are tied to those of output 0. None stands for the whole input.
+
+        It reads only the arrays' shapes.
+        """
         return None
 
     def spell(self, *numbers: Any, **_: Any) -> str | None:

@@ -14,7 +14,7 @@ from engine.ir.spec import Spec
 from engine.kernels.products import signed
 from engine.kernels.windows import require_image
 from engine.opdef.held import Held
-from engine.opdef.links import Link, Links
+from engine.opdef.links import Band, Link, Links
 from engine.opdef.operator import Operator
 from engine.opdef.parameters import attribute, operand
 from engine.opdef.samples import listed
@@ -182,7 +182,16 @@ y = np.einsum("ih,jw,nhwc->nijc", weights(x.shape[1], new_height), weights(x.sha
 
     def _link(self, axis: int) -> Link:
         cells, weights = self.taps(axis)
-        return Link(axis, lambda new, old: (weights[new] * (cells[new] == np.expand_dims(old, -1))).sum(axis=-1) != 0)
+        size = self.inputs[0].shape[axis]
+        first = np.where(weights != 0, cells, size).min(1)
+        last = np.where(weights != 0, cells, 0).max(1)
+        aligned = self.coordinate_transform_mode == "ALIGN_CORNERS" and min(size, len(cells)) > 1
+        step = (size - 1) / (len(cells) - 1) if aligned else size / len(cells)
+
+        def related(new: np.ndarray, old: np.ndarray) -> np.ndarray:
+            return (weights[new] * (cells[new] == np.expand_dims(old, -1))).sum(axis=-1) != 0
+
+        return Link(axis, related, Band(lambda new: (first[new], last[new]), step))
 
     def spell_at(self, cell: Shape, *numbers: Sequence[str]) -> str:
         shares = []

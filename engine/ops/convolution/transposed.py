@@ -9,7 +9,7 @@ from engine.ir.graph import Node, Shape, Tensor
 from engine.ir.spec import Spec
 from engine.kernels.convolving import convolve_transposed
 from engine.kernels.windows import NO_PADS, Slide, Windows, extent_of
-from engine.opdef.links import Link, Links
+from engine.opdef.links import Band, Link, Links
 from engine.opdef.parameters import attribute
 from engine.opdef.samples import cells, constant, listed
 from engine.ops.convolution.filtering import Filtering
@@ -124,4 +124,7 @@ def _stamping(axis: int, slide: Slide) -> tuple[Link, Link]:
         place, gap = np.divmod(cell - slide.cell(0, tap), slide.stride)
         return (gap == 0) & (place >= 0) & (place < slide.places)
 
-    return Link(axis, lambda cell, place: slide.covers(place, cell)), Link(axis, reaches)
+    def ends(cell: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return -((slide.cell(0, slide.kernel - 1) - cell) // slide.stride), (cell - slide.cell(0, 0)) // slide.stride
+
+    return Link(axis, lambda cell, place: slide.covers(place, cell), Band(ends, 1 / slide.stride)), Link(axis, reaches)

@@ -17,6 +17,7 @@ from engine.opdef.links import Link, Links, across
 from engine.opdef.operator import Operator
 from engine.opdef.parameters import attribute
 from engine.opdef.samples import listed
+from engine.opdef.working import Working
 
 _SCORES = listed([[1, 2, 3], [0, 0, 0], [-1, 4, 1]])
 _SIDES = listed([[3, 4], [-6, 8], [5, 12]])
@@ -31,6 +32,14 @@ class AlongAxes(Operator):
 
     def links(self, x: np.ndarray) -> list[Links]:
         return [across(x.ndim, self._axes)]
+
+
+def _share(own: float, x: np.ndarray, spelled: str, shifted: str) -> Working:
+    """A large group's exponentials are taken after subtracting its largest, as the kernels do against overflow."""
+    legend = "{top} is the largest of {group} and {total} the sum of their exp(x - largest)"
+    total = np.exp(x.astype(np.float64) - x.max()).sum()
+    small = Working.of_terms(x, "exp({})", spelled, own=own)
+    return small or Working.over(x, shifted, legend, own=own, top=x.max(), total=x.dtype.type(total))
 
 
 class Softmax(AlongAxes):
@@ -52,6 +61,9 @@ class Softmax(AlongAxes):
 
     def compute(self, x: np.ndarray) -> np.ndarray:
         return softmax(x, self.axis)
+
+    def working(self, own: float, x: np.ndarray) -> Working:
+        return _share(own, x, "exp({own}) / ({sum})", "exp({own} - {top}) / {total}")
 
     def compute_int8(self, scale: np.ndarray, x: Quantised) -> np.ndarray:
         return fixed_point.softmax(x, self.axis)
@@ -80,6 +92,9 @@ class LogSoftmax(AlongAxes):
     def compute(self, x: np.ndarray) -> np.ndarray:
         return log_softmax(x, self._axes)
 
+    def working(self, own: float, x: np.ndarray) -> Working:
+        return _share(own, x, "{own} - log({sum})", "{own} - {top} - log({total})")
+
 
 class L2NormalizeFusion(AlongAxes, Activated):
     """Scales each vector to a length of 1. Embeddings end with it, so that their dot product is a cosine."""
@@ -96,6 +111,13 @@ class L2NormalizeFusion(AlongAxes, Activated):
 
     def compute(self, x: np.ndarray) -> np.ndarray:
         return self.activated(x / np.sqrt(np.maximum(total(np.asarray(x * x), self.axis), self.epsilon)))
+
+    def working(self, own: float, x: np.ndarray) -> Working:
+        squares = np.square(x).sum()
+        root = "sqrt({sum})" if squares >= self.epsilon else f"sqrt(max({{sum}}, {self.epsilon:.4g}))"
+        formula = self.spell_activated("{own} / " + root)
+        small = Working.of_terms(x, "{}²", formula, own=own)
+        return small or Working.over(x, formula, "{sum} is the sum of the squares of {group}", own=own, sum=squares)
 
     def value_range(self, x: Interval) -> Interval:
         return UNDEFINED if x.infinite else SIGNED_UNIT
@@ -121,6 +143,17 @@ class LpNormalization(AlongAxes):
     def compute(self, x: np.ndarray) -> np.ndarray:
         length = total(abs(x) ** float(self.p), self._axes) ** (1 / self.p)
         return x / np.where(length == 0, 1, length)
+
+    def working(self, own: float, x: np.ndarray) -> Working:
+        powers = (abs(x) ** float(self.p)).sum()
+        if not powers:
+            return Working.over(x, "{own} / 1", "the length of {group} is 0", own=own)
+        formula = "{own} / ({sum})" + (f"^(1/{self.p})" if self.p > 1 else "")
+        power = f"^{self.p}" if self.p > 1 else ""
+        small = Working.of_terms(x, "abs({})" + power, formula, own=own)
+        return small or Working.over(
+            x, formula, f"{{sum}} is the sum of abs(x){power} over {{group}}", own=own, sum=powers
+        )
 
 
 class LRN(Operator):
@@ -154,6 +187,11 @@ class LRN(Operator):
             sums[..., step:] += squares[..., :-step]
             sums[..., :-step] += squares[..., step:]
         return x / (self.bias + self.alpha * sums) ** self.beta
+
+    def working(self, own: float, x: np.ndarray) -> Working:
+        formula = f"{{own}} / ({self.bias:.4g} + {self.alpha:.4g}×({{sum}}))^{self.beta:.4g}"
+        legend = "{sum} is the sum of the squares of {group}"
+        return Working.of_terms(x, "{}²", formula, own=own) or Working.over(x, formula, legend, own=own, sum=x @ x)
 
     def extra_cells(self, output: Shape) -> int:
         return 2 * min(self.depth_radius, output[-1]) * (math.prod(output) + limits.PASS_CELLS)

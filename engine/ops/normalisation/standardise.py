@@ -14,11 +14,19 @@ from engine.opdef.links import Link, Links, across
 from engine.opdef.operator import Operator
 from engine.opdef.parameters import attribute
 from engine.opdef.samples import constant, digits, listed
+from engine.opdef.working import Working
 
 _EPSILON = "Is added to the variance, so that nothing is divided by 0."
 _PAIRS = listed([[1, 10], [3, 30], [5, 20]])
 _STATISTICS = {"mean": constant(listed([3, 20])), "variance": constant(listed([4, 100]))}
 _AFFINE = {"gamma": constant(listed([1, 2])), "beta": constant(listed([0, 10]))}
+
+
+def _standardising(own: float, x: np.ndarray, epsilon: float, *weights: np.ndarray) -> Working:
+    formula = f"({{own}} - {{mean}}) / sqrt({{variance}} + {epsilon:.4g})" + ("×{gamma} + {beta}" if weights else "")
+    legend = "{mean} and {variance} are the mean and variance of {group}"
+    mean, variance = (x.dtype.type(statistic(x, dtype=np.float64)) for statistic in (np.mean, np.var))
+    return Working.over(x, formula, legend, own=own, mean=mean, variance=variance, **dict(zip(_AFFINE, weights)))
 
 
 class PerChannel(Operator):
@@ -111,6 +119,9 @@ class Grouped(PerChannel):
             y = standardised(groups, axes, self.epsilon)[0]
         y = y.reshape(x.shape)
         return scaled(y, laid_along(gamma, x.shape, axis), laid_along(beta, x.shape, axis), out=y)
+
+    def working(self, own: float, x: np.ndarray, *weights: np.ndarray) -> Working:
+        return _standardising(own, x, self.epsilon, *weights)
 
     def _input_links(self, x: np.ndarray) -> Links:
         together = Link(self.channel_axis, lambda output, place: output // self._width == place // self._width)
@@ -234,3 +245,6 @@ class LayerNormFusion(Operator):
         first = self.begin_params_axis
         pooled = across(x.ndim, range(self.begin_norm_axis, x.ndim))
         return [pooled, *(links_along(each, x.shape, first, x.ndim - first) for each in weights)]
+
+    def working(self, own: float, x: np.ndarray, *weights: np.ndarray) -> Working:
+        return _standardising(own, x, self.epsilon, *weights)
