@@ -54,6 +54,8 @@ class Operator:
     shape_rule: ClassVar[str]
     numpy: ClassVar[str]  # statements that set `y` (or `y0`, `y1`, ...) from the inputs and populated parameters
     aliases: ClassVar[str] = ""  # "ONNX Conv, PyTorch nn.Conv2d, TensorFlow nn.conv2d"
+    # Further aliases, each with the parameters (or inputs' shapes) that turn the example into what it names.
+    modes: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
     example: ClassVar[Mapping[str, Any]]  # a Sample (or a list) per input, parameters by name, and `outputs` if not 1
 
     # Rules that are checked before `populate`
@@ -305,6 +307,10 @@ class Operator:
         It reads only the arrays' shapes.
         """
         return None
+
+    def as_numpy(self) -> str:
+        """`numpy` for this node, where its parameters choose or add statements."""
+        return self.numpy
 
     def spell(self, *numbers: Any, **_: Any) -> str | None:
         """The formula of one output cell, given the cells that it reads: a list of numerals per input, in C order."""
