@@ -18,7 +18,7 @@ MOST_BOXES = 30  # on one level; a model of no more nodes is not folded
 _MOST_AT_TOP = 16  # so that the first view can be read without scrolling
 _RUNS = 10  # into which a level is cut when nothing else shortens it
 
-Kind = Literal["model", "subgraph", "scope", "block", "repeat"]
+Kind = Literal["model", "subgraph", "scope", "block", "repeat", "ports"]
 
 
 @dataclass(eq=False, repr=False)

@@ -22,3 +22,7 @@ def io_box(tensor: int, output: bool = False) -> int:
 
 def tensor_of(box: int) -> int:
     return (-box - 1) // 2
+
+
+def is_output(box: int) -> bool:
+    return box % 2 == 0
