@@ -54,6 +54,9 @@ class Blame:
                 at for at in suspects if measured.rows[at].tensor in carrying or not self._is_gross(at)
             ] or suspects
 
+        if outputs_differ and (self._by_definition or len(self._suspects) == 1):
+            return suspects[0]  # which spares running the model again
+
         def reaches_outputs(count: int) -> bool:
             effect = measured.effect(suspects[:count])
             return effect is None or any(map(self._differs, effect))

@@ -45,7 +45,8 @@ class Measurements:
         self.inputs: dict[int, Measured] = {}  # those that the reference has, by tensor
         self.outputs: dict[int, Measured] = {}
         self.unmatched: list[Unmatched] = []
-        self.rounding: Precision = "float32"  # the coarsest that only one of the sides applies
+        # The coarsest rounding that only one of the sides applies.
+        self.rounding: Precision = "float16" if walk.timeline.float16 else "float32"
         self._in_int8 = reference.quantised or has_int8_nodes(self.model)
         self._mixed: set[int] = set()  # tensors that the reference lacks, and that nodes have computed since its last
         self._effects: dict[tuple[int, ...], list[Measured] | None] = {}
@@ -90,6 +91,7 @@ class Measurements:
             reached.add(node.index)
             if not outputs:
                 self.unmatched.append(Unmatched(node.name, "Control-flow node: nothing to compare.", node.index))
+            self._mixed.update(index for index in step.visit.writes if index not in outputs)  # a Call's arguments
             inputs = self.inputs_for(step, replay)
             alone = self._computed(replay, step, inputs) if inputs.changed and outputs else outputs
             found = {}
@@ -114,6 +116,8 @@ class Measurements:
     def inputs_for(self, step: Step, replay: Replay) -> NodeInputs:
         arrays, changed = replay.inputs(step), replay.is_affected(step)
         precision, isolated = self.reference.weights_precision(step.visit.node), not step.visit.returning
+        if self.walk.timeline.float16:
+            precision = coarsest(precision, "float16")
         for place, (index, ours) in enumerate(zip(step.visit.reads, arrays)):
             if ours.dtype.hasobject or step.visit.returning:
                 isolated = False

@@ -1,6 +1,10 @@
 """The error along the graph, and the effect of each quantised layer."""
 
+from collections.abc import Callable
+from typing import Any
+
 import plotly.graph_objects as go
+import streamlit as st
 
 from engine.compare.compare import Comparison
 from engine.compare.sensitivity import Sensitivity
@@ -10,6 +14,16 @@ from inspector.text import plotly_text
 _FLOOR = 1e-9  # where an exact match is drawn, since the axis is logarithmic
 _RED, _AMBER, _BLUE = "#e8483f", "#e09a00", "#3577e6"
 _SHOWN_LAYERS = 12
+
+
+def show_chart(figure: go.Figure, key: str, on_point: Callable[[dict[str, Any]], None]) -> None:
+    def chosen() -> None:
+        for point in st.session_state[key].selection.points[:1]:
+            on_point(point)
+
+    with st.container(key="figure"):
+        config = {"displayModeBar": False}
+        st.plotly_chart(figure, key=key, on_select=chosen, selection_mode="points", height="stretch", config=config)
 
 
 def _share(judged: Judged | None) -> float | None:

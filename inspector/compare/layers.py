@@ -5,10 +5,9 @@ from collections.abc import Sequence
 import streamlit as st
 
 from engine.compare.compare import Comparison
-from engine.compare.sensitivity import Sensitivity
 from engine.execution.running import Inputs
 from engine.files.inputs import read_input
-from inspector.compare.chart import ranking_chart
+from inspector.compare.chart import ranking_chart, show_chart
 from inspector.compare.state import shown_comparison
 from inspector.comparison_words import ranking_sentence
 from inspector.markup.controls import bar, button, file_field
@@ -57,14 +56,5 @@ def show_layers(session: Session, comparison: Comparison, height: str) -> None:
             tag("div", tag("p", tag("b", ranking_sentence(ranking))), line, more), session, key="layers", height=height
         )
     with chart:
-        _show_chart(session, ranking)
-
-
-def _show_chart(session: Session, ranking: Sensitivity) -> None:
-    def chosen() -> None:
-        for point in st.session_state["ranking-chart"].selection.points[:1]:
-            session.select(ranking.layers[int(point["y"])].node)
-
-    with st.container(key="figure"):
-        options = {"key": "ranking-chart", "on_select": chosen, "selection_mode": "points", "height": "stretch"}
-        st.plotly_chart(ranking_chart(ranking), config={"displayModeBar": False}, **options)  # type: ignore[call-overload]
+        layers = ranking.layers
+        show_chart(ranking_chart(ranking), "ranking-chart", lambda point: session.select(layers[int(point["y"])].node))

@@ -270,3 +270,11 @@ def test_an_export_that_swaps_height_and_width_diverges():
 
     comparison = compare(engine.Debugger(export((0, 1, 2, 3))), export((0, 2, 1, 3)))
     assert comparison.first_divergence.name == "turn"
+
+
+def test_a_node_behind_an_uncompared_branch_is_not_blamed_alone():
+    debugger = network("010")
+    last = debugger.model.nodes[debugger.model.producers[debugger.model.output_indices[0]]]
+    wrong = debugger.tensor(last.outputs[0]) + 1
+    result = against(debugger, {file_name(last.name, "output", 0, wrong): wrong.tobytes()})
+    assert result.verdict == "diverges" and "there or before" in result.summary

@@ -145,6 +145,11 @@ def test_an_argmax_does_not_hide_a_fault_but_a_later_node_may_undo_one():
     assert engine.compare_with(faulty.connect("down", 1, np.float32(-2)), model).verdict == "agrees"
 
 
+def test_our_own_float16_run_gets_the_float16_tolerance():
+    result = compare(engine.Debugger(three_nodes(), float16=True), three_nodes())
+    assert {row.status for row in result.rows} == {"agrees"} and result.rows[-1].total.error > 1e-5
+
+
 def test_a_tolerance_changes_without_the_reference():
     x = np.arange(1, 5, dtype="f4")
     result = engine.compare_with(negating((4,)), npz(in0=x, out0=-1.01 * x))
