@@ -117,6 +117,10 @@ def _top_class(ours: np.ndarray, theirs: np.ndarray) -> TopClass | None:
 
 def measure(ours: np.ndarray, reference: np.ndarray) -> Difference:
     """For arrays of one shape, read in blocks so that no temporary grows with them."""
+    if reference.size and np.array_equal(ours, reference):
+        least, most = float(reference.min()), float(reference.max())
+        if _MASKED < least <= most < math.inf:
+            return Difference(0.0, 1.0, 0.0, max(-least, most), 0, spread=most - least)
     largest = bias = product = our_squares = their_squares = error_squares = 0.0
     low, high = math.inf, -math.inf
     biased = unequal = nonfinite = shared_nans = 0
@@ -134,13 +138,15 @@ def measure(ours: np.ndarray, reference: np.ndarray) -> Difference:
             product, error_squares = product + a @ e, error_squares + gap @ gap
             our_squares, their_squares = our_squares + a @ a, their_squares + e @ e
             differs = gap > 1e-8 + 1e-5 * size
-            gap, size = gap[differs], size[differs]
-            errors = np.where(size < _EPSILON, gap, gap / size)[(size >= _EPSILON) | (gap > 1e-5)]
-            bias, biased = bias + errors.sum(), biased + errors.size
+            near_zero = size < _EPSILON  # where `benchmark` takes the absolute error
+            differs &= ~near_zero | (gap > 1e-5)
+            size += near_zero
+            bias, biased = bias + (gap / size) @ differs, biased + int(np.count_nonzero(differs))
         lengths = math.sqrt(our_squares) * math.sqrt(their_squares)
         cosine = float(np.clip(product / lengths, -1, 1)) if lengths else float(our_squares == their_squares)
         peak = float(max(-low, high, 0))
-        small, parts = _by_part(ours, reference, peak) if largest > _NEGLIGIBLE * peak else (0.0, ())
+        may_hide = largest > _NEGLIGIBLE * peak and (small_bound(peak) < peak or _has_small_slices(reference, peak))
+        small, parts = _by_part(ours, reference, peak) if may_hide else (0.0, ())
     return Difference(
         largest=float(largest),
         cosine=cosine,
@@ -174,6 +180,25 @@ def _blocks(ours: np.ndarray, reference: np.ndarray) -> Iterator[tuple[tuple[sli
         yield where, ours[where].astype(np.float64), reference[where].astype(np.float64)
 
 
+def _has_small_slices(reference: np.ndarray, peak: float) -> bool:
+    """A quick test that spares most tensors the search for parts."""
+    if reference.dtype.kind != "f" or not _MASKED < reference.min() <= reference.max() < math.inf:
+        return True
+    for axis in (axis for axis, size in enumerate(reference.shape) if size > 1):
+        others = tuple(other for other in range(reference.ndim) if other != axis)
+        if _gaps(np.maximum(reference.max(others), -reference.min(others)), peak):
+            return True
+    return False
+
+
+def _gaps(peaks: np.ndarray, peak: float) -> list[tuple[float, float]]:
+    """The neighbours among the sorted peaks of the slices that lie far apart."""
+    ordered = np.sort(np.maximum(peaks, _SMALLEST_PART * min(peak, 1)))
+    return [
+        (float(ordered[at]), float(ordered[at + 1])) for at in np.flatnonzero(ordered[1:] > _PART_GAP * ordered[:-1])
+    ]
+
+
 def _by_part(ours: np.ndarray, reference: np.ndarray, peak: float) -> tuple[float, tuple[Part, ...]]:
     axes = [axis for axis, size in enumerate(ours.shape) if size > 1]
     errors, peaks = ({axis: np.zeros(ours.shape[axis]) for axis in axes} for _ in range(2))
@@ -188,10 +213,7 @@ def _by_part(ours: np.ndarray, reference: np.ndarray, peak: float) -> tuple[floa
                 np.maximum(by_slice, cells.max(others), out=by_slice)
     parts = []
     for axis in axes:
-        sizes = np.maximum(peaks[axis], _SMALLEST_PART * min(peak, 1))
-        ordered = np.sort(sizes)
-        for last in np.flatnonzero(ordered[1:] > _PART_GAP * ordered[:-1]):
-            inside = np.flatnonzero(sizes <= ordered[last])
-            figures = errors[axis][inside].max(), ordered[last], ordered[last + 1]
-            parts.append(Part(axis, tuple(inside[:5].tolist()), *map(float, figures)))
+        for below, above in _gaps(peaks[axis], peak):
+            inside = np.flatnonzero(peaks[axis] <= below)
+            parts.append(Part(axis, tuple(inside[:5].tolist()), float(errors[axis][inside].max()), below, above))
     return small, tuple(parts)
