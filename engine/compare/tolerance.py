@@ -101,6 +101,8 @@ class Tolerance(NamedTuple):
         if error <= limit and top and top.margin > max(limit / 2, measured.step or 0) and self.relative is None:
             return Judged(measured, False, f"its top class is {top.ours}, and the reference's {top.theirs}")
         words = f"the largest error{where} is {error:.3g}, where {limit:.3g} would pass"
+        if found.largest > (whole_limit := max(share * regions[0].scale, least)):  # then no part needs naming
+            words = f"the largest error is {found.largest:.3g}, where {whole_limit:.3g} would pass"
         return Judged(measured, error <= limit, words, error, limit)
 
 
