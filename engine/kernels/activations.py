@@ -91,6 +91,12 @@ class Function(NamedTuple):
     gated: bool = False  # it is x times a gate from 0 to 1; the others only rise or only fall on each side of 0
     fused_settings: tuple[Any, ...] = ()  # what its settings are inside another operator, if it can be fused
 
+    @property
+    def statements(self) -> str:
+        """Python that sets `y` from `x` and the settings."""
+        erf = "import math\nerf = np.vectorize(math.erf)\n" if "erf(" in self.numpy else ""
+        return f"{erf}y = {self.numpy}"
+
 
 FUNCTIONS = {
     "NO_ACTIVATION": Function(np.positive, "x", on_integers=True),
@@ -194,6 +200,13 @@ class Activated(Operator):
         """An int8 kernel can fuse only what is a clip."""
         clips = self.activation_type in ("NO_ACTIVATION", "RELU", "RELU6")
         return activation_range(self.activation_type, UNKNOWN) if clips else None
+
+    def as_numpy(self) -> str:
+        if self.activation_type == "NO_ACTIVATION":
+            return self.numpy
+        function = FUNCTIONS[self.activation_type]
+        settings = [f"{name} = {value}" for name, value in zip(function.settings, function.fused_settings)]
+        return "\n".join([self.numpy, f"x = y  # the fused {self.activation_type}", *settings, function.statements])
 
     def spell_activated(self, spelled: str) -> str:
         return spelled if self.activation_type == "NO_ACTIVATION" else f"{self.activation_type.lower()}({spelled})"

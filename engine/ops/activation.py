@@ -38,19 +38,33 @@ class Activation(Cellwise):
     approximate: bool = attribute("Whether GELU is made of tanh in place of erf.")
     beta: float = attribute("The offset of HSIGMOID after 2.7. With 0 it is x / 6 + 0.5, whatever `alpha` is.")
 
-    numpy = "import math\nerf = np.vectorize(math.erf)\nmatch activation_type:" + "".join(
-        f'\n    case "{name}": y = {function.numpy}' for name, function in FUNCTIONS.items()
-    )
-    aliases = (
-        "ONNX Relu Sigmoid Tanh Gelu HardSwish HardSigmoid Softplus Softsign Selu, "
-        "PyTorch nn.ReLU nn.ReLU6 nn.SiLU nn.GELU nn.Hardtanh, TensorFlow nn.relu nn.relu6 nn.swish"
-    )
+    aliases = "TensorFlow keras.layers.Activation"
+    modes = {
+        "ONNX Relu, PyTorch nn.ReLU, TensorFlow nn.relu": {"activation_type": "RELU"},
+        "PyTorch nn.ReLU6, TensorFlow nn.relu6": {"activation_type": "RELU6"},
+        "ONNX Sigmoid, PyTorch sigmoid, TensorFlow sigmoid": {"activation_type": "SIGMOID"},
+        "ONNX Tanh, PyTorch tanh, TensorFlow tanh": {"activation_type": "TANH"},
+        "ONNX Gelu, PyTorch nn.GELU, TensorFlow nn.gelu": {"activation_type": "GELU"},
+        "ONNX Swish, PyTorch nn.SiLU, TensorFlow nn.swish nn.silu": {"activation_type": "SWISH"},
+        "ONNX HardSwish, PyTorch nn.Hardswish": {"activation_type": "HSWISH"},
+        "ONNX HardSigmoid, PyTorch nn.Hardsigmoid": {"activation_type": "HSIGMOID"},
+        "ONNX Softplus, PyTorch nn.Softplus, TensorFlow nn.softplus": {"activation_type": "SOFTPLUS"},
+        "ONNX Softsign, PyTorch nn.Softsign, TensorFlow nn.softsign": {"activation_type": "SOFTSIGN"},
+        "ONNX Selu, PyTorch nn.SELU, TensorFlow nn.selu": {"activation_type": "SELU"},
+        "ONNX Sign, PyTorch sign, TensorFlow sign": {"activation_type": "SIGN"},
+        "ONNX Celu, PyTorch nn.CELU": {"activation_type": "CELU", "alpha": 1.0},
+        "ONNX ThresholdedRelu, PyTorch nn.Threshold": {"activation_type": "THRESHOLDRELU", "alpha": 1.0},
+        "PyTorch nn.Hardtanh": {"activation_type": "HARD_TANH", "min_val": -1.0, "max_val": 1.0},
+    }
     example = {"x": _RAMP, "activation_type": "RELU6"}
     accepts = "fiu"
 
     @property
     def formula(self) -> str:
         return f"{self.activation_type.lower()}({{}})"
+
+    def as_numpy(self) -> str:
+        return FUNCTIONS[self.activation_type].statements
 
     def populate(self, x: Spec) -> None:
         function_for(self.activation_type, x)

@@ -53,7 +53,7 @@ class MatMulFusion(Contraction):
     numpy = """\
 y = (a.swapaxes(-1, -2) if transpose_a else a) @ (b.swapaxes(-1, -2) if transpose_b else b)
 y = y + (0 if bias is None else bias)"""
-    aliases = "ONNX MatMul, ONNX Gemm, PyTorch matmul, PyTorch bmm, TensorFlow linalg.matmul"
+    aliases = "ONNX MatMul Gemm, PyTorch matmul bmm baddbmm mm addmm, TensorFlow linalg.matmul keras.layers.Dot"
     example = {"a": cells(2, 3, first=1), "b": constant(listed([[1, 2, -1, 3], [2, -2, 1, 1], [-1, 1, 3, 2]]))}
     accepts = "fi"
     same_dtype = ("a", "b", "bias")

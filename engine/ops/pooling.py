@@ -142,7 +142,11 @@ class MaxPoolFusion(_Pooling):
     """
 
     numpy = _EACH_WINDOW.format("max")
-    aliases = "ONNX MaxPool, ONNX GlobalMaxPool, PyTorch nn.MaxPool2d, TensorFlow nn.max_pool2d"
+    aliases = "ONNX MaxPool, PyTorch nn.MaxPool2d, TensorFlow nn.max_pool2d keras.layers.MaxPooling2D"
+    modes = {
+        "ONNX GlobalMaxPool, PyTorch nn.AdaptiveMaxPool2d": {"global": True},
+        "TensorFlow keras.layers.GlobalMaxPooling2D keras.layers.GlobalMaxPool2D": {"global": True},
+    }
 
     def compute(self, x: np.ndarray) -> np.ndarray:
         return self.activated(self._pooled(x, np.maximum, -np.inf))
@@ -162,7 +166,11 @@ class AvgPoolFusion(_Pooling):
     """
 
     numpy = _EACH_WINDOW.format("mean")
-    aliases = "ONNX AveragePool, ONNX GlobalAveragePool, PyTorch nn.AvgPool2d, TensorFlow nn.avg_pool2d"
+    aliases = "ONNX AveragePool, PyTorch nn.AvgPool2d, TensorFlow nn.avg_pool2d"
+    modes = {
+        "ONNX GlobalAveragePool, PyTorch nn.AdaptiveAvgPool2d": {"global": True},
+        "TensorFlow keras.layers.GlobalAveragePooling2D keras.layers.GlobalAvgPool2D": {"global": True},
+    }
     float16_inside = True
 
     def compute(self, x: np.ndarray) -> np.ndarray:

@@ -67,7 +67,7 @@ if dst_t in (32, 37):  # int8 or uint8
     steps = y / output_scale + output_zero_point
     steps = np.trunc(steps + np.copysign(0.5, steps))
     y = np.clip(steps, -128, 127) if dst_t == 32 else np.clip(steps, 0, 255)"""
-    aliases = "ONNX QuantizeLinear and DequantizeLinear, PyTorch quantize_per_tensor, TFLite QUANTIZE and DEQUANTIZE"
+    aliases = "ONNX QuantizeLinear DequantizeLinear, PyTorch quantize_per_tensor, TFLite QUANTIZE DEQUANTIZE"
     example = {"x": listed([-50, -1, 0, 0.1, 0.2, 1, 2.3, 50]), "src_t": 43, "dst_t": 32, "stage": _cast_example}
     adapts = True
     accepts = "fiu"

@@ -75,7 +75,12 @@ def weights(old, new):
     return table / table.sum(axis=1, keepdims=True)
 
 y = np.einsum("ih,jw,nhwc->nijc", weights(x.shape[1], new_height), weights(x.shape[2], new_width), x)"""
-    aliases = "ONNX Resize, ONNX Upsample, PyTorch nn.functional.interpolate, TensorFlow image.resize"
+    aliases = (
+        "ONNX Resize Upsample, PyTorch nn.functional.interpolate, TensorFlow image.resize keras.layers.UpSampling2D"
+    )
+    modes = {
+        "PyTorch nn.UpsamplingNearest2d nn.functional.upsample_nearest": {"method": "NEAREST"},
+    }
     example = {
         "x": listed([[[[0], [4], [8]], [[8], [12], [20]]]]),
         "new_height": 3,

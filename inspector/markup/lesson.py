@@ -2,11 +2,14 @@
 
 from inspect import cleandoc
 
+from engine.execution.debugger import Debugger
 from engine.explain.trail import arithmetic
 from engine.model.model import Model
+from engine.opdef.aliases import aliases_of
 from engine.ops import OPERATORS
 from engine.quirks import quirks_of
 from engine.quirks.table import Quirk
+from engine.teaching.script import numpy_script
 from inspector.markup.tags import Html, inline, joined, prose, table, tag
 
 
@@ -25,10 +28,17 @@ def parameter_meanings(kind: str) -> Html:
     return joined(rows and (tag("h3", "Parameters"), table("table.ruled", (), rows)))
 
 
-def in_numpy(kind: str) -> Html:
-    definition = OPERATORS[kind]
-    elsewhere = definition.aliases and tag("p.muted", f"Elsewhere: {definition.aliases}")
-    return joined(tag("h3", "In numpy"), tag("pre", cleandoc(definition.numpy)), elsewhere)
+def in_numpy(kind: str, debugger: Debugger | None = None, node: int | None = None) -> Html:
+    """On the node's own numbers if a debugger is given, and else on the example's."""
+    names: dict[str, list[str]] = {}
+    for alias in aliases_of(OPERATORS[kind]):
+        names.setdefault(alias.framework, []).append(alias.name)
+    elsewhere = "; ".join(f"{framework} {', '.join(own)}" for framework, own in names.items())
+    return joined(
+        tag("h3", "In numpy" if debugger else "An example in numpy"),
+        tag("pre", numpy_script(kind, debugger, node)),
+        elsewhere and tag("p.muted", f"Elsewhere: {elsewhere}"),
+    )
 
 
 def runtime_differences(kind: str) -> Html:

@@ -124,7 +124,7 @@ def test_activations_and_their_lessons(name):
     close(run("Activation", SWEEP, **settings), expected, atol=1e-6)
     close(run("Activation", np.array(SWEEP[0]), **settings), expected[0])
     scope = {"np": np, "x": SWEEP[:-6].astype("f8"), **settings}
-    exec(engine.ops.OPERATORS["Activation"].numpy, scope)
+    exec(FUNCTIONS[name].statements, scope)
     close(scope["y"], expected[:-6])
 
 

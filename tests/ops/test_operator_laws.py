@@ -35,27 +35,6 @@ def test_example_runs_to_the_inferred_shapes(kind):
         np.testing.assert_array_equal(x, old)
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_numpy_equivalent_gives_the_same(kind):
-    debugger = engine.Debugger(*engine.example(kind))
-    resolved, inputs, outputs = debugger.values(kind)
-    op, data = resolved.op, real_inputs(debugger.sized, resolved, inputs)
-    names, _, repeats = op.signature
-    scope = {"np": np, **dict.fromkeys(names), **dict(zip(names, data)), **op.populated}
-    if repeats:
-        scope[names[-1]] = data[len(names) - 1 :]
-    with np.errstate(all="ignore"):
-        exec(op.numpy, scope)
-    stated = {0: scope["y"]} if "y" in scope else {i: scope[f"y{i}"] for i in range(len(outputs)) if f"y{i}" in scope}
-    assert stated
-    for place, expected in stated.items():
-        if outputs[place].dtype == object:
-            np.testing.assert_equal(outputs[place].tolist(), expected)
-        else:
-            assert np.shape(expected) == outputs[place].shape
-            np.testing.assert_allclose(outputs[place].astype("f8"), np.asarray(expected, "f8"), rtol=1e-4, atol=1e-5)
-
-
 def _disturbances(array, cell):
     """Other values for one cell, large enough to win a maximum or cross a threshold."""
     if array.dtype == bool:

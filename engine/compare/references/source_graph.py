@@ -1,6 +1,5 @@
 """Finds, in an ONNX graph, the nodes that the converter made one node of."""
 
-import re
 from collections import Counter, deque
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -10,6 +9,7 @@ from engine.compare.references.names import inner_names
 from engine.compare.references.onnx_run import Source, SourceNode
 from engine.ir.graph import Node
 from engine.model.model import Model
+from engine.opdef.aliases import aliases_of
 from engine.ops import traits
 
 # What the converter folds into the node before, if nothing else reads that node's result.
@@ -28,7 +28,7 @@ class Located(NamedTuple):
 
 
 def onnx_kinds(node: Node) -> set[str]:
-    return {kind for names in re.findall(r"ONNX ([^,]*)", traits(node).aliases) for kind in names.split()}
+    return {alias.name for alias in aliases_of(traits(node)) if alias.framework == "ONNX"}
 
 
 class SourceGraph:

@@ -64,7 +64,7 @@ class PartialFusion(FunctionValued):
 class Switch(FunctionValued):
     """Chooses one of two function values. The Call that follows enters it, which is how an If and a Loop branch."""
 
-    numpy = "y = (if_true if condition else if_false).item()"
+    numpy = "y = if_true if condition else if_false"
     aliases = "ONNX If Loop, PyTorch cond, TensorFlow cond while_loop"
     example = {"condition": listed(True, "bool"), "x": _NUMBERS, "stage": partial(staging.branch, "Switch")}
     accepts = "b"
@@ -85,7 +85,7 @@ class Switch(FunctionValued):
 class SwitchLayer(FunctionValued):
     """Chooses one of several function values by its number, as when a model picks one of a list of layers."""
 
-    numpy = "y = (first, *others)[index.item()].item()"
+    numpy = "y = (first, *others)[index.item()]"
     aliases = "TensorFlow switch_case"
     example = {"index": listed(1, "int32"), "x": _NUMBERS, "stage": partial(staging.branch, "SwitchLayer")}
     accepts = "iu"
@@ -118,7 +118,7 @@ class Call(FunctionValued):
     shape_rule = (
         "The outputs are those of the subgraph. A shape that differs between branches or turns waits for a run."
     )
-    numpy = """subgraph, bound = function.item()
+    numpy = """subgraph, bound = function
 y0, *others = (*bound, *arguments)  # the values with which the subgraph starts"""
     aliases = "ONNX If Loop, TensorFlow PartitionedCall"
     example = {"x": _NUMBERS, "stage": staging.call}

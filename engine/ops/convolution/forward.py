@@ -78,7 +78,12 @@ class Conv2DFusion(_Sliding, Contraction):
     """
 
     numpy = _EACH_WINDOW.format("(window * w[k]).sum()")
-    aliases = "ONNX Conv, PyTorch nn.Conv2d, TensorFlow nn.conv2d, TensorFlow nn.depthwise_conv2d"
+    aliases = "ONNX Conv QLinearConv, PyTorch nn.Conv2d, TensorFlow nn.conv2d, Caffe Convolution"
+    modes = {
+        "PyTorch nn.Conv1d, TensorFlow nn.conv1d": {"x": (1, 1, 6, 1), "w": (1, 1, 3, 1)},
+        "TensorFlow nn.depthwise_conv2d": {"x": (1, 4, 4, 2), "w": (2, 2, 2, 1), "bias": (2,), "group": 2},
+        "TensorFlow nn.atrous_conv2d": {"dilation": (2, 2)},
+    }
     example = {
         "x": digits(1, 4, 4, 1, low=0, high=5),
         "w": constant(listed([[[[1], [2]], [[-1], [3]]]])),

@@ -86,7 +86,11 @@ class ConstantOfShape(Sized):
     data_type: int = attribute("The output's type, by number: 43 is float32 and 34 is int32.", "type")
 
     numpy = "y = np.full(shape, value[0])"
-    aliases = "ONNX ConstantOfShape, PyTorch zeros ones full"
+    aliases = "ONNX ConstantOfShape, PyTorch full"
+    modes = {
+        "PyTorch zeros, TensorFlow zeros": {"value": (0,)},
+        "PyTorch ones, TensorFlow ones": {"value": (1,)},
+    }
     example = {"shape": (3, 4), "value": (7,), "data_type": 43}
 
     def populate(self) -> None:

@@ -45,7 +45,7 @@ for row, column in np.ndindex(fmap_h, fmap_w):
     for size in np.array(box_sizes):
         boxes.append(np.append(centre - size / 2, centre + size / 2) / ([image_size_w, image_size_h] * 2))
 y = np.append(np.clip(boxes, 0, 1) if clip else boxes, variances * len(boxes)).reshape(1, -1, 1, 2)"""
-    aliases = "Caffe PriorBox, PyTorch torchvision DefaultBoxGenerator"
+    aliases = "Caffe PriorBox, PyTorch torchvision.DefaultBoxGenerator"
     example = {
         "features": cells(1, 1, 2, 1),
         "image": cells(1, 4, 8, 1),

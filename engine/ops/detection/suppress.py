@@ -166,7 +166,7 @@ class DetectionPostProcess(Operator):
         "Encodings are [1, boxes, 4], scores [1, boxes, classes] and anchors [boxes, 4]. With n = max_detections × "
         "max_classes_per_detection, the outputs are [1, n, 4], [1, n], [1, n] and [1]."
     )
-    numpy = """# The fast form, with one class per box.
+    numpy = """\
 centres = encodings[0, :, :2] / scale[:1:-1] * anchors[:, 2:] + anchors[:, :2]
 sizes = np.exp(encodings[0, :, 2:] / scale[:2]) * anchors[:, 2:]
 low, high, classes = centres - sizes / 2, centres + sizes / 2, scores[0, :, -num_classes:]
@@ -175,14 +175,23 @@ def iou(a, b):
     shared = np.prod(np.maximum(np.minimum(high[a], high[b]) - np.maximum(low[a], low[b]), 0))
     return shared / (sizes[a].prod() + sizes[b].prod() - shared)
 
-kept = []
-for box in np.argsort(-classes.max(axis=1), kind="stable"):
-    if classes[box].max() >= nms_score_threshold and all(iou(box, other) <= nms_iou_threshold for other in kept):
-        kept.append(box)
-rows = np.zeros((1, max_detections, 6))
-for row, box in zip(rows[0], kept):
-    row[:] = *low[box], *high[box], classes[box].argmax(), classes[box].max()
-y0, y1, y2, y3 = rows[..., :4], rows[..., 4], rows[..., 5], [min(len(kept), max_detections)]"""
+def survivors(score, most):
+    kept = []
+    for box in np.argsort(-score, kind="stable"):
+        if score[box] >= nms_score_threshold and all(iou(box, other) <= nms_iou_threshold for other in kept):
+            kept.append(box)
+    return kept[:most]
+
+if use_regular_nms:
+    found = [(box, c) for c in range(num_classes) for box in survivors(classes[:, c], detections_per_class)]
+    found = sorted(found, key=lambda pair: -classes[pair])[:max_detections]
+else:
+    best = np.argsort(-classes, kind="stable")[:, :max_classes_per_detection]
+    found = [(box, c) for box in survivors(classes.max(axis=1), max_detections) for c in best[box]]
+rows = np.zeros((1, max_detections * max_classes_per_detection, 6))
+for row, (box, c) in zip(rows[0], found):
+    row[:] = *low[box], *high[box], c, classes[box, c]
+y0, y1, y2, y3 = rows[..., :4], rows[..., 4], rows[..., 5], [len(found)]"""
     aliases = "TensorFlow TFLite_Detection_PostProcess"
     example = {
         "encodings": listed([[[0, 0, 0, 0], [0, 0, 0, 0], [5, 0, 0, 0]]]),
@@ -193,6 +202,7 @@ y0, y1, y2, y3 = rows[..., :4], rows[..., 4], rows[..., 5], [min(len(kept), max_
         "nms_score_threshold": 2.0,
         "max_detections": 3,
         "max_classes_per_detection": 1,
+        "detections_per_class": 2,
         "num_classes": 2,
         "outputs": 4,
     }

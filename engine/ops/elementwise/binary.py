@@ -189,7 +189,7 @@ class FloorMod(Binary):
     formula = "{} % {}"
     numpy = "y = a - np.floor(a / b) * b"
     divides = True
-    aliases = "ONNX Mod, PyTorch remainder, TensorFlow math.floormod"
+    aliases = "ONNX Mod, PyTorch remainder, TensorFlow math.floormod math.mod"
     example = _REMAINDERS
 
     def value_range(self, a: Interval, b: Interval) -> Interval:

@@ -48,7 +48,7 @@ class AddN(Combining):
 
     mode = "SUM"
     numpy = "y = sum(xs)"
-    aliases = "ONNX Sum, TensorFlow add_n"
+    aliases = "ONNX Sum, TensorFlow add_n math.accumulate_n"
     example = {"xs": [cells(2, 3), cells(2, 3, first=10), cells(2, 3, first=100)]}
 
 
@@ -58,5 +58,8 @@ class Eltwise(Combining):
     mode: str = attribute("How the cells are combined: SUM, PROD or MAXIMUM.")
 
     numpy = 'y = {"SUM": np.sum, "PROD": np.prod, "MAXIMUM": np.max}[mode](np.broadcast_arrays(*xs), axis=0)'
-    aliases = "Caffe Eltwise, ONNX Sum Max"
+    aliases = "Caffe Eltwise, ONNX Max"
+    modes = {
+        "ONNX Sum": {"mode": "SUM"},
+    }
     example = {"xs": [digits(2, 3), digits(2, 3)], "mode": "MAXIMUM"}

@@ -109,7 +109,7 @@ class Round(Monotonic):
     function = np.rint
     formula = "round({})"
     numpy = "y = np.round(x)"
-    aliases = "ONNX Round, PyTorch round, TensorFlow round"
+    aliases = "ONNX Round, PyTorch round, TensorFlow round math.rint"
     example = _FRACTIONS
 
 
@@ -304,7 +304,7 @@ class Cast(Cellwise):
     dst_type: int = operand(1, "The number of the data type to convert to.", "type", scalar=True)
 
     numpy = "y = x.astype(dtype)"
-    aliases = "ONNX Cast, PyTorch Tensor.to, TensorFlow cast"
+    aliases = "ONNX Cast, PyTorch Tensor.to Tensor.type_as, TensorFlow cast"
     example = {**_FRACTIONS, "dst_type": 34}
     adapts = True
     raw = True

@@ -99,7 +99,7 @@ class NonZero(DataSized):
 
     shape_rule = "The output is [axes, cells found], which only a run can tell."
     numpy = "y = np.array(np.nonzero(x))"
-    aliases = "ONNX NonZero, PyTorch nonzero"
+    aliases = "ONNX NonZero, PyTorch nonzero argwhere"
     example = {"x": _MASK}
     gives_indices = True
 
@@ -150,7 +150,7 @@ class InvertPermutation(Operator):
 
     shape_rule = "The output has the input's shape: a vector that holds each number from 0 to its length - 1 once."
     numpy = "y = np.argsort(x)"
-    aliases = "PyTorch argsort, TensorFlow math.invert_permutation"
+    aliases = "TensorFlow math.invert_permutation"
     example = {"x": listed([2, 0, 3, 1], "int32")}
     ranks = {"x": 1}
     accepts = "iu"

@@ -24,7 +24,7 @@ class Crop(Operator):
 
     shape_rule = "The output has the shape of `like`. On every axis, offset + size must fit within `x`."
     numpy = "y = x[tuple(slice(start, start + size) for start, size in zip(in_offset, like.shape))]"
-    aliases = "Caffe Crop, PyTorch narrow, TensorFlow image.crop_to_bounding_box"
+    aliases = "Caffe Crop, PyTorch narrow, TensorFlow image.crop_to_bounding_box, ONNX CenterCropPad"
     example = {"x": cells(1, 4, 5, 1), "like": cells(1, 2, 3, 1), "axis": 1, "offsets": (1, 2, 0)}
     moves = ("x",)
     shape_only = ("like",)

@@ -77,7 +77,10 @@ class DepthToSpace(Shuffling):
         "for k in range(b**2):\n"
         '    y[:, k // b :: b, k % b :: b] = x[..., k :: b**2] if mode == "CRD" else np.split(x, b**2, axis=3)[k]'
     )
-    aliases = "ONNX DepthToSpace, PyTorch pixel_shuffle, TensorFlow nn.depth_to_space"
+    aliases = "ONNX DepthToSpace, TensorFlow nn.depth_to_space"
+    modes = {
+        "PyTorch pixel_shuffle": {"mode": "CRD"},
+    }
     example = {"x": cells(1, 2, 2, 4), "block_size": 2}
 
     @property

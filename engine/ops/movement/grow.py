@@ -29,9 +29,13 @@ class PadFusion(Operator):
     numpy = (
         "sides = np.reshape(paddings, (-1, 2))\n"
         'value = {"constant_values": constant_value} if padding_mode == "CONSTANT" else {}\n'
-        "y = np.pad(x, sides, padding_mode.lower(), **value)"
+        "kept = tuple(slice(max(-a, 0), size - max(-b, 0)) for size, (a, b) in zip(x.shape, sides))\n"
+        "y = np.pad(x[kept], np.maximum(sides, 0), padding_mode.lower(), **value)"
     )
     aliases = "ONNX Pad, PyTorch nn.functional.pad, TensorFlow pad"
+    modes = {
+        "PyTorch nn.ReflectionPad2d": {"padding_mode": "REFLECT"},
+    }
     example = {"x": cells(2, 3, first=1), "paddings": (1, 1, 2, 0)}
     moves = ("x",)
 
@@ -89,7 +93,7 @@ class BroadcastTo(Operator):
 
     shape_rule = "Lined up on the right, each pair of sizes must agree or hold a 1. The output takes the other one."
     numpy = "y = x * np.ones(output_shape, x.dtype)"
-    aliases = "ONNX Expand, PyTorch expand, TensorFlow broadcast_to"
+    aliases = "ONNX Expand, PyTorch expand broadcast_to Tensor.expand_as, TensorFlow broadcast_to"
     example = {"x": cells(3, 1, first=1), "shape": (2, 3, 4)}
     moves = ("x",)
 

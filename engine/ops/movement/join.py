@@ -22,7 +22,7 @@ class Concat(Operator):
 
     shape_rule = "Sizes add up along `axis`. On every other axis they must agree."
     numpy = "y = np.concatenate(xs, axis)"
-    aliases = "ONNX Concat, PyTorch cat, TensorFlow concat"
+    aliases = "ONNX Concat, PyTorch cat concat concatenate hstack, TensorFlow concat"
     example = {"xs": [cells(2, 3), cells(2, 2, first=6)], "axis": 1}
     same_dtype = moves = ("xs",)
 

@@ -48,7 +48,7 @@ class Transpose(Permuting):
     perm: Shape = operand(1, "For each axis of the output, the input axis that it comes from.", "permutation")
 
     shape_rule = "Size i of the output is size `perm[i]` of the input. Each axis is named exactly once."
-    aliases = "ONNX Transpose, PyTorch permute, TensorFlow transpose"
+    aliases = "ONNX Transpose, PyTorch permute movedim transpose swapaxes, TensorFlow transpose keras.layers.Permute"
     example = {"x": cells(2, 3, 4), "perm": (0, 2, 1)}
     adapts = True
 
@@ -76,7 +76,7 @@ class FormatTranspose(Permuting):
     dst_format: str = attribute("The output's layout.")
 
     shape_rule = "Each of the four sizes moves to where its letter stands in `dst_format`."
-    aliases = "ONNX Transpose, PyTorch permute, TensorFlow transpose"
+    aliases = "ONNX Transpose"
     example = {"x": cells(1, 2, 3, 2), "src_format": "NHWC", "dst_format": "NCHW"}
     ranks = {"x": 4}
 

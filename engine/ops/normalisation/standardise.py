@@ -58,7 +58,7 @@ class BatchNorm(PerChannel):
     """
 
     numpy = "y = (x - mean) / np.sqrt(variance + epsilon)"
-    aliases = "Caffe BatchNorm, PyTorch nn.BatchNorm2d"
+    aliases = "Caffe BatchNorm"
     example = {"x": _PAIRS, **_STATISTICS}
 
     def compute(self, x: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
@@ -75,7 +75,10 @@ class FusedBatchNorm(PerChannel):
     """
 
     numpy = "y = (x - mean) / np.sqrt(variance + epsilon) * gamma + beta"
-    aliases = "ONNX BatchNormalization, PyTorch nn.BatchNorm2d, TensorFlow nn.batch_normalization"
+    aliases = (
+        "ONNX BatchNormalization, PyTorch nn.BatchNorm2d nn.functional.batch_norm nn.BatchNorm1d, TensorFlow "
+        "nn.batch_normalization"
+    )
     example = {"x": _PAIRS, **_AFFINE, **_STATISTICS, "epsilon": 0.0}
     output_counts = (1, 2, 3, 4, 5)
 

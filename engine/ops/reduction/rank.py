@@ -98,7 +98,7 @@ class ArgMaxFusion(ArgExtreme):
     indices and the values found there; a lone output is the indices, or the values if `out_max_value` is on.
     """
 
-    aliases = "ONNX ArgMax, PyTorch argmax max, TensorFlow argmax"
+    aliases = "ONNX ArgMax, PyTorch argmax, TensorFlow argmax"
 
 
 class ArgMinFusion(ArgExtreme):
@@ -109,7 +109,7 @@ class ArgMinFusion(ArgExtreme):
     Unlike ArgMaxFusion it needs `top_k` stored in the file, since its default is 0.
     """
 
-    aliases = "ONNX ArgMin, PyTorch argmin min, TensorFlow argmin"
+    aliases = "ONNX ArgMin, PyTorch argmin, TensorFlow argmin"
 
 
 class TopKFusion(Operator):

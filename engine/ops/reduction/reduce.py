@@ -116,10 +116,19 @@ class ReduceFusion(Reducing):
 terms = x * x if mode in ("ReduceSumSquare", "ReduceL2") else abs(x) if mode == "ReduceASum" else x
 y = summary(terms, axis=axes, keepdims=keep_dims)
 y = (np.sqrt(y) if mode == "ReduceL2" else y) * (coeff or 1)"""
-    aliases = (
-        "ONNX ReduceMean ReduceSum ReduceMax ReduceMin ReduceProd ReduceL1 ReduceL2 ReduceSumSquare, "
-        "PyTorch mean sum amax amin prod norm, TensorFlow reduce_mean reduce_sum reduce_max reduce_min reduce_prod"
-    )
+    aliases = "Caffe Reduction"
+    modes = {
+        "ONNX ReduceMean, PyTorch mean, TensorFlow reduce_mean": {"mode": "ReduceMean"},
+        "ONNX ReduceSum, PyTorch sum, TensorFlow reduce_sum": {"mode": "ReduceSum"},
+        "ONNX ReduceMax, PyTorch amax max, TensorFlow reduce_max": {"mode": "ReduceMax"},
+        "ONNX ReduceMin, PyTorch amin min, TensorFlow reduce_min": {"mode": "ReduceMin"},
+        "ONNX ReduceProd, PyTorch prod, TensorFlow reduce_prod": {"mode": "ReduceProd"},
+        "ONNX ReduceL1": {"mode": "ReduceASum"},
+        "ONNX ReduceL2, PyTorch norm linalg.vector_norm, TensorFlow norm math.reduce_euclidean_norm": {
+            "mode": "ReduceL2"
+        },
+        "ONNX ReduceSumSquare": {"mode": "ReduceSumSquare"},
+    }
     example = {"x": digits(3, 4, low=0), "axes": (1,), "mode": "ReduceSum"}
     float16_inside = True
 

@@ -39,7 +39,7 @@ class Reshape(Reshaping):
 
     shape_rule = "The output has the target shape, whose sizes must multiply to the input's number of cells."
     numpy = "y = x.reshape(output_shape)"
-    aliases = "ONNX Reshape, PyTorch reshape view, TensorFlow reshape"
+    aliases = "ONNX Reshape, PyTorch reshape view unflatten, TensorFlow reshape"
     example = {"x": cells(2, 6), "shape": (3, -1)}
 
     def populate(self, x: Spec) -> None:

@@ -59,7 +59,7 @@ class AbsGrad(Sloped):
 
     formula = "sign({}) * {}"
     numpy = "y = np.where(x > 0, dy, np.where(x < 0, -dy, 0))"
-    aliases = "PyTorch abs backward"
+    aliases = "PyTorch AbsBackward"
     example = {"x": _X, "dy": _DY}
     same_dtype = ("x", "dy")
 
@@ -136,7 +136,6 @@ class BiasAddGrad(Operator):
 class FlattenGrad(Reshape):
     """The gradient of Flatten. No value changed on the way forward, so the gradient only gets its old shape back."""
 
-    aliases = "PyTorch unflatten"
     example = {"x": cells(2, 6), "shape": (2, 2, 3)}
 
 
