@@ -14,7 +14,7 @@ from benchmarks import runtime
 from engine.compare.compare import compare
 from engine.compare.runtime.driver import RealRuntime
 
-# Like the real graph pass, it skips a Transpose only where that feeds a Reshape and is no output.
+# Like the real graph pass, it skips a Transpose only between two other nodes.
 STAND_IN = """
 import os, types, engine
 Context = lambda: types.SimpleNamespace(cpu=types.SimpleNamespace())
@@ -31,7 +31,7 @@ class Model:
         for node in model.nodes:
             if node.kind == "Cos":
                 os.kill(os.getpid(), 9)
-            if node.kind == "Transpose" and node.outputs[0] not in model.output_indices:
+            if node.kind == "Transpose" and node.inputs[0] in model.producers and node.outputs[0] in model.consumers:
                 self.model = model.remove(node.index)
     def get_inputs(self): return [Tensor(tensor.shape) for tensor in self.model.inputs]
     def predict(self, inputs): return [Tensor(y.shape, y) for y in engine.run(self.model, [x.array for x in inputs])]
@@ -54,9 +54,10 @@ def lite(request, tmp_path, monkeypatch):
 SECRET = np.array([1.25, 2.5, 3.75, 7.125], "f4")
 
 
-def test_a_fault_of_a_graph_pass_is_cut_down_to_its_two_nodes(lite):
+def test_a_fault_of_a_graph_pass_is_cut_down_to_the_nodes_that_it_needs(lite):
     net = engine.Builder("net")
-    x = net.add("Transpose", "swap", net.add("MulFusion", "scale", net.input("x", (1, 4, 4)), SECRET), perm=(0, 2, 1))
+    x = net.add("Abs", "before", net.add("MulFusion", "scale", net.input("x", (1, 4, 4)), SECRET))
+    x = net.add("Transpose", "swap", x, perm=(0, 2, 1))
     result = compare(
         engine.Debugger(net.model(net.add("Neg", "last", net.add("Reshape", "flat", x, shape=(1, 16))))), lite
     )
@@ -64,7 +65,8 @@ def test_a_fault_of_a_graph_pass_is_cut_down_to_its_two_nodes(lite):
     with zipfile.ZipFile(io.BytesIO(result.reproducer.zipped())) as packed:
         (content,) = (packed.read(name) for name in packed.namelist() if name.endswith(".ms"))
         values = np.load(io.BytesIO(packed.read("values.npz")))
-    assert [node.name for node in engine.load(content).nodes] == ["swap", "flat"] and SECRET.tobytes() not in content
+    assert [node.name for node in engine.load(content).nodes] == ["before", "swap", "flat"]
+    assert SECRET.tobytes() not in content
     np.testing.assert_array_equal(values["out0"].ravel(), values["in0"].transpose(0, 2, 1).ravel())
     np.testing.assert_array_equal(values["runtime0"].ravel(), values["in0"].ravel())
 

@@ -102,7 +102,8 @@ class Cutter:
         for depth in _DEPTHS:
             if (inputs := self._inputs_at(node, depth)) not in tried:
                 tried.append(inputs)
-                if trial := self._showing(whole, inputs, node.outputs):
+                trial = self._showing(whole, inputs, node.outputs)
+                if trial and self._errs_alike(trial, showing[count]):
                     return Fault(node, trial)
         return Fault(node, showing[count])
 
@@ -114,6 +115,12 @@ class Cutter:
             return None
         trial = self.trial(piece)
         return trial if trial.symptom == whole.symptom else None
+
+    def _errs_alike(self, piece: Trial, larger: Trial) -> bool:
+        """Whether the runtime gives both the same wrong values. A piece can be wrong for a reason of its own."""
+        known = dict(zip(larger.model.output_indices, larger.answer.outputs))
+        shared = [(i, x) for i, x in zip(piece.model.output_indices, piece.answer.outputs) if i in known]
+        return all(np.array_equal(x, known[i], equal_nan=True) or self._agrees(i, x, known[i]) for i, x in shared)
 
     def _frontier(self, order: list[Node], count: int) -> list[int]:
         """The results of the first nodes that the others need. Sizes are left out, since the runtime folds them."""

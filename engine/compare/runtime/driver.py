@@ -49,7 +49,7 @@ class RealRuntime(NamedTuple):
                 saved, given, results = (Path(scratch, f"{number}.{end}") for end in ("ms", "in.npz", "out.npz"))
                 if isinstance(model, Model):
                     save(model, saved)
-                np.savez(given, *inputs)
+                np.savez(given, *(np.asarray(x, order="C") for x in inputs))  # the runtime ignores strides
                 paths += [model if isinstance(model, Path) else saved, given, results]
             rows = self._predict([str(self.seconds), str(repeat), *map(str, paths)], len(jobs))
             return [
