@@ -1,14 +1,18 @@
 """Receptive fields: how much of an input one cell of a node sees, and how far apart its neighbours look."""
 
 import math
+import time
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import takewhile
 from typing import NamedTuple
 
+from engine.base.errors import ModelError
 from engine.execution.provenance import Provenance
 from engine.execution.reach import Reach, joined, through
 from engine.execution.relations import is_controlled, is_settled, relation_of, steers_moves
 from engine.execution.timeline import Step, Timeline
-from engine.execution.walk import Walk
 from engine.ir.graph import Key
 from engine.ir.spec import Spec
 
@@ -33,30 +37,37 @@ class ReceptiveFields:
 
     def __init__(self, timeline: Timeline) -> None:
         self._timeline = timeline
-        self._steps = iter(Walk(timeline).steps)
+        self._steps = _straight_steps(timeline)
         self._reaches: dict[int, Reaches] = {}
         self._fields: dict[int, list[Field]] = {}
-        self._readers = {index: len(nodes) for index, nodes in timeline.model.consumers.items()}
+        self._reads_left = Counter(index for node in timeline.model.nodes for index in node.inputs)
         for index in timeline.model.input_indices:
             spec = timeline.report.specs[index]
             if spec and spec.dims and 0 not in spec.dims:
                 self._reaches[index] = {(index, axis): Reach.of_input(spec.dims, axis) for axis in _spatial_axes(spec)}
+        self._unknown = [self._field(source, None) for reaches in self._reaches.values() for source in reaches]
 
     def of(self, node: Key) -> list[Field]:
+        """Nothing can be known of a node that the run reaches only after a branch or a loop, or never."""
         index = self._timeline.model.node(node).index
-        while index not in self._fields and (step := next(self._steps, None)):
+        self.reaches_in_time(index, math.inf)
+        return self._fields.get(index, self._unknown)
+
+    def reaches_in_time(self, node: int, seconds: float) -> bool:
+        """Work towards the node for about so long. A later call goes on from there."""
+        deadline = time.perf_counter() + seconds
+        while node not in self._fields and (step := next(self._steps, None)):
             outputs = self._after(step)
             self._reaches |= dict(zip(step.visit.writes, outputs))
             reaches = sorted(outputs[0].items()) if outputs else []
-            self._fields.setdefault(step.visit.node.index, [self._field(*entry) for entry in reaches])
-            self._forget(step)
-        return self._fields.get(index, [])
-
-    def _forget(self, step: Step) -> None:
-        for index in set(step.visit.reads) if not is_controlled(step) else ():
-            self._readers[index] = self._readers.get(index, 0) - 1
-            if not self._readers[index]:
-                self._reaches.pop(index, None)
+            self._fields[step.visit.node.index] = [self._field(*entry) for entry in reaches]
+            for index in step.visit.reads:
+                self._reads_left[index] -= 1
+                if not self._reads_left[index]:
+                    self._reaches.pop(index, None)
+            if time.perf_counter() > deadline:
+                return node in self._fields
+        return True
 
     def _field(self, source: Source, reach: Reach | None) -> Field:
         index, axis = source
@@ -79,11 +90,16 @@ class ReceptiveFields:
         timeline = self._timeline
         indices = given.keys() & steers_moves(step, timeline)
         # Indices that come from the input may pick among constants. Among its own cells they could pick any.
-        knowable = given and is_settled(step, timeline) and not is_controlled(step) and indices in (set(), set(given))
+        knowable = given and is_settled(step, timeline) and indices in (set(), set(given))
         relation = relation_of(step, timeline, with_indices=not indices) if knowable else None
         if relation is None or given.keys() & relation.steering:
             return [unknown] * len(step.visit.writes)
         return [dict(_output(relation.provenance, given, output)) for output in range(len(step.visit.writes))]
+
+
+def _straight_steps(timeline: Timeline) -> Iterator[Step]:
+    with suppress(ModelError):
+        yield from takewhile(lambda step: not is_controlled(step), timeline.steps_from(0))
 
 
 def _spatial_axes(spec: Spec) -> list[int]:

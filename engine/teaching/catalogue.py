@@ -64,8 +64,8 @@ class _Name(NamedTuple):
     def of(path: str) -> "_Name":
         text = re.split(r"\.|::", path.partition("(")[0].strip(".: "))[-1].strip("_ ")
         words = [word.lower() for word in _WORD.findall(text)]
-        plain = tuple(word for word in words if word not in _DIMENSIONS)
-        return _Name(text, plain, "".join(words), "".join(plain))
+        plain = [word for word in words if word not in _DIMENSIONS]
+        return _Name(text, tuple(dict.fromkeys(plain)), "".join(words), "".join(plain))
 
 
 def families() -> dict[str, list[str]]:
@@ -126,18 +126,17 @@ def _likeness(wanted: _Name, framework: str | None, alias: Alias, name: _Name) -
         return Likeness.ALIAS if alias.framework == framework else Likeness.OTHER_FRAMEWORK, 1
     if name.stem == wanted.stem:
         return Likeness.OTHER_RANK, 1
-    asked = sum(any(_same_word(word, other) for other in name.words) for word in wanted.words)
-    known = sum(any(_same_word(word, other) for other in wanted.words) for word in name.words)
+    pairs = [(word, other) for word in wanted.words for other in name.words if _same_word(word, other)]
+    asked, known = len({word for word, _ in pairs}), len({other for _, other in pairs})
     share = (asked + known) / (len(wanted.words) + len(name.words))
     if known == len(name.words) and 2 * asked >= len(wanted.words):
         return Likeness.WORDS, share
-    spelling = SequenceMatcher(None, wanted.stem, name.stem)
-    if spelling.real_quick_ratio() >= _LEAST_SPELLING and spelling.ratio() >= _LEAST_SPELLING:
-        return Likeness.SPELLING, spelling.ratio()
+    most = 2 * sum(letter in name.stem for letter in wanted.stem) / len(wanted.stem + name.stem)  # spares difflib
+    if most >= _LEAST_SPELLING and (ratio := SequenceMatcher(None, wanted.stem, name.stem).ratio()) >= _LEAST_SPELLING:
+        return Likeness.SPELLING, ratio
     return (Likeness.PART, share) if asked == len(wanted.words) else None
 
 
 def _same_word(one: str, other: str) -> bool:
     """Names shorten words to their first three letters or more: mat for matrix, pool for pooling."""
-    short, long = sorted((one, other), key=len)
-    return short == long or (len(short) >= 3 and long.startswith(short))
+    return one[:3] == other[:3] and (one.startswith(other) or other.startswith(one))

@@ -11,6 +11,14 @@ class Pick(NamedTuple):
     cell: tuple[int, ...]
 
 
+class Followed(NamedTuple):
+    """A cell that is followed through the model."""
+
+    tensor: int
+    cell: tuple[int, ...]
+    backwards: bool
+
+
 class Edge(NamedTuple):
     tensor: int
     reader: int  # a box: the node that reads the tensor, or an output of the model
