@@ -26,7 +26,7 @@ def is_controlled(step: Step) -> bool:
 def steers_moves(step: Step, timeline: Timeline) -> list[int]:
     """The positions of the data inputs whose values say where a moving operator's cells go, such as indices."""
     resolved = timeline.report.nodes.get(step.visit.node.index)
-    if not (resolved and (op := resolved.op) and op.moves):
+    if not (resolved and resolved.status != "wrong" and (op := resolved.op) and op.moves):
         return []
     return [p for place, p in enumerate(op.positions) if op.signature.name(place) not in (*op.moves, *op.shape_only)]
 

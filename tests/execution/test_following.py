@@ -191,6 +191,16 @@ def test_a_parameter_that_comes_from_the_input_can_touch_any_cell():
     assert debugger.follow_back(y, [0, 0]).widened_at == {0}
 
 
+def test_nothing_is_known_past_a_wrong_node():
+    net = engine.Builder("wrong")
+    x = net.input("x", (1, 4))
+    y = net.add("Abs", "after", net.add("Flatten", "two inputs", x, x))
+    debugger = engine.Debugger(net.model(y))
+    assert [field[3:] for field in debugger.receptive_field("after")] == [(False, None, None)]
+    region = debugger.follow_forward("x", (0, 1))
+    assert (region.exact, region.mask(y)) == (False, None)
+
+
 def test_a_long_axis_is_followed_along_its_band():
     net = engine.Builder("sound")
     x = net.input("x", (1, 1, 400_000, 1))
