@@ -36,6 +36,12 @@ def node_rows(report: Report, found: Costs) -> dict[str, list[Any]]:
     }
 
 
+def total_words(found: Costs, field: str) -> str:
+    """With ≥ if the cost of some nodes is not known."""
+    value = getattr(found.total, field)
+    return "?" if value is None else f"{'≥ ' if field in found.partial else ''}{cost_words(field, value)}"
+
+
 def totals(found: Costs) -> str:
     nouns = {
         "parameters": "parameters",
@@ -44,9 +50,5 @@ def totals(found: Costs) -> str:
         "live_bytes": "at the peak",
         "seconds": "measured",
     }
-    known = ((field, noun, getattr(found.total, field)) for field, noun in nouns.items())
-    return " · ".join(
-        f"{'≥ ' if field in found.partial else ''}{cost_words(field, value)} {noun}"
-        for field, noun, value in known
-        if value is not None
-    )
+    known = [field for field in nouns if getattr(found.total, field) is not None]
+    return " · ".join(f"{total_words(found, field)} {nouns[field]}" for field in known)

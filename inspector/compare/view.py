@@ -21,11 +21,11 @@ from inspector.state.actions import action, value_action
 from inspector.state.session import Session
 from inspector.state.transfers import Download
 from inspector.state.workspace import Workspace
-from inspector.tensors import Card, statistics_of
+from inspector.tensors import Card
 from inspector.typing_in import parse_numbers
 from inspector.views.actions import remember
 from inspector.views.address import keep_address
-from inspector.views.cells import show_cards
+from inspector.views.cells import show_cards, statistics_of
 from inspector.views.model_graph import error_heat, show_model_graph
 from inspector.views.notices import show_notices
 from inspector.views.pane import show_pane

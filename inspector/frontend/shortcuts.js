@@ -1,15 +1,22 @@
 // A key presses the button that names it in `data-shortcut`. While a dialog is open, only its buttons count.
 
+import { restore } from "./room.js";
+
 const DIALOG = '[data-testid="stDialog"]';
+const RUNNING = ".st-key-running";
 const panes = new Set();
 
 export const listenFor = (pane) => panes.add(pane);
 
+// What has the key to itself, if anything does. Escape stops a run before it closes a dialog.
+const ownerOf = (shortcut) =>
+  (shortcut === "Escape" && document.querySelector(RUNNING)) || document.querySelector(DIALOG);
+
 function find(shortcut) {
-  const dialog = document.querySelector(DIALOG);
+  const owner = ownerOf(shortcut);
   for (const pane of panes) {
     if (!pane.root.isConnected) panes.delete(pane);
-    else if (!dialog || shortcut === "Escape" || dialog.contains(pane.root.getRootNode().host)) {
+    else if (!owner || owner.contains(pane.root.getRootNode().host)) {
       const button = pane.root.querySelector(`[data-shortcut="${CSS.escape(shortcut)}"]`);
       if (button) return () => pane.press(button);
     }
@@ -31,6 +38,11 @@ function belongsToField(target, shortcut) {
 export function pressShortcut(event) {
   const [target] = event.composedPath();
   const shortcut = event.key && !event.isComposing ? shortcutOf(event) : "";
+  // Escape backs out of one thing at a time: a field, an enlarged pane, and only then the selection.
+  if (shortcut === "Escape" && !ownerOf(shortcut)) {
+    if (target.matches?.("input, select, textarea")) return target.blur();
+    if (restore()) return;
+  }
   const press = shortcut && !belongsToField(target, shortcut) && find(shortcut);
   if (!press) return;
   event.preventDefault();

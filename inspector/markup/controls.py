@@ -136,7 +136,7 @@ def labelled(label: str, *controls: Any) -> Html:
     return tag("div.labelled", tag("span", label), controls)
 
 
-def row(name: str, doc: str, *controls: Any) -> Html:
-    """A line of a parameter form: the name, then its controls."""
+def row(name: str, doc: str, *controls: Any, after: Html | None = None) -> Html:
+    """A line of a parameter form: the name, its controls, and what comes `after` them."""
     hint = f"{name}: {doc}".replace("`", "").rstrip(": ")
-    return tag("div.row", tag("span.parameter", name, title=hint), tag("div", controls), key=f"row-{name}")
+    return tag("div.row", tag("span.parameter", name, title=hint), tag("div", controls), after, key=f"row-{name}")

@@ -1,6 +1,7 @@
 """What is known of one node: its tensors, and its parameters as stored and as populated."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
 
 from engine.base.errors import Diagnostic
 from engine.inference.precision import quant_params_of
@@ -59,7 +60,7 @@ def _tensor_row(model: Model, role: str, spec: Spec, incoming: bool) -> list[Htm
     name = model.tensors[spec.tensor].name
     act = ("node", maker) if maker is not None else ("input", spec.tensor)
     linked = maker is not None or (incoming and spec.tensor in model.input_indices)
-    label = tag("button.link" if linked else "span", tail(name), act=act if linked else None, title=name)
+    label = tag("button.link" if linked else "span", tail(name, 36), act=act if linked else None, title=name)
     differs = stored is not None and spec.dims is not None and stored != spec.dims and min(stored, default=0) >= 0
     return [
         tag("span.muted", role),
@@ -92,31 +93,49 @@ def _held_values(model: Model, node: Node, read: Collection[str]) -> dict[str, s
     return held
 
 
-def parameter_table(model: Model, resolved: Resolved) -> Html:
-    """What the file stores, what edits have made of that, and the parameters that populate makes of those."""
+class Stages(NamedTuple):
+    """One parameter in words. Each is empty where the parameter has no such value."""
+
+    stored: str  # in the file
+    held: str  # after the edits
+    populated: str
+
+
+def parameter_stages(model: Model, resolved: Resolved) -> dict[str, Stages]:
     node, populated = resolved.node, resolved.op.populated if resolved.op else {}
     held, in_file = _held_values(model, node, populated), model.original.nodes.get(node.index)
     stored = _held_values(model.original, in_file, populated) if in_file and in_file.kind == node.kind else {}
-    edited = held != stored
-    rows = []
-    for name in dict.fromkeys([*populated, *held, *stored]):
-        after = value_words(populated[name]) if name in populated else "–"
-        derived = name in populated and not held.get(name, "").startswith(after)
-        cells = [tag("code", name), tag("span.value" if name in stored else "span.muted", stored.get(name, "–"))]
-        if edited:
-            cells.append(tag("span.value", held.get(name) != stored.get(name) and held.get(name, "removed")))
-        rows.append([*cells, tag("b.value" if derived else "span.value", after)])
-    if not rows:
-        return tag("p.muted", f"{node.kind} has no parameters.")
-    notes = {
-        "wrong": "The node is wrong, so its parameters are shown as far as they could be worked out.",
-        "blocked": "An earlier error keeps this node from being populated.",
-        "deferred": "What is missing is populated during a run.",
-        "unverified": "The engine does not know this operator, so only what is stored can be shown.",
+    return {
+        name: Stages(
+            stored.get(name, ""), held.get(name, ""), value_words(populated[name]) if name in populated else ""
+        )
+        for name in dict.fromkeys([*populated, *held, *stored])
     }
-    note = notes.get(resolved.status, "Bold values are worked out by the populate stage, or are defaults.")
-    headings = ("parameter", "stored", "edited", "populated") if edited else ("parameter", "stored", "populated")
-    return joined(table("table.parameters", headings, rows), tag("p.muted", note))
+
+
+def stage_cells(stages: Stages) -> Html:
+    """The stored value is coloured if an edit has replaced it, and the populated one bold if it was worked out."""
+    stored, held, populated = stages
+    return tag(
+        "span.stages",
+        tag("span.value.muted" if stored == held else "span.value.edited", stored or "–", title=stored),
+        tag("span.value" if held.startswith(populated) else "b.value", populated or "–", title=populated),
+    )
+
+
+def also_populated(stages: Mapping[str, Stages]) -> Html | None:
+    """The values that have no control, in one paragraph."""
+    entries = [
+        joined(tag("span.shape", f"{name} ", tag("b", found.populated or found.held or "removed")), " ")
+        for name, found in stages.items()
+    ]
+    return tag("p.derived", "Also populated: ", entries) if entries else None
+
+
+def stage_captions() -> Html:
+    stored = tag("span", "stored", title="As the file has it, before your edits")
+    populated = tag("span", "populated", title="As the kernel uses it. A bold value is worked out, or is a default.")
+    return tag("div.row.captions", tag("div", "parameter"), tag("span.stages", stored, populated))
 
 
 def quantisation_table(model: Model, resolved: Resolved) -> Html:

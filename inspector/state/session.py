@@ -14,6 +14,7 @@ from cachetools import LRUCache
 import sample_models
 from engine.analysis.audit import simulated_nodes
 from engine.analysis.costs import Costs, costs
+from engine.analysis.modules import MOST_BOXES
 from engine.base.errors import Diagnostic, ModelError, ModelFileError, UsageError
 from engine.execution.debugger import Debugger
 from engine.execution.observed import observed
@@ -165,10 +166,11 @@ class Session:
         return self.model.source is not None and self.model.source.changed()
 
     def look_at_start(self) -> None:
-        """The first error, or else the first node that has something to show."""
+        """The first error. Or else the overview, and in a small example the first node that has something to show."""
         nodes = [resolved.node for resolved in self.report.nodes.values()]
-        for node in [node for node in nodes[:4] if node.attributes][:1] or nodes[:1]:
-            self.selected = node.index
+        if len(nodes) == 1 or (self.story and len(nodes) <= MOST_BOXES):
+            telling = [node for node in nodes[:4] if node.attributes] or nodes
+            self.selected = next((node.index for node in telling), None)
         if self.errors:
             self.show_error(0)
         small = sum(spec.size for spec in self.report.specs if spec and spec.dims) < _QUICK_CELLS
@@ -179,6 +181,8 @@ class Session:
     def select(self, box: int | None) -> None:
         if box != self.selected:
             self.selected, self.pick, self.edge = box, None, None
+            if self.tab == "Diagnosis" and not (self.errors or self.asked):
+                self.tab = "Details"
 
     def show_error(self, place: int) -> None:
         self.error, self.asked, self.tab = place, None, "Diagnosis"
@@ -196,8 +200,11 @@ class Session:
         self._mend_selection()
         if self.report is not before:
             self.before, self.asked, self.remark = before, None, ""
-        if self.report.errors and not before.errors and not self._edited_selection():
-            self.tab = "Diagnosis"
+        if bool(self.report.errors) != bool(before.errors):
+            if self._edited_selection():
+                self.tab = "Details"
+            elif self.report.errors:
+                self.show_error(0)
         if self.model is not model:
             self.store_edits(notify)
             for index in (given.keys() - self.debugger.given.keys()) & set(self.model.input_indices):

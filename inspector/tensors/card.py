@@ -1,22 +1,28 @@
 """What a page says about one tensor: its values, its names and what to mark on it."""
 
 import weakref
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from engine.analysis.statistics import NUMERIC_KINDS, Statistics, summarize
 
-_statistics: dict[int, Statistics] = {}
 
+class RecentStatistics:
+    """Those of the arrays that were shown last. A shown array is never changed in place, and is not kept alive."""
 
-def statistics_of(array: np.ndarray) -> Statistics:
-    """The array's statistics, kept for as long as it lives. A shown array is never changed in place."""
-    if id(array) not in _statistics:
-        _statistics[id(array)] = summarize(array)
-        weakref.finalize(array, _statistics.pop, id(array), None)
-    return _statistics[id(array)]
+    def __init__(self) -> None:
+        self._known: deque[tuple[weakref.ref[np.ndarray], Statistics]] = deque(maxlen=64)
+
+    def of(self, array: np.ndarray) -> Statistics:
+        found = next((statistics for held, statistics in self._known if held() is array), None)
+        if found is None:
+            found = summarize(array)
+            self._known.append((weakref.ref(array), found))
+        return found
 
 
 @dataclass(eq=False)
@@ -68,6 +74,10 @@ class Card:
     def values(self) -> np.ndarray:
         assert self.array is not None
         return self.array
+
+    @cached_property
+    def statistics(self) -> Statistics:
+        return summarize(self.values)
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -33,6 +33,7 @@ def show_tensors(
     on_click: Act | None = None,
     subject: Subject | None = None,
     large: bool = False,
+    enlargeable: bool = False,
 ) -> None:
     """Draws the cards side by side. A choice lasts while its place in the row holds a tensor of the same shape.
 
@@ -40,12 +41,14 @@ def show_tensors(
     under the row; an empty one keeps its room, so that cells stay put when it appears. `large` is for a projector.
     """
     slots = {(place, card.shape): card for place, card in enumerate(cards.values())}
-    for gone in choices.keys() - slots.keys():
+    empty = {place for (place, _), card in slots.items() if card.array is None}  # perhaps only until the next edit
+    for gone in [slot for slot in choices if slot not in slots and slot[0] not in empty]:
         del choices[gone]
     row = {
         "height": height,
         "caption": caption,
         "large": large,
+        "enlargeable": enlargeable,
         "names": list(cards),
         "acts": {"choice": encoded(on_choice), "click": on_click and encoded(on_click)},
         "stamp": stamp(subject),

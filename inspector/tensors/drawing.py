@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from engine.analysis.statistics import Statistics, summarize
-from inspector.tensors.card import Card, statistics_of
+from inspector.tensors.card import Card
 from inspector.tensors.colours import colour_scale, identity_scale
 from inspector.tensors.histogram import bin_labels, number_text, wants_log_counts
 from inspector.tensors.views import MOST_NUMBERS, VIEW_NAMES, Choice, Selection, select, suitable_views
@@ -23,7 +23,7 @@ def draw(card: Card, choice: Choice) -> CardData:
     drawing: CardData = {"title": card.title, "subtitle": card.subtitle, "before": card.before, "buffers": {}}
     if card.message is not None:
         return drawing | {"view": "message", "message": card.message}
-    statistics = statistics_of(card.values)
+    statistics = card.statistics
     selection = select(card, choice)
     views = suitable_views(card)
     drawing |= {
@@ -181,7 +181,7 @@ def _note(card: Card, selection: Selection) -> str:
 
 def _top_classes(card: Card) -> list[CardData]:
     scores = card.values.ravel()
-    if card.labels is None or len(card.labels) != scores.size:
+    if card.labels is None or len(card.labels) != scores.size or card.statistics.nans:
         return []
     best = np.argsort(-scores.astype(np.float64), kind="stable")[:TOP_CLASSES].tolist()
     return [{"index": i, "label": str(card.labels[i]), "text": number_text(scores[i].item())} for i in best]

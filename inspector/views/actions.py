@@ -40,6 +40,20 @@ def select_in_graph(session: Session, clicked: dict[str, Any]) -> None:
     box = clicked["box"]
     session.select(session.model.node(box).index if box is not None and box >= 0 else box)
     session.edge = Edge(clicked["tensor"], box) if "tensor" in clicked else None
+    explained = session.errors[session.error].node_index if session.errors else None
+    if box is None or (session.tab == "Diagnosis" and box != explained):
+        session.tab = "Details"
+
+
+@action("select")
+def select_box(session: Session, box: int) -> None:
+    select_in_graph.handler(session, {"box": box})
+
+
+@action("overview")
+def show_overview(session: Session) -> None:
+    session.select(None)
+    session.tab = "Details"
 
 
 @action("why")

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from engine.analysis.statistics import Statistics
 from engine.base.errors import Deferred, ModelError, UsageError, Violation, counted
 from engine.execution.debugger import Debugger
 from engine.execution.provenance import Provenance, numeral, subscript
@@ -17,8 +18,8 @@ from inspector.markup.node import input_roles, read_by
 from inspector.markup.tags import Act
 from inspector.state.places import Pick
 from inspector.state.session import Session
-from inspector.state.workspace import workspace
-from inspector.tensors import Card, show_tensors
+from inspector.state.workspace import PageState, workspace
+from inspector.tensors import Card, RecentStatistics, show_tensors
 from inspector.views.actions import choose_tensor_view
 from inspector.wording import dtype_of, quant_params_words, sizes
 
@@ -29,6 +30,14 @@ _INVITATION = "Click an output cell to see where it comes from, or an input cell
 
 
 Cards = dict[tuple[bool, int], Card]  # by whether it is an output, and its position
+
+
+class _ShownStatistics(RecentStatistics, PageState):
+    """Each tab has its own."""
+
+
+def statistics_of(array: np.ndarray) -> Statistics:
+    return workspace().state(_ShownStatistics).of(array)
 
 
 def tensor_card(debugger: Debugger, spec: Spec, role: str, array: np.ndarray | None, waiting: str = "") -> Card:
@@ -46,14 +55,21 @@ def written_by(resolved: Resolved) -> list[tuple[str, Spec]]:
     return [("output", spec) for spec in resolved.outputs] + [(f"new {roles[p]}", resolved.inputs[p]) for p in updated]
 
 
-def node_cards(debugger: Debugger, node: int, pick: Pick | None) -> tuple[Cards, str]:
-    """The cards as they stand at the debugger's cursor, and the line that goes under them."""
+def node_cards(debugger: Debugger, node: int, pick: Pick | None, patience: float = 0) -> tuple[Cards, str]:
+    """The cards as they stand at the debugger's cursor, and the line that goes under them.
+
+    A node ahead of the cursor has its values too, if they take no more than `patience` seconds.
+    """
     resolved = debugger.report.nodes.get(node)
     if resolved is None:
         return {}, "Nothing calls this node's subgraph with these inputs."
     try:
         if debugger.visit_of(node) and not traits(resolved.node).calls:
             return _cards_after(debugger, node, pick)
+        if step := debugger.quick_step(node, patience) if patience else None:
+            if resolved.status != "wrong":
+                return _cards_after(debugger, node, pick)
+            return _cards(debugger, resolved, [debugger.timeline.value(key) for key in step.reads], None), ""
         inputs = [debugger.peek(index) for index in resolved.node.inputs[: len(resolved.inputs)]]
     except ModelError as error:
         return _cards(debugger, resolved, [None] * len(resolved.inputs), None), str(error)
@@ -157,9 +173,14 @@ def show_cards(
     on_pick: Act | None = None,
     session: Session | None = None,
     large: bool = False,
+    enlargeable: bool = False,
 ) -> None:
+    for card in cards.values():
+        if card.message is None:
+            card.statistics = statistics_of(card.values)
     choices = workspace().choices.setdefault(key, {})
     show_tensors(
         cards, choices, choose_tensor_view(key),
-        key=key, height=height, caption=caption, on_click=on_pick, subject=session, large=large,
+        key=key, height=height, caption=caption, on_click=on_pick, subject=session,
+        large=large, enlargeable=enlargeable,
     )  # fmt: skip

@@ -7,7 +7,17 @@ from engine.files.typed import parse_shape
 from engine.ir.spec import Spec
 from engine.ops import OPERATORS
 from inspector.markup.controls import row, text_field
-from inspector.markup.node import heading, read_by, tensor_table
+from inspector.markup.node import (
+    Stages,
+    also_populated,
+    heading,
+    parameter_stages,
+    quantisation_table,
+    read_by,
+    stage_captions,
+    stage_cells,
+    tensor_table,
+)
 from inspector.markup.tags import Html, inline, joined, tag
 from inspector.state.actions import value_action
 from inspector.state.places import tensor_of
@@ -42,37 +52,45 @@ def resize_input(session: Session, text: str, index: int, place: Place, count: i
     session.debugger.resize({index: shape})
 
 
-def show(session: Session, height: str, markup: Html | None = None) -> None:
-    """With `markup` in place of the plain panel."""
-    show_pane(
-        markup or panel(session), session, key="facts", height=height, subject=f"{session.selected} {session.edge}"
-    )
+def show(session: Session, height: str) -> None:
+    """The panel by itself, and without what a narrow pane has no room for."""
+    markup = panel(session, with_stages=False)
+    show_pane(markup, session, key="facts", height=height, subject=f"{session.selected} {session.edge}")
 
 
-def panel(session: Session) -> Html:
+def panel(session: Session, with_stages: bool = True) -> Html:
     box = session.selected
     if box is None:
         return tag("p.muted", "Select a node in the graph.")
-    return _node(session, box) if box >= 0 else _tensor(session, tensor_of(box))
+    return _node(session, box, with_stages) if box >= 0 else _tensor(session, tensor_of(box))
 
 
-def _node(session: Session, index: int) -> Html:
+def _node(session: Session, index: int, with_stages: bool) -> Html:
     model, node = session.debugger.sized, session.model.nodes[index]
-    resolved = session.report.nodes.get(node.index)
+    resolved = session.observed.nodes.get(index)
     if resolved is None:
         why = tag("p.muted", "Its subgraph is not entered: no Call leads there, or an earlier error is in the way.")
         return joined(heading(node.name, node.kind, "blocked", "not reached"), why)
     edit = partial(edit_parameter, node.index, node.name, node.kind)
-    parameters = model.knobs(node.index).values()
+    parameters = model.knobs(node.index)
+    stages = parameter_stages(model, resolved) if with_stages else {}
+
+    def cells(name: str) -> Html:
+        return stage_cells(stages.get(name, Stages("", "", "")))
+
     # Short biases and scales can be edited too, but they are not what a node is looked at for.
-    main = [found for found in parameters if found.used and (found.doc or not isinstance(found.value, tuple))]
-    rest = [found for found in parameters if found not in main]
-    more = tag("summary", "Small constants and unread attributes")
+    main = [found for found in parameters.values() if found.used and (found.doc or not isinstance(found.value, tuple))]
+    rest = [found for found in parameters.values() if found not in main]
+    beside, more = cells if stages else None, tag("summary", "Small constants and unread attributes")
+    decided = resolved.status != session.report.nodes[index].status
     return joined(
-        heading(node.name, node.kind, resolved.status),
+        heading(node.name, node.kind, resolved.status, "shapes of this run" if decided else None),
         tensor_table(model, read_by(resolved), list(resolved.outputs)),
-        parameter_rows(main, resolved, edit),
-        rest and tag("details.more", more, parameter_rows(rest, resolved, edit)),
+        bool(stages) and stage_captions(),
+        parameter_rows(main, resolved, edit, beside),
+        also_populated({name: found for name, found in stages.items() if name not in parameters}),
+        rest and tag("details.more", more, parameter_rows(rest, resolved, edit, beside)),
+        quantisation_table(model, resolved),
         len(main) <= _FEW_ROWS and node.kind in OPERATORS and tag("p.about", inline(OPERATORS[node.kind].shape_rule)),
     )
 
@@ -80,7 +98,7 @@ def _node(session: Session, index: int) -> Html:
 def _tensor(session: Session, index: int) -> Html:
     """An input or output of the model, or an input of a subgraph."""
     model = session.debugger.sized
-    tensor, spec = model.tensors[index], session.report.specs[index]
+    tensor, spec = model.tensors[index], session.observed.specs[index]
     if spec is None:
         return heading(tensor.name, "tensor", "blocked", "not reached")
     if index in model.input_indices:

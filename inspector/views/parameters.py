@@ -28,13 +28,22 @@ _SIDES = {"H": ("top", "bottom"), "W": ("left", "right")}
 _FIXED_LENGTHS = {"spatial": 2, "sides": 4}
 
 
-def parameter_rows(parameters: Iterable[Parameter], resolved: Resolved, edit: ParameterAct) -> Html:
+def parameter_rows(
+    parameters: Iterable[Parameter], resolved: Resolved, edit: ParameterAct, beside: Callable[[str], Html] | None = None
+) -> Html:
+    """`beside` gives what follows the controls of the parameter with that name."""
     x = resolved.op.inputs[0] if resolved.op and resolved.op.inputs else next(iter(resolved.inputs), None)
     y = next(iter(resolved.outputs), None)
     if issubclass(traits(resolved.node), Activated):  # a fused activation comes last, as it does in the operator
         parameters = sorted(parameters, key=lambda parameter: parameter.name == "activation_type")
     return joined(
-        row(parameter.name, parameter.doc, _controls(parameter, x, y, edit), _shortcut(parameter, resolved, edit))
+        row(
+            parameter.name,
+            parameter.doc,
+            _controls(parameter, x, y, edit),
+            _shortcut(parameter, resolved, edit),
+            after=beside(parameter.name) if beside else None,
+        )
         for parameter in parameters
     )
 

@@ -9,12 +9,13 @@ from engine.ir.graph import Node
 from engine.model.model import Model
 from engine.sizing.assumed import opened
 from engine.sizing.formulas import Sizes, sizes
-from inspector.formulas import Survey, edge_labels, formula_words, survey
+from inspector.formulas import Survey, edge_labels, formula_words
 from inspector.graph import Heat, Trail
 from inspector.markup.tags import Html, joined, node_link, tag
 from inspector.state.session import Session
 from inspector.views.model_graph import show_model_graph
 from inspector.views.pane import show_pane
+from inspector.workbench.overview import start_survey
 from inspector.workbench.size_map import size_map
 
 _MOST_LISTED = 100
@@ -23,11 +24,10 @@ _MOST_NODES = 3  # of one rule
 
 
 def show(session: Session) -> None:
-    model = opened(session.model)  # the formulas stay when a size is set, and the map marks that size
-    found = session.cached("sizes", lambda: survey(model))
+    model, found = opened(session.model), start_survey(session).result()
     free = found.free
     figure = free and session.cached("size-map", lambda: size_map(free, session.debugger.sized))
-    height = "calc(var(--body) * 0.45 - 48px)" if figure else "var(--graph-height)"
+    height = "calc(var(--graph-height) * 0.42)" if figure else "var(--graph-height)"
     markup = joined(_conditions(model, found), _shapes(model, found.own, session.selected_node))
     show_pane(markup, session, key="sizes", height=height)
     if figure:

@@ -124,7 +124,7 @@ def _controls(session: Session, box: int) -> Html:
 
 
 def _edge_panel(session: Session, edge: Edge) -> Html:
-    model, spec = session.debugger.sized, session.report.specs[edge.tensor]
+    model, spec = session.debugger.sized, session.observed.specs[edge.tensor]
     rows = _tensor_rows(session, edge.tensor, "tensor")
     if edge.reader >= 0:
         reader = model.nodes[edge.reader]

@@ -9,11 +9,15 @@ from engine.execution.provenance import numeral
 from engine.files.labels import Labels, top_results
 from engine.inference.precision import real_values
 from engine.inference.stages import Resolved
+from inspector.markup.tags import tag
 from inspector.state.actions import value_action
 from inspector.state.places import tensor_of
 from inspector.state.session import Session
 from inspector.tensors import Card
 from inspector.views.cells import Cards, node_cards, picked, show_cards, tensor_card, written_by
+from inspector.views.pane import show_pane
+
+_PATIENCE = 0.25  # the estimated seconds that values may take to be shown unasked
 
 
 @value_action("pick")
@@ -27,10 +31,14 @@ def show(session: Session) -> None:
     if session.selected is None:
         return
     if session.selected >= 0:
-        cards, caption = node_cards(session.debugger, session.selected, session.pick)
+        cards, caption = node_cards(session.debugger, session.selected, session.pick, _PATIENCE)
         tensors = {place: _tensor_at(session.report.nodes[session.selected], *place) for place in cards}
     else:
         (cards, caption), tensors = _lone_card(session), {(False, 0): tensor_of(session.selected)}
+    if all(card.array is None for card in cards.values()):
+        reason = caption or next((card.placeholder for card in reversed(cards.values())), "There are no values.")
+        show_pane(tag("div.note", reason), key="no-tensors")
+        return
     for place, card in cards.items():
         index = tensors[place]
         if len(cards) > 3 and len(card.shape) == 1 and card.shape[0] > 4:
@@ -40,7 +48,7 @@ def show(session: Session) -> None:
         if card.array is not None and session.labels and index in model.output_indices:
             top = _name_classes(card, real_values(model, index, card.array), session.labels)
             caption = caption if session.pick else top
-    show_cards(cards, caption, "tensors", "var(--lower)", pick_cell(session.selected), session)
+    show_cards(cards, caption, "tensors", "100cqh", pick_cell(session.selected), session, enlargeable=True)
 
 
 def _tensor_at(resolved: Resolved, output: bool, position: int) -> int:
@@ -65,8 +73,9 @@ def _lone_card(session: Session) -> tuple[Cards, str]:
     if spec is None:
         return {}, ""
     try:
-        return {
-            (False, 0): tensor_card(debugger, spec, role, debugger.peek(index), "Not computed yet: run the model.")
-        }, ""
+        array, maker = debugger.peek(index), session.model.producers.get(index)
+        if array is None and maker is not None and debugger.quick_step(maker, _PATIENCE):
+            array = debugger.tensor(index)
+        return {(False, 0): tensor_card(debugger, spec, role, array, "Not computed yet: run the model.")}, ""
     except ModelError as error:
         return {}, str(error)

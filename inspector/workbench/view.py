@@ -1,12 +1,13 @@
-"""Lays out the workbench: the graph at the left; the node, what is known of it, and its tensors at the right."""
+"""Lays out the workbench: the graph at the left, the inspector above the tensors at the right, the stepper below."""
 
 import streamlit as st
 
+from engine.analysis.modules import MOST_BOXES
+from inspector.markup.tags import tag
 from inspector.state.workspace import Workspace
-from inspector.views import node_panel
 from inspector.views.address import keep_address
 from inspector.views.notices import show_notices
-from inspector.workbench import graph_pane, insight, stepper, surgery, tensor_pane, toolbar
+from inspector.workbench import diagnosis, graph_pane, insight, overview, stepper, tensor_pane, toolbar
 from inspector.workbench.dialogs import show_open_dialog
 
 
@@ -14,24 +15,53 @@ def show(space: Workspace) -> None:
     keep_address(space, space)
     session = space.session
     unsearched = session.report.needs_fix and not session.fixes
+    unsurveyed = insight.shows_overview(session) and overview.surveyed(session) is None
     toolbar.show(session)
     show_notices(space, session)
-    tabulating, lit = graph_pane.shows_table(space), None
-    left, right = st.columns([1, 1] if tabulating else [28, 72], gap="xsmall")
-    with right.container(gap="xsmall"):
-        node, *about = st.columns(1 if tabulating else [47, 53], gap="xsmall")
-        with node.container(key="box-node"):
-            node_panel.show(session, "calc(var(--upper) - 18px)", surgery.panel(session))
-        for column in about:
-            with column.container(key="box-insight", gap="xsmall"):
-                lit = insight.show(session)
-        stepper.show(session)
-        tensors = st.container()
-    with left.container(gap="xsmall"):
+    st.html(f"<style>:root {{ --graph-default: {_graph_share(space)}%; }}</style>")
+    with st.container(key="workbench", gap=None):  # a grid, in page.css
+        left = st.container(key="graph-room", gap="xsmall")
+        _divider("graph", "vertical", "Width of the graph")
+        with st.container(key="box-inspector"):
+            lit = insight.show(session)
+        _divider("inspector", "horizontal", "Height of the inspector")
+        below = st.container(key="values-room")
+        with st.container(key="stepper-room"):
+            stepper.show(session)
+    with left:
         graph_pane.show(space, lit)
-    with tensors:  # late, so that the panes do not wait for values that have to be computed or read
-        tensor_pane.show(session)
+    with below:  # late, so that the other panes do not wait for values that have to be computed or read
+        if insight.shows_overview(session):
+            overview.show_treemap(space, ready=not unsurveyed)
+        else:
+            tensor_pane.show(session)
     show_open_dialog(space)
-    if unsearched:  # only now, or the search would take its time from drawing the error
+    # Only now, or they would take their time from drawing the graph.
+    if unsearched:
         with st.container(key="unseen-search"):
-            insight.await_fixes(space)
+            diagnosis.await_fixes(space)
+    if unsurveyed:
+        with st.container(key="unseen-survey"):
+            overview.await_survey(space)
+
+
+def _graph_share(space: Workspace) -> int:
+    """In percent of the width, until the user drags the divider."""
+    if graph_pane.shows_table(space):
+        return 50
+    return 45 if len(space.session.model.nodes) > MOST_BOXES else 32
+
+
+def _divider(pane: str, orientation: str, label: str) -> None:
+    hint = "Drag, or use the arrow keys. A double click or Enter resets it."
+    st.html(
+        tag(
+            "div.divider",
+            role="separator",
+            tabindex=0,
+            data_divider=pane,
+            aria_label=label,
+            aria_orientation=orientation,
+            title=hint,
+        )
+    )

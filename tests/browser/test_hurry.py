@@ -23,8 +23,8 @@ ENTER_FIELD = """([fields, share]) => {
   if (!field) return null;
   field.focus();
   field.select();
-  const panel = roots.find((root) => root.host?.closest(".st-key-facts"));
-  return [panel.querySelector("h2").textContent, keyOf(field)];
+  const panel = roots.find((root) => root.host?.closest(".st-key-inspector"));
+  return [panel.querySelector("[data-key=facts] h2").textContent, keyOf(field)];
 }"""
 
 

@@ -223,7 +223,7 @@ def test_quantised_values_are_shown_real_or_raw(page):
     y = net.add("Reshape", "flat", x, shape=(1, 4), quant_type="QUANT_ALL")
     open_upload(page, net.model(net.quantise(y, [0.5], [1])))
     expect(part(page, "title")).to_contain_text("int8 is simulated")
-    expect(part(page, "insight")).to_contain_text("scale 0.5, zero point 1")
+    expect(part(page, "facts")).to_contain_text("scale 0.5, zero point 1")
     press(page, "inputs")
     page.get_by_role("button", name="Typed values").click()
     page.locator("textarea").fill("[[3, 5], [1, -1]]")

@@ -10,7 +10,7 @@ import pytest
 
 import engine
 import sample_models
-from inspector.markup.node import parameter_table
+from inspector.markup.node import parameter_stages, stage_cells
 from inspector.markup.tags import encoded
 from inspector.state.actions import action
 from inspector.state.dispatch import STOP, dispatch
@@ -173,9 +173,9 @@ def test_the_benchmark_command_names_the_file_that_is_downloaded():
 
 def test_an_edited_value_is_not_shown_as_stored():
     model = engine.load(sample_models.path("crop")).edit("trim", offsets=(0, 0, 0))
-    markup = parameter_table(model, engine.check(model).nodes[model.node("trim").index])
-    assert markup.striptags().startswith("parameterstorededitedpopulated")
-    assert "offsets[2, 1, 0][0, 0, 0]" in markup.striptags()
+    stages = parameter_stages(model, engine.check(model).nodes[model.node("trim").index])["offsets"]
+    assert (stages.stored, stages.held) == ("[2, 1, 0]", "[0, 0, 0]")
+    assert 'edited">[2, 1, 0]<' in stage_cells(stages)
 
 
 def test_opening_another_model_keeps_uploads_and_breakpoints_and_drops_what_is_untouched():

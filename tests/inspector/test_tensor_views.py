@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from streamlit.testing.v1 import AppTest
 
-from inspector.tensors import Card, histogram_figure, statistics_of
+from inspector.tensors import Card, RecentStatistics, histogram_figure
 from inspector.tensors.component import pack
 from inspector.tensors.drawing import MARKS, draw
 from inspector.tensors.views import MOST_CELLS, Choice, suitable_views
@@ -142,11 +142,13 @@ def test_a_mask_of_another_shape_is_refused():
 
 
 def test_statistics_do_not_outlive_their_array():
-    assert [statistics_of(np.full(3, value)).maximum for value in range(20)] == list(range(20))
+    recent, array = RecentStatistics(), np.arange(3)
+    assert recent.of(array) is recent.of(array)
+    assert [recent.of(np.full(3, value)).maximum for value in range(20)] == list(range(20))
 
 
 def test_histogram_figure_has_a_bar_per_integer_and_a_plain_title():
-    figure = histogram_figure(statistics_of(np.array([1, 1, 3])), "<b>x")
+    figure = histogram_figure(Card("x", np.array([1, 1, 3])).statistics, "<b>x")
     assert (figure.data[0].x, figure.data[0].y) == ((1, 2, 3), (2, 0, 1))
     assert figure.layout.title.text == "&lt;b&gt;x"
 

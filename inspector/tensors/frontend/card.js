@@ -40,8 +40,16 @@ export class TensorCard {
       element(
         "header",
         {},
-        element("b", { title }, title),
+        element("b", { title }, element("bdi", {}, title)),
         views?.length > 1 && menu("View", views, view, (to) => this.choose({ view: to })),
+        row.enlargeable &&
+          !message &&
+          element("button", {
+            className: "enlarge",
+            ariaLabel: "Enlarge or restore the tensor",
+            title: "Enlarge or restore the tensor",
+            onclick: () => row.toggleEnlarged(index),
+          }),
       ),
       element("div", { className: "subtitle", title: subtitle }, subtitle),
       this.controls(),

@@ -1,6 +1,7 @@
 // The row: shares its width between the cards, and repaints them when its size or the theme changes.
 
 import { send } from "../../frontend/outbox.js";
+import { enlarge, enlarged } from "../../frontend/room.js";
 import { element, PLOT_MARGIN, TensorCard } from "./card.js";
 import { channelsOf, mix, unpack } from "./cells.js";
 import { lightness } from "./paint.js";
@@ -8,6 +9,7 @@ import { lightness } from "./paint.js";
 class TensorRow {
   constructor(parent) {
     this.cards = [];
+    this.alone = 0; // The place of the card that is enlarged.
     this.strip = element("div", { className: "cards" });
     this.words = element("span");
     this.caption = element("div", { className: "caption" }, this.words);
@@ -17,7 +19,8 @@ class TensorRow {
     new ResizeObserver(() => this.paint()).observe(this.strip);
     // The stylesheet gives the text colour a transition, so that a change of theme is announced.
     this.element.ontransitionend = (event) => event.target === this.element && this.paint();
-    this.element.onkeydown = (event) => event.stopPropagation(); // Arrow keys in a control are not the page's shortcuts.
+    // Keys in a number field are not the page's shortcuts.
+    this.element.onkeydown = (event) => event.target.matches("input") && event.stopPropagation();
     document.fonts.ready.then(() => this.paint());
   }
 
@@ -25,8 +28,23 @@ class TensorRow {
     send(this.acts[event], { ...this.stamp, value: { ...details, name: this.names[details.card] } });
   }
 
-  update({ cards, height, caption, large, names, acts, stamp }) {
-    Object.assign(this, { large, names, acts, stamp, clickable: Boolean(acts.click) });
+  toggleEnlarged(place) {
+    this.alone = place;
+    enlarge(enlarged() === "tensors" ? "" : "tensors");
+    this.paint();
+  }
+
+  // All of them, unless one is enlarged.
+  shownCards() {
+    const alone = this.enlargeable && enlarged() === "tensors";
+    this.element.classList.toggle("alone", alone);
+    const shown = alone ? this.cards.slice(0, this.alone + 1).slice(-1) : this.cards;
+    for (const card of this.cards) card.element.hidden = !shown.includes(card);
+    return shown;
+  }
+
+  update({ cards, height, caption, large, enlargeable, names, acts, stamp }) {
+    Object.assign(this, { large, enlargeable, names, acts, stamp, clickable: Boolean(acts.click) });
     this.element.style.height = height;
     this.element.classList.toggle("large", large);
     Object.assign(this.caption, { hidden: caption === null, title: caption ?? "" });
@@ -57,7 +75,7 @@ class TensorRow {
     const fixed = ["nan", "infinity", "positive", "negative"].map((name) => [name, channelsOf(own(name))]);
     return {
       ...Object.fromEntries(fixed),
-      ...(this.large ? { small: 15, number: 26, cell: 68 } : { small: 11, number: 15, cell: 42 }),
+      ...(this.large || this.element.matches(".alone") ? { small: 15, number: 26, cell: 68 } : { small: 11, number: 15, cell: 42 }),
       theme: lightness(paper) < lightness(ink) ? "dark" : "light",
       ink,
       paper,
@@ -73,17 +91,18 @@ class TensorRow {
 
   paint() {
     if (!this.strip.clientWidth) return;
+    const cards = this.shownCards();
     const look = this.look();
     // A card's width decides how its footer wraps and so its plot's height, which decides the width that it needs.
-    for (const card of this.cards) card.element.style.cssText = "flex: 1 1 0";
-    this.shareWidth(look);
-    this.shareWidth(look);
+    for (const card of cards) card.element.style.cssText = "flex: 1 1 0";
+    this.shareWidth(cards, look);
+    this.shareWidth(cards, look);
     // Numbered cells are about one size across the row, so that shapes compare at a glance.
-    const fitting = this.cards
+    const fitting = cards
       .filter((card) => card.drawing.texts)
       .map((card) => card.arrange(look, look.cell).cellHeight);
     const shared = Math.min(look.cell, Math.max(Math.min(...fitting), look.cell * 0.6));
-    for (const card of this.cards) card.paint(look, shared);
+    for (const card of cards) card.paint(look, shared);
     this.fitCaption();
   }
 
@@ -94,18 +113,19 @@ class TensorRow {
     if (share < 1) this.words.style.fontSize = `max(${share}em, 10px)`;
   }
 
-  shareWidth(look) {
+  shareWidth(cards, look) {
     const [chrome, floor, width] = [2 * PLOT_MARGIN + 20, look.small * 13, this.strip.clientWidth];
-    const needs = this.cards.map((card) => card.need(look).map((need) => Math.max(need + chrome, floor)));
+    const needs = cards.map((card) => card.need(look).map((need) => Math.max(need + chrome, floor)));
     const between = this.strip.children.length * 8 + (this.strip.children.length - needs.length) * look.small * 2;
-    const crowded = needs.reduce((sum, [least]) => sum + least, between) > width;
+    const wraps = getComputedStyle(this.strip).flexWrap === "wrap";
+    const crowded = !wraps && needs.reduce((sum, [least]) => sum + least, between) > width;
     const squeezed = this.large
       ? Math.max(floor / 2, Math.min(floor * 1.2, (width - between) / needs.length))
       : floor * 1.2;
     needs.forEach(([least, comfortable], index) => {
       // Seeing every card matters more than its numbers, unless the user asked for them.
-      const { element, drawing } = this.cards[index];
-      const minimum = Math.min(least, crowded && !drawing.chosen ? squeezed : width);
+      const { element, drawing } = cards[index];
+      const minimum = Math.min(wraps ? (least + comfortable) / 2 : least, crowded && !drawing.chosen ? squeezed : width);
       element.style.cssText = `flex: ${comfortable} 1 0; min-width: ${minimum}px`;
     });
   }

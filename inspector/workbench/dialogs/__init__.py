@@ -31,8 +31,8 @@ def close(space: Workspace) -> None:
     space.uploads = {key: value for key, value in space.uploads.items() if not key.startswith(DRAFT)}
 
 
-def dialog_button(label: str, name: str, symbol: str, disabled: bool = False) -> Html:
-    return button(label, turn_to_dialog(name), name, symbol=symbol, disabled=disabled)
+def dialog_button(label: str, name: str, symbol: str, disabled: bool = False, key: str | None = None) -> Html:
+    return button(label, turn_to_dialog(name), key or name, symbol=symbol, disabled=disabled)
 
 
 def show_open_dialog(space: Workspace) -> None:

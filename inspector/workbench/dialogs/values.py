@@ -13,9 +13,10 @@ from inspector.state.actions import action, value_action
 from inspector.state.session import Session
 from inspector.state.transfers import Download
 from inspector.state.workspace import Workspace, workspace
-from inspector.tensors import histogram_figure, statistics_of
+from inspector.tensors import histogram_figure
 from inspector.text import code_span
 from inspector.views.actions import remember
+from inspector.views.cells import statistics_of
 from inspector.views.pane import show_pane
 from inspector.views.progress import progress_bar
 from inspector.wording import trouble_words

@@ -1,0 +1,190 @@
+"""The model as a whole, for when nothing is selected. What is slow to find out is added after the graph is drawn."""
+
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+
+import streamlit as st
+
+from engine.analysis.audit import simulation_words
+from engine.analysis.description import precision_words, turned_inputs
+from engine.base.errors import counted, some_of
+from engine.ir.graph import Tensor
+from engine.sizing.assumed import opened
+from inspector.formulas import Survey, compact, survey
+from inspector.markup.controls import bar, button, segments
+from inspector.markup.tags import Html, joined, table, tag
+from inspector.node_table import COST_TITLES, total_words
+from inspector.state.actions import action
+from inspector.state.places import io_box
+from inspector.state.session import Session
+from inspector.state.workspace import Workspace
+from inspector.views.actions import remember, select_box, show_error
+from inspector.views.pane import show_pane
+from inspector.wording import dtype_of, sizes, tail
+from inspector.workbench.dialogs import dialog_button
+from inspector.workbench.warnings_pane import warnings_section
+
+_MOST_ENDS = 6  # inputs, and outputs, before the rest is folded away
+_MOST_LISTED = 200
+_MOST_RULES = 3
+_TOTALS = {"parameters": "parameters", "multiply_adds": "multiply-adds", "live_bytes": "of activations at the peak"}
+_surveys = ThreadPoolExecutor(2, "survey")
+
+
+@dataclass
+class _Surveying:
+    polls: int = 0
+    result: Future[Survey] | None = None
+
+
+@action("to-compare")
+def turn_to_compare(space: Workspace) -> None:
+    space.destination = "Compare"
+
+
+@action("show-sizes")
+def show_sizes(space: Workspace) -> None:
+    space.choices["graph-view"] = "Sizes"
+
+
+def start_survey(session: Session) -> Future[Survey]:
+    """Of the model with its dynamic axes open again, so that the formulas stay when a size is set."""
+    surveying = session.cached("survey", _Surveying)
+    if surveying.result is None:
+        surveying.result = _surveys.submit(survey, opened(session.model))
+    return surveying.result
+
+
+def surveyed(session: Session) -> Survey | None:
+    result = session.cached("survey", _Surveying).result
+    return result.result() if result and result.done() else None
+
+
+@st.fragment(run_every=0.2)
+def await_survey(space: Workspace) -> None:
+    with space.entered():
+        surveying = space.session.cached("survey", _Surveying)
+        surveying.polls += 1
+        # The first poll is part of the run that draws the graph.
+        if surveying.polls > 1 and start_survey(space.session).done():
+            st.rerun()
+
+
+def markup(session: Session) -> Html:
+    model, found = session.model, surveyed(session)
+    int8 = found and session.cached("int8", lambda: simulation_words(session.debugger.sized, session.report))
+    return tag(
+        "div.overview",
+        [tag("button.note.error", error.message, act=show_error(0)) for error in session.errors[:1]],
+        _figures(session, ready=found is not None),
+        _ends(session, found),
+        _layout_note(session),
+        tag(
+            "dl",
+            (tag("dt", "Sizes"), tag("dd", _accepted(found), key="accepted")),
+            (tag("dt", "Precision"), tag("dd", session.cached("precision", lambda: precision_words(model)), " ", int8)),
+            (tag("dt", "Converter"), tag("dd", _provenance(session))),
+        ),
+        bar(
+            dialog_button("Resize", "resize", "aspect_ratio", disabled=not model.inputs, key="next-resize"),
+            dialog_button("Give an input", "inputs", "image", disabled=not model.inputs, key="next-inputs"),
+            button("Compare with a reference", turn_to_compare(), "next-compare", symbol="difference"),
+            style="small.wrap",
+        ),
+        warnings_section(session),
+        key="overview",
+    )
+
+
+def _figures(session: Session, ready: bool) -> Html:
+    figures = {"nodes": f"{len(session.model.nodes):,}"}
+    figures |= {noun: total_words(session.costs, field) if ready else "…" for field, noun in _TOTALS.items()}
+    return tag("div.figures", (tag("div", tag("b", value), " ", tag("span", noun)) for noun, value in figures.items()))
+
+
+def _provenance(session: Session) -> str:
+    model = session.model.original
+    source = f"From {model.framework}. " if model.framework else ""
+    return source + (model.version[:60] or "The file names no version, as with 2.0.0.")
+
+
+def _ends(session: Session, found: Survey | None) -> Html:
+    """The inputs and outputs. Those of a dynamic model have their formulas too."""
+    model, specs = session.model, session.observed.specs
+    formulas = found.own if found and found.own.axes else None
+
+    def line(tensor: Tensor, output: bool) -> list[Html | str]:
+        spec, shape = specs[tensor.index], formulas and formulas.shape(tensor.index)
+        words = ", ".join(map(compact, shape or ()))
+        return [
+            tag("span.muted", "output" if output else "input"),
+            tag("button.link", tail(tensor.name, 34), act=select_box(io_box(tensor.index, output)), title=tensor.name),
+            dtype_of(spec) if spec else "?",
+            (spec and spec.letters) or "–",
+            tag("b.shape", sizes(spec.dims if spec else None)),
+            tag("span.formula", words and f"[{words}]", title=words),
+        ]
+
+    def listed(part: slice, headings: tuple[str, ...] = ()) -> Html:
+        rows = [line(tensor, False) for tensor in model.inputs[part]]
+        return table("table.tensors", headings, rows + [line(tensor, True) for tensor in model.outputs[part]])
+
+    more = len(model.inputs[_MOST_ENDS:_MOST_LISTED]) + len(model.outputs[_MOST_ENDS:_MOST_LISTED])
+    return joined(
+        listed(slice(_MOST_ENDS), ("", "tensor", "dtype", "layout", "shape", "at any size" if formulas else "")),
+        more > 0 and tag("details.more", tag("summary", f"{more:,} more"), listed(slice(_MOST_ENDS, _MOST_LISTED))),
+    )
+
+
+def _layout_note(session: Session) -> Html | None:
+    turned = turned_inputs(session.debugger.sized)
+    if not turned:
+        return None
+    tensor, source_shape = turned[0]
+    return tag(
+        "div.note",
+        tag("b", f"The converter turned {some_of([tensor.name for tensor, _ in turned])} channels-last"),
+        f", unless it was told not to: {sizes(source_shape)} in {session.model.original.framework} is",
+        f" {sizes(tensor.shape)} here. Feed ",
+        tag("code", "x.transpose(0, 2, 3, 1)"),
+        ".",
+        key="channels-last",
+    )
+
+
+def _accepted(found: Survey | None) -> Html:
+    if found is None:
+        return tag("span.muted", "Working them out…")
+    rules = [rule.words for rule in found.free.rules] if found.free else []
+    more = f", and {len(rules) - _MOST_RULES:,} more" if len(rules) > _MOST_RULES else ""
+    if found.errors:
+        words = found.failure
+    elif found.free is found.own and not rules and not found.own.doubts:
+        words = f"It runs at every {some_of(list(found.own.axes))}."
+    elif found.free:
+        words = f"{found.heading} {'; '.join(rules[:_MOST_RULES])}{more}." if rules else found.heading
+    else:
+        words = f"Fixed, and pinned at {counted(len(found.pins), 'node')}." if found.pins else "Fixed."
+    doubts = (found.free or found.own).doubts
+    doubted = doubts and tag("span.chip.warning", counted(len(doubts), "doubt"), title=" ".join(doubts))
+    return joined(words, " ", doubted, " ", tag("button.link", "More", act=show_sizes(), key="more-sizes"))
+
+
+def show_treemap(space: Workspace, ready: bool) -> None:
+    """Where the parameters or the multiply-adds are."""
+    session = space.session
+    fields = {field: COST_TITLES[field] for field in ("multiply_adds", "parameters")}
+    fields = {field: title for field, title in fields.items() if ready and getattr(session.costs.total, field)}
+    if ready and not fields:
+        return
+    field = space.chosen("treemap", fields) if ready else None
+    choice = segments(fields, field, remember("treemap"), "treemap-field")
+    with st.container(key="box-treemap", gap="xsmall"):
+        show_pane(bar(tag("b.grow", "Where the cost is"), choice, style="small"), key="treemap-bar")
+        if field:
+            from inspector.workbench.treemap import treemap  # Plotly takes a while to import
+
+            figure = session.cached(
+                "treemap", lambda: treemap(session.model, session.costs, field), (field, session.costs.total)
+            )
+            st.plotly_chart(figure, config={"displayModeBar": False}, height="stretch", key="treemap")
