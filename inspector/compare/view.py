@@ -11,7 +11,7 @@ from engine.compare.tables import by_reason
 from engine.inference.infer import check
 from inspector.compare import reference
 from inspector.compare.cause import cause_markup
-from inspector.compare.chart import error_chart
+from inspector.compare.chart import error_chart, show_chart
 from inspector.compare.layers import show_layers
 from inspector.compare.state import OUTDATED, VIEW, shown_comparison
 from inspector.comparison_words import comparison_csv
@@ -126,13 +126,8 @@ def _tolerance_fields(comparison: Comparison) -> list[Html]:
 
 
 def _chart(session: Session, comparison: Comparison) -> None:
-    def chosen() -> None:
-        for point in st.session_state["error-chart"].selection.points[:1]:
-            session.select(comparison.rows[int(point["x"])].node)
-
-    with st.container(key="figure"):
-        options = {"key": "error-chart", "on_select": chosen, "selection_mode": "points", "height": "stretch"}
-        st.plotly_chart(error_chart(comparison), config={"displayModeBar": False}, **options)  # type: ignore[call-overload]
+    rows = comparison.rows
+    show_chart(error_chart(comparison), "error-chart", lambda point: session.select(rows[int(point["x"])].node))
 
 
 def _table(session: Session, comparison: Comparison) -> None:

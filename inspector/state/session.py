@@ -28,6 +28,7 @@ from engine.model.edits import SetValue
 from engine.model.model import Model
 from engine.repair.fix import Fix
 from engine.repair.fixes import Search, search
+from inspector.state.folds import Folds
 from inspector.state.loading import load_shared
 from inspector.state.places import Edge, Pick, io_box, tensor_of
 from inspector.wording import edit_words
@@ -79,6 +80,7 @@ class Session:
         self.tab: Tab = "Details"
         self.keep_edits: Callable[[Model], None] = lambda model: None
         self.drawings: LRUCache[Hashable, Any] = LRUCache(4)  # of the graph, by the edits that changed it
+        self.folds = Folds()
         self._searching: _Searching | None = None
         self._cache: dict[Hashable, tuple[Hashable, Any]] = {}
         self._as_opened: tuple[str, Labels | None] | None = None  # None if there is no opening it again
@@ -179,6 +181,7 @@ class Session:
                 self.debugger.run_to(self.selected)
 
     def select(self, box: int | None) -> None:
+        self.folds.want(box)
         if box != self.selected:
             self.selected, self.pick, self.edge = box, None, None
             if self.tab == "Diagnosis" and not (self.errors or self.asked):
@@ -203,8 +206,10 @@ class Session:
         if bool(self.report.errors) != bool(before.errors):
             if self._edited_selection():
                 self.tab = "Details"
-            elif self.report.errors:
+            elif self.report.errors and self.selected is None:
                 self.show_error(0)
+            elif self.report.errors:
+                self.tab = "Diagnosis"
         if self.model is not model:
             self.store_edits(notify)
             for index in (given.keys() - self.debugger.given.keys()) & set(self.model.input_indices):

@@ -142,7 +142,7 @@ def test_the_first_nan_is_found(page):
     root = net.add("Sqrt", "root", net.add("SubFusion", "lower", net.input("x", (2, 3)), np.float32(2)))
     open_upload(page, net.model(net.add("Neg", "after", root)))
     press(page, "values")
-    expect(page.get_by_test_id("stPlotlyChart")).to_be_visible()
+    expect(page.get_by_role("dialog").get_by_test_id("stPlotlyChart")).to_be_visible()
     page.get_by_role("button", name="Trouble in the whole run").click()
     page.get_by_role("button", name="Go to root").click()
     expect(part(page, "stepper")).to_contain_text("step 2 of 3")

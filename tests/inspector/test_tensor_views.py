@@ -132,8 +132,9 @@ def test_values_are_sent_exactly_under_a_header_of_strict_json(array, texts):
 
 
 def test_bars_name_the_top_classes():
-    drawing = draw(Card("p", np.array([[0.2, np.nan, 0.7]]), labels=["a", "b", "c"]), UNTOUCHED)
+    drawing = draw(Card("p", np.array([[0.2, 0.1, 0.7]]), labels=["a", "b", "c"]), UNTOUCHED)
     assert [entry["label"] for entry in drawing["top"]] == ["c", "a", "b"]
+    assert not draw(Card("p", np.array([[0.2, np.nan, 0.7]]), labels=["a", "b", "c"]), UNTOUCHED)["top"]
 
 
 def test_a_mask_of_another_shape_is_refused():
