@@ -197,8 +197,8 @@ def test_a_zip_is_not_unpacked_past_the_limit(monkeypatch, tmp_path):
 
 
 def two_layers(weight):
-    weights = np.full((40, 40), weight, "f4")
-    return graph(lambda net, x: net.add("AddFusion", "b", net.add("AddFusion", "a", x, weights), weights), (40, 40))
+    weights = np.full(1600, weight, "f4")  # a check would already read a small matrix, which could be a mask
+    return graph(lambda net, x: net.add("AddFusion", "b", net.add("AddFusion", "a", x, weights), weights), (1600,))
 
 
 def overwrite_keeping_the_time(path):
@@ -223,7 +223,7 @@ def test_a_file_that_changes_before_or_during_a_run_gives_none_of_its_new_weight
     for _ in range(steps):
         debugger.step()
     CHANGES[change](path)
-    for work in (debugger.run, lambda: engine.run(model, [np.zeros((40, 40))])):
+    for work in (debugger.run, lambda: engine.run(model, [np.zeros(1600)])):
         with pytest.raises(engine.ModelError, match="has changed on disk"):
             work()
 
