@@ -4,7 +4,7 @@ import mmap
 import struct
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
 from io import FileIO
 from typing import Any, NamedTuple, Self
 
@@ -19,6 +19,8 @@ UNKNOWN = "(unknown)"  # the key under which a table lists its stored slots that
 
 _PAGE_BITS = 12
 _PAGE = 1 << _PAGE_BITS
+_CHUNK_BITS = 8
+_CHUNK = 1 << _CHUNK_BITS  # nearly all tables, names and vectors are shorter
 _AT_HAND_BYTES = 256
 _TABLE_COST = 16  # these three are in bytes of the decoding budget, `Reader._work`
 _LAZY_COST = 48
@@ -43,10 +45,11 @@ class Reader:
     def __init__(self, source: Source, file: FileIO | None) -> None:
         self.source = source
         self.size = source.size
+        self.found_unknown = False  # whether any table has stored a slot that the schema lacks
         self._file = file
         self.bytes: Any = mmap.mmap(-1, source.size + 1) if file else source.content
         self._loaded = bytearray([file is None]) * ((source.size >> _PAGE_BITS) + 1)
-        # Pages from which a page's length can be read unchecked, since they and the next are loaded and in the file.
+        # Chunks from which a chunk's length can be read unchecked, since they and the next are loaded and in the file.
         self._safe: set[int] = set()
         self._plans: dict[tuple[int, str], _Plan] = {}
         # A budget in bytes: offsets may all lead to one large object, so that a small file would decode without end.
@@ -72,12 +75,12 @@ class Reader:
         if self._work < 0:
             raise self.damaged("its tables refer to the same bytes over and over")
         first = start >> _PAGE_BITS
-        stop = (end >> _PAGE_BITS) + 2
+        stop = ((end + 2 * _CHUNK) >> _PAGE_BITS) + 1
         if self._file and 0 in self._loaded[first:stop]:
             self.source.fill(self._file, first * _PAGE, memoryview(self.bytes)[first * _PAGE : stop * _PAGE])
             self._loaded[first:stop] = b"\1" * len(self._loaded[first:stop])
-        if (first + 2) * _PAGE <= self.size:
-            self._safe.add(first)
+        if start >> _CHUNK_BITS not in self._safe:
+            self._safe.update(range(first * _PAGE >> _CHUNK_BITS, (min(stop * _PAGE, self.size) >> _CHUNK_BITS) - 1))
 
     def raw(self, start: int, size: int) -> bytes:
         self.need(start, size)
@@ -102,29 +105,31 @@ class Reader:
         return struct.unpack_from(f"<{size // 2 - 1}H", self.bytes, at + 2)
 
     def table(self, name: str, at: int) -> Table:
-        safe = at >> _PAGE_BITS in self._safe and self._work > 0
+        safe = at >> _CHUNK_BITS in self._safe and self._work > 0
         vtable = at - _signed(self.bytes, at)[0] if safe else self.vtable_at(at)
         inline, names, enums, references, unknown = self._plans.get((vtable, name)) or self._plan(vtable, name)
-        if not safe or inline.size > _PAGE:
+        if not safe or inline.size > _CHUNK:
             self.need(at, inline.size)
         self._work -= _TABLE_COST + inline.size
         row = dict(zip(names, inline.unpack_from(self.bytes, at)))
         if unknown:
             row[UNKNOWN] = unknown
+            self.found_unknown = True
         for field, words in enums:
             row[field] = words.get(row[field], row[field])
         for field, offset, decode in references:
             target = at + offset + row[field]
-            row[field] = (
-                decode(target) if decode else self.table(OPERATOR_KINDS.get(row.get("value_type", 0), ""), target)
-            )
+            if decode:
+                row[field] = decode(target)
+            else:
+                row[field] = self.table(OPERATOR_KINDS.get(row.get("value_type", 0), ""), target)
         return row
 
     def length(self, vector: int, item_bytes: int = 0) -> int:
         """The number of a vector's items, which can then be read if their size is given."""
-        if vector >> _PAGE_BITS in self._safe:
+        if vector >> _CHUNK_BITS in self._safe:
             count = _unsigned(self.bytes, vector)[0]
-            if (size := 4 + count * item_bytes) <= _PAGE:
+            if (size := 4 + count * item_bytes) <= _CHUNK:
                 self._work -= size
                 return count
         self.need(vector, 4)
@@ -132,12 +137,10 @@ class Reader:
         self.need(vector + 4, count * item_bytes)
         return count
 
-    def numbers(self, code: str, item_bytes: int, at: int) -> tuple[Any, ...]:
-        return _unpacker(code, self.length(at, item_bytes))(self.bytes, at + 4)
-
     def entries(self, vector: int) -> list[int]:
         """Where each table of a vector lies."""
-        return [vector + 4 * place + offset for place, offset in enumerate(self.numbers("I", 4, vector), 1)]
+        offsets = _unpacker("I", self.length(vector, 4))(self.bytes, vector + 4)
+        return [vector + 4 * place + offset for place, offset in enumerate(offsets, 1)]
 
     def tables(self, name: str, at: int) -> list[Table]:
         return [self.table(name, entry) for entry in self.entries(at)]
@@ -150,7 +153,8 @@ class Reader:
         return LazyTables(self.source, name, at, count) if count > 1 else tuple(self.tables(name, at))
 
     def _string(self, at: int) -> str:
-        return self.bytes[at + 4 : at + 4 + self.length(at, 1)].decode("utf-8", "backslashreplace")
+        start = at + 4
+        return self.bytes[start : start + self.length(at, 1)].decode("utf-8", "backslashreplace")
 
     def _blob(self, at: int) -> Blob:
         start = at + 4
@@ -168,10 +172,13 @@ class Reader:
         if kind == "[ubyte]":
             return self._blob
         if kind == "[QuantParam]":
-            return partial(self._lazily, item)
+            return lambda at: self._lazily(item, at)
         if item in SCALARS:
-            return partial(self.numbers, _code(item), SCALARS[item].bytewidth)
-        return partial(self.table if kind == item else self.tables, item)
+            code = _code(item)
+            item_bytes = SCALARS[item].bytewidth
+            return lambda at: _unpacker(code, self.length(at, item_bytes))(self.bytes, at + 4)
+        decode = self.table if kind == item else self.tables
+        return lambda at: decode(item, at)
 
     def _plan(self, vtable: int, name: str) -> _Plan:
         offsets = self.vtable(vtable)[1:]

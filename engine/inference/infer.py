@@ -11,10 +11,11 @@ from engine.format.schema import OPAQUE, STRING_TYPE
 from engine.inference.flow import Flow, widened
 from engine.inference.hazards import value_diagnostics
 from engine.inference.layouts import layout_of
+from engine.inference.precedents import Precedents
 from engine.inference.ranges import Ranges
 from engine.inference.report import Report
 from engine.inference.schedule import is_jump
-from engine.inference.stages import Resolved, diagnosed, halted, is_small, resolve, updated_positions
+from engine.inference.stages import Resolved, diagnosed, halted, is_small, updated_positions
 from engine.ir.graph import Graph, Node, Subgraph, Tensor
 from engine.ir.spec import Spec
 from engine.ir.weights import check_storage, stored_values
@@ -43,6 +44,7 @@ class Inference:
         self.nodes: dict[int, Resolved] = {}
         self.notes: list[Diagnostic] = []
         self.flow = Flow(model)
+        self._precedents = Precedents(model)
 
     def report(self) -> Report:
         model = self.model
@@ -147,7 +149,8 @@ class Inference:
                 self._refuse_missing(tensor)
             check_storage(tensor)
             shape = None if tensor.dtype == OPAQUE else tensor.shape
-            value = stored_values(tensor) if shape is not None and is_small(shape, tensor.dtype) else None
+            small = shape is not None and is_small(shape, tensor.dtype)
+            value = stored_values(tensor, checked=True) if small else None
             layout = layout_of(self.model, tensor)
             spec = Spec(shape, tensor.dtype, tensor.format, value, index, tensor.name, True, layout=layout)
         self.specs[index] = spec
@@ -180,10 +183,10 @@ class Inference:
                 known[node.inputs[position]] = specs[position]._replace(value=None, constant=False)
 
     def resolve(self, node: Node, specs: Sequence[Spec]) -> Resolved:
-        return self._earlier(node, specs) or resolve(self.model, node, specs)
+        return (self.like and self._earlier(self.like, node, specs)) or self._precedents.resolve(node, specs)
 
-    def _earlier(self, node: Node, specs: Sequence[Spec]) -> Resolved | None:
-        earlier = self.like.inferred.get(node.index) if self.like else None
+    def _earlier(self, like: Report, node: Node, specs: Sequence[Spec]) -> Resolved | None:
+        earlier = like.inferred.get(node.index)
         if earlier is None or earlier.node is not node or traits(node).calls or len(earlier.inputs) != len(specs):
             return None
         untouched = all(map(is_, earlier.inputs, specs))

@@ -34,7 +34,8 @@ def _as_read(model: Graph, tensor: int) -> str:
             if definition is None:
                 continue
             if position < len(definition.layouts):
-                return "".join(letter for _, letter in sorted(zip(axes, definition.layouts[position])))
+                layout = definition.layouts[position]
+                return layout if index == tensor else "".join(letter for _, letter in sorted(zip(axes, layout)))
             if len(queue) < _MOST_STEPS and node.outputs and (order := _axis_order(model, node)):
                 queue.append((node.outputs[0], [axes[axis] for axis in order]))
     return ""

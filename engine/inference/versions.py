@@ -1,6 +1,7 @@
 """What a file leaves to the version of its converter."""
 
 from collections.abc import Mapping, Sequence
+from operator import attrgetter
 from typing import Any
 
 from engine.base.errors import Violation
@@ -12,16 +13,21 @@ from engine.ops import traits
 _OLD_DEFAULTS: Mapping[str, Mapping[str, Any]] = {"ArgMinFusion": {"top_k": 0}}
 
 
-def with_old_defaults(node: Node, release: Release | None) -> Node:
+def with_old_defaults(nodes: list[Node], release: Release | None) -> list[Node]:
     """Development builds after 2.7 may still call themselves 2.7."""
-    if node.kind in _OLD_DEFAULTS and release and release < (2, 7):
-        return node._replace(attributes={**_OLD_DEFAULTS[node.kind], **node.attributes})
-    return node
+    if not release or release >= (2, 7):
+        return nodes
+    return [
+        node._replace(attributes={**_OLD_DEFAULTS[node.kind], **node.attributes})
+        if node.kind in _OLD_DEFAULTS
+        else node
+        for node in nodes
+    ]
 
 
 def settle_channel_axes(tensors: list[Tensor], nodes: Sequence[Node], release: Release | None) -> None:
     """Give weights the axis of their scales, where the file is older than 1.8 or names no version."""
-    if release and release >= (1, 8):
+    if (release and release >= (1, 8)) or not any(map(attrgetter("quantisation"), tensors)):
         return
     for node in nodes:
         for position, index in enumerate(node.inputs):

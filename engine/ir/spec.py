@@ -37,7 +37,9 @@ class Spec(NamedTuple):
 
     @property
     def rank(self) -> int:
-        return len(self.shape)
+        if self.dims is None:
+            raise Deferred
+        return len(self.dims)
 
     @property
     def size(self) -> int:

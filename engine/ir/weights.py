@@ -66,24 +66,28 @@ def memory_key(tensor: Tensor) -> Hashable:
     return tensor.data.key, tensor.dtype, tensor.shape
 
 
-def stored_values(tensor: Tensor) -> np.ndarray:
-    """The read-only array of a constant, decompressed but still in its stored dtype."""
+def stored_values(tensor: Tensor, checked: bool = False) -> np.ndarray:
+    """The read-only array of a constant, decompressed but still in its stored dtype.
+
+    `checked` says that it has passed `check_storage`.
+    """
     assert tensor.data is not None
     plain = tensor.compression == "NONE" and not tensor.quantisation and tensor.dtype.char != "e"
     if plain and tensor.data.at_hand is not None:
-        return _decode(tensor)
-    return memory.remember(memory_key(tensor), lambda: _decode(tensor), tensor.data.source)
+        return _decode(tensor, checked)
+    return memory.remember(memory_key(tensor), lambda: _decode(tensor, checked), tensor.data.source)
 
 
-def _decode(tensor: Tensor) -> np.ndarray:
+def _decode(tensor: Tensor, checked: bool) -> np.ndarray:
     assert tensor.data is not None and tensor.shape is not None
-    check_storage(tensor)
+    if not checked:
+        check_storage(tensor)
     if tensor.dtype.kind == "O":
         return np.empty(0, object)
     data = tensor.data.read()
     coding = _coding(tensor)
     if coding == "NONE":
-        return data.view(tensor.dtype).reshape(tensor.shape)
+        return np.ndarray(tensor.shape, tensor.dtype, data)
     try:
         values = _decompressed(tensor, data, coding, math.prod(tensor.shape))
     except Violation as violation:

@@ -13,8 +13,11 @@ from engine.ir.spec import Spec
 def axis_of(axis: int, x: Spec, added: int = 0) -> int:
     """`axis` counted from the front, in `x` with `added` new axes."""
     rank = x.rank + added
-    template = "{node} names axis {axis}, but with {shape} from {x} it must lie between {low} and {high}"
-    require(-rank <= axis < rank, "axis-range", template, axis=axis, x=x, shape=x.shape, low=-rank, high=rank - 1)
+    if not -rank <= axis < rank:
+        template = "{node} names axis {axis}, but with {shape} from {x} it must lie between {low} and {high}"
+        raise Violation(
+            "axis-range", template, {"axis": axis, "x": x, "shape": x.shape, "low": -rank, "high": rank - 1}
+        )
     return axis + rank if axis < 0 else axis
 
 
@@ -26,9 +29,10 @@ def axes_of(axes: Iterable[int], x: Spec, added: int = 0) -> tuple[int, ...]:
 
 
 def same_rank(first: Spec, other: Spec) -> None:
-    template = "{node} needs inputs with equally many axes: {shape} from {first}, {other_shape} from {other}"
-    facts = {"first": first, "shape": first.shape, "other": other, "other_shape": other.shape}
-    require(first.rank == other.rank, "same-rank", template, **facts)
+    if first.rank != other.rank:
+        template = "{node} needs inputs with equally many axes: {shape} from {first}, {other_shape} from {other}"
+        facts = {"first": first, "shape": first.shape, "other": other, "other_shape": other.shape}
+        raise Violation("same-rank", template, facts)
 
 
 def same_shapes(specs: Sequence[Spec], why: str, but: Collection[int] = ()) -> None:

@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from engine.base import limits
 from engine.base.dim import ceil_div
-from engine.base.errors import require
+from engine.base.errors import Violation, require
 from engine.ir.graph import Shape
 from engine.ir.spec import Spec
 from engine.opdef.links import Band, Link, Links
@@ -114,16 +114,18 @@ def slide_over(
             after = total - total // 2
         else:
             room = size + before + after - extent
-            template = "{node} has a window that spans {extent} along {along}, but {x} has only {size}"
-            template += ", padded by {before} and {after}" if before or after else ""
-            facts = {"extent": extent, "size": size, "before": before, "after": after}
-            require(room >= 0, "window-fits", template, x=x, along="NHWC"[axis], **facts)
+            if room < 0:
+                template = "{node} has a window that spans {extent} along {along}, but {x} has only {size}"
+                template += ", padded by {before} and {after}" if before or after else ""
+                facts = {"extent": extent, "size": size, "before": before, "after": after}
+                raise Violation("window-fits", template, {"x": x, "along": "NHWC"[axis], **facts})
             places = (ceil_div(room, step) if round_up else room // step) + 1
         slides.append(Slide(size, taps, step, gap, before, after, places))
-    if any(slide.before or slide.after or round_up for slide in slides):
-        sizes = (slide.before + slide.size + max(slide.after, slide.overhang) for slide in slides)
+    windows = Windows(*slides)
+    if round_up or any(windows.pads):
+        sizes = [slide.before + slide.size + max(slide.after, slide.overhang) for slide in slides]
         limits.reserve((x.shape[0], *sizes, x.shape[3]), x.dtype.itemsize, "a padded input")
-    return Windows(*slides)
+    return windows
 
 
 def padded(x: np.ndarray, windows: Windows, fill: float = 0) -> np.ndarray:

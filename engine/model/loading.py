@@ -20,6 +20,8 @@ from engine.ir.graph import Node, Nodes, Subgraph, Tensor
 from engine.ir.order import topological_order
 from engine.model.model import Model
 
+_NESTED = {dict, list}  # a table, or a vector of them
+
 # By `fmkType`. TensorFlow is 0, which a file that names no framework has too.
 _FRAMEWORKS = {1: "Caffe", 2: "ONNX", 3: "MindIR", 4: "TFLite"}
 
@@ -53,9 +55,9 @@ def _assemble(reader: Reader, root: Table) -> Model:
     version = root.get("version", "")
     release = release_of(version)
     framework = _FRAMEWORKS.get(root.get("fmkType", 0), "")
-    nodes = tuple(with_old_defaults(_node(index, row), release) for index, row in enumerate(node_rows))
+    nodes = with_old_defaults([_node(index, row) for index, row in enumerate(node_rows)], release)
     made = _producers(reader, nodes)
-    if max(set(made).union(*[node.inputs for node in nodes]), default=-1) >= len(tensor_rows):
+    if max(chain(made, *[node.inputs for node in nodes]), default=-1) >= len(tensor_rows):
         for node in nodes:
             within(node.inputs + node.outputs, len(tensor_rows), "tensor", node.name)
     inputs, outputs = tensors_of(root, "inputIndex", "the graph"), tensors_of(root, "outputIndex", "the graph")
@@ -89,8 +91,8 @@ def _assemble(reader: Reader, root: Table) -> Model:
     for index in inputs:  # absent dims leave the rank open, where empty ones are a scalar's
         if "dims" not in tensor_rows[index] and tensors[index].dtype != OPAQUE:
             tensors[index] = tensors[index]._replace(shape=None)
-    if any(UNKNOWN in row for row in tensor_rows):
-        nodes = tuple(_with_unknown_tensor_fields(node, tensors, tensor_rows) for node in nodes)
+    if reader.found_unknown:
+        nodes = [_with_unknown_tensor_fields(node, tensors, tensor_rows) for node in nodes]
     settle_channel_axes(tensors, nodes, release)
     name = Path(source.name).stem if source.given else root.get("name") or "model"
     return Model(name, Nodes(nodes), tuple(tensors), tuple(subgraphs), inputs, outputs, source, version, framework)
@@ -106,7 +108,7 @@ def _node(index: int, row: Table) -> Node:
         unknown += _unknown_fields(attributes, f"its {kind} table")
         attributes.pop(UNKNOWN, None)
     for field, value in attributes.items():
-        if isinstance(value, (dict, list)):
+        if type(value) in _NESTED:
             attributes = {**attributes, field: _nested(schema_fields(kind)[field].type, value)}
             if attributes[field] is None:
                 del attributes[field]
@@ -132,31 +134,36 @@ def _nested(kind: str, value: Any) -> Any:
 
 
 def _tensor(files: ExternalFiles, index: int, row: Table, given: bool, made: bool) -> Tensor:
-    shape, data = row.get("dims"), None if given or made else row.get("data")
-    if data is not None and not data.size:
-        data = None
-    if data is None and row.get("externalData") and not (given or made):
-        data = files.blob(row["externalData"])
-    if data is None and not (given or made) and shape and 0 in shape:
-        data = Blob.of(b"")
+    shape = row.get("dims")
+    data = None if given or made else row.get("data")
+    if not (given or made or (data and data.size)):
+        data = _data_elsewhere(files, row)
     if not shape:
         shape = () if given or data is not None else None
     elif given and min(shape) < -1:
         shape = tuple(max(size, -1) for size in shape)
     type_number = row.get("dataType", 0)
+    dtype = DTYPES.get(type_number)
     return Tensor(
         index,
         row.get("name") or f"tensor_{index}",
         shape,
-        DTYPES.get(type_number, OPAQUE),
+        OPAQUE if dtype is None else dtype,
         row.get("format", "NCHW"),
         data,
         row.get("quantParams", ()),
         "HUFFMAN" if row.get("enableHuffmanCode") else row.get("weightQuantCompressType", "NONE"),
         row.get("quantClusters", ()),
         None,
-        None if type_number in DTYPES else type_number,
+        type_number if dtype is None else None,
     )
+
+
+def _data_elsewhere(files: ExternalFiles, row: Table) -> Blob | None:
+    """For a constant whose table holds no bytes."""
+    if row.get("externalData"):
+        return files.blob(row["externalData"])
+    return Blob.of(b"") if 0 in row.get("dims", ()) else None
 
 
 def _producers(reader: Reader, nodes: Sequence[Node]) -> dict[int, Node]:

@@ -1,6 +1,7 @@
 """The base of all operators. docs/architecture.md shows how to add one."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from inspect import CO_VARARGS
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
@@ -137,7 +138,8 @@ class Operator:
         REGISTERED[cls.kind] = cls
 
     @classmethod
-    def operand_positions(cls, input_count: int) -> dict[str, int]:
+    @lru_cache(1024)
+    def operand_positions(cls, input_count: int) -> Mapping[str, int]:
         found = ((name, parameter.position(input_count)) for name, parameter in cls._operand_parameters.items())
         return {name: position for name, position in found if position is not None and position < input_count}
 
@@ -163,14 +165,26 @@ class Operator:
             self._operands = {name: specs[position] for name, position in operands.items()}
             self._positions = [position for position in self._positions if position not in operands.values()]
             self._inputs = [specs[position] for position in self._positions]
+        fields = self.attribute_fields
         for name, parameter in self.parameters.items():
             if name not in self._operands:
-                setattr(self, name, parameter.from_attribute(self.attribute_fields[name], node.attributes))
+                setattr(self, name, parameter.from_attribute(fields[name], node.attributes))
                 continue
             try:
                 setattr(self, name, parameter.from_tensor(name, self._operands[name]))
             except Deferred:
                 self._waiting = True
+
+    def moved_to(self, node: Node, specs: Sequence[Spec]) -> "Operator":
+        """A copy for a node that has the same attributes, and whose specs differ only in which tensors they are."""
+        copy = object.__new__(type(self))
+        copy.__dict__ = self.__dict__.copy()
+        copy._node = node
+        copy._inputs = specs
+        if self._operands:
+            copy._operands = {name: specs[position] for name, position in self.operand_positions(len(specs)).items()}
+            copy._inputs = [specs[position] for position in self._positions]
+        return copy
 
     if not TYPE_CHECKING:
 
@@ -355,10 +369,10 @@ class Operator:
 
 
 def _require_rank(name: str, spec: Spec, ranks: Mapping[str, int]) -> None:
-    if name in ranks:
+    if name in ranks and spec.rank != ranks[name]:
         template = "{node} needs {rank} axes in its input {input}, but {spec} has {actual}: {shape}"
         facts = {"rank": ranks[name], "input": name, "spec": spec, "actual": spec.rank, "shape": spec.shape}
-        require(spec.rank == ranks[name], "input-rank", template, **facts)
+        raise Violation("input-rank", template, facts)
 
 
 def as_list(dtypes: Any, count: int) -> list[np.dtype]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
-from engine.base.errors import require
+from engine.base.errors import Violation, require
 from engine.base.limits import RANK, STORED_RANK
 from engine.format.schema import ENUMS, SchemaField
 from engine.ir.spec import Spec
@@ -52,8 +52,9 @@ class ParameterDef(NamedTuple):
     def from_tensor(self, name: str, spec: Spec) -> Any:
         facts = {"parameter": name, "spec": spec, "dtype": spec.dtype}
         kinds, wanted = ("iufb", "numbers") if self.real else ("iu", "integers")
-        template = "{node} takes its {parameter} from {spec}, which must hold {wanted} but is {dtype}"
-        require(spec.dtype.kind in kinds, "parameter-type", template, wanted=wanted, **facts)
+        if spec.dtype.kind not in kinds:
+            template = "{node} takes its {parameter} from {spec}, which must hold {wanted} but is {dtype}"
+            raise Violation("parameter-type", template, {"wanted": wanted, **facts})
         if self.scalar:
             template = "{node} takes one number as its {parameter}, but {spec} has {size}"
             require(spec.size == 1, "parameter-length", template, size=spec.size, **facts)
@@ -61,7 +62,9 @@ class ParameterDef(NamedTuple):
         return values[0] if self.scalar else values
 
     def check(self, name: str, field: SchemaField | None, value: Any) -> None:
-        if field and field.type in ENUMS and not isinstance(value, str):
+        if isinstance(value, str):  # the name of a known enum, or free text
+            return
+        if field and field.type in ENUMS:
             template = "{node} has {parameter} {value}, which is none of {names}"
             require(False, "unknown-enum", template, parameter=name, value=value, names=[*ENUMS[field.type]])
         if value is None:
@@ -74,9 +77,10 @@ class ParameterDef(NamedTuple):
             template = "{node} has {count} entries in {parameter}, and a tensor has at most {limit} axes"
             require(False, "too-large", template, parameter=name, count=len(value), limit=RANK)
         if self.least is not None:
-            lowest = min(value, default=self.least) if isinstance(value, tuple) else value
-            template = "{node} needs {parameter} of at least {least}, but has {value}"
-            require(lowest >= self.least, "parameter-range", template, parameter=name, least=self.least, value=value)
+            lowest = min(value or [self.least]) if isinstance(value, tuple) else value
+            if not lowest >= self.least:  # which NaN is not
+                template = "{node} needs {parameter} of at least {least}, but has {value}"
+                raise Violation("parameter-range", template, {"parameter": name, "least": self.least, "value": value})
 
 
 def attribute(

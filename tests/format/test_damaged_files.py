@@ -255,14 +255,14 @@ def test_switches_between_the_same_function_do_not_multiply_it():
 
 
 def test_calls_in_a_row_take_no_more_than_a_few_visits_each(monkeypatch):
-    net, visits, resolve = Builder("calls"), [], infer.resolve
+    net, visits, resolve = Builder("calls"), [], infer.Inference.resolve
     x = net.input("x", X.shape)
     for _ in range(100):
         x = jump(net, bind(net, inner := net.subgraph("inner"), x))
         with net.inside(inner):
             doubled(net, net.input("y", ()))
     model = net.model(doubled(net, x))
-    monkeypatch.setattr(infer, "resolve", lambda *arguments: visits.append(1) or resolve(*arguments))
+    monkeypatch.setattr(infer.Inference, "resolve", lambda *arguments: visits.append(1) or resolve(*arguments))
     assert engine.check(model).outputs[0].shape == X.shape
     assert len(visits) < 4 * len(model.nodes)
 

@@ -1,0 +1,61 @@
+"""Networks repeat their blocks, so most nodes differ from an earlier one only in their names and their weights.
+
+Such a node takes over what was found for the earlier one, instead of being populated, inferred and folded again.
+"""
+
+from collections.abc import Hashable, Sequence
+
+from engine.inference.stages import Resolved, resolve
+from engine.ir.graph import Graph, Node
+from engine.ir.spec import Spec
+
+_MOST_CELLS = 64  # of a known value
+
+
+class Precedents:
+    """The nodes of one check that had nothing to report, by all that their rules and quirks can read."""
+
+    def __init__(self, model: Graph) -> None:
+        self._model = model
+        self._found: dict[Hashable, Resolved] = {}
+        # Rules read these tensors themselves, and not just their specs.
+        self._coded = {t.index for t in model.tensors if t.quantisation or t.clusters or t.compression != "NONE"}
+
+    def resolve(self, node: Node, specs: Sequence[Spec]) -> Resolved:
+        """The same as `stages.resolve`."""
+        if node.unknown_fields or (self._coded and not self._coded.isdisjoint(node.inputs + node.outputs)):
+            return resolve(self._model, node, specs)
+        case = _case(node, specs)
+        if precedent := self._found.get(case):
+            return _following(precedent, node, specs)
+        resolved = resolve(self._model, node, specs)
+        if case and _sets_precedent(resolved):
+            self._found[case] = resolved
+        return resolved
+
+
+def _case(node: Node, specs: Sequence[Spec]) -> Hashable:
+    """All but names and indices, or None if that would be large."""
+    # Unlike `==`, `repr` tells -0.0 from 0.0.
+    case: list[Hashable] = [node.kind, node.quant_type, repr(node.attributes), len(node.outputs)]
+    for dims, dtype, label, value, _, _, constant, trust, layout in specs:
+        if dtype.hasobject or (value is not None and value.size > _MOST_CELLS):
+            return None
+        case += dims, dtype, label, None if value is None else value.tobytes(), constant, trust, layout
+    return tuple(case)
+
+
+def _sets_precedent(resolved: Resolved) -> bool:
+    op = resolved.op
+    if op is None or resolved.diagnostics or resolved.converts or op.random or op.calibrate:
+        return False
+    return not (op.abstract_eval or op.makes_handle or op.calls)
+
+
+def _following(precedent: Resolved, node: Node, specs: Sequence[Spec]) -> Resolved:
+    assert precedent.op
+    outputs = [
+        Spec(y.dims, y.dtype, y.format, y.value, index, node.name, False, y.trust, y.layout)
+        for y, index in zip(precedent.outputs, node.outputs)
+    ]
+    return Resolved(node, precedent.status, specs, outputs, precedent.op.moved_to(node, specs))
