@@ -30,7 +30,7 @@ from engine.repair.fix import Fix
 from engine.repair.fixes import Search, search
 from inspector.state.folds import Folds
 from inspector.state.loading import load_shared
-from inspector.state.places import Edge, Pick, io_box, tensor_of
+from inspector.state.places import Edge, Followed, Pick, io_box, tensor_of
 from inspector.wording import edit_words
 
 if TYPE_CHECKING:
@@ -75,6 +75,7 @@ class Session:
         self.selected: int | None = None  # a box of the graph
         self.edge: Edge | None = None  # a selected edge, whose reader is `selected`
         self.pick: Pick | None = None
+        self.followed: Followed | None = None  # unlike the pick, it outlasts the selection
         self.asked: tuple[int, int] | None = None  # the tensor and axis of "why this size?"
         self.error = 0  # which error is explained
         self.tab: Tab = "Details"

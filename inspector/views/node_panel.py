@@ -25,6 +25,7 @@ from inspector.state.session import Session
 from inspector.views.entries import WHOLE, Place, require_text, typed_value, with_entry
 from inspector.views.pane import show_pane
 from inspector.views.parameters import entry_fields, entry_labels, parameter_rows
+from inspector.views.receptive import receptive_line
 from inspector.wording import sizes
 
 _FEW_ROWS = 4  # leave room for the shape rule under them
@@ -86,6 +87,7 @@ def _node(session: Session, index: int, with_stages: bool) -> Html:
     return joined(
         heading(node.name, node.kind, resolved.status, "shapes of this run" if decided else None),
         tensor_table(model, read_by(resolved), list(resolved.outputs)),
+        resolved.status not in ("wrong", "blocked") and receptive_line(session, index),
         bool(stages) and stage_captions(),
         parameter_rows(main, resolved, edit, beside),
         also_populated({name: found for name, found in stages.items() if name not in parameters}),

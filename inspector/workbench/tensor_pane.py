@@ -8,7 +8,6 @@ from engine.base.errors import ModelError, UsageError
 from engine.execution.provenance import numeral
 from engine.files.labels import Labels, top_results
 from engine.inference.precision import real_values
-from engine.inference.stages import Resolved
 from inspector.markup.tags import tag
 from inspector.state.actions import value_action
 from inspector.state.places import tensor_of
@@ -16,6 +15,7 @@ from inspector.state.session import Session
 from inspector.tensors import Card
 from inspector.views.cells import Cards, node_cards, picked, show_cards, tensor_card, written_by
 from inspector.views.pane import show_pane
+from inspector.workbench import following
 
 _PATIENCE = 0.25  # the estimated seconds that values may take to be shown unasked
 
@@ -23,7 +23,9 @@ _PATIENCE = 0.25  # the estimated seconds that values may take to be shown unask
 @value_action("pick")
 def pick_cell(session: Session, clicked: dict[str, Any], box: int) -> None:
     session.select(session.model.node(box).index if box >= 0 else box)
-    session.pick = picked(clicked)
+    pick = picked(clicked)
+    session.pick = pick if pick.position >= 0 else None
+    following.follow(session, _tensor_at(session, box, pick.output, pick.position), pick.cell)
 
 
 def show(session: Session) -> None:
@@ -32,15 +34,16 @@ def show(session: Session) -> None:
         return
     if session.selected >= 0:
         cards, caption = node_cards(session.debugger, session.selected, session.pick, _PATIENCE)
-        tensors = {place: _tensor_at(session.report.nodes[session.selected], *place) for place in cards}
     else:
-        (cards, caption), tensors = _lone_card(session), {(False, 0): tensor_of(session.selected)}
+        cards, caption = _lone_card(session)
+    cards |= following.input_cards(session, [_tensor_at(session, session.selected, *place) for place in cards])
     if all(card.array is None for card in cards.values()):
         reason = caption or next((card.placeholder for card in reversed(cards.values())), "There are no values.")
         show_pane(tag("div.note", reason), key="no-tensors")
         return
     for place, card in cards.items():
-        index = tensors[place]
+        index = _tensor_at(session, session.selected, *place)
+        following.light(session, card, index)
         if len(cards) > 3 and len(card.shape) == 1 and card.shape[0] > 4:
             card.view = "bars"  # a bias in numbers would take the room of the feature maps beside it
         if card.array is not None and session.real_values:
@@ -48,10 +51,14 @@ def show(session: Session) -> None:
         if card.array is not None and session.labels and index in model.output_indices:
             top = _name_classes(card, real_values(model, index, card.array), session.labels)
             caption = caption if session.pick else top
-    show_cards(cards, caption, "tensors", "100cqh", pick_cell(session.selected), session, enlargeable=True)
+    height = f"calc(100cqh - {following.BAR_HEIGHT})" if following.region_of(session) else "100cqh"
+    show_cards(cards, caption, "tensors", height, pick_cell(session.selected), session, enlargeable=True)
 
 
-def _tensor_at(resolved: Resolved, output: bool, position: int) -> int:
+def _tensor_at(session: Session, box: int, output: bool, position: int) -> int:
+    if position < 0 or box < 0:  # a card of a followed input has its box in place of a position
+        return tensor_of(position if position < 0 else box)
+    resolved = session.report.nodes[box]
     return written_by(resolved)[position][1].tensor if output else resolved.node.inputs[position]
 
 

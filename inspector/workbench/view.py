@@ -7,7 +7,7 @@ from inspector.markup.tags import tag
 from inspector.state.workspace import Workspace
 from inspector.views.address import keep_address
 from inspector.views.notices import show_notices
-from inspector.workbench import diagnosis, graph_pane, insight, overview, stepper, tensor_pane, toolbar
+from inspector.workbench import diagnosis, following, graph_pane, insight, overview, stepper, tensor_pane, toolbar
 from inspector.workbench.dialogs import show_open_dialog
 
 
@@ -25,16 +25,18 @@ def show(space: Workspace) -> None:
         with st.container(key="box-inspector"):
             lit = insight.show(session)
         _divider("inspector", "horizontal", "Height of the inspector")
-        below = st.container(key="values-room")
+        below = st.container(key="values-room", gap="xxsmall")
         with st.container(key="stepper-room"):
             stepper.show(session)
     with left:
-        graph_pane.show(space, lit)
+        explaining = insight.shows_overview(session) or (lit and session.tab == "Diagnosis")
+        graph_pane.show(space, lit if explaining else following.trail(session) or lit)
     with below:  # late, so that the other panes do not wait for values that have to be computed or read
         if insight.shows_overview(session):
             overview.show_treemap(space, ready=not unsurveyed)
         else:
             tensor_pane.show(session)
+            following.show_bar(session)
     show_open_dialog(space)
     # Only now, or they would take their time from drawing the graph.
     if unsearched:
