@@ -11,11 +11,23 @@ from engine.model.model import Model
 from engine.opdef.samples import Sample
 from engine.teaching.bounds import MOST_WORK
 
-Verdict = Literal["broken", "too large", "different", "cured"]
+Verdict = Literal["broken", "too large", "different", "hidden", "cured"]
 
 
 def judge(repaired: Model, healthy: Model) -> Verdict:
-    """A repair counts only if the model then computes what the healthy one does, at the same input size."""
+    """A repair counts only if the model then computes what the healthy one does.
+
+    That must also hold at the exercise's own input size, or else another size has merely "hidden" the mistake. Where
+    the healthy model fails at that size too, the size is the mistake, and any other that fits is a cure.
+    """
+    verdict = _compare(repaired, healthy)
+    own = {tensor.name: tensor.shape or () for tensor in repaired.original.inputs}
+    if verdict != "cured" or check(healthy.resize(own)).errors:
+        return verdict
+    return "cured" if _compare(repaired.resize(own), healthy) == "cured" else "hidden"
+
+
+def _compare(repaired: Model, healthy: Model) -> Verdict:
     report = check(repaired)
     if report.errors or any(size < 1 for tensor in repaired.inputs for size in tensor.shape or ()):
         return "broken"

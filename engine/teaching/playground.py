@@ -15,7 +15,8 @@ from engine.ir.graph import Shape
 from engine.model.edits import SetParameter
 from engine.ops import OPERATORS
 from engine.teaching.bounds import require_quick
-from engine.teaching.setup import Setup, parameters_of
+from engine.teaching.colours import Colours, colours_through
+from engine.teaching.setup import Setup
 
 _MOST_TRIES = 150
 
@@ -23,21 +24,50 @@ _MOST_TRIES = 150
 class Playground:
     """A setup that has been run. A wrong one has `errors`; one that cannot be built or is too large is a UsageError."""
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup, stage: str | None = None) -> None:
         setup = _with_fitting_outputs(setup)
         edited, self.inputs = setup.build()
-        self.setup = replace(
-            setup, parameters={edit.field: edit.after for edit in edited.edits if isinstance(edit, SetParameter)}
-        )
+        edits = {
+            setup.key(edit.name, edit.field): edit.after for edit in edited.edits if isinstance(edit, SetParameter)
+        }
+        self.setup = replace(setup, parameters=edits | setup.quant_edits)
         self.model = replace(edited, edits=(), edited_from=None)  # to the workbench, it is a model of its own
-        self.node = self.model.node(setup.kind).index
         require_quick(check(self.model), self.inputs)
-        self.debugger = Debugger(self.model, self.inputs)
+        self.debugger = self.new_debugger()
         self.errors: list[Diagnostic] = self.debugger.report.errors
         try:
             self.debugger.run()
         except ModelError as error:
             self.errors = self.errors or error.diagnostics
+        failing = (error.node for error in self.errors if error.node and error.node in setup.stages)
+        self.opening_stage = next(failing, setup.stages[0])
+        self.select(stage or self.opening_stage)
+
+    def new_debugger(self) -> Debugger:
+        return Debugger(self.model, self.inputs, float16=self.setup.float16)
+
+    def select(self, stage: str) -> None:
+        """Turn to a stage, which is the one whose tensors and parameters are shown."""
+        if stage not in self.setup.stages:
+            raise UsageError(f"stage is one of {', '.join(self.setup.stages)}, not {stage!r:.40}.")
+        self.stage = stage
+        self.node = self.model.node(stage).index
+        self.kind = self.model.node(stage).kind
+
+    @cached_property
+    def computed(self) -> list[int]:
+        """The nodes that have results. A branch beside a wrong node has them too."""
+        found = []
+        for stage in self.setup.stages:
+            with suppress(ModelError, UsageError):
+                self.debugger.values(stage)
+                found.append(self.model.node(stage).index)
+        return found
+
+    @cached_property
+    def colours(self) -> Colours:
+        lesson = self.setup.lesson
+        return colours_through(self.debugger, lesson.colours if lesson else {}, self.computed)
 
     @property
     def resolved(self) -> Resolved:
@@ -46,19 +76,19 @@ class Playground:
     @cached_property
     def output_counts(self) -> list[int]:
         """The numbers of outputs that the user may choose between, such as ArgMax's indices with or without values."""
-        if "stage" in OPERATORS[self.setup.kind].example:
+        if self.setup.lesson or "stage" in OPERATORS[self.kind].example:
             return [self.setup.outputs]
         counts = sorted({1, 2, 3, self.setup.outputs})
         return [count for count in counts if not check(self.setup.with_outputs(count).build()[0]).errors]
 
-    def edited(self, name: str, value: Any) -> Setup:
+    def edited(self, stage: str, name: str, value: Any) -> Setup:
         """The setup with a new value. If the number of outputs changes, so do lists with one entry per output."""
-        setup = _with_fitting_outputs(self.setup.with_parameter(name, value))
+        setup = _with_fitting_outputs(self.setup.with_parameter(self.setup.key(stage, name), value))
         before = self.setup.outputs
         after = setup.outputs
         if before == after:
             return setup
-        for other, parameter in parameters_of(self.model, setup.kind).items():
+        for other, parameter in setup.parameters_at(self.model, stage).items():
             entries = parameter.value
             if other != name and isinstance(entries, tuple) and len(entries) == before:
                 padded = entries[:1] * after + entries  # grow by repeating the first entry, shrink from the front

@@ -1,5 +1,7 @@
 // The page's one queue of events. Each is numbered, and is sent again until Python says that it has applied it.
 
+import "./history.js";
+
 const FIRST_WAIT = 1500; // milliseconds before events are sent again
 const LONGEST_WAIT = 8000;
 

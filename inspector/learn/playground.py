@@ -6,21 +6,23 @@ from inspect import cleandoc
 
 import streamlit as st
 
-from engine.execution.debugger import Debugger
 from engine.explain.explain import explain
 from engine.ops import OPERATORS
 from engine.teaching.catalogue import families, search
 from engine.teaching.download import as_file
-from engine.teaching.presets import Preset, preset_of, presets
+from engine.teaching.lessons import lessons
+from engine.teaching.presets import Preset, cases_of, preset_of, presets
 from engine.teaching.setup import Setup
 from inspector.learn import editors, player
+from inspector.learn.course import next_button
 from inspector.learn.scene import views_of
-from inspector.learn.state import VIEWS, LearnState
+from inspector.learn.stages import stage_graph, stage_link
+from inspector.learn.state import LearnState
 from inspector.learn.workbench import open_in_workbench, workbench_button
 from inspector.markup.controls import bar, button, icon, segments, select, text_field
 from inspector.markup.diagnosis import drawn_error, remarks
 from inspector.markup.lesson import in_numpy, parameter_meanings, runtime_differences, shape_rule, summary
-from inspector.markup.tags import Html, inline, joined, tag
+from inspector.markup.tags import Html, inline, joined, prose, tag
 from inspector.state.actions import action, value_action
 from inspector.state.session import Session
 from inspector.state.transfers import Download
@@ -28,23 +30,22 @@ from inspector.state.workspace import workspace
 from inspector.views.actions import remember
 from inspector.views.pane import show_pane
 
-_IN_DEPTH, _ALL = "taught in depth", "all operators"
-_FORM_HEIGHT = "calc(var(--lower-row) - 18px)"
+_LESSONS, _IN_DEPTH, _ALL = "lessons", "taught in depth", "all operators"
 
 
 def _groups() -> dict[str, list[str]]:
-    return {_IN_DEPTH: list(presets()), _ALL: sorted(OPERATORS), **families()}
+    return {_LESSONS: list(lessons()), _IN_DEPTH: list(presets()), _ALL: sorted(OPERATORS), **families()}
 
 
 @value_action("learn-operator")
-def choose_operator(state: LearnState, kind: str) -> None:
-    state.open(Setup.of(kind))
+def choose_topic(state: LearnState, topic: str) -> None:
+    state.open(Setup.of(topic))
 
 
 @value_action("learn-family")
 def choose_family(state: LearnState, group: str) -> None:
     state.group, state.search_text = group, ""
-    if state.playground.setup.kind not in _groups()[group]:
+    if state.playground.setup.topic not in _groups()[group]:
         state.open(Setup.of(_groups()[group][0]))
 
 
@@ -58,9 +59,11 @@ def seek(state: LearnState, text: str) -> None:
 
 
 @value_action("learn-case")
-def choose_case(state: LearnState, title: str, kind: str) -> None:
-    case = next((case for case in presets().get(kind, ()) if case.title == title), None)
-    state.open(case.setup if case else Setup.of(kind), case.view if case else None)
+def choose_case(state: LearnState, title: str, topic: str) -> None:
+    if case := next((case for case in cases_of(topic) if case.title == title), None):
+        state.open(case.setup, case.view, case.stage)
+    else:
+        state.open(Setup.of(topic))
 
 
 @value_action("learn-view")
@@ -71,46 +74,54 @@ def choose_view(state: LearnState, view: str) -> None:
 @action("learn-download")
 def download(state: LearnState) -> Download:
     model = state.playground.model
-    return Download(f"{state.playground.setup.kind}.ms", lambda out: out.write(as_file(model)))
+    return Download(f"{state.playground.setup.topic}.ms", lambda out: out.write(as_file(model)))
 
 
 @action("learn-to-workbench")
 def to_workbench(state: LearnState) -> None:
     playground = state.playground
-    session = Session(f"{playground.setup.kind}.ms", Debugger(playground.model, playground.inputs))
+    session = Session(f"{playground.setup.topic}.ms", playground.new_debugger())
     session.select(playground.node)
-    open_in_workbench(str(state.link()), session)
+    open_in_workbench(session)
 
 
 def show(state: LearnState, modes: Html) -> None:
     playground, preset = state.playground, preset_of(state.playground.setup, state.view)
     save = button(".ms", download(), "download", symbol="download")
-    show_pane(bar(modes, _operator_menus(state), save, workbench_button(to_workbench())), key="learn-bar")
-    show_pane(bar(_cases(state, preset)), key="cases")
-    with st.container(key="notice-bar", horizontal=True, gap="xxsmall", vertical_alignment="center", wrap=False):
+    show_pane(
+        bar(modes, _operator_menus(state), save, workbench_button(to_workbench()), style="learn"), key="learn-bar"
+    )
+    show_pane(bar(_cases(state, preset), next_button(state), style="cases"), key="cases")
+    if playground.setup.lesson:
+        show_pane(stage_graph(state, playground.setup.lesson), key="stages")
+    views = views_of(playground)
+    view = state.view if state.view in views else "stages"
+    key = "problem-bar" if state.problem else "notice-bar"  # on a phone, only a problem goes above the tensors
+    with st.container(key=key, horizontal=True, gap="xxsmall", vertical_alignment="center", wrap=False):
         show_pane(_notice(state, preset), key="notice", large=True)
-        views = {view: VIEWS[view] for view in views_of(playground)}
-        chooser = views and segments(views, state.view if state.view in views else "stages", choose_view(), "view")
-        show_pane(bar(chooser, player.buttons(state)), key="player", width="content")
-    with st.container(key="stage", horizontal=True, gap="small", wrap=False):
+        chooser = views and segments(views, view, choose_view(), "view")
+        show_pane(bar(chooser, player.buttons(state), style="cases"), key="player", width="content")
+    with st.container(key="stage-all" if view == "all" else "stage", horizontal=True, gap="small", wrap=False):
         with st.container(key="stage-cards"):
             player.show_tensors(state)
         if playground.errors:
-            drawn = joined(drawn_error(explain(playground.debugger.sized, error)) for error in playground.errors)
+            explained = (explain(playground.debugger.sized, error) for error in playground.errors)
+            drawn = joined(drawn_error(found, partial(stage_link, state)) for found in explained)
             show_pane(drawn, key="error", height="var(--stage)", large=True)
     tensors, parameters, words = st.columns([28, 35, 37], gap="xsmall")
+    subject = f"{state.example} {playground.stage}"
     with tensors.container(key="box-learn-tensors"):
-        show_pane(editors.tensor_rows(state), key="tensor-form", height=_FORM_HEIGHT, subject=str(state.example))
+        show_pane(editors.tensor_rows(state), key="tensor-form", height="var(--form)", subject=subject)
     with parameters.container(key="box-learn-parameters"):
-        show_pane(editors.parameter_form(state), key="parameter-form", height=_FORM_HEIGHT, subject=str(state.example))
+        show_pane(editors.parameter_form(state), key="parameter-form", height="var(--form)", subject=subject)
     with words.container(key="box-learn-lesson", gap="xsmall"):
-        _lesson(state)
+        _chapters(state)
 
 
-def _lesson(state: LearnState) -> None:
-    playground, kind = state.playground, state.playground.setup.kind
+def _chapters(state: LearnState) -> None:
+    playground, kind, lesson = state.playground, state.playground.kind, state.playground.setup.lesson
     chapters: dict[str, Callable[[], Html]] = {
-        "In words": partial(summary, kind),
+        "In words": lambda: joined(lesson and (prose(lesson.about), tag("h3", kind)), summary(kind)),
         "Shape rule": partial(shape_rule, playground.debugger.sized, playground.node),
         "Parameters": lambda: parameter_meanings(kind) or tag("p.muted", f"{kind} has no parameters."),
         "numpy": partial(in_numpy, kind),
@@ -120,19 +131,19 @@ def _lesson(state: LearnState) -> None:
     show_pane(
         bar(segments(chapters.keys(), chosen, remember("chapter"), style="stretch"), style="small"), key="chapter"
     )
-    markup = joined(remarks(playground.resolved.diagnostics), chapters[chosen]())
-    show_pane(
-        markup, key="lesson", height="calc((var(--lower-row) - 52px) / var(--lesson-zoom))", subject=kind + chosen
-    )
+    unlinked = [found._replace(node_index=None) for found in playground.resolved.diagnostics]
+    show_pane(joined(remarks(unlinked), chapters[chosen]()), key="lesson", height="var(--words)", subject=kind + chosen)
 
 
 def _operator_menus(state: LearnState) -> Html:
-    kind, groups, found = state.playground.setup.kind, _groups(), search(state.search_text)
-    group = next(name for name in (state.group, _IN_DEPTH, _ALL) if kind in groups.get(name, ()))
+    kind, groups, found = state.playground.setup.topic, _groups(), search(state.search_text)
+    group = next(name for name in (state.group, _LESSONS, _IN_DEPTH, _ALL) if kind in groups.get(name, ()))
     hint = "Search: Conv, nn.MaxPool2d, permute"
+    topics = found if kind in found else groups[group]
+    titles = {topic: lessons()[topic].title if topic in lessons() else topic for topic in topics}
     return joined(
         select("Family", groups.keys(), group, choose_family(), "family"),
-        select("Operator", found if kind in found else groups[group], kind, choose_operator(), "operator"),
+        select("Operator", titles, kind, choose_topic(), "operator"),
         text_field(
             "Search", state.search_text, seek(), "search", prefix=icon("search"), placeholder=hint, maxlength=100
         ),
@@ -141,13 +152,19 @@ def _operator_menus(state: LearnState) -> Html:
 
 def _cases(state: LearnState, preset: Preset | None) -> Html:
     setup = state.playground.setup
-    cases = {case.title: (case.breaks and icon("warning"), case.title) for case in presets().get(setup.kind, ())}
-    chosen = preset.title if preset else "Example" if setup == Setup.of(setup.kind) else None
-    return segments(cases or ["Example"], chosen, choose_case(setup.kind), style="pills")
+    cases = {case.title: (case.breaks and icon("warning"), case.title) for case in cases_of(setup.topic)}
+    chosen = preset.title if preset else "Example" if setup == Setup.of(setup.topic) else None
+    return segments(cases or ["Example"], chosen, choose_case(setup.topic), style="pills")
 
 
 def _notice(state: LearnState, preset: Preset | None) -> Html:
     if state.problem:
         return tag("div.note.error", state.problem, role="alert")
-    opening = cleandoc(OPERATORS[state.playground.setup.kind].__doc__ or "").partition("\n\n")[0]
-    return tag("div", state.remark or inline(preset.notice if preset else opening))
+    playground = state.playground
+    if preset and preset.notice and preset.stage in (None, playground.stage):
+        words = preset.notice
+    elif playground.setup.lesson:
+        words = playground.setup.lesson.stages[playground.stage].says
+    else:
+        words = cleandoc(OPERATORS[playground.kind].__doc__ or "").partition("\n\n")[0]
+    return tag("div", state.remark or inline(words))

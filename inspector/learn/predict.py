@@ -4,7 +4,10 @@ import streamlit as st
 
 from engine.base.errors import UsageError
 from engine.explain.explain import explain
+from engine.files.typed import format_shape, parse_shape
 from engine.teaching.questions import ASKED, Question
+from inspector.learn.course import next_button
+from inspector.learn.progress import FAILS
 from inspector.learn.state import LearnState, Quiz
 from inspector.markup.controls import bar, button, form, select, submit, text_field
 from inspector.markup.diagnosis import drawn_error
@@ -19,12 +22,12 @@ _MIXED = "mixed operators"
 
 @value_action("quiz-operator")
 def choose_operator(state: LearnState, kind: str) -> None:
-    state.quiz, state.problem = Quiz(state.quiz.number, None if kind == _MIXED else kind), ""
+    state.ask(state.quiz.number, None if kind == _MIXED else kind)
 
 
 @action("quiz-question")
 def ask(state: LearnState, number: int) -> None:
-    state.quiz, state.problem = Quiz(number, state.quiz.kind), ""
+    state.ask(number, state.quiz.kind)
 
 
 @value_action("quiz-answer")
@@ -33,26 +36,33 @@ def answer(state: LearnState, fields: dict[str, str], number: int, kind: str | N
     if (number, kind) != (quiz.number, quiz.kind):
         raise UsageError("That answer was to another question, so it was not marked.")
     try:
-        quiz.right, quiz.remark = quiz.question.mark(None if "fails" in fields else fields["shape"])
+        quiz.mark(FAILS if "fails" in fields else format_shape(parse_shape(fields["shape"])))
     except UsageError as error:
         quiz.remark = str(error)
+        return
+    with state.progress.changing() as progress:
+        progress.guesses[quiz.name] = quiz.guess
+    if quiz.right:
+        state.solved()
 
 
 @action("quiz-reveal")
 def reveal(state: LearnState, number: int) -> None:
-    state.quiz.revealed |= number == state.quiz.number
+    if number == state.quiz.number:
+        state.quiz.revealed = True
+        with state.progress.changing() as progress:
+            progress.revealed[state.quiz.name] = True
 
 
 @action("quiz-explore")
 def explore(state: LearnState) -> None:
     state.open(state.quiz.question.playground.setup)
-    state.mode = "play"
 
 
 def show(state: LearnState, modes: Html) -> None:
     quiz, question = state.quiz, state.quiz.question
     menu = select("Operator", [_MIXED, *ASKED], quiz.kind or _MIXED, choose_operator(), "asked")
-    show_pane(bar(modes, menu), key="learn-bar")
+    show_pane(bar(modes, menu, tag("span.grow"), next_button(state), style="learn"), key="learn-bar")
     over = quiz.right or quiz.revealed
     asking, answering = st.columns(2, gap="xsmall")
     with asking.container(key="box-learn-question"):
@@ -78,7 +88,8 @@ def _question(quiz: Quiz) -> Html:
 
 
 def _answer_form(quiz: Quiz, over: bool) -> Html:
-    guess = text_field("Shape", "", "shape", "guess", placeholder="such as 1, 8, 8, 16", disabled=over)
+    typed = "" if quiz.guess == FAILS else quiz.guess
+    guess = text_field("Shape", typed, "shape", "guess", placeholder="such as 1, 8, 8, 16", disabled=over)
     checks = not over and (submit("Check", "check"), submit("It fails", "fails", name="fails", style=""))
     mark = tag("div.note.fine" if quiz.right else "div.note.warning", quiz.remark, role="status", key="marked")
     onward = button("Next question", ask(quiz.number + 1), "next-question", style="primary" if over else "")
@@ -96,6 +107,6 @@ def _worked(question: Question) -> Html:
     model = playground.debugger.sized
     return joined(
         tag("header", tag("h2", "It fails" if question.answer is None else f"The output is {sizes(question.answer)}")),
-        (drawn_error(explain(model, error)) for error in playground.errors),
+        (drawn_error(explain(model, error), lambda name, node: tag("b", name)) for error in playground.errors),
         shape_rule(model, playground.node),
     )

@@ -10,7 +10,8 @@ from engine.explain.explain import explain
 from engine.explain.trail import why
 from engine.model.model import Model
 from engine.teaching.cures import judge
-from inspector.learn.state import LearnState, Repair
+from inspector.learn.course import next_button
+from inspector.learn.state import LearnState
 from inspector.learn.workbench import open_in_workbench, workbench_button
 from inspector.markup.controls import bar, button, segments
 from inspector.markup.diagnosis import drawn_error, why_this_size
@@ -28,6 +29,7 @@ _VERDICTS = {
     "broken": ("warning", "Not cured yet: the model does not run."),
     "too large": ("warning", "The shapes pass, but the input is too large to check here. Make it smaller."),
     "different": ("warning", "The error is gone, but the model does not compute what it was made to. Keep looking."),
+    "hidden": ("warning", "Not cured: this input size only hides the mistake, which is still there at the first size."),
     "cured": ("fine", "Cured: the model runs, and computes what it was made to."),
 }
 
@@ -44,22 +46,22 @@ def choose_model(state: LearnState, number: str) -> None:
 
 @action("repair-again")
 def start_again(state: LearnState, name: str) -> None:
-    state.repairs.pop(name, None)
+    state.start_again(name)
 
 
 @action("repair-hint")
 def show_hints(state: LearnState, name: str, count: int) -> None:
-    if name in state.repairs:
-        state.repairs[name].hints = count
+    with state.progress.changing() as progress:
+        progress.hints[name] = count
 
 
 @action("repair-to-workbench")
 def to_workbench(session: Session) -> None:
-    open_in_workbench(f"{session.title} {session.revision}", Session(session.title, session.debugger.fork()))
+    open_in_workbench(Session(session.title, session.debugger.fork()))
 
 
 def show(state: LearnState, modes: Html) -> None:
-    repair, session = state.repair, state.repair.session
+    session = state.repair_of(state.broken.name)
     numbers = [str(number) for number in range(1, len(BROKEN) + 1)]
     controls = bar(
         modes,
@@ -68,15 +70,17 @@ def show(state: LearnState, modes: Html) -> None:
         button("Undo", undo(), "undo", disabled=not session.debugger.can_undo),
         button("Start again", start_again(state.broken.name), "again"),
         workbench_button(to_workbench()),
+        next_button(state),
+        style="learn",
     )
     show_pane(controls, session, key="learn-bar")
     graph, node, task = st.columns([27, 37, 36], gap="xsmall")
     with graph:
-        show_model_graph(session, "graph", "calc(var(--body) + 4px)")
+        show_model_graph(session, "graph", "var(--exercise-graph)")
     with node.container(key="box-learn-node"):
-        node_panel.show(session, "calc(var(--body) - 14px)")
+        node_panel.show(session, "var(--exercise-node)")
     with task.container(key="box-learn-task"):
-        show_pane(_task(state, repair), session, key="task", large=True)
+        show_pane(_task(state, session), session, key="task", large=True)
 
 
 def _asked(session: Session) -> Html | None:
@@ -86,13 +90,16 @@ def _asked(session: Session) -> Html | None:
     return None
 
 
-def _task(state: LearnState, repair: Repair) -> Html:
-    session, broken = repair.session, repair.broken
+def _task(state: LearnState, session: Session) -> Html:
+    broken = state.broken
+    hints = state.progress.read().hints.get(broken.name, 0)
     verdict = judge(session.model, _healthy(broken))
+    if verdict == "cured":
+        state.solved()
     tone, words = _VERDICTS[verdict]
     edits = [(edit.name, tag("span.value", edit_words(edit))) for edit in session.model.edits]
-    more = verdict != "cured" and repair.hints < len(broken.hints)
-    offer = "Show the answer" if repair.hints == len(broken.hints) - 1 else "Show a hint"
+    more = verdict != "cured" and hints < len(broken.hints)
+    offer = "Show the answer" if hints == len(broken.hints) - 1 else "Show a hint"
     return joined(
         state.problem and tag("div.note.error", state.problem),
         tag("header", tag("h2", f"Model {BROKEN.index(broken) + 1} of {len(BROKEN)}")),
@@ -105,6 +112,6 @@ def _task(state: LearnState, repair: Repair) -> Html:
         (drawn_error(explain(session.debugger.sized, error)) for error in session.report.errors[:1]),
         _asked(session),
         edits and (tag("h3", "Your edits"), table("table.ruled", (), edits)),
-        (joined(tag("h3", f"Hint {n}"), tag("p", hint)) for n, hint in enumerate(broken.hints[: repair.hints], 1)),
-        more and tag("p", tag("button.action", offer, act=show_hints(broken.name, repair.hints + 1))),
+        (joined(tag("h3", f"Hint {n}"), tag("p", hint)) for n, hint in enumerate(broken.hints[:hints], 1)),
+        more and tag("p", tag("button.action", offer, act=show_hints(broken.name, hints + 1))),
     )

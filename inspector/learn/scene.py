@@ -11,6 +11,7 @@ from engine.execution.provenance import numeral, subscript
 from engine.ops.movement.blocks import Blocked, ToBatch
 from engine.teaching.dilation import both_ways
 from engine.teaching.playground import Playground
+from inspector.learn.lesson_scene import LessonCards
 from inspector.markup.node import input_roles
 from inspector.state.places import Pick
 from inspector.tensors import Card
@@ -24,26 +25,33 @@ class Scene(NamedTuple):
     cards: Cards
     caption: str
     target: Callable[[Pick], Pick | None] = lambda pick: pick  # the cell that a click on any card stands for
+    walked: tuple[bool, int] | None = None  # the one card that Play walks through, if not every output
 
     def beside(self, pick: Pick | None, step: int) -> Pick | None:
         """The output cell after or before this one, or None past either end."""
         cells = [
             Pick(True, position, cell)
             for (output, position), card in self.cards.items()
-            if output and card.message is None
+            if output and card.message is None and self.walked in (None, (output, position))
             for cell in np.ndindex(card.shape)
         ][::step]
         return next(iter(cells[cells.index(pick) + 1 :] if pick in cells else cells), None)
 
 
-def views_of(playground: Playground) -> list[str]:
+def views_of(playground: Playground) -> dict[str, str]:
+    """With their labels."""
     op = playground.resolved.op
-    if isinstance(op, ToBatch):
-        return ["stages", "result", "dilation"]
-    return ["stages", "result"] if isinstance(op, Blocked) else []
+    if playground.setup.lesson:
+        return {"stages": "This stage", "all": "All stages"}
+    views = {"stages": "Stages", "result": "Result"} if isinstance(op, Blocked) else {}
+    return views | ({"dilation": "Dilation"} if isinstance(op, ToBatch) else {})
 
 
 def scene_of(playground: Playground, view: str, pick: Pick | None) -> Scene:
+    if playground.setup.lesson:
+        lesson = LessonCards(playground, playground.setup.lesson)
+        cards = lesson.of_all() if view == "all" else lesson.of_stage()
+        return Scene(cards, lesson.light(cards, pick), walked=lesson.places[playground.stage])
     view = view if view in views_of(playground) and not playground.errors else "result"
     if len(playground.model.nodes) > 1 and playground.resolved.op and playground.resolved.op.family == "control":
         return _ends(playground)

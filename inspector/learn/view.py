@@ -1,10 +1,10 @@
-"""Lays out the Learn page: one bar, and under it the playground or an exercise."""
+"""Lays out the Learn page: one bar, and under it the course, the playground or an exercise."""
 
 from pathlib import Path
 
 import streamlit as st
 
-from inspector.learn import playground, predict, repair
+from inspector.learn import course, playground, predict, repair
 from inspector.learn.state import MODES, LearnState
 from inspector.markup.controls import segments
 from inspector.state.actions import value_action
@@ -24,4 +24,4 @@ def show(space: Workspace) -> None:
     st.html(Path(__file__).with_name("learn.css"))
     show_notices(space)
     modes = segments(MODES, state.mode, choose_mode(), "mode")
-    {"play": playground, "shape": predict, "repair": repair}[state.mode].show(state, modes)
+    {"course": course, "play": playground, "shape": predict, "repair": repair}[state.mode].show(state, modes)

@@ -10,20 +10,22 @@ from engine.repair.fixes import Search
 from inspector.markup.tags import Html, joined, node_link, table, tag
 from inspector.wording import NO_DOUBTS, departure_words, others, search_words, sizes, value_words
 
+NodeLink = Callable[[str, int | None], Html]  # markup for a name, given the index of its node
+
 _MOST_CHANGES = 30
 _MOST_LINKS = 12
 
 
-def drawn_error(explanation: Explanation) -> Html:
+def drawn_error(explanation: Explanation, link: NodeLink = node_link) -> Html:
     """The sentence, then the conflicting shapes lined up with the offending axis marked."""
     return joined(
         tag("div.note.error", explanation.diagnostic.message, role="alert"),
-        explanation.rows and _lined_up(explanation.rows),
+        explanation.rows and _lined_up(explanation.rows, link),
         (tag("p", hint) for hint in explanation.hints),
     )
 
 
-def _lined_up(rows: Sequence[ShapeRow]) -> Html:
+def _lined_up(rows: Sequence[ShapeRow], link: NodeLink) -> Html:
     lines, names = [], None
     for row in rows:
         blanks = [tag("td")] * row.offset
@@ -31,7 +33,7 @@ def _lined_up(rows: Sequence[ShapeRow]) -> Html:
             names = row.offset, row.axis_names
             lines.append(tag("tr", tag("th"), blanks, (tag("th", name) for name in row.axis_names)))
         cells = (tag("td.marked" if at in row.marked else "td", value_words(n)) for at, n in enumerate(row.sizes))
-        lines.append(tag("tr", tag("td", node_link(row.label, row.node)), blanks, cells))
+        lines.append(tag("tr", tag("td", link(row.label, row.node)), blanks, cells))
     return tag("table.lined", lines)
 
 

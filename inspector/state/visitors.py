@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from cachetools import TTLCache
 
-from inspector.state.kept_edits import KeptEdits
+from inspector.state.kept_files import KeptFiles
 from inspector.state.workspace import Workspace
 
 COOKIE = "sporescope"
@@ -44,7 +44,7 @@ class Workspaces:
     def of(self, visitor: Visitor, in_use: Workspace | None) -> Workspace:
         """A tab that is still connected keeps the one `in_use`, however long it has been idle."""
         with self._lock:
-            space = in_use or self._kept.get(visitor) or Workspace(kept_edits=KeptEdits(visitor.secret))
+            space = in_use or self._kept.get(visitor) or Workspace(kept_files=KeptFiles(visitor.secret))
             self._kept[visitor] = space  # also starts its time anew
         return space
 

@@ -10,10 +10,11 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import sample_models
-from engine.base.errors import ModelFileError, UsageError, counted
+from engine.base.errors import ModelFileError, counted
 from inspector.launch import launched_models, named_path
 from inspector.state.inbox import Inbox
 from inspector.state.kept_edits import KeptEdits
+from inspector.state.kept_files import KeptFiles
 from inspector.state.session import Session
 from inspector.state.transfers import Transfers, Upload
 
@@ -24,6 +25,9 @@ _READING_SECONDS = 3  # a notice outlasts the actions that follow it more quickl
 
 class PageState:
     """What one page keeps in a workspace. It is made, without arguments, when it is first needed."""
+
+    def attach(self, files: KeptFiles | None, notify: Callable[[str], None]) -> None:
+        """Called once, with the visitor's kept files and the way to tell them something."""
 
     def shown_session(self) -> Session | None:
         """A model that the page shows in place of the open one."""
@@ -45,7 +49,7 @@ class Workspace:
     inbox: Inbox = field(default_factory=Inbox)
     transfers: Transfers = field(default_factory=Transfers)
     token: str = field(default_factory=lambda: secrets.token_hex(16))  # in the addresses of its transfers
-    kept_edits: KeptEdits | None = None
+    kept_files: KeptFiles | None = None
     _lock: threading.RLock = field(default_factory=threading.RLock)
     _states: dict[type, Any] = field(default_factory=dict)
 
@@ -59,6 +63,7 @@ class Workspace:
     def state(self, kind: type[State]) -> State:
         if kind not in self._states:
             self._states[kind] = kind()
+            self._states[kind].attach(self.kept_files, self.notify)
         return self._states[kind]
 
     def chosen(self, key: str, options: Iterable[str]) -> str:
@@ -102,19 +107,12 @@ class Workspace:
         return True
 
     def _restore_edits(self, session: Session) -> None:
-        """Bring back those that this visitor has made to the same file, and keep them from now on."""
-        if self.kept_edits is None:
+        if self.kept_files is None:
             return
-        try:
-            with session.following_changes(self.notify):
-                session.debugger.adopt(self.kept_edits.restored(session.model))
-        except (ModelFileError, UsageError) as error:
-            self.notify(f"Your earlier edits of {session.title} could not be brought back. {error}")
+        KeptEdits(self.kept_files).attach(session, self.notify)
         if session.model.edits:
-            session.look_at_start()
             session.tab = "Edits"
             session.remark = f"{counted(len(session.model.edits), 'edit')} brought back from your last visit."
-        session.keep_edits = self.kept_edits.keep
 
     def open_sample(self, name: str) -> bool:
         return self.open(f"sample:{name}", lambda: Session.of_sample(name))

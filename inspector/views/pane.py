@@ -6,7 +6,7 @@ from inspector.components import applied, mount, source, stamp
 from inspector.markup.tags import STYLE, Html
 from inspector.state.session import Session
 
-_STYLE = STYLE + source("markup/controls.css") + source("markup/inspector.css")
+_STYLE = STYLE + "".join(source(f"markup/{name}.css") for name in ("controls", "inspector", "learn"))
 
 
 def show_pane(

@@ -9,6 +9,7 @@ from engine.base.errors import UsageError
 from engine.explain.explain import explain
 from engine.explain.trail import why
 from inspector.graph import Trail
+from inspector.learn.from_error import lesson_link
 from inspector.markup.diagnosis import drawn_error, fix_list, shape_changes, trails_markup, why_this_size
 from inspector.markup.tags import Html, joined, tag
 from inspector.state.places import io_box
@@ -54,9 +55,8 @@ def diagnosis(session: Session) -> tuple[Html, Trail | None]:
 
     error = session.errors[session.error]
     found = session.cached("explanation", lambda: explain(model, error), error.message)
-    markup = joined(
-        opening, _error_choice(session), drawn_error(found), trails_markup(found, session.selected), fixes, closing
-    )
+    drawn = joined(drawn_error(found), lesson_link(session, error))
+    markup = joined(opening, _error_choice(session), drawn, trails_markup(found, session.selected), fixes, closing)
     return markup, _lit(session, found.nodes, found.tensors) if found.nodes else None
 
 

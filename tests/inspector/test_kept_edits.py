@@ -4,8 +4,9 @@ import pytest
 
 import engine
 import sample_models
-from inspector.state import kept_edits
+from inspector.state import kept_files
 from inspector.state.kept_edits import KeptEdits
+from inspector.state.kept_files import KeptFiles
 from inspector.state.workspace import Workspace
 
 
@@ -16,7 +17,7 @@ def folder(tmp_path, monkeypatch):
 
 
 def opened(secret, name="crop"):
-    space = Workspace(kept_edits=KeptEdits(secret))
+    space = Workspace(kept_files=KeptFiles(secret))
     space.open_sample(name)
     return space
 
@@ -51,13 +52,13 @@ def test_a_folder_that_cannot_be_written_loses_no_edit_silently(folder):
 
 
 def test_one_visitor_cannot_crowd_out_another(folder, monkeypatch):
-    monkeypatch.setattr(kept_edits, "PER_VISITOR", kept_edits.PER_VISITOR._replace(lists=2))
+    monkeypatch.setattr(kept_files, "PER_VISITOR", kept_files.PER_VISITOR._replace(files=2))
     models = [engine.load(sample_models.path(name)) for name in ("crop", "pad", "arg_max")]
     edited = [model.with_outputs(model.input_indices[:1]) for model in models]
-    KeptEdits("theirs").keep(edited[0])
+    KeptEdits(KeptFiles("theirs")).keep(edited[0])
     for model in edited:
         for path in folder.iterdir():
             os.utime(path, (path.stat().st_mtime - 10,) * 2)
-        KeptEdits("mine").keep(model)
-    assert [bool(KeptEdits("mine").restored(model).edits) for model in models] == [False, True, True]
-    assert KeptEdits("theirs").restored(models[0]).edits
+        KeptEdits(KeptFiles("mine")).keep(model)
+    assert [bool(KeptEdits(KeptFiles("mine")).restored(model).edits) for model in models] == [False, True, True]
+    assert KeptEdits(KeptFiles("theirs")).restored(models[0]).edits

@@ -34,7 +34,7 @@ def results(playground):
     return engine.run(playground.model, playground.inputs)
 
 
-@pytest.mark.parametrize("preset", PRESETS, ids=lambda preset: f"{preset.kind}-{preset.title}")
+@pytest.mark.parametrize("preset", PRESETS, ids=lambda preset: f"{preset.topic}-{preset.title}")
 def test_a_preset_does_what_it_claims(preset):
     playground = Playground(preset.setup)
     if preset.breaks:
@@ -123,7 +123,7 @@ def test_outputs_follow(link, shapes):
 
 
 def test_the_parts_of_a_split_follow_their_number():
-    assert [y.shape for y in results(Playground(opened("op=Split").edited("output_num", 3)))] == [
+    assert [y.shape for y in results(Playground(opened("op=Split").edited("Split", "output_num", 3)))] == [
         (3, 2),
         (3, 2),
         (3, 1),
@@ -161,7 +161,12 @@ def test_typed_values():
         ("op=Abs&x=-1x2", "0 or more"),
         ("op=Abs&x.values=wavy", "counting"),
         ("op=Gather&indices.values=0.5", "int32"),
-        ("op=Crop&ofsets=1", "offsets"),
+        ("lesson=nothing", "attention"),
+        ("lesson=unet&stage=x", "skip"),
+        ("lesson=unet&x=1x70x100x1", "14,000 cells"),
+        ("lesson=int8&quantised.scale=1+2", "one value"),
+        ("lesson=int8&quantised.zero_point=0.5", "int32"),
+        ("lesson=float16&float16=maybe", "true or false"),
         ("op=Nothing", "does not compute"),
         ("op=Crop&cell=x", "cell"),
         ("op=Crop&view=x", "view"),
