@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from copy import copy
 from typing import TYPE_CHECKING
 
@@ -28,6 +28,7 @@ class Effort:
     def __init__(self) -> None:
         self.multiply_adds = self.cells = 0
         self.dead: Mapping[int, Sequence[int]] = {}  # by node, the tensors that can be freed after it
+        self.folded: Collection[int] = ()  # the nodes whose results the check has already computed
         self._counted: dict[int, Resolved] = {}
 
     @staticmethod
@@ -43,6 +44,8 @@ class Effort:
             # Subgraphs and loops read tensors again, so with those none is freed.
             kept = model.output_indices if len(model.subgraphs) == 1 else range(len(model.tensors))
             effort.dead = dict(zip((node.index for node in nodes), dead_after(uses, kept)))
+            if len(model.subgraphs) == 1:  # with calls, a spec can describe several values of its tensor
+                effort.folded = {resolved.node.index for resolved in main if _is_folded(report, resolved)}
             _require_room_throughout(model, report, nodes, kept)
             for number in report.looping:
                 _require_light_turn(model, report, number)
@@ -67,6 +70,13 @@ def estimated_seconds(model: Model, resolved: Resolved) -> float:
         return math.inf
     multiply_adds, cells = _work(model, resolved)
     return 1 / _NODES_A_SECOND + multiply_adds / _MULTIPLY_ADDS_A_SECOND + cells / _CELLS_A_SECOND
+
+
+def _is_folded(report: Report, resolved: Resolved) -> bool:
+    for spec in resolved.outputs:
+        if spec.value is None or spec.dtype.hasobject or spec is not report.specs[spec.tensor]:
+            return False
+    return bool(resolved.outputs and resolved.op and not resolved.op.abstract_eval)
 
 
 def _work(model: Model, resolved: Resolved) -> tuple[int, int]:

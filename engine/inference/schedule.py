@@ -50,8 +50,9 @@ def schedule(model: Graph, value_of: Callable[[int], np.ndarray]) -> Iterator[Vi
         if steps > limits.RUN_STEPS:
             message = f"At {node.name} the run has taken {limits.RUN_STEPS:,} steps, which is the limit"
             raise ModelError([Diagnostic("error", "loop-limit", node.name, message, node.index)])
-        if not traits(node).calls or not node.inputs:
-            variables = tuple(node.inputs[position] for position in updated_positions(node))
+        definition = traits(node)
+        if not definition.calls or not node.inputs:
+            variables = tuple(node.inputs[place] for place in updated_positions(node)) if definition.updates else ()
             yield Visit(node, node.inputs, node.outputs + variables, number, turns[number])
             continue
         returns = not is_jump(model, subgraph, node)

@@ -69,7 +69,9 @@ def _hard_sigmoid(x: np.ndarray, out: np.ndarray, alpha: float, beta: float) -> 
     if beta:
         (x * alpha + beta).clip(0, 1, out=out)
     else:
-        np.divide((x + 3).clip(0, 6), 6, out=out)
+        np.add(x, 3, out=out)
+        out.clip(0, 6, out=out)
+        out /= 6
 
 
 def _softplus(x: np.ndarray, out: np.ndarray) -> None:

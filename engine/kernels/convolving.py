@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from engine.base import limits
+from engine.kernels.pieces import tiled
 from engine.kernels.prepared import PreparedWeights
 from engine.kernels.windows import Windows, overlap_add, patches
 from engine.kernels.winograd import convolve_tiles, tile_for
@@ -13,6 +14,8 @@ from engine.kernels.winograd import convolve_tiles, tile_for
 _BAND_CELLS = 2**17  # what stays in the processor's cache between being copied and being multiplied
 _BAND_PIXELS = 256  # a product with fewer rows spends its time on reading the filters
 _FEW_ROWS = 64  # up to here, a product is faster with the filters on the left
+_SMALL_PRODUCT = 10**6  # the multiply-adds up to which OpenBLAS multiplies matrices without copying them first
+_FEW_WEIGHTS = 2**13  # up to here, a small product has enough rows to be the faster way
 
 
 def bands(shape: tuple[int, ...], cells_per_pixel: int) -> Iterator[tuple[slice, slice]]:
@@ -61,6 +64,11 @@ def _by_products(patch_view: np.ndarray, w: np.ndarray, group: int, y: np.ndarra
 def _multiply(rows: np.ndarray, filters: np.ndarray, y: np.ndarray) -> None:
     if rows.shape[-2] <= _FEW_ROWS < filters.shape[-2]:
         y[...] = (filters @ rows.swapaxes(-1, -2)).swapaxes(-1, -2)
+    elif filters.size <= _FEW_WEIGHTS:
+        columns = np.ascontiguousarray(filters.swapaxes(-1, -2))
+        step = _SMALL_PRODUCT // filters.size
+        for first in range(0, rows.shape[-2], step):
+            np.matmul(rows[..., first : first + step, :], columns, out=y[..., first : first + step, :])
     else:
         np.matmul(rows, filters.swapaxes(-1, -2), out=y)
 
@@ -79,7 +87,7 @@ def _depthwise(patch_view: np.ndarray, w: np.ndarray, y: np.ndarray) -> None:
         patch_view = patch_view.reshape(*patch_view.shape[:4], 1, -1)
         y = y.reshape(batch, height, 1, -1)
         limits.reserve((taps.size, width), taps.itemsize)
-        taps = np.tile(taps, width)
+        taps = tiled(taps, width)
     np.einsum("nhijwc,ijc->nhwc", patch_view, taps, out=y)
 
 

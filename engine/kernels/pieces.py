@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-PIECE = 2**15  # cells
+PIECE = 3 * 2**14  # cells
 
 
 def repeats_along(pattern: np.ndarray, x: np.ndarray) -> bool:
@@ -13,6 +13,11 @@ def repeats_along(pattern: np.ndarray, x: np.ndarray) -> bool:
         return False
     first = next(axis for axis, size in enumerate(pattern.shape) if size != 1)
     return pattern.shape[first:] == x.shape[first - pattern.ndim :]
+
+
+def tiled(x: np.ndarray, count: int) -> np.ndarray:
+    """`np.tile` along the last axis, without its overhead."""
+    return x[..., None, :].repeat(count, -2).reshape(*x.shape[:-1], -1)
 
 
 def in_pieces(
@@ -30,8 +35,11 @@ def in_pieces(
             kernel(x, *patterns, out)
             return out
         # numpy restarts its inner loop at the end of each short row. Tiled patterns make a piece one long row.
-        patterns = tuple(np.tile(pattern.ravel(), PIECE // pattern.size) for pattern in patterns)
+        patterns = tuple(tiled(pattern.ravel(), PIECE // pattern.size) for pattern in patterns)
         step = patterns[0].size
+    elif x.size <= PIECE and x.ndim:
+        kernel(x, out)
+        return out
     source = x.reshape(-1)
     target = out.reshape(-1)
     for start in range(0, x.size, step):

@@ -302,6 +302,9 @@ class Operator:
         """One dtype for all outputs, or a list. It is asked even while shapes are unknown."""
         return specs[0].dtype
 
+    def inherit(self, earlier: Any) -> None:
+        """Take over caches from the check's instance, where a run has to populate the node again."""
+
     def output_format(self) -> str:
         """The format label, which travels with the data as it does in the runtime."""
         return self._inputs[0].format if self._inputs else "NHWC"

@@ -99,6 +99,9 @@ class Conv2DFusion(_Sliding, Contraction):
     def products(self, x: np.ndarray, w: np.ndarray) -> np.ndarray:
         return convolve(x, w, self._windows, self.group, self._prepared)
 
+    def inherit(self, earlier: "Conv2DFusion") -> None:
+        self._prepared = earlier._prepared
+
     @cached_property
     def _prepared(self) -> PreparedWeights | None:
         return PreparedWeights() if self.inputs[1].constant else None
