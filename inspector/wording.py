@@ -9,14 +9,11 @@ from engine.base.errors import Diagnostic, counted, phrase, some_of
 from engine.format.source import Blob
 from engine.ir.quantisation import QuantParams, scale_words
 from engine.ir.spec import Spec
-from engine.model.cutting import Extract, SetOutputs
-from engine.model.draft import Ref
-from engine.model.edits import Edit, SetValue
-from engine.model.surgery import Connect, Constant, Insert, Operand, Parameters, Remove, Replace
 
 if TYPE_CHECKING:
     from engine.analysis.trouble import Trouble
     from engine.explain.stored import Departure
+    from engine.model.edits import Edit
     from engine.repair.fixes import Search
 
 NO_DOUBTS = "No doubts: the values are those that the model was made to give."
@@ -45,8 +42,12 @@ def value_words(value: Any) -> str:
     return text if len(text) <= _LONGEST else f"{text[:_LONGEST]}…"
 
 
-def edit_words(edit: Edit) -> str:
+def edit_words(edit: "Edit") -> str:
     """What an edit does, to follow its `name`."""
+    from engine.model.cutting import Extract, SetOutputs
+    from engine.model.draft import Ref
+    from engine.model.edits import SetValue
+    from engine.model.surgery import Connect, Constant, Insert, Operand, Parameters, Remove, Replace
 
     def names(refs: Iterable[Operand]) -> str:
         return some_of([ref.name if isinstance(ref, Ref) else value_words(ref.array) for ref in refs])

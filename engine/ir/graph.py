@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from difflib import get_close_matches
 from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
@@ -142,7 +141,6 @@ Part = TypeVar("Part", Node, Tensor)
 AnyGraph = TypeVar("AnyGraph", bound="Graph")
 
 
-@dataclass
 class Reports:
     """The checks of one graph, kept on it so that they are made once and freed with it."""
 
@@ -292,6 +290,8 @@ def _find(what: str, parts: Iterable[Part], key: Key, named: Sequence[Part]) -> 
         indices = ", ".join(str(part.index) for part in found[:8])
         raise UsageError(f"{len(found)} {what}s are named {key!r}: give the index of one ({indices}).")
     if not found:
+        from difflib import get_close_matches
+
         names = [part.name for part in islice(parts, 5000) if part.name]
         close = names if len(names) <= 4 else get_close_matches(str(key), names)
         raise UsageError(f"There is no {what} {key!r}." + (f" Did you mean {' or '.join(close)}?" if close else ""))

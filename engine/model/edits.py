@@ -68,7 +68,6 @@ class SetValue(Edit):
         """All that this edit can change, in a form that compares by content."""
 
 
-@dataclass(frozen=True)
 class Resize(SetValue):
     """Its `field` is "shape"."""
 
@@ -88,7 +87,6 @@ class Resize(SetValue):
         return draft.tensor(self.ref).shape
 
 
-@dataclass(frozen=True)
 class SetParameter(SetValue):
     """A `field` that ends in `_dtype` is the type of a constant input. A computed parameter becomes a constant."""
 

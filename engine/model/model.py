@@ -5,18 +5,21 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from engine.base.errors import UsageError
 from engine.ir.graph import Graph, Key
-from engine.model.cutting import Extract, SetOutputs
 from engine.model.draft import Draft, Ref
 from engine.model.edits import Edit, Resize, Revert, SetParameter, SetValue
 from engine.model.operands import as_array
 from engine.model.parameters import Parameter, parameters_of
-from engine.model.surgery import Connect, Constant, Insert, Operand, Parameters, Remove, Replace
+
+if TYPE_CHECKING:
+    from engine.model.surgery import Insert, Operand, Parameters
+
+# Edits of the graph are imported where they are made: creating their classes would slow every start-up.
 
 _serials = itertools.count()
 
@@ -55,10 +58,14 @@ class Model(Graph):
 
     def with_outputs(self, outputs: Sequence[Key]) -> "Model":
         """Other outputs. Every node stays."""
+        from engine.model.cutting import SetOutputs
+
         return self.apply([SetOutputs(-1, "outputs", self._refs(outputs))])
 
     def extract(self, inputs: Sequence[Key] | None = None, outputs: Sequence[Key] | None = None) -> "Model":
         """Only what computes `outputs` from `inputs`, and from those of the model's own inputs that it still needs."""
+        from engine.model.cutting import Extract
+
         ends = self._refs(inputs or ()), None if outputs is None else self._refs(outputs)
         return self.apply([Extract(-1, "graph", *ends)])
 
@@ -88,19 +95,27 @@ class Model(Graph):
 
     def replace(self, node: Key, kind: str, /, inputs: Sequence[Any] | None = None, **parameters: Any) -> "Model":
         """Another operator for the same outputs. Without `inputs`, it keeps the inputs and parameters that fit it."""
+        from engine.model.surgery import Replace
+
         operands = None if inputs is None else tuple(map(self.operand, inputs))
         return self.apply([Replace(*Ref.to(self.node(node)), kind, operands, plain_parameters(parameters))])
 
     def remove(self, node: Key) -> "Model":
         """Without a node, whose readers then read its first input."""
+        from engine.model.surgery import Remove
+
         return self.apply([Remove(*Ref.to(self.node(node)))])
 
     def connect(self, node: Key, position: int, source: Any) -> "Model":
         """With another tensor, or an array, as one input of a node."""
+        from engine.model.surgery import Connect
+
         return self.apply([Connect(*Ref.to(self.node(node)), position, self.operand(source))])
 
-    def operand(self, source: Any) -> Operand:
+    def operand(self, source: Any) -> "Operand":
         """A name or an index stands for a tensor, and an array, a list or a float for a new constant."""
+        from engine.model.surgery import Constant
+
         if isinstance(source, str | int) and not isinstance(source, bool):
             return Ref.to(self.tensor(source))
         return source if isinstance(source, Ref | Constant) else Constant.of(as_array("The constant", source))
@@ -110,7 +125,9 @@ class Model(Graph):
             raise UsageError(f"Tensors are given as a list: write [{tensors!r}].")
         return tuple(Ref.to(self.tensor(key)) for key in tensors)
 
-    def _insertion(self, kind: str, name: str, inputs: Sequence[Any], parameters: dict[str, Any]) -> Insert:
+    def _insertion(self, kind: str, name: str, inputs: Sequence[Any], parameters: dict[str, Any]) -> "Insert":
+        from engine.model.surgery import Insert
+
         count = parameters.pop("output_count", 1)
         if not isinstance(count, int):
             raise UsageError(f"output_count is a whole number, not {count!r:.40}.")
@@ -168,8 +185,9 @@ class Model(Graph):
         return self
 
 
-def plain_parameters(parameters: Mapping[str, Any]) -> Parameters:
+def plain_parameters(parameters: Mapping[str, Any]) -> "Parameters":
     """In the form in which an edit holds them."""
+    from engine.model.surgery import Constant
 
     def plain(name: str, value: Any) -> Any:
         if isinstance(value, np.ndarray | np.generic):
