@@ -19,6 +19,8 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("folder", type=Path, help="gets counts.json, and a file and its traceback for each fault")
 parser.add_argument("--seconds", type=int, default=600)
 parser.add_argument("--files", action="store_true", help="dumps, logs, inputs and labels instead of models")
+parser.add_argument("--edits", action="store_true", help="sound models after random surgery instead of damaged ones")
+parser.add_argument("--models", type=Path, help="start from the .ms files in this folder, of any size")
 parser.add_argument("--unguided", action="store_true", help="without coverage, which is several times faster")
 parser.add_argument("--real-limits", action="store_true", help="then legal work may be reported as slow")
 options = parser.parse_args()
@@ -27,14 +29,17 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 with nullcontext() if options.unguided else atheris.instrument_imports(include=["engine"]):
     import engine
     from inspector.views.topology import drawing_of
-    from tests.fuzzing import damage, uses
+    from tests.fuzzing import damage, features, uses
 
 MEMORY_BYTES = 2**33 if options.real_limits else 2**31
 SECONDS = 2 if options.unguided else 6  # for all uses of one file; recording coverage slows them
 counts = Counter()
 NAMES = list(uses.other_files())
 SEEDS = [bytes([place]) + uses.other_files()[name] for place, name in enumerate(NAMES)]
-SEEDS = SEEDS if options.files else uses.models() + uses.public_models()
+if options.models:
+    SEEDS, SECONDS = [path.read_bytes() for path in sorted(options.models.glob("*.ms"))], 10 * SECONDS
+elif not options.files:
+    SEEDS = uses.models() + uses.public_models()
 
 
 class TooSlow(BaseException):
@@ -48,23 +53,34 @@ def interrupt(*_):
 def mutate(content, most, seed):
     """Half start from a sound file, and the others from one that has reached new code."""
     chance = random.Random(seed)
+    if options.edits:  # bytes after a model's end are not read, and seed its edits
+        return chance.choice(SEEDS) + chance.randbytes(4)
     content = chance.choice(SEEDS) if options.unguided or chance.random() < 0.5 else content
-    method = chance.choice(["libfuzzer", "bytes"] + ["structure"] * (0 if options.files else 10))
+    method = chance.choice(["libfuzzer", "bytes"] + ["structure"] * (2 if options.files else 10))
     counts[method] += 1
     if method == "libfuzzer":
         return atheris.Mutate(content, most)
+    if options.files and method == "structure":
+        return content[:1] + damage.in_file(NAMES[sum(content[:1]) % len(NAMES)], content[1:], chance)[: most - 1]
     return (damage.in_bytes if method == "bytes" else damage.in_structure)(content, chance)[:most]
 
 
 def use(content):
+    if len(content) < 2:  # libFuzzer's own first inputs
+        return "refused"
     chance = random.Random(zlib.crc32(content))
     signal.setitimer(signal.ITIMER_PROF, SECONDS)
     if options.files:
         return uses.use_other_file(NAMES[sum(content[:1]) % len(NAMES)], content[1:])
+    if options.edits:
+        return features.use_features(features.operated_on(engine.load(content), chance), chance)
     outcome = uses.use_model(content, chance)
     if outcome != "refused":
         drawing_of(engine.load(content))
     signal.setitimer(signal.ITIMER_PROF, 10 * SECONDS)  # these search for fixes at length
+    if outcome != "refused":
+        model = engine.load(content)
+        features.use_features(chance.choice([model, features.operated_on(model, chance)]), chance)
     if chance.random() < 0.03:
         counts["command line"] += 1
         uses.use_command_line(content, options.folder)
@@ -97,7 +113,8 @@ def record(content):
 options.folder.mkdir(parents=True, exist_ok=True)
 resource.setrlimit(resource.RLIMIT_AS, (MEMORY_BYTES, MEMORY_BYTES))
 signal.signal(signal.SIGPROF, interrupt)
-flags = [f"-max_total_time={options.seconds}", "-max_len=100000", "-len_control=0", "-timeout=120", "-rss_limit_mb=0"]
+most = max(100_000, *(len(seed) + 4 for seed in SEEDS))
+flags = [f"-max_total_time={options.seconds}", f"-max_len={most}", "-len_control=0", "-timeout=120", "-rss_limit_mb=0"]
 flags.append(f"-artifact_prefix={options.folder}/")
 atheris.Setup([sys.argv[0], *flags], atheris.instrument_func(record), custom_mutator=mutate)
 with nullcontext() if options.real_limits else uses.small_limits():

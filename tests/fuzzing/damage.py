@@ -1,8 +1,11 @@
 """Ways to damage a file: in its bytes, or for a model in its tables, which gets past the reader."""
 
 import copy
+import io
+import json
 import math
 import struct
+import zipfile
 from contextlib import suppress
 
 import numpy as np
@@ -33,6 +36,73 @@ def in_bytes(content, random):
         else:
             data[at & -4 : (at & -4) + 4] = (random.choice(WHOLE) % 2**32).to_bytes(4, "little")
     return bytes(data)
+
+
+def in_file(name, content, random):
+    """A list of edits, an ONNX source or named tensors that is well formed, with a few wrong values in it."""
+    change = {"json": _in_json, "onnx": _in_onnx, "npz": _in_npz}.get(name.rpartition(".")[2], in_bytes)
+    try:
+        return change(content, random)
+    except Exception:  # it was damaged before, and each library says so in its own way
+        return in_bytes(content, random)
+
+
+def _in_json(content, random):
+    def places(value):
+        for key in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
+            yield value, key
+            yield from places(value[key])
+
+    document = json.loads(content)
+    for _ in range(random.choice([1, 1, 2, 4])):
+        everywhere = list(places(document))
+        holder, key = random.choice(everywhere)
+        alike = [other[at] for other, at in everywhere if type(other[at]) is type(holder[key])]
+        texts = [*(name for name in NAMES if not isinstance(name, bytes)), "\ud800"]
+        values = random.choice([WHOLE, REAL, texts, alike, alike, [[], {}, [[]], [[1], 2], True, 10**400]])
+        holder[key] = copy.deepcopy(random.choice(values))
+        if random.random() < 0.15:
+            del holder[key]
+    return json.dumps(document).encode()
+
+
+def _in_onnx(content, random):
+    import onnx
+
+    def places(message):
+        for field, value in message.ListFields():
+            yield message, field
+            if field.message_type:
+                for inner in [value] if hasattr(value, "ListFields") else value:
+                    yield from places(inner)
+
+    proto = onnx.load_model_from_string(content)
+    texts = ["", "x", "Relu", "Transpose", "Constant", *(name for node in proto.graph.node for name in node.output)]
+    for message, field in random.choices(list(places(proto)), k=random.choice([1, 1, 2, 4])):
+        old = getattr(message, field.name)
+        new = random.choice(texts if field.type == field.TYPE_STRING else [*range(-1, 20), *WHOLE])
+        try:
+            if hasattr(old, "append"):
+                old[random.randrange(len(old))] = new
+            else:
+                setattr(message, field.name, new)
+        except (TypeError, ValueError, AttributeError):
+            message.ClearField(field.name)
+    return proto.SerializeToString()
+
+
+def _in_npz(content, random):
+    arrays = dict(np.load(io.BytesIO(content)))
+    for key in random.choices(list(arrays), k=random.choice([1, 2, 4])):
+        x, dtype = arrays[key], random.choice(["bool", "int8", "uint64", "float16", ">f4", "complex64", "U2", "g"])
+        with np.errstate(all="ignore"):
+            others = [x.T, x.ravel(), x[None], x[..., :0], x.ravel()[0], x.astype(dtype), x * random.choice(REAL)]
+        arrays[random.choice([key, key, random.choice(list(arrays)), str(random.choice(NAMES))])] = random.choice(others)
+    with zipfile.ZipFile(out := io.BytesIO(), "w") as packed:
+        for key, array in arrays.items():
+            with packed.open(f"{key}.npy", "w") as member:
+                np.save(member, array)
+    return out.getvalue()
 
 
 def tables_of(content):

@@ -2,6 +2,7 @@
 
 import io
 import json
+import wave
 import zipfile
 from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from functools import cache
@@ -17,11 +18,13 @@ from engine.analysis.costs import costs
 from engine.analysis.trouble import scan
 from engine.base import limits
 from engine.compare.compare import compare, recorded_inputs
+from engine.compare.references.onnx_run import Source
 from engine.explain.explain import explain
 from engine.explain.logs import locate
 from engine.explain.trail import arithmetic, why
 from engine.files.benchmark import expected_text
 from engine.files.dumps import read_dump
+from engine.files.edits.listing import edits_json, read_edits
 from engine.files.file import File
 from engine.files.inputs import read_input
 from engine.files.labels import read_labels
@@ -156,7 +159,70 @@ def other_files():
         "x.png": (SAMPLES / "shape_classifier.png").read_bytes(),
         "labels.txt": b"0 circle\n1 square\n2 star\n",
         "labels.json": b'{"0": ["n01", "circle"], "1": ["n02", "square"]}',
+        "edits.json": edits_json(_with_every_edit(model).edits),
+        "named.npz": _named_tensors(debugger),
+        "sound.wav": _sound(),
+        "source.onnx": _source(),
     }
+
+
+def _with_every_edit(model):
+    first, last, x = model.nodes[0], model.nodes[-1], model.inputs[0]
+    model = model.resize([(2, *x.shape[1:])]).edit("trim", offsets=[0, 1, 0])
+    model = model.insert("MulFusion", "twice", np.float32(2), after=first.outputs[0], activation_type="RELU")
+    model = model.insert("Abs", "abs", before=(last.index, 0)).add("Transpose", "turn", "abs:0", perm=[0, 2, 1, 3])
+    model = model.replace("twice", "AddFusion").connect("twice", 1, np.ones((1, 1), "float32")).remove("abs")
+    return model.with_outputs([*model.output_indices, "turn:0"]).extract(["twice:0"])
+
+
+def _named_tensors(debugger):
+    model, out = debugger.model, io.BytesIO()
+    ends = {"in0": model.input_indices[0], "out0": model.output_indices[0]}
+    named = ends | {node.name: node.outputs[0] for node in model.nodes}
+    np.savez(out, **{name: debugger.tensor(index) for name, index in named.items()})
+    return out.getvalue()
+
+
+def _sound():
+    with wave.open(out := io.BytesIO(), "wb") as sound:
+        sound.setparams((2, 2, 16000, 0, "NONE", ""))
+        sound.writeframes(np.arange(-16, 16, dtype="<i2").tobytes())
+    return out.getvalue()
+
+
+@cache
+def _listeners():
+    """Models that take sound, each in another way."""
+    net = engine.Builder("listeners")
+    kinds = [((1, -1), "float32"), ((1, 2, -1), "float16"), ((16, 2), "int16")]
+    return net.model(*(net.add("Abs", f"abs{n}", net.input(f"x{n}", *kind)) for n, kind in enumerate(kinds)))
+
+
+@cache
+def _converted():
+    """What the converter makes of `_source`, but with another slope."""
+    net = engine.Builder("converted")
+    options = {"stride": (1, 1), "dilation": (1, 1), "group": 1, "activation_type": "RELU"}
+    y = net.add("Conv2DFusion", "conv", net.input("x", (1, 4, 4, 2)), np.ones((2, 1, 1, 2), "f4"), **options)
+    y = net.add("Activation", "gate", y, activation_type="HSIGMOID")
+    y = net.add("AvgPoolFusion", "pool", y, kernel_size=(2, 2), strides=(2, 2), pad_mode="VALID")
+    return net.model(net.add("Reshape", "fold", net.add("Transpose", "turn", y, perm=(0, 3, 1, 2)), shape=(1, 8)))
+
+
+def _source():
+    from onnx import TensorProto, helper, numpy_helper
+
+    nodes = [
+        helper.make_node("Conv", ["x", "w"], ["a"], "conv", strides=[1, 1], group=1),
+        helper.make_node("Relu", ["a"], ["b"], "relu"),
+        helper.make_node("HardSigmoid", ["b"], ["c"], "gate", alpha=0.3),
+        helper.make_node("AveragePool", ["c"], ["d"], "pool", kernel_shape=[2, 2], strides=[2, 2], count_include_pad=1),
+        helper.make_node("Constant", [], ["shape"], value=numpy_helper.from_array(np.array([1, 8]))),
+        helper.make_node("Reshape", ["d", "shape"], ["y"], "fold"),
+    ]
+    ends = ([helper.make_tensor_value_info(n, TensorProto.FLOAT, s)] for n, s in (("x", (1, 2, 4, 4)), ("y", (1, 8))))
+    graph = helper.make_graph(nodes, "source", *ends, [numpy_helper.from_array(np.ones((2, 2, 1, 1), "f4"), "w")])
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=8).SerializeToString()
 
 
 def _filling(name):
@@ -179,8 +245,20 @@ def use_other_file(name, content):
             debugger.feed(recorded_inputs(debugger, dump))
         elif name == "device.log":
             assert locate(debugger.model, file.text(2**24)).sentence
-        elif name == "expected.out":
-            assert compare(debugger, file).verdict
+        elif name in ("expected.out", "named.npz"):
+            compared = compare(debugger, file)
+            assert compared.summary
+            compared.likely_cause()
+        elif name == "edits.json":
+            edited = debugger.model.apply(read_edits(file))
+            assert engine.check(edited).verdict and edits_json(edited.edits)
+            assert len(engine.load(engine.to_bytes(edited)).nodes) == len(edited.nodes)
+        elif name == "sound.wav":
+            read_input(file, _listeners(), f"x{len(content) % 3}")
+        elif name == "source.onnx":
+            compared = engine.compare_with(_converted(), Source(file))
+            assert compared.summary
+            str((compared.after_mend, [compared.side_by_side(node.index) for node in compared.model.nodes]))
         elif name.startswith("labels"):
             read_labels(file)
         else:
