@@ -6,7 +6,7 @@ from engine.analysis.overflow import Overflow, Overflows
 from engine.base.errors import Diagnostic, Severity, counted, some_of
 from engine.execution.debugger import Debugger
 from engine.execution.running import resolve_for
-from engine.execution.walk import Progress, Walk
+from engine.execution.walk import Walk
 from engine.inference import int8
 from engine.inference.hazard_table import HAZARDS, Values, hazards_of
 from engine.inference.infer import check
@@ -98,11 +98,11 @@ class Audit:
         return sentences
 
 
-def audit(debugger: Debugger, progress: Progress | None = None) -> Audit:
+def audit(debugger: Debugger) -> Audit:
     """The audit of a debugger's whole run, as far as that gets. The cursor stays."""
     found, walk = Audit(debugger.sized, debugger.float16), Walk(debugger.timeline)
     with np.errstate(all="ignore"):
-        for step, _ in walk.computed(walk.steps, progress):
+        for step, _ in walk.computed(walk.steps, "Checking the precision"):
             found.see(step.visit, [walk.timeline.value(key) for key in step.reads], walk.timeline.results(step))
     return found
 

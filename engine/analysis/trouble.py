@@ -8,7 +8,7 @@ import numpy as np
 from engine.base.errors import ModelError
 from engine.execution.debugger import Debugger
 from engine.execution.timeline import Step
-from engine.execution.walk import Progress, Walk
+from engine.execution.walk import Walk
 from engine.inference.infer import check
 from engine.inference.precision import quant_params_of
 from engine.model.model import Model
@@ -92,12 +92,12 @@ def trouble_in(model: Model, tensor: int, array: np.ndarray) -> Trouble:
     return trouble
 
 
-def scan(debugger: Debugger, progress: Progress | None = None) -> Scan:
+def scan(debugger: Debugger) -> Scan:
     walk = Walk(debugger.timeline)
     troubles = {}
     first = None
     latest = {step.number for step in walk.latest}
-    for step, outputs in walk.computed(walk.steps, progress):
+    for step, outputs in walk.computed(walk.steps, "Scanning the values"):
         first = first or _nonfinite(walk, step, outputs)
         if step.number in latest:
             looked_at = (trouble_in(debugger.sized, index, array) for index, array in outputs.items())

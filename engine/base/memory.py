@@ -2,14 +2,20 @@
 
 import threading
 import weakref
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
+from contextlib import suppress
 from functools import cache, cached_property
+from typing import TypeVar
 
 import numpy as np
 from cachetools import LRUCache
 
 from engine.base import limits
 
+Name = TypeVar("Name")
+
+_SET_ASIDE_BYTES = 2**20
+_ALIGNMENT = 64
 _ENTRY_BYTES = 400  # the key, the array's header and the cache's own bookkeeping
 _lock = threading.Lock()
 _orphans: list[set[Hashable]] = []  # the keys of owners that are gone
@@ -70,6 +76,37 @@ def keep(key: Hashable, array: np.ndarray, owner: Owner | None = None) -> np.nda
 def remember(key: Hashable, make: Callable[[], np.ndarray], owner: Owner | None = None) -> np.ndarray:
     array = recall(key)
     return keep(key, make(), owner) if array is None else array
+
+
+def set_aside(arrays: Mapping[Name, np.ndarray]) -> dict[Name, np.ndarray]:
+    """Read-only copies of arrays that cannot be made again, and so cannot be dropped to keep the budget.
+
+    Unless they are small, they lie in a nameless file. The system then pages them in and out as it needs.
+    """
+    numbers = {name: array for name, array in arrays.items() if array.size and not array.dtype.hasobject}
+    copies: dict[Name, np.ndarray] = {}
+    if sum(array.nbytes for array in numbers.values()) >= _SET_ASIDE_BYTES:
+        with suppress(OSError):  # with no room on the disk, memory has to do
+            copies = _mapped(numbers)
+    copies = {name: copies[name] if name in copies else array.copy() for name, array in arrays.items()}
+    for copy in copies.values():
+        copy.flags.writeable = False
+    return copies
+
+
+def _mapped(arrays: Mapping[Name, np.ndarray]) -> dict[Name, np.ndarray]:
+    import mmap
+    import tempfile
+
+    starts = {}
+    with tempfile.TemporaryFile(prefix="sporescope-") as file:
+        for name, array in arrays.items():
+            file.write(bytes(-file.tell() % _ALIGNMENT))
+            starts[name] = file.tell()
+            file.write(array.ravel().data)
+        file.flush()
+        mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    return {name: np.ndarray(array.shape, array.dtype, mapped, starts[name]) for name, array in arrays.items()}
 
 
 def _disown(keys: set[Hashable]) -> None:

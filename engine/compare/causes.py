@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.base.errors import ModelError, UsageError
+from engine.base.progress import tracked
 from engine.compare.measuring import Measurements
 from engine.compare.metrics import Values, measure_values
 from engine.compare.references.base import stored_like, values_of
@@ -44,7 +45,8 @@ def likely_cause(
     trials = [*_exchanges(model, given)]
     for index, array in given.items():
         trials += _other_readings(model, index, array, preprocessing.get(index))
-    for trial in islice(sorted(trials, key=lambda trial: len(trial.changes)), MOST_TRIALS):
+    trials = sorted(trials, key=lambda trial: len(trial.changes))[:MOST_TRIALS]
+    for trial in tracked(trials, "Trying the usual mistakes", len(trials)):
         error = _error(model, given | trial.inputs, theirs, measured, tolerance)
         if error < _CLEARLY_CLOSER * present:
             return Cause(f"The model looks sound: {outputs} if {' and '.join(trial.changes)}.", given | trial.inputs)

@@ -28,7 +28,7 @@ from engine.compare.tolerance import Tolerance
 from engine.compare.verdict import STATUSES, NodeComparison, judge
 from engine.execution.debugger import Debugger
 from engine.execution.running import Inputs
-from engine.execution.walk import Progress, Walk
+from engine.execution.walk import Walk
 from engine.files.dumps import Dump, open_dump
 from engine.files.file import File
 from engine.files.preprocessing import Preprocessing
@@ -56,14 +56,13 @@ def compare(
     debugger: Debugger,
     against: Against | str | os.PathLike[str],
     tolerance: Tolerance | None = None,
-    progress: Progress | None = None,
 ) -> "Comparison":
     """It works on a fork. Another Model runs on our inputs, so `model.original` gives before against after."""
     tolerance, debugger = (tolerance or Tolerance()).validated(), debugger.fork()
     against = _opened(Path(against)) if isinstance(against, str | os.PathLike) else against
     if len(debugger.given) < len(debugger.model.inputs):
         debugger.feed(recorded_inputs(debugger, against) | debugger.given)
-    measured = Measurements(Walk(debugger.timeline), _reference(debugger, against, tolerance), progress)
+    measured = Measurements(Walk(debugger.timeline), _reference(debugger, against, tolerance))
     return Comparison(debugger, against, measured, tolerance)
 
 
@@ -232,8 +231,8 @@ class Comparison:
         runs = [Debugger(model, seed=seed + number * len(model.inputs)) for number in range(1, 4)]
         return [{index: run.tensor(index) for index in model.input_indices} for run in runs]
 
-    def rank_layers(self, more_inputs: Sequence[Inputs] = (), progress: Progress | None = None) -> Sensitivity:
+    def rank_layers(self, more_inputs: Sequence[Inputs] = ()) -> Sensitivity:
         """Which layers to keep in float, judged on the inputs that were compared and on these."""
         if not isinstance(self.reference, ModelReference) or not self.can_rank_layers:
             raise UsageError("Ranking layers needs a quantised model, and its float twin as the reference.")
-        return rank_layers(self.debugger, self.reference.model, more_inputs, progress)
+        return rank_layers(self.debugger, self.reference.model, more_inputs)

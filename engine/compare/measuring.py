@@ -11,7 +11,7 @@ from engine.compare.metrics import Measured, Precision, Values, coarsest, measur
 from engine.compare.references.base import Reference, Unmatched, stored_like, values_of
 from engine.compare.replay import Arrays, Replay, Substitute, outputs_with
 from engine.execution.timeline import Step
-from engine.execution.walk import Progress, Walk
+from engine.execution.walk import Walk
 from engine.inference.precision import has_int8_nodes, quant_params_of
 from engine.ops import traits
 
@@ -39,7 +39,7 @@ class NodeInputs(NamedTuple):
 class Measurements:
     """The figures of one run. They stay those of the run as it was, whatever is edited later."""
 
-    def __init__(self, walk: Walk, reference: Reference, progress: Progress | None = None) -> None:
+    def __init__(self, walk: Walk, reference: Reference) -> None:
         self.walk, self.reference, self.model = walk, reference, walk.timeline.model
         self.rows: list[Measurement] = []  # in running order
         self.inputs: dict[int, Measured] = {}  # those that the reference has, by tensor
@@ -53,7 +53,7 @@ class Measurements:
         for index in self.model.input_indices:
             if measured := self._measure_end(index):
                 self.inputs[index] = measured
-        self._measure_nodes(progress)
+        self._measure_nodes()
         for index in self.model.output_indices:
             if index not in self.outputs and (measured := self._measure_end(index)):
                 self.outputs[index] = measured
@@ -84,9 +84,9 @@ class Measurements:
         self.rounding = coarsest(self.rounding, precision)
         return precision
 
-    def _measure_nodes(self, progress: Progress | None) -> None:
+    def _measure_nodes(self) -> None:
         replay, reached = Replay(self.walk), set()
-        for step, outputs in self.walk.computed(self.walk.latest, progress):
+        for step, outputs in self.walk.computed(self.walk.latest, "Comparing"):
             node = step.visit.node
             reached.add(node.index)
             if not outputs:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from engine.base.errors import ModelError, UsageError
+from engine.base.progress import tracked
 from engine.compare.measuring import Measurement, Measurements
 from engine.compare.metrics import measure_values
 from engine.compare.references.base import values_of
@@ -41,7 +42,7 @@ def mend_nodes(
     """`faulty` has each node's counterparts. Every candidate is tried on the node alone, with the source's inputs."""
     rows = {row.step.visit.node.index: row for row in measured.rows if row.step.visit.node.index in faulty}
     mended, names = model, []
-    for index, row in islice(rows.items(), MOST_NODES):
+    for index, row in tracked(islice(rows.items(), MOST_NODES), "Trying edits", min(len(rows), MOST_NODES)):
         telling = math.prod(row.total.reference_shape) >= _FEWEST_CELLS
         if telling and (rewrite := _rewrite_for(measured, row, faulty[index], tolerance)):
             mended = rewrite(mended)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from engine.base.errors import ModelError, UsageError
+from engine.base.progress import tracked
 from engine.compare.metrics import measure
 from engine.compare.references.axes import inverse, reordered
 from engine.compare.references.base import stored_like, values_of
@@ -18,7 +19,7 @@ from engine.execution.debugger import Debugger
 from engine.execution.effort import Effort
 from engine.execution.running import Inputs
 from engine.execution.timeline import Step
-from engine.execution.walk import Progress, Walk
+from engine.execution.walk import Walk
 from engine.inference.precision import quant_params_of
 from engine.ir.graph import Node
 from engine.model.model import Model
@@ -137,9 +138,7 @@ def _relative_error(pairs: Iterable[tuple[np.ndarray, np.ndarray | None]]) -> fl
     return max(errors)
 
 
-def rank_layers(
-    quantised: Debugger, twin: Model, more_inputs: Sequence[Inputs] = (), progress: Progress | None = None
-) -> Sensitivity:
+def rank_layers(quantised: Debugger, twin: Model, more_inputs: Sequence[Inputs] = ()) -> Sensitivity:
     """On the debugger's inputs and on `more_inputs`, with one layer of the twin quantised at a time."""
     samples = [
         _Sample(debugger, twin) for debugger in (quantised, *(Debugger(quantised.model, x) for x in more_inputs))
@@ -157,11 +156,9 @@ def rank_layers(
         return math.sqrt(sum(sample.error_with(quantised_nodes) ** 2 for sample in samples) / len(samples))
 
     layers = []
-    for done, node in enumerate(measured, 1):
+    for node in tracked(measured, "Ranking the layers", len(measured)):
         other = first.layers[node][1].visit.node
         layers.append(Layer(node, other.name, other.kind, error_with([node])))
-        if progress:
-            progress(done, len(measured))
     layers.sort(key=lambda layer: -layer.effect)
     power = np.cumsum([layer.effect**2 for layer in layers])
     keep = layers[: min(int(np.searchsorted(power, _EXPLAINED * power[-1])) + 1, _MOST_KEPT)]

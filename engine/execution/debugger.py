@@ -11,6 +11,7 @@ import numpy as np
 
 from engine.base import memory
 from engine.base.errors import ModelError, UsageError
+from engine.base.progress import tracked
 from engine.execution.effort import estimated_seconds
 from engine.execution.following import Region, follow
 from engine.execution.provenance import Provenance
@@ -140,9 +141,7 @@ class Debugger:
     def feed(self, inputs: Inputs) -> None:
         """Use these arrays, and resize the model to them. A dict may name only some inputs."""
         arrays = as_inputs(self.model, inputs)
-        for index, array in arrays.items():
-            own = array.copy()
-            own.flags.writeable = False
+        for index, own in memory.set_aside(arrays).items():
             self._arrays[index] = next(_serials), own
         misfits = {i: a.shape for i, a in arrays.items() if not fits(a.shape, self.model.tensors[i].shape)}
         self.adopt(self.model.resize(misfits))
@@ -235,7 +234,7 @@ class Debugger:
 
     def run(self) -> None:
         """Run to the next breakpoint or to the end."""
-        for _ in self.steps():
+        for _ in tracked(self.steps(), "Running", len(self.model.nodes)):
             pass
 
     def run_to(self, node: Key) -> None:
@@ -283,7 +282,7 @@ class Debugger:
     def all_tensors(self) -> Iterator[tuple[str, np.ndarray]]:
         """The inputs, then each result with its name, as far as the model runs. In a loop, the last turn's."""
         walk = Walk(self.timeline)
-        done = list(itertools.takewhile(lambda step: walk.results(step) is not None, walk.steps))
+        done = [step for step, _ in walk.computed(walk.steps, "Running")]
         for index in dict.fromkeys([*self.model.input_indices, *(i for step in done for i in step.visit.writes)]):
             key = self.timeline.key_at(index, len(done))
             array = None if key is None else self.timeline.value(key)

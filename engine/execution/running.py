@@ -8,6 +8,7 @@ import numpy as np
 
 from engine.base import memory
 from engine.base.errors import Diagnostic, ModelError, ModelFileError, UsageError, Violation
+from engine.base.progress import tracked
 from engine.execution.effort import Effort, require_room
 from engine.inference.infer import check
 from engine.inference.report import Report
@@ -46,7 +47,7 @@ def run(model: Model, inputs: Inputs, float16: bool = False, watch: Watch | None
     effort = Effort.planned(model, report)
     alive = sum(array.nbytes for array in values.values())
     with np.errstate(all="ignore"):
-        for visit in schedule(model, value_of):
+        for visit in tracked(schedule(model, value_of), "Running", len(model.nodes)):
             arrays = [value_of(index) for index in visit.reads]
             results = carry_out(model, report, visit, arrays, effort, float16)
             if watch:

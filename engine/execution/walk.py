@@ -1,14 +1,13 @@
 """Iterates over a debugger's whole run without moving its cursor."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Hashable, Iterator
 
 import numpy as np
 
 from engine.base import memory
 from engine.base.errors import ModelError
+from engine.base.progress import tracked
 from engine.execution.timeline import Step, Timeline
-
-Progress = Callable[[int, int], object]  # told how many nodes are done, and of how many
 
 
 class Walk:
@@ -51,13 +50,11 @@ class Walk:
             self.failure = error
             return None
 
-    def computed(self, steps: list[Step], progress: Progress | None) -> Iterator[tuple[Step, dict[int, np.ndarray]]]:
+    def computed(self, steps: list[Step], words: str) -> Iterator[tuple[Step, dict[int, np.ndarray]]]:
         """Each step that runs, with those of its node's outputs that are arrays of numbers."""
-        for done, step in enumerate(steps, 1):
+        for step in tracked(steps, words, len(steps)):
             results = self.results(step)
             if results is None:
                 return
             outputs = step.visit.node.outputs
             yield step, {i: x for i, x in zip(step.visit.writes, results) if i in outputs and x.dtype.kind != "O"}
-            if progress:
-                progress(done, len(steps))

@@ -1,12 +1,13 @@
 """Reads single files of a zip, and never more of one than is asked for."""
 
 import io
+import re
 import struct
 import zipfile
 import zlib
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from engine.base.errors import UsageError
 from engine.files import limits
@@ -22,13 +23,37 @@ class Member(NamedTuple):
     read: Callable[[int], bytes]  # the first n bytes
 
 
+class _Stream(io.RawIOBase):
+    """As BytesIO, which would copy the content into memory."""
+
+    def __init__(self, content: memoryview) -> None:
+        self._content = content
+        self._position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = max(offset + (0, self._position, len(self._content))[whence], 0)
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        part = self._content[self._position : self._position + len(buffer)]
+        buffer[: len(part)] = part
+        self._position += len(part)
+        return len(part)
+
+
 def members(file: File) -> list[Member]:
     """The files in a zip, without folders and what macOS adds."""
-    content = file.read()
-    if (count := content.count(b"PK\x01\x02")) > limits.ARCHIVE_FILES:
+    content = file.view()
+    if (count := sum(1 for _ in re.finditer(b"PK\x01\x02", content))) > limits.ARCHIVE_FILES:
         raise UsageError(f"{file.name} holds {count:,} files, over the limit of {limits.ARCHIVE_FILES:,}.")
     try:
-        packed = zipfile.ZipFile(io.BytesIO(content))
+        packed = zipfile.ZipFile(io.BufferedReader(_Stream(content)))
     except _DAMAGE as error:
         size = f"{len(content):,} bytes"
         raise UsageError(f"{file.name} ({size}) is not a zip archive, or was cut short while being copied.") from error

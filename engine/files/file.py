@@ -8,7 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+import numpy as np
+
 from engine.base.errors import UsageError
+from engine.base.memory import set_aside
 from engine.files import limits
 
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x19]")
@@ -19,7 +22,7 @@ _CUT_CHARACTER = re.compile(rb"(?m)(?:(?<=[ -~])|(?<=[\xe0-\xef][\x80-\xbf]{2}))
 
 class File(NamedTuple):
     name: str
-    source: bytes | Path  # a path is read only after its size has passed the reader's limit
+    source: bytes | memoryview | Path  # a path is read only after its size has passed the reader's limit
 
     def __repr__(self) -> str:
         return f"<File {self.name}>"
@@ -39,15 +42,15 @@ class File(NamedTuple):
 
     @property
     def size(self) -> int:
-        if isinstance(self.source, bytes):
+        if not isinstance(self.source, Path):
             return len(self.source)
         with _reading(self.source):
             return self.source.stat().st_size
 
     def head(self, count: int) -> bytes:
         """The first `count` bytes."""
-        if isinstance(self.source, bytes):
-            return self.source[:count]
+        if not isinstance(self.source, Path):
+            return bytes(self.source[:count])
         with _reading(self.source), self.source.open("rb") as stream:
             return stream.read(count)
 
@@ -55,6 +58,13 @@ class File(NamedTuple):
         size = self.size
         limits.require_within(self.name, size, limit)
         return self.head(size)
+
+    def view(self) -> memoryview:
+        """All of it, to be kept. That of an upload stays in its nameless file, and another is moved to one."""
+        limits.require_within(self.name, self.size, limits.FILE_BYTES)
+        if isinstance(self.source, Path):
+            return set_aside({self.name: np.frombuffer(self.read(), np.uint8)})[self.name].data
+        return memoryview(self.source)
 
     def text(self, limit: int, noisy: bool = False) -> str:
         """UTF-8, UTF-16 or GB18030, which includes GBK. `noisy` text, such as a log, may also hold stray bytes."""

@@ -7,7 +7,7 @@ from typing import Any
 from engine.base.errors import UsageError, some_of
 from engine.format.schema import OPAQUE
 from engine.inference.infer import check
-from engine.ir.graph import Graph, Node, Subgraph, Tensor
+from engine.ir.graph import Graph, Node, Tensor
 from engine.model.draft import Draft, Ref
 from engine.model.edits import Edit
 from engine.ops import traits
@@ -67,10 +67,9 @@ class Extract(Edit):
                 draft.discard(tensor.index)
         draft.inputs = tuple(index for index in dict.fromkeys([*cuts, *draft.inputs]) if index in tensors)
         if stands_alone:
-            draft.subgraphs = [Subgraph(draft.subgraphs[0].name, draft.inputs, draft.outputs, ())]
-            draft.subgraph_of.update(dict.fromkeys(nodes, 0))
+            draft.make_one_graph()
         else:
-            draft.subgraphs[0] = draft.subgraphs[0]._replace(inputs=draft.inputs)
+            draft.put_ends(0, inputs=draft.inputs)
         same_ends = (draft.inputs, draft.outputs) == (whole.input_indices, whole.output_indices)
         return None if same_ends and len(nodes) == len(whole.nodes) else self
 
@@ -89,13 +88,13 @@ def _set_outputs(draft: Draft[Any], refs: Iterable[Ref]) -> None:
     for number, subgraph in enumerate(draft.subgraphs):
         own = tuple(index for index in draft.outputs if draft.scope(index) == number)
         if len(draft.subgraphs) == 1:
-            draft.subgraphs[number] = subgraph._replace(outputs=draft.outputs)
+            draft.put_ends(number, outputs=draft.outputs)
         elif old.issuperset(subgraph.outputs):  # the run ends here
-            draft.subgraphs[number] = subgraph._replace(outputs=own or subgraph.outputs)
+            draft.put_ends(number, outputs=own or subgraph.outputs)
         elif number == 0:
             # The runtime needs them listed beside the last Call's placeholder, but hangs if a loop starts from one.
             listed = (index for index in own if not _is_direct_argument(draft, index))
-            draft.subgraphs[0] = subgraph._replace(outputs=(*(i for i in subgraph.outputs if i not in old), *listed))
+            draft.put_ends(0, outputs=(*(i for i in subgraph.outputs if i not in old), *listed))
 
 
 def _is_direct_argument(draft: Draft[Any], tensor: int) -> bool:

@@ -28,7 +28,7 @@ class Draft(Generic[AnyGraph]):
         self.base = base
         self.nodes = base.nodes.by_index()
         self.tensors = list(base.tensors)
-        self.subgraphs = list(base.subgraphs)  # their `nodes` are brought up to date by `graph`
+        self._subgraphs = list(base.subgraphs)
         self.inputs = base.input_indices
         self.outputs = base.output_indices
         self._rewired = False
@@ -39,6 +39,23 @@ class Draft(Generic[AnyGraph]):
         self._added_tensors: dict[str, list[int]] = {}
 
     # Looking up
+
+    @property
+    def subgraphs(self) -> Sequence[Subgraph]:
+        """Their `nodes` are brought up to date by `graph`."""
+        return self._subgraphs
+
+    @cached_property
+    def _listings(self) -> dict[int, list[int]]:
+        """By tensor, the subgraphs that have or once had it as an input or output."""
+        found: dict[int, list[int]] = {}
+        for number, subgraph in enumerate(self._subgraphs):
+            for tensor in {*subgraph.inputs, *subgraph.outputs}:
+                found.setdefault(tensor, []).append(number)
+        return found
+
+    def _handing_on(self, tensor: int) -> list[int]:
+        return [number for number in self._listings.get(tensor, ()) if tensor in self._subgraphs[number].outputs]
 
     def nodes_named(self, name: str) -> list[Node]:
         indices = (*self.base.wiring.nodes_named.get(name, ()), *self._added_nodes.get(name, ()))
@@ -71,7 +88,7 @@ class Draft(Generic[AnyGraph]):
         return [node for index in self._consumer_indices(tensor) if (node := self.nodes[index])]
 
     def use_count(self, tensor: int) -> int:
-        handed_on = tensor in self.outputs or any(tensor in subgraph.outputs for subgraph in self.subgraphs)
+        handed_on = tensor in self.outputs or bool(self._handing_on(tensor))
         return len(self._consumer_indices(tensor)) + handed_on
 
     def producer(self, tensor: int) -> Node | None:
@@ -87,7 +104,8 @@ class Draft(Generic[AnyGraph]):
         """The subgraph in which a tensor has its value, or None for a constant, which has it in all."""
         if producer := self.producer(tensor):
             return self.subgraph_of.get(producer.index)
-        return next((number for number, subgraph in enumerate(self.subgraphs) if tensor in subgraph.inputs), None)
+        listings = self._listings.get(tensor, ())
+        return min((number for number in listings if tensor in self._subgraphs[number].inputs), default=None)
 
     # Changing
 
@@ -143,7 +161,22 @@ class Draft(Generic[AnyGraph]):
         for reader in readers:
             self.put(reader._replace(inputs=swapped(reader.inputs)))
         self.outputs = swapped(self.outputs)
-        self.subgraphs = [subgraph._replace(outputs=swapped(subgraph.outputs)) for subgraph in self.subgraphs]
+        for number in self._handing_on(old):
+            self.put_ends(number, outputs=swapped(self._subgraphs[number].outputs))
+
+    def put_ends(self, number: int, **ends: Any) -> None:
+        """Give a subgraph other `inputs` or `outputs`."""
+        subgraph = self._subgraphs[number] = self._subgraphs[number]._replace(**ends)
+        for tensor in (*subgraph.inputs, *subgraph.outputs):
+            if number not in (listings := self._listings.setdefault(tensor, [])):
+                listings.append(number)
+
+    def make_one_graph(self) -> None:
+        """All nodes that are left become the main graph, between the model's inputs and outputs."""
+        self._rewired = True
+        self._subgraphs = [Subgraph(self._subgraphs[0].name, self.inputs, self.outputs, ())]
+        self.subgraph_of.update((node.index, 0) for node in self.nodes if node)
+        vars(self).pop("_listings", None)
 
     def detach(self, node: Node) -> None:
         """Take a node out, and leave its outputs."""

@@ -1,6 +1,7 @@
 """Edits as commands, and the two that change a value. Those that change the graph are in `surgery` and `cutting`."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal
 
@@ -49,6 +50,16 @@ class Revert(Edit):
 
     def apply(self, draft: Draft[Any]) -> None:
         raise UsageError("Edits are taken back before new ones are made.")
+
+
+def taken_back(edits: Iterable[Edit]) -> list[Edit]:
+    """What the Reverts at the head of a list take back."""
+    undone = []
+    for edit in edits:
+        if not isinstance(edit, Revert):
+            break
+        undone.append(edit.edit)
+    return undone
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ import numpy as np
 from engine.base.errors import UsageError
 from engine.ir.graph import Graph, Key
 from engine.model.draft import Draft, Ref
-from engine.model.edits import Edit, Resize, Revert, SetParameter, SetValue
+from engine.model.edits import Edit, Resize, SetParameter, SetValue, taken_back
 from engine.model.operands import as_array
 from engine.model.parameters import Parameter, parameters_of
 
@@ -129,7 +129,7 @@ class Model(Graph):
         from engine.model.surgery import Insert
 
         count = parameters.pop("output_count", 1)
-        if not isinstance(count, int):
+        if type(count) is not int:
             raise UsageError(f"output_count is a whole number, not {count!r:.40}.")
         operands = tuple(map(self.operand, inputs))
         return Insert(-1, name, kind, operands, plain_parameters(parameters), output_count=count)
@@ -139,8 +139,8 @@ class Model(Graph):
     def apply(self, edits: Iterable[Edit]) -> "Model":
         """Make edits, which may come from another export of the model. If one cannot be made, none is."""
         edits = tuple(edits)
-        if edits and isinstance(edits[0], Revert):
-            return self.without(edits[0].edit).apply(edits[1:])
+        if undone := taken_back(edits):
+            return self.without(*undone).apply(edits[len(undone) :])
         unsized = self.assume(self.declared)
         model = unsized._followed_by(edits)
         sized = {edit.name for edit in edits if isinstance(edit, Resize)}  # even to the declared shape
@@ -148,12 +148,14 @@ class Model(Graph):
             return self
         return self._assuming_again(model._compacted(len(self.edits)), sized)
 
-    def without(self, edit: Edit) -> "Model":
-        """As if one of its edits had not been made. It is a UsageError if a later one needs it."""
-        if edit not in self.edits:
-            raise UsageError(f"The model no longer has that edit of {edit.name}.")
-        place = self.edits.index(edit)
-        return self._assuming_again(self.original.apply(self.edits[:place] + self.edits[place + 1 :]))
+    def without(self, *edits: Edit) -> "Model":
+        """As if some of its edits had not been made. It is a UsageError if a later one needs them."""
+        kept = list(self.edits)
+        for edit in edits:
+            if edit not in kept:
+                raise UsageError(f"The model no longer has that edit of {edit.name}.")
+            kept.remove(edit)
+        return self._assuming_again(self.original.apply(kept))
 
     def _assuming_again(self, edited: "Model", sized: Collection[str] = ()) -> "Model":
         """The sizes that are assumed here carry over to the inputs that the edits have left alone."""

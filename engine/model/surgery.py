@@ -10,7 +10,7 @@ import numpy as np
 from engine.base.errors import UsageError, counted
 from engine.format.schema import schema_fields
 from engine.inference.infer import check
-from engine.ir.graph import Node, Shape, Tensor
+from engine.ir.graph import Graph, Node, Nodes, Shape, Subgraph, Tensor
 from engine.ir.quantisation import has_quant_params
 from engine.model.draft import Draft, Ref
 from engine.model.edits import Edit
@@ -62,9 +62,8 @@ class Insert(Edit):
         parameters = dict(self.parameters)
         quantisation = _given_quantisation(parameters)
         attributes, inputs = _node_parts(draft, self.name, self.kind, [*edge, *self.inputs], parameters)
-        scopes = [draft.scope(index) for index in inputs] + [draft.subgraph_of.get(node.index) for node in readers[:1]]
-        subgraph = next((scope for scope in scopes if scope is not None), 0)
-        _require_visible(draft, self.name, inputs, subgraph)
+        subgraph = self._home(draft, inputs, readers)
+        _require_visible(draft, self.name, set(inputs).difference(readers[0].inputs if self.before else ()), subgraph)
 
         # In an int8 graph, the result keeps its input's scale unless it is given another.
         like = next((draft.tensors[index] for index in inputs if draft.scope(index) is not None), None)
@@ -84,8 +83,14 @@ class Insert(Edit):
         elif self.after:
             draft.redirect(draft.tensor(self.after).index, outputs[0], readers)
         if result.quantisation:
-            _settle_quantisation(draft, outputs)
+            _settle_quantisation(draft, node)
         return replace(self, target=node.index)
+
+    def _home(self, draft: Draft[Any], inputs: Sequence[int], readers: Sequence[Node]) -> int:
+        """The new node's subgraph. Before a node it is that node's, even if the edge comes from the main graph."""
+        scopes = [] if self.before else [scope for scope in map(draft.scope, inputs) if scope is not None]
+        homes = {draft.subgraph_of.get(node.index, 0) for node in readers}
+        return scopes[0] if scopes else homes.pop() if len(homes) == 1 else 0
 
     def _edge(self, draft: Draft[Any]) -> tuple[list[Ref], list[Node]]:
         """The tensor on the edge, if there is one, and the nodes that are to read the new node instead."""
@@ -144,10 +149,10 @@ class Remove(Edit):
             if not draft.use_count(output):
                 continue
             tensor = draft.tensors[output]
-            if place or not node.inputs or traits(node).calls:
+            if place or not node.inputs or node.inputs[0] == output or traits(node).calls:
                 raise UsageError(f"{node.name} has no input to stand for {tensor.name}, which is still in use.")
             draft.redirect(output, node.inputs[0], draft.consumers(output))
-        draft.delete(node)
+        draft.delete(draft.node(Ref.to(node)))  # on a cycle, it may itself have been redirected
         draft.prune(_parameter_inputs(node).values())
         return replace(self, target=node.index)
 
@@ -199,14 +204,26 @@ def _given_quantisation(parameters: dict[str, Any]) -> tuple[dict[str, Any], ...
     return ({"scale": scale.item(), "zeroPoint": zero_point.item()},)
 
 
-def _settle_quantisation(draft: Draft[Any], outputs: Sequence[int]) -> None:
+def _settle_quantisation(draft: Draft[Any], node: Node) -> None:
     """A result keeps its scale only if it turns out to be quantised, which that of a Shape or a Cast is not."""
-    specs = check(draft.graph()).specs
-    for index in outputs:
-        tensor, spec = draft.tensors[index], specs[index]
+    alone = _alone(draft, node)
+    specs = check(alone).specs
+    for index, place in zip(node.outputs, alone.output_indices):
+        tensor, spec = draft.tensors[index], specs[place]
         if spec and spec.trust == "inferred":
             quantisation = tensor.quantisation if has_quant_params(tensor, spec.dtype) else ()
             draft.tensors[index] = tensor._replace(dtype=spec.dtype, quantisation=quantisation)
+
+
+def _alone(draft: Draft[Any], node: Node) -> Graph:
+    """A graph of one node, whose computed inputs have their types and no shapes."""
+    places = {index: place for place, index in enumerate(dict.fromkeys(node.inputs + node.outputs))}
+    tensors = [draft.tensors[index]._replace(index=place) for index, place in places.items()]
+    tensors = [tensor if tensor.data else tensor._replace(shape=None) for tensor in tensors]
+    reads, writes = (tuple(places[index] for index in side) for side in (node.inputs, node.outputs))
+    fed = tuple(place for place in dict.fromkeys(reads) if tensors[place].data is None)
+    nodes = Nodes([node._replace(index=0, inputs=reads, outputs=writes)])
+    return Graph(node.name, nodes, tuple(tensors), (Subgraph(node.name, fed, writes, (0,)),), fed, writes)
 
 
 def _parameter_inputs(node: Node) -> dict[int, int]:

@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from engine.base.errors import phrase
+from engine.base.errors import UsageError, phrase
+from engine.base.progress import stage
 from engine.explain.stored import saved_with_error
 from engine.inference.report import Report
 from engine.ir.graph import Shape, fits
-from engine.model.edits import Edit, Resize, Revert, SetParameter
+from engine.model.edits import Edit, Resize, Revert, SetParameter, taken_back
 from engine.model.model import Model
 from engine.model.surgery import Insert
 from engine.repair import doubts
@@ -61,14 +62,23 @@ def search(model: Model, stop: Callable[[], bool] = lambda: False) -> Search:
     sizes = [Resize(x.index, x.name, "shape", model.declared[x.index], x.shape) for x in unfit]
     sized = model.apply(sizes)
     start = Attempt(sized, check(sized, check(model)))
-    trials = Trials(sized, stop)
-    resizing = Resizing(start, trials)
     found: list[Attempt] = []
-    with suppress(Interrupted):
-        for attempt in _attempts(start, resizing, trials):
-            found.append(attempt)  # one at a time, so that an interruption loses none
+    with stage("Searching for fixes", 100) as advance:
+        trials = Trials(sized, stop, advance)
+        resizing = Resizing(start, trials)
+        with suppress(Interrupted):
+            for attempt in _attempts(start, resizing, trials):
+                found.append(attempt)  # one at a time, so that an interruption loses none
     fixes = [_fix(start, attempt, sizes, trials) for attempt in _shortlist(found, trials)]
-    return Search(fixes, trials.count, trials.cut_short, resizing.notes)
+    return Search([fix for fix in fixes if _can_be_made(model, fix)], trials.count, trials.cut_short, resizing.notes)
+
+
+def _can_be_made(model: Model, fix: Fix) -> bool:
+    """Edits are taken back before others are made, which need not be the order in which they were tried."""
+    try:
+        return not taken_back(fix.edits) or not check(model.apply(fix.edits)).errors
+    except UsageError:
+        return False
 
 
 def _attempts(start: Attempt, resizing: Resizing, trials: Trials) -> Iterator[Attempt]:

@@ -8,6 +8,7 @@ import numpy as np
 from engine.analysis.audit import audit
 from engine.analysis.overflow import Overflow, agree, overflows_inside, peak_of
 from engine.base.errors import ModelError, UsageError, some_of
+from engine.base.progress import tracked
 from engine.execution.debugger import Debugger
 from engine.execution.running import Inputs
 from engine.inference import float16
@@ -41,7 +42,7 @@ def float16_cure(model: Model, inputs: Inputs) -> Fix | None:
         return None
     run.float16 = False
     cures = _Cures(run)
-    for overflow in overflows.found:
+    for overflow in tracked(overflows.found, "Curing the overflows", len(overflows.found)):
         with suppress(UsageError):  # an edit that the graph refuses is no cure
             cures.add(overflow)
     if not cures.done or not _holds(run, Debugger(cures.model, inputs)):

@@ -46,16 +46,19 @@ class Interrupted(Exception):
 
 
 class Trials:
-    def __init__(self, model: Model, stop: Callable[[], bool]) -> None:
+    def __init__(self, model: Model, stop: Callable[[], bool], advance: Callable[[int], None]) -> None:
+        """`advance` is told how many hundredths of the budget are spent."""
         self.count = 0
         self.cut_short = False
         self._stop = stop
+        self._advance = advance
         self._trial_cost = len(model.nodes) + _OVERHEAD
-        self._left = max(_BUDGET, _FEWEST_TRIALS * self._trial_cost)
+        self._budget = self._left = max(_BUDGET, _FEWEST_TRIALS * self._trial_cost)
         self._own_warnings = warnings_of(check(model)) | warnings_of(check(model.original))
 
     def spend(self, cost: int = _ONE_NODE) -> None:
         self._left -= cost
+        self._advance(100 - 100 * self._left // self._budget)
         if self._left < 0 or self._stop():
             self.cut_short = True
             raise Interrupted

@@ -8,6 +8,7 @@ from contextlib import suppress
 from engine.base.errors import ModelError, ModelFileError, UsageError
 from inspector.cli.arguments import parse
 from inspector.cli.exits import CLOSED_PIPE, FAULTY, FINE, UNUSABLE, ending_cleanly, flush_streams
+from inspector.cli.progress import showing_progress
 from inspector.cli.terminal import Terminal
 from inspector.process import collect_garbage_rarely
 
@@ -22,7 +23,8 @@ def main(words: Sequence[str] | None = None) -> int:
             try:
                 options = parse(sys.argv[1:] if words is None else words)
                 colour = options.colour
-                return FAULTY if options.main(options) else FINE
+                with showing_progress(sys.stderr):
+                    return FAULTY if options.main(options) else FINE
             finally:
                 flush_streams()
         except BrokenPipeError:  # the reader, such as `head`, has seen enough

@@ -9,7 +9,10 @@ from engine.model.model import Model
 
 class _InOrder(Action):
     def __call__(self, parser: ArgumentParser, options: Namespace, values: Any, option: str | None = None) -> None:
-        options.edits = [*options.edits, (self.option_strings[0], values)]
+        edits, name = list(options.edits), self.option_strings[0]
+        if name == "--set" and edits and edits[-1][0] == name:  # a run of them is made at once
+            values = [*edits.pop()[1], *values]
+        options.edits = [*edits, (name, values)]
 
 
 def add_edit_arguments(parser: ArgumentParser) -> None:

@@ -23,7 +23,7 @@ _MOST_SAMPLES = 32
 
 
 def _keep_ranking(comparison: Comparison, inputs: Sequence[Inputs]) -> None:
-    ranking = comparison.rank_layers(inputs, workspace().inbox.report_progress)
+    ranking = comparison.rank_layers(inputs)
     workspace().choices[_RANKING] = comparison.measured, ranking
 
 

@@ -56,7 +56,7 @@ def run_comparison(session: Session) -> None:
     if space.choices.get("own-inputs") != "true":
         debugger.feed(recorded_inputs(debugger, against))
     tolerance = session.comparison.tolerance if session.comparison else Tolerance()
-    adopt_comparison(session, compare(debugger, against, tolerance, space.inbox.report_progress))
+    adopt_comparison(session, compare(debugger, against, tolerance))
 
 
 def adopt_comparison(session: Session, comparison: Comparison) -> None:

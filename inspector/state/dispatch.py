@@ -2,11 +2,13 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from contextvars import copy_context
 from functools import partial
 from threading import Thread
 
 from engine.base.errors import ModelError, ModelFileError, UsageError
+from engine.base.progress import watched
 from inspector.state.actions import ACTIONS, Outcome
 from inspector.state.inbox import Event, Stopped, Task
 from inspector.state.session import Session
@@ -47,7 +49,8 @@ def _finish(task: Task | None, stop: bool) -> Iterator[Task]:
 def _run(space: Workspace, client: str, event: Event) -> None:
     space.drop_read_notices(time.monotonic())
     try:
-        outcome = _apply(space, event)
+        with watched(space.inbox.report_progress):
+            outcome = _apply(space, event)
         if isinstance(outcome, Download):
             _offer(space, client, outcome)
         elif outcome:
@@ -78,8 +81,9 @@ def _apply(space: Workspace, event: Event) -> Outcome:
         if event.repeated:
             return None
         raise UsageError("The model or its inputs changed after that was shown, so it was not done. Look again.")
-    with session.following_changes(space.notify):
+    with session.following_changes(space.notify), suppress(Stopped):  # it may have edited before its long work
         return action.handler(session, *arguments)
+    return None
 
 
 def _offer(space: Workspace, client: str, download: Download) -> None:

@@ -46,9 +46,9 @@ class Inbox:
     downloads: list[tuple[str, str]] = field(default_factory=list)  # who asked, and the file's token
     crashes: list[Exception] = field(default_factory=list)
 
-    def report_progress(self, done: int, total: int, words: str = "") -> None:
-        """For a long handler to call now and then. It raises Stopped if the user has pressed Stop."""
+    def report_progress(self, done: int, total: int, words: str = "Working…") -> None:
+        """The watcher of every handler's long work. It raises Stopped if the user has pressed Stop."""
         assert self.task
-        self.task.progress = done / max(total, 1), words or f"Node {done:,} of {total:,}"
+        self.task.progress = done / max(total, 1), words
         if self.task.stopping:
             raise Stopped

@@ -40,7 +40,8 @@ class Upload(NamedTuple):
     size: int
 
     def read(self) -> File:
-        return File(self.name, self.batch[self.start : self.start + self.size])
+        """It takes no memory until its parts are used."""
+        return File(self.name, memoryview(self.batch)[self.start : self.start + self.size])
 
 
 class Waiting(NamedTuple):

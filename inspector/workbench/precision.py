@@ -2,7 +2,6 @@
 
 from engine.analysis.audit import Audit, audit, simulation_words
 from engine.base.errors import UsageError
-from engine.execution.walk import Progress
 from engine.repair.fix import Fix
 from engine.repair.float16 import NO_CURE, float16_cure
 from inspector.markup.controls import toggle
@@ -36,8 +35,8 @@ def apply_cure(session: Session) -> None:
     session.debugger.adopt(session.model.apply(fix.edits))
 
 
-def _audit(session: Session, progress: Progress | None = None) -> Audit:
-    return session.cached("audit", lambda: audit(session.debugger.fork(), progress))
+def _audit(session: Session) -> Audit:
+    return session.cached("audit", lambda: audit(session.debugger.fork()))
 
 
 def _cure(session: Session) -> Fix | None:
@@ -62,8 +61,8 @@ def float16_controls(session: Session) -> Html:
     return joined(switch, tag(f"button.chip.{tone}", words, act=show_audit(), title=hint, key="overflow"))
 
 
-def audit_markup(session: Session, progress: Progress) -> Html:
-    found = _audit(session, progress)
+def audit_markup(session: Session) -> Html:
+    found = _audit(session)
     harmful = found.overflows and found.overflows.first_harmful
     sentences = *found.reassurances, simulation_words(found.model, found.report)
     return joined(

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 import engine
 from engine.analysis.trouble import gives_nonfinite, scan
+from engine.base.progress import watched
 from engine.compare.compare import compare, recorded_inputs
 from engine.compare.metrics import measure
 from engine.compare.tolerance import Tolerance
@@ -68,7 +69,8 @@ def chain(x, *kinds):
 def test_a_healthy_device_agrees(name):
     debugger, files = recording(name)
     told = []
-    result = against(debugger, files, progress=lambda *counts: told.append(counts))
+    with watched(lambda done, total, words: told.append((done, total))):
+        result = against(debugger, files)
     assert (result.verdict, result.first_divergence, result.unmatched) == ("agrees", None, [])
     assert len(result.rows) == len(debugger.model.nodes) and all(row.own for row in result.rows)
     assert told[-1] == (len(result.rows),) * 2 and debugger.cursor == 0

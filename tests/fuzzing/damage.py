@@ -97,7 +97,9 @@ def _in_npz(content, random):
         x, dtype = arrays[key], random.choice(["bool", "int8", "uint64", "float16", ">f4", "complex64", "U2", "g"])
         with np.errstate(all="ignore"):
             others = [x.T, x.ravel(), x[None], x[..., :0], x.ravel()[0], x.astype(dtype), x * random.choice(REAL)]
-        arrays[random.choice([key, key, random.choice(list(arrays)), str(random.choice(NAMES))])] = random.choice(others)
+        arrays[random.choice([key, key, random.choice(list(arrays)), str(random.choice(NAMES))])] = random.choice(
+            others
+        )
     with zipfile.ZipFile(out := io.BytesIO(), "w") as packed:
         for key, array in arrays.items():
             with packed.open(f"{key}.npy", "w") as member:

@@ -109,7 +109,7 @@ def _set(model, random):
 
 def _resize(model, random):
     tensor = _pick(random, model.inputs)
-    return model.resize({tensor.index: [random.choice([size, size, 2 * abs(size)]) for size in tensor.shape]})
+    return model.resize({tensor.index: [random.choice([size, size, 2 * abs(size)]) for size in tensor.shape or ()]})
 
 
 SURGERY = [_insert_after, _insert_before, _replace, _remove, _connect, _mark, _unmark, _cut_after, _cut_before, _freeze]

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.base.errors import UsageError, some_of
+from engine.base.memory import set_aside
 from engine.compare.metrics import Values, measure_values
 from engine.compare.references.base import Reference, Unmatched, quantisation_of, shaped_like, values_of
 from engine.compare.references.names import inner_names, simplified
@@ -218,10 +219,15 @@ def _entries(file: File, model: Model) -> list[_Entry]:
     if kind == "npz":
         return [_Entry(key, stored.array) for key, stored in npz_arrays(file).items()]
     if kind == "npy":
-        return [_Entry(stem, partial(np.asarray, npy_array(file)))]
+        return _held([(stem, npy_array(file))])
     if kind == "raw" and file.suffix in (".bin", ".raw") and len(model.outputs) == 1:
         spec = check(model).specs[model.output_indices[0]] or model.outputs[0]
         if spec.dtype.kind == "O" or file.size % spec.dtype.itemsize:
             raise UsageError(f"{file.name} has {file.size:,} bytes, which is no whole number of {spec.dtype} values.")
-        return [_Entry(stem, partial(np.frombuffer, file.read(), spec.dtype))]
-    return [_Entry(output.name, partial(np.asarray, output.values)) for output in read_expected(file)]
+        return _held([(stem, np.frombuffer(file.read(), spec.dtype))])
+    return _held([(output.name, output.values) for output in read_expected(file)])
+
+
+def _held(named: list[tuple[str, np.ndarray]]) -> list[_Entry]:
+    arrays = set_aside({place: array for place, (_, array) in enumerate(named)})
+    return [_Entry(name, partial(np.asarray, arrays[place])) for place, (name, _) in enumerate(named)]

@@ -1,14 +1,16 @@
 """Reads an ONNX file, and runs it with onnxruntime. Both packages are optional, and imported only here."""
 
 import os
-import threading
+import time
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from engine.base.errors import UsageError
+from engine.base.progress import PULSE_SECONDS, stage
 from engine.files.file import File
 
 SECONDS = 120  # that a run may take
@@ -87,17 +89,25 @@ class Source:
         options.log_severity_level = running.log_severity_level = 4
         options.enable_cpu_mem_arena = False
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        timer = threading.Timer(SECONDS, setattr, (running, "terminate", True))
-        timer.start()
-        try:
+
+        def compute() -> dict[str, Any]:
             content = self._proto.SerializeToString() + extra.SerializeToString()  # protobuf merges the two
             session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
-            results = zip(session.get_outputs(), session.run(None, dict(inputs), running))
-        except Exception as error:  # its exceptions have no base of their own
-            raise RuntimeError(f"it takes over {SECONDS} s" if running.terminate else str(error)) from error
-        finally:
-            timer.cancel()
-        arrays = {value.name: array for value, array in results if isinstance(array, np.ndarray)}
+            return dict(zip((value.name for value in session.get_outputs()), session.run(None, dict(inputs), running)))
+
+        # In a thread of its own, so that this one can heed Ctrl+C and Stop.
+        with ThreadPoolExecutor(1) as thread, stage("Running the ONNX source", SECONDS) as advance:
+            results, started = thread.submit(compute), time.monotonic()
+            try:
+                while wait([results], PULSE_SECONDS).not_done:
+                    advance(waited := int(time.monotonic() - started))
+                    if waited >= SECONDS:
+                        raise RuntimeError(f"it takes over {SECONDS} s")
+            finally:
+                running.terminate = True
+        if error := results.exception():  # its exceptions have no base of their own
+            raise RuntimeError(str(error)) from error
+        arrays = {name: array for name, array in results.result().items() if isinstance(array, np.ndarray)}
         return {name: array for name, array in (arrays | dict(inputs)).items() if array.dtype.kind in "fiub"}
 
 

@@ -117,7 +117,7 @@ class ModelReference(Reference):
         return "int8" if kinds & {"fi", "if", "fu", "uf"} else "float16" if "ff" in kinds else "float32"
 
     def failure(self) -> str | None:
-        for _ in self.walk.computed(self.walk.latest, None):
+        for _ in self.walk.computed(self.walk.latest, "Running the other model"):
             pass
         error = self.walk.failure
         return f"The run of {self.name} stops early: {error.diagnostics[0].message.rstrip('.')}." if error else None

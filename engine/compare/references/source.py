@@ -6,6 +6,7 @@ import numpy as np
 
 from engine.base import limits
 from engine.base.errors import UsageError, some_of
+from engine.base.memory import set_aside
 from engine.compare.metrics import Precision, Values, measure_values
 from engine.compare.references.axes import Order, changes_layout, composed, inverse, permutation_of, reordered
 from engine.compare.references.base import Reference, shaped_like, values_of
@@ -54,7 +55,8 @@ class SourceReference(Reference):
         cells = sum(math.prod(spec.dims) for spec in debugger.report.specs if spec and spec.dims and not spec.constant)
         self._only_outputs = 8 * cells > limits.RUN_BYTES  # unfused, it has about twice our tensors
         try:
-            self._arrays = source.run(feed, [] if self._only_outputs else [*filter(None, self._graph.makers)])
+            wanted = [] if self._only_outputs else [*filter(None, self._graph.makers)]
+            self._arrays = set_aside(source.run(feed, wanted))
         except RuntimeError as error:
             self._failure = f"onnxruntime cannot run {self.name}: {str(error).strip().rstrip('.'):.500}."
 

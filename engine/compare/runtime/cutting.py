@@ -4,15 +4,17 @@ Making every tensor an output would be quicker, but it stops the graph passes th
 """
 
 import io
+import itertools
 import re
 import zipfile
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from engine.base.errors import UsageError
+from engine.base.progress import stage
 from engine.compare.metrics import Precision, measure_values
 from engine.compare.references.base import values_of
 from engine.compare.runtime.driver import Answer, RealRuntime
@@ -90,9 +92,15 @@ class Cutter:
             ours = sum(self._walk.timeline.seconds.values())
             self._runtime = self._runtime._replace(seconds=min(self._runtime.seconds, 2 + int(_SLOWEST * ours)))
         order = [self._model.nodes[index] for index in self._model.subgraphs[0].nodes]
+        with stage("Narrowing the fault down", len(order).bit_length() + len(_DEPTHS)) as advance:
+            trials = itertools.count(1)
+            return self._bisected(whole, order, lambda: advance(next(trials)))
+
+    def _bisected(self, whole: Trial, order: list[Node], tick: Callable[[], None]) -> Fault:
         showing = {len(order): whole}
 
         def shows(count: int) -> bool:
+            tick()
             if trial := self._showing(whole, (), self._frontier(order, count)):
                 showing[count] = trial
             return trial is not None
@@ -100,6 +108,7 @@ class Cutter:
         count = bisect_left(range(1, len(order)), True, key=shows) + 1
         node, tried = order[count - 1], []
         for depth in _DEPTHS:
+            tick()
             if (inputs := self._inputs_at(node, depth)) not in tried:
                 tried.append(inputs)
                 trial = self._showing(whole, inputs, node.outputs)

@@ -2,8 +2,11 @@
 
 import json
 import os
+import signal
 import subprocess
+import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal, NamedTuple
@@ -11,6 +14,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from engine.base.errors import UsageError
+from engine.base.progress import PULSE_SECONDS, stage
 from engine.model.model import Model
 from engine.saving.save import save
 
@@ -61,7 +65,7 @@ class RealRuntime(NamedTuple):
         command = [self.python, str(Path(__file__).with_name("predictor.py")), *arguments]
         try:
             seconds = _START_SECONDS + count * self.seconds
-            done = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=seconds)
+            done = _completed(command, seconds)
         except OSError as error:
             raise UsageError(f"{self.python} cannot be started: {error.strerror}.") from error
         except subprocess.TimeoutExpired as error:
@@ -71,6 +75,24 @@ class RealRuntime(NamedTuple):
             cause = "".join(done.stderr.strip().splitlines()[-1:]) or f"exit status {done.returncode}"
             raise UsageError(f"{self.python} cannot run the real runtime ({cause}): name a Python with mindspore_lite.")
         return rows
+
+
+def _completed(command: list[str], seconds: int) -> subprocess.CompletedProcess[str]:
+    """As `subprocess.run`, but it can be stopped, which also ends the process that has been forked for a model."""
+    pipe, started = subprocess.PIPE, time.monotonic()
+    process = subprocess.Popen(command, stdout=pipe, stderr=pipe, text=True, errors="replace", start_new_session=True)
+    with process:
+        try:
+            with stage("Waiting for the real runtime", seconds) as advance:
+                while (waited := time.monotonic() - started) < seconds:
+                    advance(int(waited))
+                    with suppress(subprocess.TimeoutExpired):
+                        streams = process.communicate(timeout=PULSE_SECONDS)
+                        return subprocess.CompletedProcess(command, process.returncode, *streams)
+            raise subprocess.TimeoutExpired(command, seconds)
+        finally:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
 
 
 def arrays_in(path: Path) -> list[np.ndarray]:

@@ -1,18 +1,19 @@
 """The arguments that repeat edits, as `parsing` reads them back."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
 from engine.base.errors import UsageError
 from engine.base.shell import is_portable
-from engine.files.edits.parsing import parse_assignment, parse_operand
+from engine.files.notation import unquoted
 from engine.files.typed import format_shape, format_value, key_of, parse_named_shapes
 from engine.ir.graph import Node, Tensor
 from engine.model.cutting import Extract, SetOutputs
 from engine.model.draft import Draft, Ref
-from engine.model.edits import Edit, Resize, Revert, SetParameter
+from engine.model.edits import Edit, Resize, SetParameter, taken_back
 from engine.model.model import Model
+from engine.model.parameters import parameters_of
 from engine.model.surgery import Connect, Constant, Insert, Operand, Parameters, Remove, Replace
 
 _DOUBLES = ("double", "[double]", "float64")
@@ -25,22 +26,29 @@ def edit_arguments(model: Model, edits: Iterable[Edit]) -> list[str]:
 
 def edit_options(model: Model, edits: Iterable[Edit]) -> Iterator[list[str]]:
     """For each edit, its option and that option's words."""
-    for edit in edits:
-        yield _Speller(model).words(edit)
-        model = model.apply([edit])
+    edits, kept = list(edits), list(model.edits)
+    undone = taken_back(edits)
+    for edit in undone:
+        yield ["--revert", str(kept.index(edit) + 1)]
+        kept.remove(edit)
+    model = model.without(*undone) if undone else model
+    draft = Draft(model.assume(model.declared))
+    for edit in edits[len(undone) :]:
+        yield _Speller(draft).words(edit)
+        edit.apply(draft)
 
 
 class _Speller:
-    """Spells an edit for the model on which it is to be made."""
+    """Spells an edit for the draft on which it is to be made."""
 
-    def __init__(self, model: Model) -> None:
-        self.model, self.draft = model, Draft(model)
+    def __init__(self, draft: Draft[Model]) -> None:
+        self.draft = draft
 
     def words(self, edit: Edit) -> list[str]:
         match edit:
             case Resize():
-                tensor = self.draft.tensor(edit.ref)
-                name = _handle(tensor, lambda name: next(iter(parse_named_shapes(self.model, f"{name}:1,1"))))
+                tensor, model = self.draft.tensor(edit.ref), self.draft.graph()
+                name = _handle(tensor, lambda name: next(iter(parse_named_shapes(model, f"{name}:1,1"))))
                 return ["--shape", f"{name}:{format_shape(edit.after)}"]
             case SetParameter():
                 return ["--set", self._assignment(edit)]
@@ -57,19 +65,13 @@ class _Speller:
                 return ["--remove", self._node(edit.ref)]
             case Connect():
                 return ["--connect", self._node(edit.ref), str(edit.position), self._operand(edit.source)]
-            case Revert():
-                return ["--revert", str(self.model.edits.index(edit.edit) + 1)]
         raise AssertionError(edit)
 
     def _assignment(self, edit: SetParameter) -> str:
-        def read(name: str) -> int:
-            first, *others = parse_assignment(self.model, f"{name}.{edit.field}=0")
-            return -1 if others else first.target
-
         node = self.draft.node(edit.ref)
-        parameter = self.model.knobs(node.index).get(edit.field)
+        parameter = parameters_of(node, self.draft.tensors).get(edit.field)
         value = format_value(edit.after, double=bool(parameter and parameter.type in _DOUBLES))
-        return f"{_handle(node, read)}.{edit.field}={value}"
+        return f"{self._node(edit.ref)}.{edit.field}={value}"
 
     def _place(self, edit: Insert) -> list[str]:
         words = self._each("input", edit.inputs)
@@ -80,12 +82,12 @@ class _Speller:
         return (words or ["input="]) + ([f"output_count={edit.output_count}"] if edit.output_count != 1 else [])
 
     def _node(self, ref: Ref) -> str:
-        return _handle(self.draft.node(ref), lambda name: self.model.node(key_of(name)).index)
+        return _handle(self.draft.node(ref), lambda name: _found(name, self.draft.nodes_named(name)))
 
     def _operand(self, operand: Operand) -> str:
         def read(name: str) -> int:
-            key = parse_operand(self.model, name)
-            return self.model.tensor(key).index if isinstance(key, str | int) else -1
+            named = self.draft.tensors_named(name)
+            return _found(name, named) if named or not self.draft.nodes_named(name) else -1
 
         if isinstance(operand, Constant):
             return f"{operand.dtype}:{format_value(operand.array.tolist(), double=operand.dtype == 'float64')}"
@@ -99,6 +101,13 @@ class _Speller:
             return self._operand(value) if isinstance(value, Constant) else format_value(value, double=True)
 
         return [f"{name}={spelt(value)}" for name, value in parameters]
+
+
+def _found(name: str, named: Sequence[Node | Tensor]) -> int:
+    """The index that a typed name stands for, given the parts that have that name, or -1."""
+    if key_of(name) != name or unquoted(name) != name or len(named) > 1:
+        return -1
+    return named[0].index if named else int(name) if name.isdecimal() else -1
 
 
 def _handle(part: Node | Tensor, read: Callable[[str], int]) -> str:

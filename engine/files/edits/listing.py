@@ -81,6 +81,18 @@ def repeat_edits(model: Model, edits: Iterable[Edit], origin: str) -> Model:
         raise UsageError(f"{origin} does not fit {model.name}, so none of its edits is made. {error}") from None
 
 
+def repeat_what_fits(model: Model, edits: Sequence[Edit]) -> tuple[Model, list[tuple[Edit, UsageError]]]:
+    """Also gives the edits that could not be made, each with the reason. It halves the list only where one fails."""
+    try:
+        return model.apply(edits), []
+    except UsageError as error:
+        if len(edits) == 1:
+            return model, [(edits[0], error)]
+    model, earlier = repeat_what_fits(model, edits[: len(edits) // 2])
+    model, later = repeat_what_fits(model, edits[len(edits) // 2 :])
+    return model, earlier + later
+
+
 # Writing
 
 

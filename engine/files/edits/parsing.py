@@ -24,8 +24,14 @@ def resize(model: Model, text: str) -> Model:
     return model.resize(parse_named_shapes(model, text))
 
 
-def assign(model: Model, text: str) -> Model:
-    return model.apply(parse_assignment(model, text))
+def assign(model: Model, *texts: str) -> Model:
+    """Settings are made in one batch, but a pattern waits for those before it, which may drop nodes that it matches."""
+    batch: list[SetParameter] = []
+    for text in texts:
+        if batch and len(parse_assignment(model, text)) > 1:
+            model, batch = model.apply(batch), []
+        batch += parse_assignment(model, text)
+    return model.apply(batch)
 
 
 def parse_assignment(model: Model, text: str) -> list[SetParameter]:

@@ -104,6 +104,8 @@ class _Retargeting:
         edits = (*self._resizes(self.shapes), *changes)
         result = self.model.apply(edits)
         doubts = [*self._shape_doubts(result), *self._reading_doubts(result)]
+        if errors := check(result).errors:  # of an input that no formula follows, since no node reads it
+            raise ModelError(errors)
         evidence = ["each size was followed from the inputs"]
         unproven = [doubt.sentence for doubt in findings.unproven if doubt.applies(move.points)]
         if (changes or unproven) and self._verified(result):

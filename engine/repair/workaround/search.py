@@ -1,11 +1,14 @@
 """Tries rewrites on each warned node until its warnings are gone, there is no new one, and the values are the same."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import zip_longest
 from typing import NamedTuple
 
 from engine.base.errors import Deferred, Diagnostic, UsageError, Violation, some_of
+from engine.base.progress import stage
 from engine.inference.infer import check
 from engine.inference.report import Report
+from engine.inference.stages import Resolved
 from engine.ir.graph import Node, Shape
 from engine.model.edits import Edit
 from engine.model.model import Model
@@ -31,6 +34,10 @@ class Attempt(NamedTuple):
     models: tuple[Model, ...]
     edits: tuple[Edit, ...] = ()
     doubts: frozenset[str] = frozenset()
+
+
+_Found = tuple[Attempt, Rewrite]
+_Made = list[list[Node]]  # for each rewritten node, those that were added and then the one that took its place
 
 
 class Outcome(NamedTuple):
@@ -63,13 +70,17 @@ def work_round(
     attempt = Attempt((sized, *_at_other_sizes(sized)))
     done: dict[str, list[str]] = {}
     doubted: dict[str, list[str]] = {}
-    for index in warned:
-        found = search.best(attempt._replace(doubts=frozenset()), index, ())
-        if found and not (vouched and found[0].doubts):
-            attempt, rewrite = found
-            done.setdefault(rewrite.action, []).append(sized.nodes[index].name)
-            for doubt in sorted(attempt.doubts):
-                doubted.setdefault(doubt, []).append(sized.nodes[index].name)
+    with stage("Working round the warnings", len(warned)) as advance:
+        settled = 0
+        for group in search.alike(sized, warned):
+            for indices, found in _in_batches(search, attempt, group, vouched):
+                if found:
+                    attempt, rewrite = found
+                    names = [sized.nodes[index].name for index in indices]
+                    done.setdefault(rewrite.action, []).extend(names)
+                    for doubt in sorted(attempt.doubts):
+                        doubted.setdefault(doubt, []).extend(names)
+                advance(settled := settled + len(indices))
     left = _about_the_runtime(search.report(attempt.models[0]))
     if not done:
         return Outcome(None, left)
@@ -81,6 +92,30 @@ def work_round(
     target = next(iter(done.values()))[0]
     description = description[0].upper() + description[1:]
     return Outcome(Fix(target, description, model.apply(attempt.edits), attempt.edits, tuple(evidence), doubts), left)
+
+
+def _in_batches(
+    search: "_Search", attempt: Attempt, group: list[int], vouched: bool
+) -> Iterator[tuple[list[int], _Found | None]]:
+    """Rewrites nodes that are alike. Each try checks the whole graph, so after one node the others go together.
+
+    A batch stands only if it comes out as the node before it did. Otherwise it is halved.
+    """
+    waiting, precedent = [group], None
+    while waiting:
+        indices = [index for index in waiting.pop() if index in attempt.models[0].nodes.indices]
+        if precedent is None and len(indices) > 1:
+            waiting.append(indices[1:])
+            indices = indices[:1]
+        found = search.best(attempt._replace(doubts=frozenset()), indices) if indices else None
+        found = None if found and vouched and found[0].doubts else found
+        outcome = found and (found[1], found[0].doubts)
+        if len(indices) > 1 and outcome != precedent:
+            waiting += [indices[len(indices) // 2 :], indices[: len(indices) // 2]]
+            continue
+        precedent = outcome
+        attempt = found[0] if found else attempt
+        yield indices, found
 
 
 def _about_the_runtime(report: Report) -> list[Diagnostic]:
@@ -124,52 +159,68 @@ class _Search:
     def _warnings(self, model: Model) -> set[tuple[int | None, str]]:
         return {(found.node_index, found.rule) for found in self.report(model).warnings}
 
-    def best(self, start: Attempt, index: int, used: tuple[Rewrite, ...]) -> tuple[Attempt, Rewrite] | None:
-        """The first rewrite that adds no doubt, or else the first that does."""
+    def alike(self, model: Model, indices: Sequence[int]) -> Iterable[list[int]]:
+        """Groups of nodes that one rewrite is likely to suit, as the layers of a network repeat."""
+        groups: dict[object, list[int]] = {}
+        for resolved in map(self.report(model).nodes.__getitem__, indices):
+            inputs = [(spec.dtype, spec.constant, spec.dims and len(spec.dims)) for spec in resolved.inputs]
+            key = resolved.node.kind, frozenset(_causes([resolved])), *inputs
+            groups.setdefault(key, []).append(resolved.node.index)
+        return groups.values()
+
+    def best(self, start: Attempt, indices: Sequence[int], used: tuple[Rewrite, ...] = ()) -> _Found | None:
+        """The first rewrite that suits all these nodes and adds no doubt, or else the first that adds one."""
         doubtful = None
-        op = self.report(start.models[0]).nodes[index].op
+        ops = [self.report(start.models[0]).nodes[index].op for index in indices]
         for rewrite in REWRITES if len(used) < _DEPTH else ():
-            if isinstance(op, rewrite.operators) and rewrite not in used:
-                attempt = self._rewritten(start, index, rewrite)
-                attempt = attempt and self._finished(start, attempt, index, (*used, rewrite))
+            if all(isinstance(op, rewrite.operators) for op in ops) and rewrite not in used:
+                rewritten = self._rewritten(start, indices, rewrite)
+                attempt = rewritten and self._finished(start, *rewritten, (*used, rewrite))
                 if attempt and attempt.doubts == start.doubts:
                     return attempt, rewrite
                 doubtful = doubtful or (attempt and (attempt, rewrite))
         return doubtful
 
-    def _rewritten(self, start: Attempt, index: int, rewrite: Rewrite) -> Attempt | None:
-        """One rewrite, if it gets round at least one of the node's warnings and keeps its values."""
+    def _rewritten(self, start: Attempt, indices: Sequence[int], rewrite: Rewrite) -> tuple[Attempt, _Made] | None:
+        """One rewrite, if it gets round at least one of each node's warnings and keeps its values."""
         model = start.models[0]
-        old = self.report(model).nodes[index]
-        assert old.op
+        olds = [self.report(model).nodes[index] for index in indices]
+        edits: list[Edit] = []
+        added = {}
+        next_index = model.nodes.next_index
         try:
-            last = rewrite.make(Site(old.op.settled(), old.inputs, old.outputs, model.tensors))
-            if last is None:
-                return None
-            edits = edits_for(model, old.node, last)
+            for old in olds:
+                assert old.op
+                last = rewrite.make(Site(old.op.settled(), old.inputs, old.outputs, model.tensors))
+                if last is None:
+                    return None
+                own = edits_for(model, old.node, last)
+                edits += own
+                added[old.node.index] = range(next_index, next_index + len(own) - 1)  # the last edit is a Replace
+                next_index += len(own) - 1
             new = model.apply(edits)
         except (Deferred, UsageError, Violation):
             return None
         report = self.report(new, model)
-        if report.errors:
+        if report.errors or not all(index in report.nodes for index in indices):
             return None
-        causes = {found.message.removeprefix(old.node.name) for found in old.diagnostics}
-        mine = [found for node in _made(model, new, index) for found in report.nodes[node.index].diagnostics]
-        if causes <= {found.message.removeprefix(found.node or "") for found in mine}:
+        made = [[*filter(None, map(new.nodes.get, added[index])), new.nodes[index]] for index in indices]
+        for old, nodes in zip(olds, made):
+            if _causes([old]) <= _causes(report.nodes[node.index] for node in nodes):
+                return None
+        findings = {self._finding(model, new, nodes) for nodes in made}
+        if "differs" in findings or len(findings) > 1:
             return None
-        doubts = set(start.doubts)
-        finding = self._finding(model, new, index)
-        if finding == "differs":
-            return None
-        doubts.add(finding)
+        doubts = start.doubts | findings
         others = [other.apply(edits) for other in start.models[1:]]
-        if any(self._finding(*pair, index) == "differs" for pair in zip(start.models[1:], others)):
+        if any(self._finding(*pair, nodes) == "differs" for pair in zip(start.models[1:], others) for nodes in made):
             others = []
         if self._dynamic and not others:
-            doubts.add("one size")
-        return Attempt((new, *others), (*start.edits, *edits), frozenset(doubts - {"same"}))
+            doubts |= {"one size"}
+        return Attempt((new, *others), (*start.edits, *edits), doubts - {"same"}), made
 
-    def _finding(self, old: Model, new: Model, index: int) -> str:
+    def _finding(self, old: Model, new: Model, made: Sequence[Node]) -> str:
+        index = made[-1].index
         before = self.report(old).nodes[index]
         report = self.report(new, old)
         if report.errors:
@@ -179,13 +230,14 @@ class _Search:
             relabelled = was.format != now.format and was.tensor in new.consumers and len(was.dims or "..") > 1
             if was.dtype != now.dtype or was.dims not in (None, now.dims) or relabelled:
                 return "differs"
-        return held_to(old, before.node, new, _made(old, new, index), before.inputs)
+        return held_to(old, before.node, new, made, before.inputs)
 
-    def _finished(self, start: Attempt, attempt: Attempt, index: int, used: tuple[Rewrite, ...]) -> Attempt | None:
+    def _finished(self, start: Attempt, attempt: Attempt, made: _Made, used: tuple[Rewrite, ...]) -> Attempt | None:
         """With the new nodes rewritten in their turn, provided that no warning is then left or new."""
-        for node in _made(start.models[0], attempt.models[0], index):
-            if node.index in self.warned(attempt.models[0]):
-                found = self.best(attempt, node.index, used)
+        for counterparts in zip_longest(*made):
+            warned = set(self.warned(attempt.models[0]))
+            if indices := [node.index for node in counterparts if node and node.index in warned]:
+                found = self.best(attempt, indices, used)
                 if found is None:
                     return None
                 attempt = found[0]
@@ -197,7 +249,6 @@ class _Search:
         return attempt
 
 
-def _made(old: Model, new: Model, index: int) -> list[Node]:
-    """The nodes that a rewrite added, and then the one that it replaced."""
-    added = map(new.nodes.get, range(old.nodes.next_index, new.nodes.next_index))
-    return [*filter(None, added), new.nodes[index]]
+def _causes(nodes: Iterable[Resolved]) -> set[str]:
+    """What is said of these nodes, without their names."""
+    return {found.message.removeprefix(resolved.node.name) for resolved in nodes for found in resolved.diagnostics}
