@@ -92,9 +92,9 @@ def _whole_run(space: Workspace) -> None:
     session = space.session
     switch = toggle("Run all stops at a NaN or an infinity", session.break_on_nan, break_on_nan(), "break-on-nan")
     show_pane(bar(switch), session, key="stop-at-nan")
-    with progress_bar() as progress:
-        found = session.cached("trouble", lambda: scan(session.debugger.fork(), progress))
-        audited = audit_markup(session, progress)
+    with progress_bar():
+        found = session.cached("trouble", lambda: scan(session.debugger.fork()))
+        audited = audit_markup(session)
     show_pane(joined(audited, _listed(session, found)), session, key="trouble", height="min(50vh, 420px)")
 
 
