@@ -11,10 +11,17 @@ _QUANTISATIONS = {
 }
 
 
+def source_framework(model: Graph) -> str:
+    """Empty if it is not known. A file from `Builder` names MindIR too, but lacks what converters leave."""
+    original = model.original
+    converted = original.version or original.subgraphs[0].name.startswith("subgraph_")
+    return original.framework if converted or original.framework != "MindIR" else ""
+
+
 def turned_inputs(model: Graph) -> list[tuple[Tensor, Shape]]:
     """The channels-last inputs of a model from a channels-first framework, each with its shape in the source."""
     original = model.original
-    if original.framework not in _CHANNELS_FIRST:
+    if source_framework(model) not in _CHANNELS_FIRST:
         return []
     turned = (t for t in model.inputs if t.index in original.input_indices and t.format == "NHWC")
     return [(tensor, shape_to(FIRST, tensor.shape)) for tensor in turned if tensor.shape and len(tensor.shape) == 4]

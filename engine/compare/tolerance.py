@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from engine.base.errors import UsageError
 from engine.compare.metrics import Difference, Measured, Precision, coarsest, small_bound
+from engine.ir.quantisation import scale_words
 
 
 class Limits(NamedTuple):
@@ -126,5 +127,5 @@ def _ruin(measured: Measured, regions: list[_Region]) -> str | None:
     for where, error, scale in [regions[0]._replace(scale=measured.difference.peak), *regions[1:]]:
         levels = int(scale / measured.step) + 1
         if levels < _FEWEST_LEVELS and error > min(measured.step, scale) / 4:
-            return f"steps of {measured.step:.4g} leave its values{where} only {levels} level(s) from 0 up"
+            return f"steps of {scale_words(measured.step)} leave its values{where} only {levels} level(s) from 0 up"
     return None

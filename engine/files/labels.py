@@ -12,6 +12,7 @@ from engine.files import limits
 from engine.files.file import File
 from engine.files.notation import content_lines, table_rows, unquoted
 
+NOT_RANKED = "The scores hold NaN, so the classes are not ranked."
 _INDEX = re.compile(r"\d{1,9}(?:\.0)?")
 _NUMBERED = re.compile(r"""\{?\s*["']?(\d{1,9})["']?(\s*[:：,，;=\t]|[.)]?\s)\s*(\S.*)""")
 _HEADING = re.compile(r"(?i)(?:(?:display|class|label|category)[ _]?)?(?:name|label|class|category)(?:s|es)?")
@@ -41,12 +42,14 @@ class Result(NamedTuple):
 
 
 def top_results(scores: np.ndarray, labels: Labels | None = None, count: int = 5) -> list[Result]:
-    """The best classes of the first item in a batch. Quantised scores should be given as real values."""
+    """The best classes of a batch's first item, or none if a score is NaN. Give quantised scores as real values."""
     row = np.squeeze(scores[0] if scores.ndim > 1 and len(scores) else scores)
     if row.ndim > 1 or not row.size or row.dtype.kind not in "fiu":
         raise UsageError(f"An output of {scores.dtype} {list(scores.shape)} is not one score per class.")
     row = row.ravel().astype(np.float64)
     names = labels.for_classes(row.size) if labels else {}
+    if np.isnan(row).any():
+        return []
     return [Result(n, names.get(n), float(row[n])) for n in np.argsort(-row, kind="stable")[:count].tolist()]
 
 

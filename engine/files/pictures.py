@@ -16,7 +16,7 @@ from engine.files.layout import FIRST, LAST, picture_layout
 from engine.files.preprocessing import PRESETS, Preprocessing
 from engine.inference.precision import quant_params_of
 from engine.ir.graph import Key, Tensor
-from engine.ir.quantisation import QuantParams
+from engine.ir.quantisation import QuantParams, scale_words
 from engine.model.model import Model
 from engine.sizing.assumed import at_assumed_sizes
 
@@ -99,7 +99,7 @@ def _numbers(
     pixels: np.ndarray, tensor: Tensor, quant_params: QuantParams | None, how: Preprocessing
 ) -> tuple[np.ndarray, str]:
     if quant_params and quant_params.axis is None:
-        words = f"{how}, quantised in steps of {quant_params.scales:.4g}"
+        words = f"{how}, quantised in steps of {scale_words(float(quant_params.scales))}"
         return quant_params.quantised(how.scaled(pixels), tensor.dtype), words
     if tensor.dtype.kind == "f":
         return how.scaled(pixels).astype(tensor.dtype), str(how)

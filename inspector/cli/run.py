@@ -14,7 +14,7 @@ from engine.base.errors import counted
 from engine.execution.provenance import numeral
 from engine.files.export import write_npz
 from engine.files.file import File
-from engine.files.labels import read_labels, top_results
+from engine.files.labels import NOT_RANKED, read_labels, top_results
 from engine.inference.precision import real_values
 from engine.inference.report import grouped
 from engine.model.model import Model
@@ -70,6 +70,8 @@ def main(options: Namespace) -> bool:
     if labels:
         best = top_results(real_values(model, model.output_indices[0], outputs[0]), labels)
         out.table([numeral(result.score), ("strong", result.label or str(result.number))] for result in best)
+        if not best:
+            out.line(NOT_RANKED)
     print_audit(notes, audited, inputs)
     return False
 

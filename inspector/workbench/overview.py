@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import streamlit as st
 
 from engine.analysis.audit import simulation_words
-from engine.analysis.description import precision_words, turned_inputs
+from engine.analysis.description import precision_words, source_framework, turned_inputs
 from engine.base.errors import counted, some_of
 from engine.ir.graph import Tensor
 from engine.sizing.assumed import opened
@@ -103,9 +103,8 @@ def _figures(session: Session, ready: bool) -> Html:
 
 
 def _provenance(session: Session) -> str:
-    model = session.model.original
-    source = f"From {model.framework}. " if model.framework else ""
-    return source + (model.version[:60] or "The file names no version, as with 2.0.0.")
+    framework, version = source_framework(session.model), session.model.original.version[:60]
+    return (version or "The file names no version (2.0.0 writes none)") + (f"; from {framework}." if framework else ".")
 
 
 def _ends(session: Session, found: Survey | None) -> Html:
@@ -144,7 +143,7 @@ def _layout_note(session: Session) -> Html | None:
     return tag(
         "div.note",
         tag("b", f"The converter turned {some_of([tensor.name for tensor, _ in turned])} channels-last"),
-        f", unless it was told not to: {sizes(source_shape)} in {session.model.original.framework} is",
+        f", unless it was told not to: {sizes(source_shape)} in {source_framework(session.model)} is",
         f" {sizes(tensor.shape)} here. Feed ",
         tag("code", "x.transpose(0, 2, 3, 1)"),
         ".",
