@@ -1,6 +1,7 @@
 """Builds HTML in which everything is escaped unless it was itself built here."""
 
 import json
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -59,6 +60,13 @@ def prose(text: str) -> Html:
 
 def inline(text: str) -> Html:
     return joined(tag("code", part) if place % 2 else part for place, part in enumerate(text.split("`")))
+
+
+def abbreviated(markup: Html, long: str, short: str) -> Html:
+    """With `short` for `long` in its text. Tooltips and other attributes keep the long form."""
+    parts = re.split("(<[^>]*>)", str(markup))  # text has its own angle brackets escaped
+    parts[::2] = [text.replace(escape(long), escape(short)) for text in parts[::2]]
+    return Html("".join(parts))
 
 
 def node_link(name: str, index: int | None) -> Html:

@@ -167,7 +167,7 @@ def picked(clicked: dict[str, Any]) -> Pick:
 
 def show_cards(
     cards: Cards,
-    caption: str,
+    caption: str | None,
     key: str,
     height: str,
     on_pick: Act | None = None,

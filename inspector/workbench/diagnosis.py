@@ -11,13 +11,14 @@ from engine.explain.trail import why
 from inspector.graph import Trail
 from inspector.learn.from_error import lesson_link
 from inspector.markup.diagnosis import drawn_error, fix_list, shape_changes, trails_markup, why_this_size
-from inspector.markup.tags import Html, joined, tag
+from inspector.markup.tags import Html, abbreviated, joined, tag
 from inspector.state.places import io_box
 from inspector.state.session import Session
 from inspector.state.workspace import Workspace
 from inspector.workbench.warnings_pane import warnings_section
 
 _MOST_ERRORS = 30
+_LONG_SCOPE = 16  # characters
 
 
 @st.fragment(run_every=0.1)
@@ -56,8 +57,17 @@ def diagnosis(session: Session) -> tuple[Html, Trail | None]:
     error = session.errors[session.error]
     found = session.cached("explanation", lambda: explain(model, error), error.message)
     drawn = joined(drawn_error(found), lesson_link(session, error))
-    markup = joined(opening, _error_choice(session), drawn, trails_markup(found, session.selected), fixes, closing)
+    explained = _within_scope(joined(drawn, trails_markup(found, session.selected), fixes), error.node or "")
+    markup = joined(opening, _error_choice(session), explained, closing)
     return markup, _lit(session, found.nodes, found.tensors) if found.nodes else None
+
+
+def _within_scope(markup: Html, name: str) -> Html:
+    """A long scope is given once, since most of the names round an error share it."""
+    scope = name.rpartition("/")[0]
+    if len(scope) < _LONG_SCOPE:
+        return markup
+    return joined(tag("p.scope", "In ", tag("b", scope), " (…)"), abbreviated(markup, f"{scope}/", "…/"))
 
 
 def _error_choice(session: Session) -> Html | None:

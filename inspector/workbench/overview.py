@@ -1,14 +1,18 @@
 """The model as a whole, for when nothing is selected. What is slow to find out is added after the graph is drawn."""
 
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 
 import streamlit as st
 
 from engine.analysis.audit import simulation_words
 from engine.analysis.description import precision_words, source_framework, turned_inputs
 from engine.base.errors import counted, some_of
+from engine.inference.report import Report, grouped
 from engine.ir.graph import Tensor
+from engine.quirks.builds import BUILDS, DESCRIPTIONS
 from engine.sizing.assumed import opened
 from inspector.formulas import Survey, compact, survey
 from inspector.markup.controls import bar, button, segments
@@ -22,9 +26,9 @@ from inspector.views.actions import remember, select_box, show_error
 from inspector.views.pane import show_pane
 from inspector.wording import dtype_of, sizes, tail
 from inspector.workbench.dialogs import dialog_button
-from inspector.workbench.warnings_pane import warnings_section
+from inspector.workbench.warnings_pane import choose_runtime, warnings_at
 
-_MOST_ENDS = 6  # inputs, and outputs, before the rest is folded away
+_MOST_ENDS = 4  # inputs, and outputs, before the rest is folded away
 _MOST_LISTED = 200
 _MOST_RULES = 3
 _TOTALS = {"parameters": "parameters", "multiply_adds": "multiply-adds", "live_bytes": "of activations at the peak"}
@@ -77,6 +81,12 @@ def markup(session: Session) -> Html:
         "div.overview",
         [tag("button.note.error", error.message, act=show_error(0)) for error in session.errors[:1]],
         _figures(session, ready=found is not None),
+        bar(
+            dialog_button("Resize", "resize", "aspect_ratio", disabled=not model.inputs, key="next-resize"),
+            dialog_button("Give an input", "inputs", "image", disabled=not model.inputs, key="next-inputs"),
+            button("Compare with a reference", turn_to_compare(), "next-compare", symbol="difference"),
+            style="small.wrap",
+        ),
         _ends(session, found),
         _layout_note(session),
         tag(
@@ -84,14 +94,9 @@ def markup(session: Session) -> Html:
             (tag("dt", "Sizes"), tag("dd", _accepted(found), key="accepted")),
             (tag("dt", "Precision"), tag("dd", session.cached("precision", lambda: precision_words(model)), " ", int8)),
             (tag("dt", "Converter"), tag("dd", _provenance(session))),
+            (tag("dt", "Warnings"), tag("dd", _builds(session), key="builds")),
         ),
-        bar(
-            dialog_button("Resize", "resize", "aspect_ratio", disabled=not model.inputs, key="next-resize"),
-            dialog_button("Give an input", "inputs", "image", disabled=not model.inputs, key="next-inputs"),
-            button("Compare with a reference", turn_to_compare(), "next-compare", symbol="difference"),
-            style="small.wrap",
-        ),
-        warnings_section(session),
+        warnings_at(session, session.report.diagnostics),
         key="overview",
     )
 
@@ -100,6 +105,25 @@ def _figures(session: Session, ready: bool) -> Html:
     figures = {"nodes": f"{len(session.model.nodes):,}"}
     figures |= {noun: total_words(session.costs, field) if ready else "…" for field, noun in _TOTALS.items()}
     return tag("div.figures", (tag("div", tag("b", value), " ", tag("span", noun)) for noun, value in figures.items()))
+
+
+def _builds(session: Session) -> Iterator[Html]:
+    """How many warnings each build has. A click lists that build's, and another those of both float32 builds."""
+    for build in BUILDS:
+        count = session.cached(("warnings", build), partial(_warning_count, session.report, build))
+        chosen = build == session.runtime
+        yield tag(
+            "button.chip.warning" if count else "button.chip.fine",
+            f"{build}: {count or 'none'}",
+            act=choose_runtime(),
+            value="" if chosen else build,
+            title=DESCRIPTIONS[build],
+            aria_pressed=str(chosen).lower(),
+        )
+
+
+def _warning_count(report: Report, build: str) -> int:
+    return len(grouped(report.on(build).warnings))
 
 
 def _provenance(session: Session) -> str:

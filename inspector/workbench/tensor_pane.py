@@ -6,7 +6,7 @@ import numpy as np
 
 from engine.base.errors import ModelError, UsageError
 from engine.execution.provenance import numeral
-from engine.files.labels import Labels, top_results
+from engine.files.labels import NOT_RANKED, Labels, top_results
 from engine.inference.precision import real_values
 from inspector.markup.tags import tag
 from inspector.state.actions import value_action
@@ -41,6 +41,9 @@ def show(session: Session) -> None:
         reason = caption or next((card.placeholder for card in reversed(cards.values())), "There are no values.")
         show_pane(tag("div.note", reason), key="no-tensors")
         return
+    waiting = [place for place, card in cards.items() if place[0] and card.array is None]
+    for place in waiting[1:]:  # one card says why there are no outputs
+        del cards[place]
     for place, card in cards.items():
         index = _tensor_at(session, session.selected, *place)
         following.light(session, card, index)
@@ -52,7 +55,7 @@ def show(session: Session) -> None:
             top = _name_classes(card, real_values(model, index, card.array), session.labels)
             caption = caption if session.pick else top
     height = f"calc(100cqh - {following.BAR_HEIGHT})" if following.region_of(session) else "100cqh"
-    show_cards(cards, caption, "tensors", height, pick_cell(session.selected), session, enlargeable=True)
+    show_cards(cards, caption or None, "tensors", height, pick_cell(session.selected), session, enlargeable=True)
 
 
 def _tensor_at(session: Session, box: int, output: bool, position: int) -> int:
@@ -68,6 +71,8 @@ def _name_classes(card: Card, scores: np.ndarray, labels: Labels) -> str:
         best = top_results(scores, labels, 3)
     except UsageError as error:
         return str(error)
+    if not best:
+        return NOT_RANKED
     count = max(scores.shape[1:] or scores.shape)
     names = labels.for_classes(count)
     card.labels, card.view = [names.get(number, str(number)) for number in range(count)], "bars"

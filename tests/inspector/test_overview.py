@@ -11,6 +11,7 @@ from engine.files.labels import NOT_RANKED
 from inspector.cli import main
 from inspector.state.session import Session
 from inspector.workbench import overview
+from inspector.workbench.diagnosis import diagnosis
 from inspector.workbench.treemap import tiles, treemap
 from tests import exports
 
@@ -55,6 +56,21 @@ def test_the_slow_parts_come_later(name, words):
     overview.start_survey(session).result()
     assert words in overview.markup(session).striptags()
     assert "Working them out" not in overview.markup(session)
+
+
+def test_warnings_are_counted_by_build():
+    words = overview.markup(own(exports.load("style"))).striptags()
+    assert "2.0-x86: 1" in words
+    assert "2.7-arm64: none" in words
+
+
+def test_a_long_scope_is_given_once_in_a_diagnosis():
+    scope, net = "/encoder/<layer>.6/attention", engine.Builder("net")
+    x = net.add("Abs", f"{scope}/Abs", net.input("x", (2, 2)))
+    markup, _ = diagnosis(own(net.model(net.add("Reshape", f"{scope}/Reshape", x, shape=(3,)))))
+    assert markup.striptags().count(scope) == 1
+    assert "…/Reshape" in markup.striptags()
+    assert "<layer>" not in markup
 
 
 def test_the_tiles_nest_and_add_up():
