@@ -48,6 +48,14 @@ class Module:
         return (*self.parent.lineage, self) if self.parent else (self,)
 
     @property
+    def path(self) -> str:
+        """Its scopes and its name, to tell it from others of that name."""
+        inner = self.lineage[1:]
+        named = [module for module in inner if module.kind in ("scope", "subgraph")]
+        own = _joined(self.scope[len(self.lineage[0].scope) :]) or (named[-1].name if named else "")
+        return " › ".join(filter(None, [own, self.name if inner and self not in named else ""]))
+
+    @property
     def modules(self) -> list["Module"]:
         return [child for child in self.children if isinstance(child, Module)]
 
@@ -100,7 +108,7 @@ class ModuleTree:
         """A node's name without the scopes that the modules around it show."""
         path, rest = split_name(name)
         if self.flat or path is None:
-            return name
+            return name if self.flat else rest
         shared = len(common_path([path, self.home[node].scope]))
         return _joined([*path[shared:], rest])
 
@@ -218,7 +226,7 @@ class _Folder:
             if child.kind == "subgraph" or child.scope != scope:
                 return child.name
             child = child.children[end]
-        return _joined(self._paths[child][len(scope) :]) or self._graph.nodes[child].kind
+        return _joined(self._paths[child][len(scope) :]) or self._graph.nodes[child].kind.removesuffix("Fusion")
 
     def _in_runs(self, children: Sequence[Child], scope: Path, most: int, repeated: bool = False) -> list[Child]:
         if len(children) <= most:

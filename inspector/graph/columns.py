@@ -1,4 +1,4 @@
-"""Packs columns of boxes and edges to the left and right of a spine: a group's longest path."""
+"""Packs columns of boxes and edges to the left and right of a spine: the longest path."""
 
 from heapq import heappop, heappush
 from typing import NamedTuple
@@ -15,13 +15,13 @@ class Column(NamedTuple):
 
     start: int
     stop: int
-    reaches: list[int]  # The room that each box needs on either side of the column's axis.
+    reaches: tuple[list[int], list[int]]  # The room that each box needs to the left of the axis, and to the right.
 
 
-def pack(columns: list[Column], linked: list[list[int]], spines: list[int], layers: int) -> tuple[Ints, Ints]:
+def pack(columns: list[Column], linked: list[list[int]], layers: int) -> tuple[Ints, Ints]:
     """The x of each column, and how far each layer then reaches to the left and to the right.
 
-    Spines stand at 0. Every other column goes next to those already placed, on the side of the columns that it is
+    The first is the spine, at 0. Every other goes next to those already placed, on the side of the columns that it is
     linked to. Short columns go first, so that a long skip passes around the short ones instead of crossing them.
     """
     outline = np.zeros((2, layers), np.int64)
@@ -40,7 +40,7 @@ def pack(columns: list[Column], linked: list[list[int]], spines: list[int], laye
                 heappush(queue, (stop - start, start % (stop - start), index))
 
     def clearance(side: int, column: Column) -> int:
-        start, stop, reaches = column
+        start, stop, reaches = column.start, column.stop, column.reaches[1 - side]
         lane = start + len(reaches)
         taken = sides[side]
         distance = max(map(int.__add__, taken[start:lane], reaches), default=0)
@@ -50,18 +50,16 @@ def pack(columns: list[Column], linked: list[list[int]], spines: list[int], laye
         return distance
 
     def occupy(side: int, column: Column, distance: int) -> None:
-        start, stop, reaches = column
+        start, stop, reaches = column.start, column.stop, column.reaches[side]
         taken = sides[side]
         for layer, reach in enumerate(reaches, start):
             taken[layer] = distance + reach
         outline[side, start + len(reaches) : stop] = distance + LANE_REACH
 
-    for index in spines:
-        queued[index] = True
-        occupy(0, columns[index], 0)
-        occupy(1, columns[index], 0)
-    for index in spines:
-        enqueue(linked[index])
+    queued[0] = True
+    occupy(0, columns[0], 0)
+    occupy(1, columns[0], 0)
+    enqueue(linked[0])
     for seed in range(len(columns)):
         if not queue and not queued[seed]:
             enqueue([seed])

@@ -1,18 +1,18 @@
 """Mounts the canvas, and sends it only what it lacks.
 
-Every message names each part (geometry, labels, marks, trail, heat) by its digest, but carries only the parts that
+Every message names each part (geometry, labels, marks and so on) by its digest, but carries only the parts that
 changed since the last one. A browser that misses a part says so, and gets everything again.
 """
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import streamlit as st
 
 from inspector.components import Subject, applied, mount, source, stamp
-from inspector.graph.drawing import Drawing, Part
+from inspector.graph.drawing import Drawing, Id, Part
 from inspector.markup.tags import Act, encoded
 
 Mark = Literal["failed", "warning", "blocked", "deferred", "unverified", "edited", "executed", "breakpoint", "current"]
@@ -21,18 +21,30 @@ Mark = Literal["failed", "warning", "blocked", "deferred", "unverified", "edited
 class Trail(NamedTuple):
     """The boxes and tensors to light; the rest dims."""
 
-    boxes: Collection[int]
+    boxes: Collection[Any]
     tensors: Collection[int]
 
 
 class Heat(NamedTuple):
     """A value per box id, coloured linearly from the least to the greatest. A missing or NaN value stays plain."""
 
-    values: Mapping[int, float]
+    values: Mapping[Any, float]
     title: str
     low: str
     high: str
     ends: tuple[float, ...] = ()  # values that the scale reaches even if no box has them
+    summed: Callable[[float], str] | None = None  # words for values that add up in a module; else it has the greatest
+
+
+class Overlay(NamedTuple):
+    """What is shown on a drawing, by the ids of its boxes."""
+
+    labels: Mapping[int, str]  # by tensor
+    notes: Mapping[Id, list[str]]  # a module's shapes, cost and contents; a node's computed parameters
+    marks: Mapping[Mark, Collection[Id]]
+    trail: Trail | None
+    heat: Heat | None
+    found: Mapping[str, Any] | None  # the results of a search
 
 
 @dataclass
@@ -44,46 +56,31 @@ class _Channel:
 
 
 def show_graph(
-    drawing: Drawing,
-    subject: Subject,
-    on_select: Act,
-    *,
-    key: str = "graph",
-    labels: Mapping[int, str] | None = None,
-    marks: Mapping[Mark, Iterable[int]] | None = None,
-    selected: int | None = None,
-    edge: tuple[int, int] | None = None,
-    trail: Trail | None = None,
-    heat: Heat | None = None,
-    height: int | str = 560,
+    drawing: Drawing, overlay: Overlay, subject: Subject, acts: Mapping[str, Act], key: str, **state: object
 ) -> None:
-    """Show a drawing, with `labels` by tensor id and the ids of the boxes that bear each mark.
-
-    `on_select` gets the clicked `box` as its value; for an edge, the box that reads it and the `tensor`. `edge` is
-    the selected one, as its tensor and its reader.
-    """
+    """main.js says which `acts` it sends and which `state` it reads."""
     channel = st.session_state.setdefault(f"{key}-channel", _Channel())
+    trail, heat = overlay.trail, overlay.heat
     parts = {
         "geometry": drawing.geometry,
-        "labels": Part.of([list(labels), list(labels.values())] if labels else [[], []]),
-        "marks": Part.of({mark: list(ids) for mark, ids in (marks or {}).items()}),
+        "labels": Part.of(list(overlay.labels.items())),
+        "notes": Part.of(list(overlay.notes.items())),
+        "marks": Part.of({mark: list(ids) for mark, ids in overlay.marks.items()}),
         "trail": Part.of(trail and {"boxes": list(trail.boxes), "tensors": list(trail.tensors)}),
         "heat": Part.of(heat and _shades(heat)),
+        "found": Part.of(overlay.found),
     }
     fresh = [name for name, part in parts.items() if channel.sent.get(name) != part.digest]
     channel.sent = {name: part.digest for name, part in parts.items()}
     channel.serial += 1
-    header = {
+    header = state | {
         "key": key,
         "serial": channel.serial,
         "digests": channel.sent,
         "fresh": fresh,
-        "selected": selected,
-        "edge": edge,
-        "act": encoded(on_select),
+        "acts": {name: encoded(act) for name, act in acts.items()},
         "stamp": stamp(subject),
         "applied": applied(),
-        "height": f"{height}px" if isinstance(height, int) else height,
     }
     data = b"\n".join([Part.of(header).content, *(parts[name].content for name in fresh)])
     html, css = source("graph/frontend/graph.html"), source("graph/frontend/graph.css")
@@ -96,4 +93,4 @@ def _shades(heat: Heat) -> dict[str, object]:
     finite = np.append(values[np.isfinite(values)], heat.ends)
     low, span = (finite.min(), np.ptp(finite)) if finite.size else (0, 0)
     shades = np.nan_to_num(np.clip((values - low) / (span or 1), 0, 1) * 255, nan=-1).round().astype(int)
-    return heat._asdict() | {"values": shades.tolist(), "ids": list(heat.values)}
+    return {"title": heat.title, "low": heat.low, "high": heat.high, "shades": list(zip(heat.values, shades.tolist()))}

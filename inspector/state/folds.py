@@ -22,7 +22,8 @@ class Folds:
         self.query = ""
         self.focus = False  # whether all but the selection's ancestors and descendants is dimmed
         self.costed: str | None = None  # the revision at which the browser, having drawn the graph, asked for costs
-        self.views: LRUCache[Hashable, Any] = LRUCache(8)
+        self.views: LRUCache[Hashable, Any] = LRUCache(8)  # of the graph, by what is open
+        self.layouts: LRUCache[Hashable, Any] = LRUCache(256)  # of single levels, by what is on them
         self._open: set[str] = set()
         self._passing: set[str] = set()  # opened only as the way to a selection, so they close on the way to the next
         self._wanted: int | str | None = None
@@ -63,15 +64,21 @@ class Folds:
             home = outline.modules[box].parent if box in outline.modules else None
         else:
             home = None if box is None else outline.home.get(box)
-            if box in outline.tree.arithmetic and not self._shows_arithmetic(outline, box):
+            if box in self._hidden(outline):
                 self.pinned = box
         way = {module.key for module in home.lineage} if home else set()
         if not way <= self._open | self._passing:
             self._passing = way - self._open
             self.pinned = self.pinned if box in outline.tree.arithmetic else None
 
-    def _shows_arithmetic(self, outline: Outline, node: int) -> bool:
-        return self.all_arithmetic or node in outline.chains(self.chains, {self.pinned} & outline.tree.arithmetic)
+    def hidden(self, model: Model) -> frozenset[int]:
+        """The shape arithmetic that the user has not asked to see."""
+        self.opened(model)
+        return self._hidden(self.outline(model))
+
+    def _hidden(self, outline: Outline) -> frozenset[int]:
+        arithmetic = frozenset() if self.all_arithmetic else outline.tree.arithmetic
+        return arithmetic - outline.chains(self.chains, arithmetic.intersection([self.pinned]))
 
     def toggle(self, model: Model, module: Module) -> bool:
         """Open or close it by hand, after which the way to it stays open. Whether it is open now."""

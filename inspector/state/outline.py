@@ -30,8 +30,8 @@ class Outline:
             places.setdefault((tree.subgraphs[number], False), []).append(io_box(index))
         for index in dict.fromkeys(model.output_indices):
             maker = tree.home.get(model.producers.get(index, -1), tree.subgraphs[0])
-            subgraph = next((module for module in maker.lineage if module.kind == "subgraph"), tree.subgraphs[0])
-            places.setdefault((subgraph, True), []).append(io_box(index, output=True))
+            frame = next((module for module in maker.lineage if module.kind == "subgraph"), tree.subgraphs[0])
+            places.setdefault((frame, True), []).append(io_box(index, output=True))
         for (module, output), boxes in places.items():
             self._place(module, boxes, "outputs" if output else "inputs")
 
@@ -43,7 +43,9 @@ class Outline:
             for box in boxes:
                 tensor = self.model.tensors[tensor_of(box)]
                 alike.setdefault((tensor.shape, tensor.dtype), []).append(box)
-            groups = list(alike.values()) if len(alike) <= _MOST_PORTS else [boxes]
+            groups = [group for group in alike.values() if len(group) > 2]
+            groups += [[box] for group in alike.values() if len(group) <= 2 for box in group]
+            groups = groups if len(groups) <= _MOST_PORTS else [boxes]
         for group in groups:
             home = module
             if len(group) > 1:
@@ -64,7 +66,8 @@ class Outline:
         """The largest modules, for as long as the whole graph can be read at once."""
         if self.tree.flat:
             return set(self.modules)
-        opened, order = set(), count()
+        opened: set[str] = set()
+        order = count()
         boxes, rows = 1, 1.0
         waiting = [(0, next(order), self.tree.root)]
         while waiting:

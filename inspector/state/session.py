@@ -9,8 +9,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
-from cachetools import LRUCache
-
 import sample_models
 from engine.analysis.audit import simulated_nodes
 from engine.analysis.costs import Costs, costs
@@ -80,7 +78,6 @@ class Session:
         self.error = 0  # which error is explained
         self.tab: Tab = "Details"
         self.keep_edits: Callable[[Model], None] = lambda model: None
-        self.drawings: LRUCache[Hashable, Any] = LRUCache(4)  # of the graph, by the edits that changed it
         self.folds = Folds()
         self._searching: _Searching | None = None
         self._cache: dict[Hashable, tuple[Hashable, Any]] = {}

@@ -1,18 +1,24 @@
 """The graph of a session's model, with its shapes and the state of each node."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from functools import partial
+
+from cachetools import cached
 
 from engine.compare.compare import Comparison
 from engine.inference.report import Report
-from engine.model.edits import SetValue
 from engine.model.model import Model
-from inspector.graph import Drawing, Heat, Mark, Trail, show_graph
+from inspector.graph import Heat, Mark, Overlay, Trail, show_graph
+from inspector.graph.layout import layout
 from inspector.state.places import io_box
 from inspector.state.session import Session
 from inspector.views.actions import select_in_graph
-from inspector.views.topology import drawing_of
-from inspector.wording import sizes
+from inspector.views.folding import ACTS, selected_module
+from inspector.views.graph_overlay import heat_on, labels_on, marks_on, notes_on, relatives, trail_on
+from inspector.views.graph_search import results, search
+from inspector.views.topology import Unfolded
 
+_COSTED_WITH_EDITS = 2000  # nodes; on a larger graph an edit, too, is drawn before its costs are known
 _STATUS_MARKS: dict[str, Mark] = {
     "wrong": "failed",
     "blocked": "blocked",
@@ -21,29 +27,39 @@ _STATUS_MARKS: dict[str, Mark] = {
 }
 
 
-def _from_check(report: Report) -> tuple[dict[int, str], dict[Mark, list[int]]]:
-    """The edges' labels by tensor, and the nodes that bear each mark."""
-    words = {dims: sizes(dims) for dims in {spec.dims for spec in report.specs if spec}}
-    labels = {
-        index: f"{words[spec.dims]} ?" if spec.trust == "unverified" else words[spec.dims]
-        for index, spec in enumerate(report.specs)
-        if spec and spec.trust != "blocked" and not (spec.constant and spec.tensor == index) and spec.dtype != object
-    }
+def _from_check(report: Report) -> dict[Mark, list[int]]:
+    """The nodes that bear each mark."""
     marks = {
         mark: [index for index, resolved in report.nodes.items() if resolved.status == status]
         for status, mark in _STATUS_MARKS.items()
     }
     marks["warning"] = [found.node_index for found in report.warnings if found.node_index is not None]
-    return labels, marks
+    return marks
 
 
-def _drawing(session: Session) -> Drawing:
-    """It is laid out again only after surgery, or after an edit that may have made a computed parameter a constant."""
-    model = session.model
-    key = tuple(edit for edit in model.edits if not isinstance(edit, SetValue) or edit.before is None)
-    if key not in session.drawings:
-        session.drawings[key] = drawing_of(model if key else model.original)
-    return session.drawings[key]
+def _marks(session: Session) -> dict[Mark, Collection[int]]:
+    debugger = session.debugger
+    checked = session.cached("graph-marks", lambda: _from_check(session.observed), session.observed)
+    stopped = (found.node_index for found in session.failure if found.node_index is not None)
+    return {
+        **checked,
+        "failed": [*checked["failed"], *stopped],
+        "edited": _edited(session.model),
+        "executed": {step.visit.node.index for step in debugger.done},
+        "breakpoint": debugger.breakpoints,
+        "current": [debugger.last.visit.node.index] if debugger.last else [],
+    }
+
+
+def _unfolded(session: Session, failed: Collection[int]) -> Unfolded:
+    """A failing node of shape arithmetic is always shown, with its chain."""
+    folds = session.folds
+    outline, opened = folds.outline(session.model), folds.opened(session.model)
+    hidden = folds.hidden(session.model)
+    key = outline, opened, hidden - outline.chains((), hidden.intersection(failed))
+    if key not in folds.views:
+        folds.views[key] = Unfolded(*key, cached(folds.layouts)(layout))
+    return folds.views[key]
 
 
 def _edited(model: Model) -> list[int]:
@@ -74,19 +90,43 @@ def show_model_graph(
     heat: Heat | None = None,
     relabelled: Mapping[int, str] | None = None,
 ) -> None:
-    """`relabelled` has other words for the edges' shapes, by tensor."""
-    debugger = session.debugger
-    labels, marks = session.cached("graph", lambda: _from_check(session.report), session.report)
-    if relabelled:
-        labels = {index: relabelled.get(index, label) for index, label in labels.items()}
-    moving: dict[Mark, list[int]] = {
-        "failed": [*marks["failed"], *(found.node_index for found in session.failure if found.node_index is not None)],
-        "edited": _edited(session.model),
-        "executed": list({step.visit.node.index for step in debugger.done}),
-        "breakpoint": list(debugger.breakpoints & session.model.nodes.indices),
-        "current": [debugger.last.visit.node.index] if debugger.last else [],
-    }
+    """`trail` and `heat` are by node. `relabelled` has other words for the edges' shapes, by tensor."""
+    folds, report, marks = session.folds, session.observed, _marks(session)
+    view, module = _unfolded(session, marks["failed"]), selected_module(session)
+    is_quick = folds.costed is not None and len(session.model.nodes) <= _COSTED_WITH_EDITS
+    costs = session.costs if view.folded and (is_quick or folds.costed == session.revision) else None
+    chosen = module.computing if module else [] if session.selected is None else [session.selected]
+    if folds.focus and chosen:
+        trail = session.cached("relatives", lambda: relatives(view, chosen), (view, module, session.selected))
+    found = None
+    if folds.query.strip():
+        matches = session.cached("search", partial(search, view.outline, report, folds.query), (folds.query, report))
+        found = results(view.outline, view.box_of, folds.query, matches)
+    words = relabelled or {}
+    overlay = Overlay(
+        labels_on(view, report, words),
+        session.cached(
+            "notes", lambda: notes_on(view, report, words, costs), (view, report, relabelled, costs is None)
+        ),
+        marks_on(view, marks),
+        trail and trail_on(view, trail),
+        heat and heat_on(view, heat),
+        found,
+    )
+    selected = module.key if module else None if session.selected is None else view.box_of.get(session.selected)
     show_graph(
-        _drawing(session), session, select_in_graph(), key=key, labels=labels, marks=marks | moving,
-        selected=session.selected, edge=session.edge, trail=trail, heat=heat, height=height,
-    )  # fmt: skip
+        view.drawing,
+        overlay,
+        session,
+        ACTS | {"select": select_in_graph()},
+        key,
+        height=height,
+        title=session.title,
+        selected=selected,
+        edge=session.edge,
+        folds=len(view.outline.modules) > 1 and not view.outline.tree.flat,
+        arithmetic=folds.all_arithmetic if view.outline.tree.arithmetic else None,
+        focus=folds.focus,
+        query=folds.query,
+        uncosted=bool(view.folded) and costs is None,
+    )

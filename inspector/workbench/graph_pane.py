@@ -1,5 +1,7 @@
 """The left of the workbench: the graph, or in its place the nodes as a table, or the sizes."""
 
+from functools import partial
+
 from inspector.graph import Heat, Trail
 from inspector.markup.controls import bar, enlarge_button, segments, select, toggle
 from inspector.markup.tags import tag
@@ -63,5 +65,6 @@ def _heat(session: Session, field: str) -> Heat | None:
     if field not in COST_TITLES:
         return None
     values = {node: value for node, cost in session.costs.nodes.items() if (value := getattr(cost, field)) is not None}
-    low, high = (cost_words(field, end(values.values())) if values else "run first" for end in (min, max))
-    return Heat(values, COST_TITLES[field], low, high)
+    words = partial(cost_words, field)
+    low, high = (words(end(values.values())) if values else "run first" for end in (min, max))
+    return Heat(values, COST_TITLES[field], low, high, summed=None if field == "live_bytes" else words)

@@ -6,7 +6,9 @@ from inspector.markup.lesson import lesson
 from inspector.markup.tags import Act, Html, joined, tag
 from inspector.state.actions import action
 from inspector.state.session import Session, Tab
+from inspector.views import module_panel
 from inspector.views.actions import show_overview
+from inspector.views.folding import selected_module
 from inspector.views.pane import show_pane
 from inspector.workbench import overview, surgery
 from inspector.workbench.diagnosis import diagnosis, latest_changes
@@ -24,7 +26,7 @@ def shows_overview(session: Session) -> bool:
 
 
 def _has_selection(session: Session) -> bool:
-    return session.selected is not None
+    return session.selected is not None or selected_module(session) is not None
 
 
 def _tab(session: Session) -> Tab:
@@ -35,7 +37,11 @@ def show(session: Session) -> Trail | None:
     """Gives the path that the graph should light."""
     tab = _tab(session)
     found, lit = _findings(session, tab)
-    facts = tab in ("Details", "Diagnosis") and _has_selection(session) and surgery.panel(session)
+    facts = (
+        tab in ("Details", "Diagnosis")
+        and _has_selection(session)
+        and (module_panel.panel(session) or surgery.panel(session))
+    )
     # The diagnosis leads by its style, since moving the form would take the focus from its fields.
     markup = tag(
         "div.inspector.diagnosing" if tab == "Diagnosis" else "div.inspector",
@@ -44,7 +50,9 @@ def show(session: Session) -> Trail | None:
         tag("section.findings", found, key="insight"),
     )
     subject = (
-        (session.error, session.asked, session.revision) if tab == "Diagnosis" else (session.selected, session.edge)
+        (session.error, session.asked, session.revision)
+        if tab == "Diagnosis"
+        else (session.selected, session.edge, session.folds.module)
     )
     show_pane(markup, session, key="inspector", height="var(--inspector-height)", subject=f"{tab} {subject}")
     return lit

@@ -1,9 +1,10 @@
 """The buttons that move the cursor."""
 
 from collections.abc import Iterator
-from itertools import islice
+from contextlib import suppress
 
 from engine.analysis.trouble import gives_nonfinite
+from engine.base.errors import ModelError
 from engine.execution.debugger import Debugger
 from engine.execution.timeline import Step
 from inspector.markup.controls import bar, button, toggle
@@ -11,9 +12,12 @@ from inspector.markup.tags import tag
 from inspector.state.actions import action, value_action
 from inspector.state.session import Session
 from inspector.state.workspace import workspace
+from inspector.views.folding import choose_module
 from inspector.views.pane import show_pane
 from inspector.workbench.dialogs import dialog_button
 from inspector.workbench.precision import float16_controls
+
+_OVER = "Run the next folded module as one step. Step goes into it."
 
 
 def reporting_progress(debugger: Debugger, steps: Iterator[Step]) -> None:
@@ -27,6 +31,16 @@ def _run(session: Session, steps: Iterator[Step]) -> None:
     reporting_progress(session.debugger, session.advance(steps))
 
 
+def _skipped(session: Session) -> frozenset[int]:
+    """The shape arithmetic that is hidden. A breakpoint or an error in it still stops a run."""
+    return session.folds.hidden(session.model) - session.debugger.breakpoints
+
+
+def _ahead(debugger: Debugger) -> Iterator[Step]:
+    with suppress(ModelError):  # the run itself reports it
+        yield from debugger.timeline.steps_from(debugger.cursor)
+
+
 @action("restart")
 def restart(session: Session) -> None:
     session.debugger.restart()
@@ -35,13 +49,43 @@ def restart(session: Session) -> None:
 
 @action("back")
 def back(session: Session) -> None:
-    session.debugger.back()
+    debugger, skipped = session.debugger, _skipped(session)
+    debugger.back()
+    while debugger.last and debugger.last.visit.node.index in skipped:
+        debugger.back()
     session.follow_cursor()
 
 
 @action("step")
 def step(session: Session) -> None:
-    _run(session, islice(session.debugger.steps(), 1))
+    """To the next node, into whatever modules it is in."""
+    skipped = _skipped(session)
+    _run(session, session.debugger.steps(lambda step: step.visit.node.index not in skipped))
+
+
+@action("step-over")
+def step_over(session: Session) -> None:
+    """Through all of the folded module that the next node is in, which stays folded."""
+    debugger, skipped = session.debugger, _skipped(session)
+    ahead = (step.visit.node.index for step in _ahead(debugger) if step.visit.node.index not in skipped)
+    node = next(ahead, None)
+    module = None if node is None else session.folds.folded_around(session.model, node)
+    if module is None:
+        _run(session, debugger.steps(lambda step: step.visit.node.index not in skipped))
+        return
+    inside = set(module.nodes)
+    last = next((index for index in reversed(session.report.nodes) if index in inside), node)
+
+    def leaves(step: Step) -> bool:
+        """The nodes of modules may take turns, so in one graph it ends with its last; a loop ends when it is left."""
+        if len(session.model.subgraphs) == 1:
+            return step.visit.node.index == last
+        following = next(_ahead(debugger), None)
+        return step.visit.node.index in inside and (following is None or following.visit.node.index not in inside)
+
+    _run(session, debugger.steps(leaves))
+    if not session.failure and debugger.last and leaves(debugger.last):
+        choose_module(session, module.key)
 
 
 @action("run-to-node")
@@ -77,6 +121,8 @@ def show(session: Session) -> None:
         button("Restart", restart(), "Restart", shortcut="Home", disabled=at_start),
         button("Back", back(), "Back", shortcut="ArrowLeft", disabled=at_start),
         button("Step", step(), "Step", shortcut="ArrowRight", disabled=finished, style="primary"),
+        not session.folds.outline(session.model).tree.flat
+        and button("Step over", step_over(), "Step-over", shortcut="O", disabled=finished, title=_OVER),
         button("Run to node", run_to_node(), "Run-to-node", shortcut="T", disabled=off_node),
         button("Run all", run_all(), "Run-all", shortcut="End", disabled=finished),
         button(

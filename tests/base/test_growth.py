@@ -1,6 +1,7 @@
 """Large graphs and little memory. `python -m benchmarks` has the timings."""
 
 import gc
+import json
 import sys
 import threading
 import tracemalloc
@@ -37,7 +38,7 @@ def test_a_deep_chain_needs_no_recursion():
     depth = 3 * sys.getrecursionlimit()
     model = engine.load(engine.to_bytes(chain(depth)))
     assert engine.check(model).verdict == "shapes OK"
-    assert f"add_{depth - 1}".encode() in drawing_of(model).geometry.content
+    assert json.loads(drawing_of(model).geometry.content)["repeats"] == [1, 1, depth]
     np.testing.assert_array_equal(engine.run(model, [ROW])[0], ROW + depth)
     debugger = engine.Debugger(model, [ROW])
     np.testing.assert_array_equal(debugger.tensor(f"add_{depth - 1}"), ROW + depth)

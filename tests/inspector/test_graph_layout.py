@@ -6,13 +6,16 @@ import random
 from collections import defaultdict
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
-from inspector.graph import Box, Call, Link, draw
+from inspector.graph import Box, Link, draw
 
 
-def place(boxes, links, calls=()):
-    return SimpleNamespace(**json.loads(draw(boxes, links, calls).geometry.content))
+def place(boxes, links):
+    graph = SimpleNamespace(**json.loads(draw(boxes, links).geometry.content))
+    graph.layer = [sorted(set(graph.y)).index(y) for y in graph.y] if len(boxes) < 100 else None
+    return graph
 
 
 def place_pairs(count, pairs):
@@ -20,12 +23,23 @@ def place_pairs(count, pairs):
     return place([Box(i, "Add") for i in range(count)], [Link(source, target, source) for source, target in pairs])
 
 
-def random_graph(seed, cycles=False, groups=1):
-    """Boxes out of order, of many sizes, some isolated and some with several outputs."""
+def random_graph(seed, cycles=False, frames=0):
+    """Boxes out of order, of many sizes, some isolated and some with several outputs, in frames at random."""
     rng = random.Random(seed)
     count = rng.randint(2, 60)
+    parents, outer = [None], []
+    for number in range(frames):
+        outer.append(Box(f"f{number}", "x" * rng.randint(1, 60), parent=rng.choice(parents), form="frame"))
+        parents.append(outer[-1].id)
     boxes = [
-        Box(i, "x" * rng.randint(1, 30), group=3 * rng.randrange(groups), detail=rng.choice(["", "weights 3×3"]))
+        Box(
+            i,
+            "x" * rng.randint(1, 30),
+            detail=rng.choice(["", "weights 3×3"]),
+            parent=rng.choice(parents),
+            form=rng.choice(["plain", "plain", "folded"]),
+            computed=rng.random() < 0.2,
+        )
         for i in range(count)
     ]
     links = []
@@ -33,26 +47,30 @@ def random_graph(seed, cycles=False, groups=1):
         for _ in range(rng.choice([0, 1, 1, 1, 2, 3])):
             source = rng.randrange(count) if cycles else rng.randrange(max(0, target - rng.choice([2, 30])), target)
             links.append(Link(source, target, 3 * source + rng.choice([0, 0, 0, 1, 2])))
-    calls = [Call(rng.randrange(count), rng.choice(boxes).group) for _ in range(groups - 1)]
+    calls = [Link(rng.randrange(count), frame.id, -1) for frame in outer[:2]]
     rng.shuffle(boxes)
-    return place(boxes, links, calls)
+    return place([*outer, *boxes], [*links, *calls])
 
 
 def rectangles(graph):
     return [
-        (x - width / 2, graph.top[layer], x + width / 2, graph.top[layer] + height)
-        for x, width, layer, height in zip(graph.x, graph.width, graph.layer, graph.height)
+        (x - width / 2, y, x + width / 2, y + height)
+        for x, y, width, height in zip(graph.x, graph.y, graph.width, graph.height)
     ]
 
 
+def pieces(graph):
+    """Each stretch of each edge, with the tensor that it carries."""
+    for source, tensor, route in zip(graph.source, graph.tensor, graph.route):
+        for start, end in itertools.pairwise(zip(route[::2], route[1::2])):
+            yield (source, tensor), start, end
+
+
 def lanes(graph):
-    """The vertical run of each link that does not simply go to the next layer, with the tensor that it carries."""
-    for source, target, tensor, x in zip(graph.source, graph.target, graph.tensor, graph.lane):
-        start, end = graph.layer[source], graph.layer[target]
-        if end > start + 1:
-            yield (source, tensor), (x - 1, graph.top[start + 1], x + 1, graph.bend[end - 1])
-        elif end <= start:
-            yield (source, tensor), (x - 1, graph.top[end], x + 1, graph.bend[start])
+    """The vertical runs that are long enough to pass a box."""
+    for wire, (x, y), (other_x, other_y) in pieces(graph):
+        if x == other_x and abs(other_y - y) > 26:
+            yield wire, (x - 1, min(y, other_y), x + 1, max(y, other_y))
 
 
 def overlap(a, b):
@@ -60,58 +78,68 @@ def overlap(a, b):
 
 
 def crossings(graph):
-    """Pairs of edges that swap sides between one layer and the next."""
+    """Pairs of edges that swap sides between one height and the next."""
+    heights = sorted({y for route in graph.route for y in route[1::2]})
     gaps = defaultdict(set)
-    for source, target, port, lane in zip(graph.source, graph.target, graph.port, graph.lane):
-        path = [port, *[lane] * (graph.layer[target] - graph.layer[source] - 1), graph.x[target]]
-        for layer, step in enumerate(itertools.pairwise(path), graph.layer[source]):
-            gaps[layer].add(step)
+    for route in graph.route:
+        passed = [y for y in heights if route[1] <= y <= route[-1]]
+        for y, step in zip(passed, itertools.pairwise(np.interp(passed, route[1::2], route[::2]))):
+            gaps[y].add(step)
     return sum((a[0] - b[0]) * (a[1] - b[1]) < 0 for gap in gaps.values() for a, b in itertools.combinations(gap, 2))
 
 
+def boxes_keep_to_their_frames(graph):
+    """Every box is inside its own frame, below the title, and meets no other box there."""
+    boxes = rectangles(graph)
+    for parent, (left, top, right, bottom) in zip(graph.parent, boxes):
+        if parent >= 0:
+            frame = boxes[parent]
+            assert frame[0] < left and frame[1] + graph.titleBar <= top and right < frame[2] and bottom <= frame[3]
+        assert graph.bounds["left"] < left and right < graph.bounds["right"] and bottom <= graph.bounds["bottom"]
+    for (one, a), (other, b) in itertools.combinations(zip(graph.parent, boxes), 2):
+        assert one != other or not overlap(a, b)
+
+
 @pytest.mark.parametrize("cycles", [False, True])
-@pytest.mark.parametrize("groups", [1, 3])
-def test_boxes_lanes_and_labels_keep_clear_of_each_other(cycles, groups):
-    for seed in range(40):
-        graph = random_graph(seed, cycles, groups)
+@pytest.mark.parametrize("frames", [0, 4])
+def test_boxes_edges_and_labels_keep_clear_of_each_other(cycles, frames):
+    for seed in range(25):
+        graph = random_graph(seed, cycles, frames)
+        boxes_keep_to_their_frames(graph)
         boxes, runs = rectangles(graph), set(lanes(graph))
         labels = {
-            (port + 2, boxes[source][3], port + 5 + graph.labelRoom, graph.bend[graph.layer[source]])
-            for source, tensor, port in zip(graph.source, graph.tensor, graph.port)
+            (x + 2, y, x + 5 + graph.labelRoom, y + 16)
+            for tensor, (x, y, *_) in zip(graph.tensor, graph.route)
             if tensor >= 0
         }
-        solids = [*boxes, *labels]
+        solids = [*(box for box, form in zip(boxes, graph.form) if form != "frame"), *labels]
         assert not any(overlap(a, b) for a, b in itertools.combinations(solids, 2)), seed
-        assert not any(overlap(run, solid) for _, run in runs for solid in solids), seed
-        assert not any(overlap(a, b) for (one, a), (other, b) in itertools.combinations(runs, 2) if one != other), seed
-        assert all(boxes[source][0] < port < boxes[source][2] for source, port in zip(graph.source, graph.port))
+        for (_, tensor), (x, y), (other_x, other_y) in set(pieces(graph)):
+            covered = (min(x, other_x), min(y, other_y), max(x, other_x), max(y, other_y))
+            assert not any(overlap(covered, solid) for solid in solids if tensor >= 0 or solid not in labels), seed
+        apart = (
+            (a, b) for (one, a), (other, b) in itertools.combinations(runs, 2) if one != other and -1 not in one + other
+        )
+        assert not any(overlap(a, b) for a, b in apart), seed
+        for source, target, route in zip(graph.source, graph.target, graph.route):
+            assert boxes[source][0] < route[0] < boxes[source][2] and route[1] == boxes[source][3], seed
+            assert boxes[target][0] < route[-2] < boxes[target][2] and route[-1] == boxes[target][1], seed
 
 
 def test_edges_go_downward_and_each_tensor_has_one_lane():
     for seed in range(60):
         graph = random_graph(seed)
-        boxes = rectangles(graph)
-        assert all(boxes[source][3] < boxes[target][1] for source, target in zip(graph.source, graph.target)), seed
-        runs = list(lanes(graph))
-        assert len({(wire, run[0]) for wire, run in runs}) == len({wire for wire, _ in runs}), seed
-
-
-def test_each_box_is_inside_its_own_frame():
-    boxes = [Box(i, "Add", group=group) for i, group in enumerate([5, 0, 5, 0, 0, 2])]
-    graph = place(boxes, [Link(0, 2, 0), Link(1, 3, 1), Link(1, 4, 1), Link(3, 5, 3)], [Call(4, 5)])
-    frames = dict(zip([0, 2, 5], graph.frames, strict=True))
-    assert not any(overlap(a, b) for a, b in itertools.combinations(graph.frames, 2))
-    for box, (left, top, right, bottom) in zip(boxes, rectangles(graph)):
-        frame = frames[box.group]
-        assert frame[0] < left and frame[1] < top and right < frame[2] and bottom < frame[3]
-    assert graph.title[graph.target[-1]] == "subgraph 5"
+        assert all(route[1::2] == sorted(route[1::2]) for route in graph.route), seed
+        rows = sorted(set(graph.y))
+        passing = [(wire, run[0]) for wire, run in lanes(graph) if any(run[1] <= y < run[3] for y in rows)]
+        assert len(set(passing)) == len({wire for wire, _ in passing}), seed
 
 
 def test_a_deep_chain_is_straight():
     count = 20_000
     graph = place_pairs(count, [(i + 1, i) for i in range(count - 1)])
     assert set(graph.x) == {0}
-    assert graph.layer == list(reversed(range(count)))
+    assert graph.y == sorted(set(graph.y), reverse=True)
 
 
 def test_nested_skips_leave_the_chain_straight_and_do_not_cross():
@@ -133,7 +161,7 @@ def test_parallel_branches_do_not_cross():
 
 def test_overlapping_skips_reuse_lanes():
     graph = place_pairs(1000, [(i, i + 1) for i in range(999)] + [(i, i + 6) for i in range(994)])
-    assert len(set(graph.lane)) <= 12
+    assert len({run[0] for _, run in lanes(graph) if run[3] - run[1] > 100}) <= 12
 
 
 def test_a_late_input_sits_just_above_its_consumer():

@@ -3,6 +3,7 @@
 const TOOLBAR = 44;
 const MINIMAP = 56;
 export const LEGIBLE = 0.7;
+const LEGIBLE_FOLDED = 0.42; // Modules write their names larger as they shrink.
 
 export class Camera {
   x = 0;
@@ -47,7 +48,8 @@ export class Camera {
   }
 
   open(scene) {
-    if (this.fitScale(scene.bounds) >= LEGIBLE) this.fit(scene.bounds);
+    const isOverview = scene.form.includes("folded") && scene.selected < 0;
+    if (this.fitScale(scene.bounds) >= (isOverview ? LEGIBLE_FOLDED : LEGIBLE)) this.fit(scene.bounds);
     else this.read(scene, scene.selected);
     this.opened = true;
   }
@@ -57,7 +59,18 @@ export class Camera {
     const { x, y } = this.toScreen(scene.x[box], scene.y[box]);
     const half = Math.min((scene.width[box] * this.scale) / 2, this.width / 4);
     if (x - half < 0 || x + half > this.width - MINIMAP) this.x = scene.x[box];
-    if (y < TOOLBAR - 8 || y + scene.height[box] * this.scale > this.height - 4) this.y = scene.y[box];
+    if (y < TOOLBAR - 8 || y + scene.reach(box) * this.scale > this.height - 4) this.y = scene.y[box];
+  }
+
+  // After a new layout, the first of these boxes that both scenes have stays where it was; else the most central.
+  carryOver(before, after, ids) {
+    const distance = (box) => Math.hypot(before.x[box] - this.x, before.y[box] - this.y);
+    const central = [...before.id.keys()].sort((a, b) => distance(a) - distance(b)).map((box) => before.id[box]);
+    const id = [...ids, ...central].find((found) => before.indexOf.has(found) && after.indexOf.has(found));
+    if (id === undefined) return;
+    const [old, box] = [before.indexOf.get(id), after.indexOf.get(id)];
+    this.x += after.axis[box] - before.axis[old];
+    this.y += after.y[box] - before.y[old];
   }
 
   pan(dx, dy) {
@@ -73,10 +86,12 @@ export class Camera {
     this.y += before.y - after.y;
   }
 
-  // The graph can never be pushed out of sight, nor scrolled far past either end.
-  keepNear({ left, right, bottom }) {
+  // The user can never push the graph out of sight, nor scroll far past either end.
+  // A view that folding has left further out is not pulled back, but goes no further than it was `from`.
+  keepNear({ left, right, bottom }, from) {
     const [slackX, slackY] = [(this.width / 2 - 70) / this.scale, (this.height / 2 - 110) / this.scale];
-    this.x = Math.max(left - slackX, Math.min(right + slackX, this.x));
-    this.y = Math.max(Math.min(slackY, bottom - slackY), Math.min(Math.max(slackY, bottom - slackY), this.y));
+    this.x = Math.max(Math.min(left - slackX, from.x), Math.min(Math.max(right + slackX, from.x), this.x));
+    const ends = [slackY, bottom - slackY, from.y];
+    this.y = Math.max(Math.min(...ends), Math.min(Math.max(...ends), this.y));
   }
 }

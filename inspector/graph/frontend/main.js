@@ -7,7 +7,14 @@ import { View } from "./view.js";
 
 const states = new Map();
 const views = new WeakMap();
-const SETTERS = { labels: "setLabels", marks: "setMarks", trail: "setTrail", heat: "setHeat" };
+const SETTERS = {
+  labels: "setLabels",
+  notes: "setNotes",
+  marks: "setMarks",
+  trail: "setTrail",
+  heat: "setHeat",
+  found: "setFound",
+};
 
 // Updates the scene. Returns false if the message names a part that never arrived.
 function receive(state, header, lines) {
@@ -17,15 +24,37 @@ function receive(state, header, lines) {
   const isNew = (name) => state.applied[name] !== header.digests[name];
   if (isNew("geometry")) {
     state.scene = new Scene(JSON.parse(state.parts.geometry.line));
-    // An edit of the graph leaves the view where it is.
-    if (state.session !== header.stamp.session) state.camera = new Camera();
-    Object.assign(state, { applied: {}, session: header.stamp.session });
+    state.applied = {};
   }
   for (const [name, setter] of Object.entries(SETTERS)) {
     if (isNew(name)) state.scene[setter](JSON.parse(state.parts[name].line));
   }
   state.applied = header.digests;
   return true;
+}
+
+// Moves the selection and the camera to where a message leaves them.
+function follow(state, view, header, before, isNew) {
+  const { scene } = state;
+  const isOther = state.header?.stamp.session !== header.stamp.session;
+  const selectedBefore = isOther ? undefined : before.scene.id[before.scene.selected];
+  // A message that is seen again (a new theme), or was written before the last click, must not undo that click.
+  const isLatest = isOther || (isNew && header.applied >= state.click);
+  scene.selected = scene.indexOf.get(isLatest ? header.selected : selectedBefore) ?? -1;
+  if (isLatest) scene.selectedLink = header.edge ? scene.linkOf(...header.edge) : -1;
+  if (isOther || (view.refit && isLatest)) state.camera = new Camera();
+  else if (scene !== before.scene) {
+    const around = scene.lineage(scene.selected).map((box) => scene.id[box]);
+    state.camera.carryOver(before.scene, scene, [view.anchor, ...around]);
+  }
+  if (view.anchor === undefined) {
+    const [current] = scene.marks.current;
+    const [currentBefore] = before.current ?? [];
+    if (current !== undefined && scene.id[current] !== before.scene?.id[currentBefore]) view.wanted = current;
+    const isMoved = scene.id[scene.selected] !== selectedBefore || (view.closer && isLatest);
+    if (scene.selected >= 0 && isMoved) view.wanted = scene.selected;
+  }
+  if (isLatest) Object.assign(view, { anchor: undefined, refit: false });
 }
 
 export default function show({ data, parentElement, setTriggerValue }) {
@@ -37,29 +66,24 @@ export default function show({ data, parentElement, setTriggerValue }) {
   const root = parentElement.querySelector(".graph");
   root.style.height = header.height;
   if (!views.has(root)) {
-    const select = (value) => {
-      state.click = send(state.header.act, { ...state.header.stamp, value });
+    const act = (name, value) => {
+      state.click = send(state.header.acts[name], { ...state.header.stamp, value });
     };
-    views.set(root, new View(root, select));
+    views.set(root, new View(root, act));
   }
   const view = views.get(root);
 
-  const before = { digests: String(Object.values(state.applied)), current: state.scene?.marks.current };
+  const before = { scene: state.scene, current: state.scene?.marks.current, applied: state.applied };
   if (receive(state, header, lines)) {
-    const { scene } = state;
-    if (before.digests !== String(Object.values(state.applied))) view.minimap.stale = true;
-    const [current] = scene.marks.current;
-    if (current !== undefined && !before.current?.has(current)) view.wanted = current;
-    // A message that is seen again (a new theme), or was written before the last click, must not undo that click.
-    if (first !== state.lastHeader && header.applied >= state.click) {
-      const selected = scene.indexOf.get(header.selected) ?? -1;
-      if (selected >= 0 && selected !== scene.selected) view.wanted = selected;
-      scene.selected = selected;
-      scene.selectedLink = header.edge ? scene.linkOf(...header.edge) : -1;
-    }
+    if (String(Object.values(before.applied)) !== String(Object.values(state.applied))) view.minimap.stale = true;
+    follow(state, view, header, before, first !== state.lastHeader);
     Object.assign(state, { header, lastHeader: first });
-    view.show(scene, state.camera);
+    view.show(state.scene, state.camera, header);
     view.paint();
+    // Costs take time, so they are asked for once the graph is on the screen.
+    const asking = `${header.stamp.session} ${header.stamp.revision}`;
+    if (header.uncosted && state.asked !== asking) send(header.acts.drawn, { value: header.stamp.session });
+    state.asked = header.uncosted ? asking : null;
   } else setTriggerValue("missing", header.serial);
   return () => root.isConnected || view.observer.disconnect();
 }

@@ -1,6 +1,7 @@
 // The whole graph in a strip, squeezed to its height, with the view's place on it.
 
 import { paintBeacons, paintSpecks } from "./paint.js";
+import { CanvasSurface } from "./surfaces.js";
 
 // A cleared context that is measured in CSS pixels and backed by device pixels.
 export function crispContext(canvas, width, height) {
@@ -38,7 +39,7 @@ export class Minimap {
     if (this.stale) {
       const context = crispContext(this.backdrop, width, height);
       project(context);
-      paintSpecks(context, scene, theme, scene.id.keys(), this.scaleX, this.scaleY);
+      paintSpecks(new CanvasSurface(context), scene, theme, scene.id.keys(), this.scaleX, this.scaleY);
       this.stale = false;
     }
     const context = crispContext(this.canvas, width, height);
@@ -57,6 +58,6 @@ export class Minimap {
     context.fill();
     context.stroke();
     project(context);
-    paintBeacons(context, scene, theme, this.scaleX, this.scaleY);
+    paintBeacons(new CanvasSurface(context), scene, theme, this.scaleX, this.scaleY);
   }
 }

@@ -1,241 +1,174 @@
-// Paints what is in view, with less detail the further out the camera is.
+// Paints what is in an area, with less detail the smaller the scale is.
 
+import { paintLinks } from "./edges.js";
 import { BADGES, CURRENT, DISC, paintMarks } from "./marks.js";
+import { CHIP, OPENER } from "./scene.js";
+import { rounded, widthOf } from "./surfaces.js";
+import { SHOW, write } from "./text.js";
 
-export const SHOW = { edges: 0.03, outlines: 0.14, titles: 0.3, text: 0.56 }; // The least scale at which each appears.
-
-export function paintScene(context, scene, theme, camera) {
-  const { scale } = camera;
-  const area = camera.area(24);
-  context.lineCap = context.lineJoin = "round";
-  context.textBaseline = "middle";
-  if (scene.framed) paintFrames(context, scene, theme, area, scale);
-  if (scale >= SHOW.edges) paintLinks(context, scene, theme, camera.area(100), scale);
+export function paintScene(surface, scene, theme, area, scale) {
   const boxes = scene.boxesIn(area);
-  if (scale >= SHOW.outlines) for (const box of boxes) paintBox(context, scene, theme, box, scale);
-  else paintSpecks(context, scene, theme, boxes, scale, scale);
-  if (scale < SHOW.titles) paintBeacons(context, scene, theme, scale, scale);
+  const frames = boxes.filter((box) => scene.form[box] === "frame");
+  for (const frame of frames) paintFrame(surface, scene, theme, frame, scale);
+  if (scale >= SHOW.edges) paintLinks(surface, scene, theme, area, scale);
+  if (scale >= SHOW.titles) for (const frame of frames) paintFrameTitle(surface, scene, theme, frame, scale);
+  const solid = boxes.filter((box) => scene.form[box] !== "frame");
+  if (scale >= SHOW.outlines) for (const box of solid) paintBox(surface, scene, theme, box, scale);
+  else paintSpecks(surface, scene, theme, solid, scale, scale);
+  if (scale < SHOW.titles) paintBeacons(surface, scene, theme, scale, scale);
 }
 
-function paintFrames(context, scene, theme, area, scale) {
-  context.fillStyle = theme.frame;
-  context.strokeStyle = theme.faint;
-  context.lineWidth = 1 / Math.min(scale, 1);
-  context.beginPath();
-  for (const [left, top, right, bottom] of scene.frames) {
-    if (top < area.bottom && bottom > area.top) context.roundRect(left, top + 12, right - left, bottom - top - 12, 10);
-  }
-  context.fill();
-  context.stroke();
+function outlineOf(scene, box, grow = 0, shift = 0) {
+  const [width, height] = [scene.width[box], scene.height[box]];
+  const radius = isPort(scene, box) ? height / 2 : scene.isModule(box) ? 9 : 5;
+  const [left, top] = [scene.left(box) - grow + shift, scene.y[box] - grow - shift];
+  return rounded(left, top, width + 2 * grow, height + 2 * grow, radius + grow);
 }
 
-// Edges arrive in the order in which they stand, so they do not cross at the box.
-export function arrivalOf(scene, link) {
-  const target = scene.target[link];
-  const away = scene.lane[link] - scene.x[target];
-  return scene.x[target] + (0.36 * scene.width[target] * away) / (Math.abs(away) + 110);
+const isPort = (scene, box) => scene.family[box] === "input" || scene.family[box] === "output";
+
+function paintFrame(surface, scene, theme, frame, scale) {
+  const chosen = frame === scene.selected;
+  const stroke = chosen ? theme.accent : frame === scene.hovered ? theme.edge : theme.faint;
+  const fill = theme.frames[scene.lineage(frame).length % 2];
+  surface.path(outlineOf(scene, frame), { fill, stroke, width: (chosen ? 2 : 1) / Math.min(scale, 1) });
 }
 
-function traceLink(line, heads, scene, link, area) {
-  const source = scene.source[link];
-  const target = scene.target[link];
-  const [port, lane] = [scene.port[link], scene.lane[link]];
-  const [from, to] = [scene.layer[source], scene.layer[target]];
-  const x = arrivalOf(scene, link);
-  const tip = scene.y[target];
-  const curve = (x0, y0, x1, y1) => line.bezierCurveTo(x0, y0 + 0.7 * (y1 - y0), x1, y1 - 0.7 * (y1 - y0), x1, y1);
-  const bend = scene.bend[from];
-  // A lane can be far longer than the view, and a dashed line costs time by its length, so it is clipped.
-  const runLane = (y0, y1) => {
-    const clamp = (y) => Math.max(area.top, Math.min(area.bottom, y));
-    line.moveTo(lane, clamp(y0));
-    line.lineTo(lane, clamp(y1));
-    line.moveTo(lane, y1);
-  };
-  line.moveTo(port, scene.y[source] + scene.height[source]);
-  line.lineTo(port, bend);
-  if (to <= from) {
-    line.bezierCurveTo(port, bend + 18, lane, bend + 18, lane, bend);
-    runLane(bend, tip - 6);
-    line.bezierCurveTo(lane, tip - 24, x, tip - 24, x, tip - 6);
-  } else {
-    if (to > from + 1) {
-      curve(port, bend, lane, scene.top[from + 1]);
-      runLane(scene.top[from + 1], scene.bend[to - 1]);
-    }
-    curve(lane, scene.bend[to - 1], x, tip - 6);
-  }
-  heads.moveTo(x, tip - 0.5);
-  heads.lineTo(x - 3.3, tip - 6.5);
-  heads.lineTo(x + 3.3, tip - 6.5);
-}
-
-const PROBE = new OffscreenCanvas(1, 1).getContext("2d");
-
-// The edge within `slack` of a point. Of those that share a lane there, it is the one that ends first.
-export function linkAt(scene, { x, y }, slack) {
-  const area = { top: y - 2 * slack, bottom: y + 2 * slack };
-  PROBE.lineWidth = 2 * slack;
-  const hits = scene.linksIn(area).filter((link) => {
-    const line = new Path2D();
-    traceLink(line, new Path2D(), scene, link, area);
-    return scene.tensor[link] >= 0 && PROBE.isPointInStroke(line, x, y);
+function paintOpener(surface, scene, box, y, stroke) {
+  const x = scene.left(box) + OPENER / 2 + 1;
+  surface.path(rounded(x - 6.5, y - 6.5, 13, 13, 3.5), { stroke });
+  surface.path(`M${x - 3.2} ${y}h6.4${scene.form[box] === "folded" ? `M${x} ${y - 3.2}v6.4` : ""}`, {
+    stroke,
+    width: 1.4,
   });
-  return hits.sort((a, b) => scene.y[scene.target[a]] - scene.y[scene.target[b]])[0] ?? -1;
 }
 
-function paintLinks(context, scene, theme, area, scale) {
-  const pen = (colour, width, dash = []) => ({ colour, width, dash, line: new Path2D(), heads: new Path2D() });
-  const rest = scene.trail ? theme.faint : theme.edge;
-  const pens = {
-    call: pen(rest, 1.1, [5, 5]),
-    plain: pen(rest, 1.1),
-    near: pen(scene.trail ? theme.edge : theme.accent, 1.5),
-    lit: pen(theme.accent, 2.2),
-    halo: pen(`color-mix(in srgb, ${theme.accent} 25%, transparent)`, 10),
-    selected: pen(theme.accent, 3),
-  };
-  const labelled = new Map();
-  for (const link of scene.linksIn(area)) {
-    const [source, target, tensor] = [scene.source[link], scene.target[link], scene.tensor[link]];
-    const near = [scene.selectedLink < 0 ? scene.selected : -1, scene.hovered].some(
-      (box) => box === source || box === target,
-    );
-    const lit = scene.trail?.tensors.has(tensor) && (scene.trail.boxes.has(target) || !scene.trail.boxes.size);
-    const { line, heads } = pens[tensor < 0 ? "call" : lit ? "lit" : near ? "near" : "plain"];
-    traceLink(line, heads, scene, link, area);
-    if (link === scene.selectedLink)
-      for (const chosen of [pens.halo, pens.selected]) traceLink(chosen.line, chosen.heads, scene, link, area);
-    if (scale >= SHOW.text && scene.labels.has(tensor)) labelled.set(`${source} ${tensor}`, link);
-  }
-  for (const { colour, width, dash, line, heads } of Object.values(pens)) {
-    context.strokeStyle = context.fillStyle = colour;
-    context.lineWidth = width * Math.max(1, 0.6 / scale);
-    context.setLineDash(dash);
-    context.stroke(line);
-    if (scale >= SHOW.titles) context.fill(heads);
-  }
-  context.textAlign = "left";
-  for (const link of labelled.values()) {
-    const [source, tensor] = [scene.source[link], scene.tensor[link]];
-    const lit = scene.trail?.tensors.has(tensor);
-    context.font = `${lit ? 600 : 400} 11px ${theme.font}`;
-    context.fillStyle = lit ? theme.accent : scene.trail ? theme.edge : theme.muted;
-    const y = scene.y[source] + scene.height[source] + 11;
-    write(context, scene.labels.get(tensor), scene.port[link] + 5, y, scene.labelRoom, 1.25);
-  }
+const repeatsOf = (scene, box) => (scene.repeats[box] > 1 ? `×${scene.repeats[box].toLocaleString("en")}` : "");
+
+// Over the edges that enter the frame.
+function paintFrameTitle(surface, scene, theme, frame, scale) {
+  const [left, y] = [scene.left(frame) + OPENER, scene.y[frame] + scene.titleBar / 2 + 1];
+  const font = `600 ${Math.min(18, Math.max(12, 10 / scale))}px ${theme.font}`;
+  const title = `${scene.title[frame]} ${repeatsOf(scene, frame)}`.trim();
+  const room = scene.width[frame] - OPENER - 8;
+  const fill = theme.frames[scene.lineage(frame).length % 2];
+  surface.path(rounded(left - 2, y - 8, Math.min(room, widthOf(title.slice(0, 200), font)) + 4, 16, 3), { fill });
+  paintOpener(surface, scene, frame, y, theme.muted);
+  write(surface, title, left, y, { font, fill: frame === scene.selected ? theme.accent : theme.muted, room });
 }
 
-// Text a little too long is condensed. Beyond that its middle goes, since names differ at either end.
-function write(context, text, x, y, room, squeeze = 1.08) {
-  let shown = text;
-  if (text.length > 200 || context.measureText(text).width > room * squeeze) {
-    const [head, tail] = [[...text.slice(0, 80)], [...text.slice(-80)]];
-    const shorten = (kept) => `${head.slice(0, kept >> 1).join("")}…${tail.slice(-((kept + 1) >> 1)).join("")}`;
-    let kept = Math.min(head.length, Math.ceil(room / 4));
-    while (kept > 1 && context.measureText(shorten(kept)).width > room * squeeze) kept -= 2;
-    shown = shorten(Math.max(kept, 1));
-  }
-  context.fillText(shown, x, y, room);
-}
-
-function paintBox(context, scene, theme, box, scale) {
-  const [width, height, top] = [scene.width[box], scene.height[box], scene.y[box]];
-  const left = scene.x[box] - width / 2;
-  const family = scene.family[box];
-  const rounded = family === "input" || family === "output";
-  const oneLine = rounded || family === "header";
+function paintBox(surface, scene, theme, box, scale) {
+  const [left, top, width, height] = [scene.left(box), scene.y[box], scene.width[box], scene.height[box]];
   const tint = scene.tint(box, theme);
   const marks = scene.marksOf(box);
   const has = (mark) => marks.includes(mark);
-  const outline = (grow) => {
-    context.beginPath();
-    context.roundRect(left - grow, top - grow, width + 2 * grow, height + 2 * grow, (rounded ? height / 2 : 5) + grow);
+  const style = {
+    fill: has("blocked") ? theme.paper : tint.fill,
+    stroke: has("failed") ? theme.failure : box === scene.hovered ? tint.solid : tint.border,
+    width: has("failed") ? 2 : 1,
+    dash: has("deferred") || has("blocked") ? [5, 4] : has("unverified") ? [1, 3] : [],
   };
-  if (scene.matches.has(box)) {
-    outline(5);
-    context.fillStyle = `${theme.warning}70`;
-    context.fill();
-  }
-  context.globalAlpha = scene.isDimmed(box) ? 0.3 : 1;
-  outline(0);
-  context.fillStyle = family === "header" || has("blocked") ? theme.paper : tint.fill;
-  context.fill();
-  if (!oneLine && !scene.heat) {
-    context.fillStyle = tint.solid;
-    context.beginPath();
-    context.roundRect(left, top, scale < SHOW.titles ? width : 5, height, scale < SHOW.titles ? 5 : [5, 0, 0, 5]);
-    context.fill();
-    outline(0);
-  }
-  context.strokeStyle = has("failed") ? theme.failure : box === scene.hovered ? tint.solid : tint.border;
-  context.lineWidth = has("failed") ? 2 : 1;
-  context.setLineDash(has("deferred") || has("blocked") ? [5, 4] : has("unverified") ? [1, 3] : []);
-  context.stroke();
-  context.setLineDash([]);
-  if (box === scene.selected && scene.selectedLink < 0) {
-    outline(3);
-    context.strokeStyle = theme.accent;
-    context.lineWidth = Math.max(2, 1.5 / scale);
-    context.stroke();
-  }
-  if (scale >= SHOW.titles) {
-    const centred = oneLine || scale < SHOW.text;
-    const x = centred ? scene.x[box] + (oneLine ? 0 : 2) : left + 12;
-    const enlarged = Math.min(oneLine ? 17 : 21, (2 * (width - 18)) / scene.title[box].length);
-    const size = scale < SHOW.text ? Math.max(13, Math.floor(enlarged)) : 13;
-    context.textAlign = centred ? "center" : "left";
-    context.font = `600 ${size}px ${theme.font}`;
-    context.fillStyle = has("blocked") ? theme.muted : tint.ink;
-    write(context, scene.title[box], x, top + (centred ? height / 2 + 0.5 : 13), width - 18, size > 13 ? 1.25 : 1.08);
-    if (!centred) {
-      context.font = `11px ${theme.font}`;
-      context.fillStyle = has("blocked") ? theme.muted : tint.muted;
-      write(context, scene.name[box], x, top + 27.5, width - 18);
-      write(context, scene.detail[box], x, top + 40.5, width - 18, 1.2);
+  const inks = has("blocked") ? { ink: theme.muted, muted: theme.muted } : tint;
+  if (scene.matches.has(box)) surface.path(outlineOf(scene, box, 5), { fill: `${theme.warning}70` });
+  surface.group({ opacity: !scene.isDimmed(box) ? 1 : scene.isModule(box) ? 0.5 : 0.35 }, () => {
+    const isStack = scene.repeats[box] > 1 || (isPort(scene, box) && scene.isModule(box));
+    for (const shift of isStack ? [6, 3] : []) surface.path(outlineOf(scene, box, 0, shift), { ...style, width: 1 });
+    surface.path(outlineOf(scene, box), style);
+    if (!isPort(scene, box) && !scene.heat) {
+      if (scale < SHOW.titles) surface.path(outlineOf(scene, box), { fill: tint.solid });
+      else if (!scene.isModule(box))
+        surface.path(`M${left + 5} ${top}v${height}a5 5 0 0 1-5-5V${top + 5}a5 5 0 0 1 5-5`, { fill: tint.solid });
     }
-    paintMarks(context, theme, marks, left, top, width, height);
+    if (box === scene.selected && scene.selectedLink < 0)
+      surface.path(outlineOf(scene, box, 3), { stroke: theme.accent, width: Math.max(2, 1.5 / scale) });
+    if (scale < SHOW.titles) return;
+    if (scene.isModule(box)) paintOpener(surface, scene, box, top + height / 2, inks.muted);
+    (scene.isModule(box) && !isPort(scene, box) ? writeModule : writeNode)(surface, scene, theme, box, inks, scale);
+    paintMarks(surface, theme, marks, left, top, width, height);
+  });
+  if (scene.isModule(box) && scene.matches.has(box) && scale >= SHOW.titles) {
+    const font = `700 11px ${theme.font}`;
+    surface.path(rounded(left + 14, top - 8, 30, 15, 7.5), { fill: theme.warning });
+    write(surface, `${scene.matches.get(box)}`, left + 29, top, { font, fill: "#2b2100", room: 26, align: "center" });
   }
-  context.globalAlpha = 1;
+}
+
+function writeModule(surface, scene, theme, box, { ink, muted }, scale) {
+  const [left, right, top] = [scene.left(box) + OPENER, scene.left(box) + scene.width[box] - 9, scene.y[box]];
+  const [shapes, cost] = scene.notes.get(box) ?? [];
+  const grown = Math.min(1.3, Math.max(1, 0.78 / scale));
+  const font = `600 ${14 * grown}px ${theme.font}`;
+  const small = `${11 * grown}px ${theme.font}`;
+  const repeats = repeatsOf(scene, box);
+  const besides = (repeats ? widthOf(repeats, font) + 6 : 0) + (cost ? widthOf(cost, small) + 8 : 0);
+  const room = right - left - besides;
+  const written = write(surface, scene.title[box], left, top + 14, { font, fill: ink, room, squeeze: 1.25 });
+  write(surface, repeats, left + written + 6, top + 14, { font, fill: scene.heat ? ink : theme.accent, room: 90 });
+  write(surface, cost, right, top + 14.5, { font: small, fill: muted, room: 110, align: "right" });
+  write(surface, shapes, left, top + 32, { font: small, fill: muted, room: right - left, squeeze: 1.3 });
+}
+
+function writeNode(surface, scene, theme, box, { ink, muted }, scale) {
+  const [left, top, width, height] = [scene.left(box), scene.y[box], scene.width[box], scene.height[box]];
+  const [title, room, small] = [scene.title[box], width - 18, scale < SHOW.text];
+  if (small || isPort(scene, box)) {
+    const enlarged = Math.min(isPort(scene, box) ? 17 : 21, (2 * room) / title.length);
+    const size = small ? Math.max(13, Math.floor(enlarged)) : 13;
+    const style = {
+      font: `600 ${size}px ${theme.font}`,
+      fill: ink,
+      room,
+      align: "center",
+      squeeze: small ? 1.25 : 1.08,
+    };
+    write(surface, title, scene.x[box] + (isPort(scene, box) ? 0 : 2), top + height / 2 + 0.5, style);
+    return;
+  }
+  const minor = { font: `11px ${theme.font}`, fill: muted, room };
+  write(surface, title, left + 12, top + 13, { font: `600 13px ${theme.font}`, fill: ink, room });
+  write(surface, scene.short[box], left + 12, top + 27.5, minor);
+  write(surface, scene.detail[box], left + 12, top + 40.5, { ...minor, squeeze: 1.2 });
+  if (scene.computed[box]) {
+    const y = top + height - CHIP;
+    surface.path(rounded(left + 9, y + 1, width - 14, CHIP - 4, 4), { fill: theme.paper, stroke: theme.faint });
+    const chip = { ...minor, fill: theme.muted, room: room - 4, squeeze: 1.25 };
+    write(surface, scene.notes.get(box)?.[0], left + 13, y + CHIP / 2 - 0.5, chip);
+  }
 }
 
 // Boxes as plain patches of at least a pixel. One that falls on the same pixel as the last is left out.
-export function paintSpecks(context, scene, theme, boxes, scaleX, scaleY) {
+export function paintSpecks(surface, scene, theme, boxes, scaleX, scaleY) {
   const lastRow = new Map();
   for (const box of boxes) {
     const [column, row] = [Math.round(scene.x[box] * scaleX), Math.round(scene.y[box] * scaleY)];
-    if (lastRow.get(column) === row) continue;
+    if (scene.form[box] === "frame" || lastRow.get(column) === row) continue;
     lastRow.set(column, row);
-    const width = Math.max(scene.width[box], 2 / scaleX);
-    context.fillStyle = scene.isDimmed(box) ? theme.faint : scene.tint(box, theme).solid;
-    context.fillRect(scene.x[box] - width / 2, scene.y[box], width, Math.max(scene.height[box], 1 / scaleY));
+    const [width, height] = [Math.max(scene.width[box], 2 / scaleX), Math.max(scene.height[box], 1 / scaleY)];
+    const fill = scene.isDimmed(box) ? theme.faint : scene.tint(box, theme).solid;
+    surface.path(`M${scene.x[box] - width / 2} ${scene.y[box]}h${width}v${height}h${-width}z`, { fill });
   }
 }
 
 // Matches, failures and the selection keep their size on screen, so that they show at any zoom.
-export function paintBeacons(context, scene, theme, scaleX, scaleY) {
+export function paintBeacons(surface, scene, theme, scaleX, scaleY) {
   const beacons = [
-    [scene.matches, theme.warning, 0.45, DISC],
+    [scene.matches.keys(), theme.warning, 0.45, DISC],
     [scene.marks.current, theme.accent, 0.7, CURRENT],
     [scene.selected < 0 ? [] : [scene.selected], theme.accent, 0.75, DISC],
     [scene.marks.failed, theme.failure, 0.7, DISC, BADGES.failed.glyph],
   ];
-  for (const [boxes, colour, size, shape, glyph] of beacons) {
+  for (const [boxes, fill, size, shape, glyph] of beacons) {
     const taken = new Set();
     for (const box of boxes) {
       const cell = `${Math.round((scene.x[box] * scaleX) / 4)} ${Math.round((scene.y[box] * scaleY) / 4)}`;
       if (taken.has(cell)) continue;
       taken.add(cell);
-      context.save();
-      context.translate(scene.x[box], scene.y[box] + scene.height[box] / 2);
-      context.scale(size / scaleX, size / scaleY);
-      context.fillStyle = colour;
-      context.strokeStyle = theme.paper;
-      context.lineWidth = 2;
-      context.stroke(shape);
-      context.fill(shape);
-      if (glyph) context.stroke(glyph);
-      context.restore();
+      const [x, y] = [scene.x[box], scene.y[box] + scene.reach(box) / 2];
+      surface.group({ x, y, scaleX: size / scaleX, scaleY: size / scaleY }, () => {
+        surface.path(shape, { stroke: theme.paper, width: 2 });
+        surface.path(shape, { fill });
+        if (glyph) surface.path(glyph, { stroke: theme.paper, width: 2 });
+      });
     }
   }
 }

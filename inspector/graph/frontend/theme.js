@@ -74,7 +74,7 @@ export function readTheme(element) {
     muted: shade(0.7),
     edge: shade(0.48),
     faint: shade(0.18),
-    frame: shade(0.03),
+    frames: [shade(0.055), shade(0.025)], // by depth, in turn
     accent: dark ? "#7db4ff" : "#1257d0",
     failure: dark ? "#ff6660" : "#d42a2a",
     warning: "#f2b01e",

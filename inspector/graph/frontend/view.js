@@ -1,37 +1,55 @@
 // The pane: its controls, its gestures and when it repaints.
 
 import { LEGIBLE } from "./camera.js";
+import { linkAt } from "./edges.js";
+import { savePicture } from "./export.js";
 import { crispContext, Minimap } from "./minimap.js";
-import { arrivalOf, linkAt, paintScene, SHOW } from "./paint.js";
+import { paintScene } from "./paint.js";
+import { probe } from "./probe.js";
+import { Search } from "./search.js";
+import { CanvasSurface } from "./surfaces.js";
+import { SHOW } from "./text.js";
 import { readTheme } from "./theme.js";
 
 export class View {
-  constructor(root, onSelect) {
+  // `send` takes the name of one of the header's acts, and its value.
+  constructor(root, send) {
     this.root = root;
-    this.onSelect = onSelect;
-    for (const name of ["stage", "tooltip", "legend"]) this[name] = root.querySelector(`.${name}`);
-    this.input = root.querySelector("input");
+    this.send = send;
+    for (const name of ["stage", "tooltip", "legend", "way"]) this[name] = root.querySelector(`.${name}`);
+    this.search = new Search(
+      root,
+      (query) => send("search", query),
+      (box) => {
+        this.closer = true;
+        send("select", { box });
+      },
+    );
     this.minimap = new Minimap(root.querySelector(".minimap"), (x, y) =>
       this.move((camera) => Object.assign(camera, { x, y })),
     );
     this.listenToPointers();
     this.listenToControls();
+    this.stage.onkeydown = (event) => this.onKey(event);
     this.observer = new ResizeObserver(() => {
       this.minimap.stale = true;
       this.paint();
     });
     this.observer.observe(this.stage);
     document.fonts.ready.then(() => this.repaint());
-    this.stage.graph = inspect(this);
+    this.stage.graph = probe(this);
   }
 
-  show(scene, camera) {
-    const changed = scene !== this.scene;
-    Object.assign(this, { scene, camera });
-    if (changed) {
-      this.input.value = "";
-      this.find();
-    }
+  show(scene, camera, header) {
+    if (header.stamp.session !== this.header?.stamp.session) this.search.start(header.query);
+    if (scene !== this.scene) this.tooltip.hidden = true;
+    Object.assign(this, { scene, camera, header });
+    this.search.show(scene.found);
+    this.showWay();
+    this.root.querySelector(".fold-all").hidden = !header.folds;
+    this.root.querySelector(".arithmetic").hidden = header.arithmetic === null;
+    for (const name of ["arithmetic", "focus"])
+      this.root.querySelector(`.${name}`).setAttribute("aria-pressed", Boolean(header[name]));
     const theme = readTheme(this.root);
     if (theme.signature !== this.theme?.signature) this.minimap.stale = true;
     this.theme = theme;
@@ -42,6 +60,23 @@ export class View {
       [title.textContent, low.textContent, high.textContent] = [scene.heat.title, scene.heat.low, scene.heat.high];
       ramp.style.background = theme.heatGradient;
     }
+  }
+
+  // The titles of the frames around the selection, which are often out of view.
+  showWay() {
+    const { scene } = this;
+    const frames = scene.lineage(scene.selected).slice(1).reverse();
+    const buttons = frames.map((frame) => {
+      const onclick = () => this.goTo(frame);
+      return Object.assign(document.createElement("button"), { textContent: scene.title[frame], onclick });
+    });
+    if (scene !== this.wayOf?.scene || String(frames) !== this.wayOf.frames) this.way.replaceChildren(...buttons);
+    this.wayOf = { scene, frames: String(frames) };
+  }
+
+  goTo(box) {
+    this.wanted = box;
+    this.select(box);
   }
 
   repaint() {
@@ -57,30 +92,75 @@ export class View {
     if (!scene || !width || !height) return;
     Object.assign(camera, { width, height });
     if (!camera.opened) camera.open(scene);
-    else if (this.wanted >= 0) camera.reveal(scene, this.wanted);
+    else if (this.wanted >= 0) {
+      if (this.closer && camera.scale < SHOW.text) camera.read(scene, this.wanted);
+      camera.reveal(scene, this.wanted);
+      this.closer = false;
+    }
     this.wanted = -1;
-    camera.keepNear(scene.bounds);
     const context = crispContext(stage, width, height);
     const origin = camera.toScreen(0, 0);
     context.transform(camera.scale, 0, 0, camera.scale, Math.round(origin.x), Math.round(origin.y));
-    paintScene(context, scene, theme, camera);
+    paintScene(new CanvasSurface(context), scene, theme, camera.area(100), camera.scale);
     this.minimap.paint(scene, theme, camera);
-    stage.dataset.drawn = scene.count;
+    stage.dataset.drawn = scene.id.length;
   }
 
   move(change) {
     if (!this.scene) return;
+    const from = { ...this.camera };
     change(this.camera, this.scene);
-    this.hover(-1);
+    this.camera.keepNear(this.scene.bounds, from);
+    this.hover();
     this.repaint();
   }
 
-  // An edge selects the box that reads it too.
+  // An edge selects the box that reads it too. The background is the box -1.
   select(box, link = -1) {
     const { scene } = this;
-    Object.assign(scene, { selected: box, selectedLink: link });
-    this.onSelect({ box: scene.id[box], tensor: scene.tensor[link] });
+    Object.assign(scene, { selected: box, selectedLink: scene.isModule(box) ? -1 : link });
+    if (scene.isModule(box)) this.send("module", scene.id[box]);
+    else this.send("select", { box: scene.id[box] ?? null, tensor: scene.tensor[link] });
     this.repaint();
+  }
+
+  // The box that is acted on keeps its place on the screen when the new layout arrives.
+  change(act, box) {
+    this.anchor = this.scene.id[box];
+    this.send(act, this.anchor);
+  }
+
+  click(event) {
+    const { box, part } = this.under(event);
+    const link = box < 0 ? this.linkUnder(event) : -1;
+    this.clicked = part === "body" ? this.scene.id[box] : undefined;
+    if (part === "opener") this.change("fold", box);
+    else if (part === "chip") this.change("chain", box);
+    else this.select(link < 0 ? box : this.scene.target[link], link);
+  }
+
+  // ↑ and ↓ follow an edge. With Shift they turn to the other boxes that the last move could have reached.
+  onKey(event) {
+    const { scene } = this;
+    if (!scene || event.ctrlKey || event.metaKey || event.altKey) return;
+    const { selected } = scene;
+    const down = event.key === "ArrowDown";
+    if (down || event.key === "ArrowUp") {
+      const others = scene.indices(this.others ?? []);
+      let next = others[(others.indexOf(selected) + (down ? 1 : others.length - 1)) % others.length];
+      if (!event.shiftKey || !others.includes(selected)) {
+        const reached = selected < 0 ? [scene.y.indexOf(0)] : scene.neighbours(selected, down);
+        this.others = reached.map((box) => scene.id[box]);
+        [next] = reached;
+      }
+      if (next >= 0) this.goTo(next);
+    } else if (event.key === "Enter" && scene.isModule(selected)) this.change("fold", selected);
+    else if (event.key === "Enter" && scene.computed[selected]) this.change("chain", selected);
+    else if (event.key === "Backspace" && scene.parent[selected] >= 0) this.change("fold", scene.parent[selected]);
+    else if (event.key === "/") this.search.input.focus();
+    else return;
+    event.preventDefault();
+    event.stopPropagation();
   }
 
   linkUnder({ offsetX, offsetY }) {
@@ -90,16 +170,17 @@ export class View {
       : -1;
   }
 
-  boxUnder({ offsetX, offsetY }) {
-    return this.scene?.boxAt(this.camera.toGraph(offsetX, offsetY), 2 / this.camera.scale) ?? -1;
+  under({ offsetX, offsetY }) {
+    return this.scene.hit(this.camera.toGraph(offsetX, offsetY), 2 / this.camera.scale);
   }
 
-  hover(box, event) {
+  hover(event) {
     const { scene, tooltip, camera } = this;
     if (!scene) return;
+    const { box, part } = event ? this.under(event) : { box: -1 };
+    if (box >= 0) tooltip.textContent = scene.describe(box, part);
     if (box !== scene.hovered) {
       scene.hovered = box;
-      if (box >= 0) tooltip.textContent = scene.describe(box);
       this.repaint();
     }
     this.stage.style.cursor = box >= 0 || (event && this.linkUnder(event) >= 0) ? "pointer" : "";
@@ -122,7 +203,7 @@ export class View {
     };
     stage.onpointermove = (event) => {
       const last = pointers.get(event.pointerId);
-      if (!last) return this.hover(this.boxUnder(event), event);
+      if (!last) return this.hover(event);
       const now = { x: event.offsetX, y: event.offsetY };
       const other = [...pointers.values()].find((pointer) => pointer !== last);
       const distance = (a, b) => Math.hypot(a.x - b.x, a.y - b.y);
@@ -134,14 +215,14 @@ export class View {
       });
     };
     stage.onpointerup = (event) => {
-      if (!pointers.delete(event.pointerId) || travelled >= 5) return;
-      const box = this.boxUnder(event);
-      const link = box < 0 ? this.linkUnder(event) : -1;
-      if (box >= 0) this.select(box);
-      else if (link >= 0) this.select(this.scene.target[link], link);
+      if (pointers.delete(event.pointerId) && travelled < 5 && this.scene) this.click(event);
+    };
+    stage.ondblclick = () => {
+      const box = this.scene?.indexOf.get(this.clicked);
+      if (this.scene?.isModule(box)) this.change("fold", box);
     };
     stage.onpointercancel = (event) => pointers.delete(event.pointerId);
-    stage.onpointerleave = () => this.hover(-1);
+    stage.onpointerleave = () => this.hover();
     const onWheel = (event) => {
       event.preventDefault();
       const [dx, dy] = [event.deltaX, event.deltaY].map((delta) => delta * (event.deltaMode ? 30 : 1));
@@ -166,74 +247,13 @@ export class View {
       if (camera.scale < LEGIBLE && camera.scale === camera.fitScale(scene.bounds)) camera.read(scene, scene.selected);
       else camera.fit(scene.bounds);
     });
-    this.input.oninput = () => this.scene && this.find();
-    // Streamlit's own shortcuts listen on the document.
-    this.input.onkeyup = this.input.onkeypress = (event) => event.stopPropagation();
-    this.input.onkeydown = (event) => {
-      event.stopPropagation();
-      if (event.isComposing || !this.scene) return;
-      if (event.key === "Enter") this.nextMatch(event.shiftKey ? -1 : 1);
-      if (event.key === "Escape") {
-        this.input.value = "";
-        this.input.blur();
-        this.find();
-      }
-    };
+    const on = (name, press) => (this.root.querySelector(name).onclick = () => this.scene && press());
+    on(".fold-all", () => {
+      this.refit = true;
+      this.send("foldAll");
+    });
+    for (const name of ["arithmetic", "focus"]) on(`.${name}`, () => this.send(name));
+    for (const format of ["svg", "png"])
+      on(`.${format}`, () => savePicture(this.scene, this.theme, this.header.title, format));
   }
-
-  find() {
-    this.found = this.scene.search(this.input.value);
-    this.scene.matches = new Set(this.found);
-    this.match = -1;
-    this.root.querySelector("output").textContent = this.input.value.trim() && `${this.found.length || "none"}`;
-    this.repaint();
-  }
-
-  nextMatch(step) {
-    const { length } = this.found;
-    if (!length) return;
-    this.match = this.match < 0 && step < 0 ? length - 1 : (this.match + step + length) % length;
-    this.root.querySelector("output").textContent = `${this.match + 1}/${length}`;
-    this.wanted = this.found[this.match];
-    if (this.camera.scale < SHOW.text) this.camera.read(this.scene, this.wanted);
-    this.select(this.wanted);
-  }
-}
-
-// A read-only account of the canvas for browser tests, as `canvas.graph`.
-function inspect(view) {
-  return Object.freeze({
-    box(idOrName) {
-      const { scene, camera, stage } = view;
-      const named = [scene.name, scene.title].map((texts) => texts.indexOf(idOrName)).find((box) => box >= 0);
-      const box = scene.indexOf.get(idOrName) ?? named;
-      if (box === undefined) return null;
-      const { x, y } = camera.toScreen(scene.x[box], scene.y[box] + scene.height[box] / 2);
-      const page = stage.getBoundingClientRect();
-      return {
-        id: scene.id[box],
-        title: scene.title[box],
-        name: scene.name[box],
-        x: page.left + x,
-        y: page.top + y,
-        visible: x > 0 && x < camera.width && y > 0 && y < camera.height,
-        marks: scene.marksOf(box),
-        lit: Boolean(scene.trail?.boxes.has(box)),
-        heat: scene.heat?.level.get(box) ?? -1,
-      };
-    },
-    label: (tensor) => view.scene.labels.get(tensor) ?? null,
-    selected: () => view.scene.id[view.scene.selected] ?? null,
-    // A point on the edge from one box to another, just before it arrives.
-    edge(fromName, toName) {
-      const { scene, camera, stage } = view;
-      const link = scene.source.findIndex(
-        (from, at) => scene.name[from] === fromName && scene.name[scene.target[at]] === toName,
-      );
-      const { x, y } = camera.toScreen(arrivalOf(scene, link), scene.y[scene.target[link]] - 8);
-      const page = stage.getBoundingClientRect();
-      return { x: page.left + x, y: page.top + y, selected: link === scene.selectedLink };
-    },
-    viewport: () => ({ x: view.camera.x, y: view.camera.y, scale: view.camera.scale }),
-  });
 }
