@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from engine.base import limits
 from engine.base.errors import Diagnostic, ModelError
@@ -28,7 +28,7 @@ class Effort:
     def __init__(self) -> None:
         self.multiply_adds = self.cells = 0
         self.dead: Mapping[int, Sequence[int]] = {}  # by node, the tensors that can be freed after it
-        self.folded: Collection[int] = ()  # the nodes whose results the check has already computed
+        self.folded: Mapping[int, list[Any]] = {}  # by node, the results that the check has already computed
         self._counted: dict[int, Resolved] = {}
 
     @staticmethod
@@ -45,7 +45,7 @@ class Effort:
             kept = model.output_indices if len(model.subgraphs) == 1 else range(len(model.tensors))
             effort.dead = dict(zip((node.index for node in nodes), dead_after(uses, kept)))
             if len(model.subgraphs) == 1:  # with calls, a spec can describe several values of its tensor
-                effort.folded = {resolved.node.index for resolved in main if _is_folded(report, resolved)}
+                effort.folded = {r.node.index: [y.value for y in r.outputs] for r in main if _is_folded(report, r)}
             _require_room_throughout(model, report, nodes, kept)
             for number in report.looping:
                 _require_light_turn(model, report, number)

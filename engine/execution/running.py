@@ -45,14 +45,17 @@ def run(model: Model, inputs: Inputs, float16: bool = False, watch: Watch | None
         return constant_value(model, report, index) if array is None else array
 
     effort = Effort.planned(model, report)
+    folded = {} if watch or float16 else effort.folded
     alive = sum(array.nbytes for array in values.values())
     with np.errstate(all="ignore"):
         for visit in tracked(schedule(model, value_of), "Running", len(model.nodes)):
-            arrays = [value_of(index) for index in visit.reads]
-            results = carry_out(model, report, visit, arrays, effort, float16)
-            if watch:
-                watch(visit, arrays, results)
-            del arrays  # so that an input can be freed before the next node runs
+            results = folded.get(visit.node.index)
+            if results is None:
+                arrays = [value_of(index) for index in visit.reads]
+                results = carry_out(model, report, visit, arrays, effort, float16)
+                if watch:
+                    watch(visit, arrays, results)
+                del arrays  # so that an input can be freed before the next node runs
             for index, array in zip(visit.writes, results):
                 alive += array.nbytes - (values[index].nbytes if index in values else 0)
                 values[index] = array
@@ -135,7 +138,10 @@ def resolve_for(model: Model, report: Report, node: Node, arrays: Sequence[np.nd
         if resolved and resolved.op and not resolved.op.waiting and _as_inferred(resolved.inputs, arrays):
             return resolved
         specs = [_actual(model, report, index, array) for index, array in zip(node.inputs, arrays)]
+        checked = resolved and resolved.op
         resolved = resolve(model, node, specs, inferring=False)
+        if checked and resolved.op:
+            resolved.op.inherit(checked)
     if resolved.status in ("wrong", "unverified"):
         raise ModelError(found._replace(severity="error") for found in resolved.diagnostics)
     return resolved

@@ -321,3 +321,15 @@ def test_sizes_keep_their_arithmetic():
 def test_errors_give_the_numbers(kind, recipe, message):
     (error,) = engine.check(engine.example(kind, recipe)[0]).errors
     assert error.message.startswith(f"{kind} {message}")
+
+
+@pytest.mark.parametrize(("kernel", "group"), [(1, 1), (3, 1), (1, 2)])
+def test_thin_filters_on_a_large_image_cover_every_row(kernel, group):
+    rng = np.random.default_rng(5)
+    x = rng.standard_normal((2, 37, 41, 16)).astype("f4")
+    w = rng.standard_normal((48, kernel, kernel, 16 // group)).astype("f4")
+    windows = slide_over(Spec(x.shape, x.dtype), (kernel, kernel), (1, 1), (1, 1), "VALID", ())
+    under = np.lib.stride_tricks.sliding_window_view(x, (kernel, kernel), (1, 2))
+    parts = zip(np.split(under, group, 3), np.split(w, group))
+    expected = np.concatenate([np.einsum("nhwcij,kijc->nhwk", *pair) for pair in parts], 3)
+    np.testing.assert_allclose(convolve(x, w, windows, group), expected, atol=1e-4)

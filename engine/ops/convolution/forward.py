@@ -100,7 +100,8 @@ class Conv2DFusion(_Sliding, Contraction):
         return convolve(x, w, self._windows, self.group, self._prepared)
 
     def inherit(self, earlier: "Conv2DFusion") -> None:
-        self._prepared = earlier._prepared
+        if self.inputs[1].constant:
+            self._prepared = earlier._prepared
 
     @cached_property
     def _prepared(self) -> PreparedWeights | None:

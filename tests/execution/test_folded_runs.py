@@ -1,0 +1,50 @@
+"""What a run does not compute again."""
+
+import numpy as np
+
+import engine
+from engine.kernels import winograd
+from engine.ops import OPERATORS
+
+
+def shape_arithmetic():
+    net = engine.Builder("sizes")
+    x = net.input("x", (-1, 3))
+    doubled = net.add("MulFusion", "doubled", net.add("Shape", "shape", x), np.array([2, 2], "int32"))
+    return net.model(doubled, net.add("Neg", "negated", x))
+
+
+def test_folded_results_are_not_computed_again_and_follow_the_inputs_size(monkeypatch):
+    model = shape_arithmetic()
+    for rows in (2, 5, 2):
+        engine.run(model, [np.ones((rows, 3))])
+        with monkeypatch.context() as patch:
+            patch.setattr(OPERATORS["MulFusion"], "compute", None)
+            assert engine.run(model, [np.zeros((rows, 3))])[0].tolist() == [2 * rows, 6]
+
+
+def test_writing_to_a_folded_output_leaves_the_next_run_alone():
+    model = shape_arithmetic()
+    engine.run(model, [np.ones((2, 3))])[0][:] = 0
+    assert engine.run(model, [np.ones((2, 3))])[0].tolist() == [4, 6]
+
+
+def test_a_watch_sees_folded_nodes_too():
+    seen = []
+    engine.run(shape_arithmetic(), [np.ones((2, 3))], watch=lambda visit, *_: seen.append(visit.node.name))
+    assert seen == ["shape", "doubled", "negated"]
+
+
+def test_a_convolution_that_a_run_sizes_keeps_its_transformed_filters(monkeypatch):
+    net = engine.Builder("late")
+    image = net.add("Reshape", "image", net.input("x", (24 * 24 * 32,)), net.input("shape", (4,), "int32"))
+    filters = net.constant("w", np.ones((32, 3, 3, 32), "float32"))
+    model = net.model(net.add("Conv2DFusion", "conv", image, filters, stride=(1, 1), dilation=(1, 1), group=1))
+    model = engine.load(engine.to_bytes(model))
+    transforms = []
+    transform = winograd._filters_at_points
+    monkeypatch.setattr(winograd, "_filters_at_points", lambda *given: transforms.append(1) or transform(*given))
+    for value in range(5):
+        (y,) = engine.run(model, [np.full(24 * 24 * 32, value), [1, 24, 24, 32]])
+        np.testing.assert_allclose(y, np.full((1, 22, 22, 32), 9 * 32 * value), rtol=1e-4)
+    assert len(transforms) == 2  # once to be used, and once more to be kept
