@@ -1,9 +1,11 @@
 """The tensors of whatever is selected."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
+from engine.analysis.modules import Module
 from engine.base.errors import ModelError, UsageError
 from engine.execution.provenance import numeral
 from engine.files.labels import NOT_RANKED, Labels, top_results
@@ -14,6 +16,8 @@ from inspector.state.places import tensor_of
 from inspector.state.session import Session
 from inspector.tensors import Card
 from inspector.views.cells import Cards, node_cards, picked, show_cards, tensor_card, written_by
+from inspector.views.folding import selected_module
+from inspector.views.module_panel import ends
 from inspector.views.pane import show_pane
 from inspector.workbench import following
 
@@ -31,6 +35,8 @@ def pick_cell(session: Session, clicked: dict[str, Any], box: int) -> None:
 def show(session: Session) -> None:
     model = session.debugger.sized
     if session.selected is None:
+        if module := selected_module(session):
+            _show_module(session, module)
         return
     if session.selected >= 0:
         cards, caption = node_cards(session.debugger, session.selected, session.pick, _PATIENCE)
@@ -79,15 +85,37 @@ def _name_classes(card: Card, scores: np.ndarray, labels: Labels) -> str:
     return "Top results: " + ", ".join(f"{found.label or found.number} {numeral(found.score)}" for found in best)
 
 
-def _lone_card(session: Session) -> tuple[Cards, str]:
-    debugger, index = session.debugger, session.selected_tensors[0]
-    spec, role = session.report.specs[index], "output" if index in session.model.output_indices else "input"
+def _show_module(session: Session, module: Module) -> None:
+    """Its main input beside its main output."""
+    cards: Cards = {}
+    for output, tensors in zip((False, True), ends(session.folds.outline(session.model), module)):
+        for index in tensors[:1]:
+            with suppress(ModelError):  # the module's panel has the error
+                if card := _card_of(session, index, "output" if output else "input"):
+                    if card.array is not None and session.real_values:
+                        card.array = real_values(session.debugger.sized, index, card.array)
+                    card.before = "→" if cards else ""
+                    cards[output, 0] = card
+    if any(card.array is not None for card in cards.values()):
+        show_cards(cards, "", "tensors", "100cqh", None, session, enlargeable=True)
+    else:
+        show_pane(tag("div.note", "Its values are not computed yet: step over it, or run the model."), key="no-tensors")
+
+
+def _card_of(session: Session, index: int, role: str) -> Card | None:
+    debugger, spec = session.debugger, session.report.specs[index]
     if spec is None:
-        return {}, ""
+        return None
+    array, maker = debugger.peek(index), session.model.producers.get(index)
+    if array is None and maker is not None and debugger.quick_step(maker, _PATIENCE):
+        array = debugger.tensor(index)
+    return tensor_card(debugger, spec, role, array, "Not computed yet: run the model.")
+
+
+def _lone_card(session: Session) -> tuple[Cards, str]:
+    index = session.selected_tensors[0]
     try:
-        array, maker = debugger.peek(index), session.model.producers.get(index)
-        if array is None and maker is not None and debugger.quick_step(maker, _PATIENCE):
-            array = debugger.tensor(index)
-        return {(False, 0): tensor_card(debugger, spec, role, array, "Not computed yet: run the model.")}, ""
+        card = _card_of(session, index, "output" if index in session.model.output_indices else "input")
+        return {(False, 0): card} if card else {}, ""
     except ModelError as error:
         return {}, str(error)
