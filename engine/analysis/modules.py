@@ -213,20 +213,22 @@ class _Folder:
         inner = self._readable(children, scope, MOST_BOXES) if len(children) > MOST_BOXES else children
         return self._group("block", inner, scope)
 
-    def _group(self, kind: Kind, children: list[Child], scope: Path, repeats: int = 1) -> Child:
+    def _group(self, kind: Kind, children: list[Child], scope: Path, repeats: int = 1, run: bool = False) -> Child:
         if len(children) == 1:
             return children[0]
-        name = _span(self._end_name(children[0], 0, scope), self._end_name(children[-1], -1, scope))
+        name = _span(*(self._end_name(children[end], end, scope, run) for end in (0, -1)))
         first = next((nodes[0] for child in children if (nodes := _nodes_of(child))), -1)
         return Module(self._key(f"{kind} {first}"), kind, name, children, scope, repeats)
 
-    def _end_name(self, child: Child, end: int, scope: Path) -> str:
-        """The first or last scope in a box, or else its operator there."""
+    def _end_name(self, child: Child, end: int, scope: Path, run: bool) -> str:
+        """The first or last scope in a box, or else its operator there. Runs differ only in their nodes' names."""
         while isinstance(child, Module):
             if child.kind == "subgraph" or child.scope != scope:
                 return child.name
             child = child.children[end]
-        return _joined(self._paths[child][len(scope) :]) or self._graph.nodes[child].kind.removesuffix("Fusion")
+        node = self._graph.nodes[child]
+        own = split_name(node.name)[1] if run else ""
+        return _joined(self._paths[child][len(scope) :]) or own or node.kind.removesuffix("Fusion")
 
     def _in_runs(self, children: Sequence[Child], scope: Path, most: int, repeated: bool = False) -> list[Child]:
         if len(children) <= most:
@@ -234,7 +236,7 @@ class _Folder:
         runs = [children[part] for part in even_runs(self._live(children), _RUNS)]
         kind: Kind = "repeat" if repeated else "block"
         return [
-            self._group(kind, self._in_runs(run, scope, MOST_BOXES, repeated), scope, len(run) if repeated else 1)
+            self._group(kind, self._in_runs(run, scope, MOST_BOXES, repeated), scope, len(run) if repeated else 1, True)
             for run in runs
         ]
 

@@ -13,7 +13,7 @@ export async function savePicture(scene, theme, title, format) {
   const [width, height] = [area.right - area.left, area.bottom - area.top];
   const paint = (surface) => {
     surface.path(rounded(area.left, area.top, width, height, 0), { fill: theme.paper });
-    paintScene(surface, scene, theme, area, 1);
+    paintScene(surface, Object.assign(Object.create(scene), { leftOfView: area.left }), theme, area, 1);
   };
   let blob;
   if (format === "svg") {

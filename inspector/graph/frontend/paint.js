@@ -35,7 +35,7 @@ function paintFrame(surface, scene, theme, frame, scale) {
 }
 
 function paintOpener(surface, scene, box, y, stroke) {
-  const x = scene.left(box) + OPENER / 2 + 1;
+  const x = scene.titleLeft(box) + OPENER / 2 + 1;
   surface.path(rounded(x - 6.5, y - 6.5, 13, 13, 3.5), { stroke });
   surface.path(`M${x - 3.2} ${y}h6.4${scene.form[box] === "folded" ? `M${x} ${y - 3.2}v6.4` : ""}`, {
     stroke,
@@ -47,10 +47,10 @@ const repeatsOf = (scene, box) => (scene.repeats[box] > 1 ? `×${scene.repeats[b
 
 // Over the edges that enter the frame.
 function paintFrameTitle(surface, scene, theme, frame, scale) {
-  const [left, y] = [scene.left(frame) + OPENER, scene.y[frame] + scene.titleBar / 2 + 1];
+  const [left, y] = [scene.titleLeft(frame) + OPENER, scene.y[frame] + scene.titleBar / 2 + 1];
   const font = `600 ${Math.min(18, Math.max(12, 10 / scale))}px ${theme.font}`;
   const title = `${scene.title[frame]} ${repeatsOf(scene, frame)}`.trim();
-  const room = scene.width[frame] - OPENER - 8;
+  const room = scene.left(frame) + scene.width[frame] - left - 8;
   const fill = theme.frames[scene.lineage(frame).length % 2];
   surface.path(rounded(left - 2, y - 8, Math.min(room, widthOf(title.slice(0, 200), font)) + 4, 16, 3), { fill });
   paintOpener(surface, scene, frame, y, theme.muted);

@@ -15,7 +15,7 @@ export function probe(view) {
     return {
       ...onPage(scene.x[box], middle),
       top: onPage(scene.axis[box], top),
-      opener: scene.isModule(box) ? onPage(scene.left(box) + OPENER / 2, middle) : null,
+      opener: scene.isModule(box) ? onPage(scene.titleLeft(box) + OPENER / 2, middle) : null,
       chip: scene.computed[box] ? onPage(scene.x[box], top + scene.height[box] - CHIP / 2) : null,
       ...Object.fromEntries(["id", "title", "name", "short", "form", "repeats"].map((key) => [key, scene[key][box]])),
       notes: scene.notes.get(box) ?? [],

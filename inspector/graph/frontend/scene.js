@@ -9,6 +9,7 @@ export class Scene {
   constructor(geometry) {
     Object.assign(this, geometry);
     this.indexOf = new Map(this.id.map((id, box) => [id, box]));
+    this.leftOfView = -Infinity;
     this.selected = -1;
     this.hovered = -1;
     this.selectedLink = -1;
@@ -70,6 +71,12 @@ export class Scene {
     return this.x[box] - this.width[box] / 2;
   }
 
+  // Where a module's opener and title start. Those of a wide frame stay in view.
+  titleLeft(box) {
+    const left = this.left(box);
+    return this.form[box] === "frame" ? Math.max(left, Math.min(this.leftOfView, left + this.width[box] - 200)) : left;
+  }
+
   // Of a frame, only the title can be pointed at.
   reach(box) {
     return this.form[box] === "frame" ? this.titleBar : this.height[box];
@@ -107,7 +114,7 @@ export class Scene {
   hit({ x, y }, slack) {
     const near = this.boxesIn({ left: x - slack, right: x + slack, top: y - slack, bottom: y + slack });
     const box = near.findLast((found) => y - slack <= this.y[found] + this.reach(found)) ?? -1;
-    if (this.isModule(box) && x < this.left(box) + OPENER) return { box, part: "opener" };
+    if (this.isModule(box) && x < this.titleLeft(box) + OPENER) return { box, part: "opener" };
     return { box, part: this.computed[box] && y > this.y[box] + this.height[box] - CHIP ? "chip" : "body" };
   }
 

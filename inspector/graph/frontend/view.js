@@ -98,6 +98,7 @@ export class View {
       this.closer = false;
     }
     this.wanted = -1;
+    scene.leftOfView = camera.area(0).left;
     const context = crispContext(stage, width, height);
     const origin = camera.toScreen(0, 0);
     context.transform(camera.scale, 0, 0, camera.scale, Math.round(origin.x), Math.round(origin.y));
