@@ -46,6 +46,19 @@ def _has_tap_outside_every_window(s: Site[Conv2DFusion]) -> bool:
     return False
 
 
+def _writes_past_last_row(s: Site[Conv2DFusion]) -> bool:
+    """The kernel for known sizes fills every column that starts in the left pad, even if the output has fewer."""
+    op = s.op
+    top, _, left, _ = op.pad_list
+    if op.group == 1 or left <= op.stride[1] * s.y.shape[2] or not _depthwise(s):
+        return False
+    # Only rows whose windows lie wholly inside are filled so. The rows below them take up what spills over.
+    extent = extent_of(op.kernel_size[0], op.dilation[0])
+    last_inner = min((s.x.shape[1] + top - extent) // op.stride[0], s.y.shape[1] - 1)
+    room = (s.y.shape[1] - last_inner) * s.y.shape[2]
+    return last_inner * op.stride[0] >= top and left > op.stride[1] * room
+
+
 QUIRKS = [
     Quirk(
         (Conv2DFusion, Conv2dTransposeFusion, MatMulFusion), "product-activation",
@@ -113,6 +126,11 @@ QUIRKS = [
     Pattern(
         Conv2DFusion, "depthwise-narrow", lambda s: _has_tap_outside_every_window(s) and s.loads_unsized,
         "is depthwise in a dynamic model, and has a pad wider than its input", "crashes",
+        way_round="Pad with a PadFusion node instead", on=X86, dtypes="float32",
+    ),
+    Pattern(
+        Conv2DFusion, "depthwise-narrow", lambda s: _writes_past_last_row(s) and not s.loads_unsized,
+        "is depthwise, and has a left pad wider than its output", "writes past that output, and can crash",
         way_round="Pad with a PadFusion node instead", on=X86, dtypes="float32",
     ),
     Quirk(

@@ -44,6 +44,8 @@ def _is_stored_twice(s: AnySite) -> bool:
     for name, spec in s.op.operands.items():
         rows = (row if isinstance(row, tuple) else (row,) for row in s.stored(name, ()))
         stored = [value for row in rows for value in row]
+        if isinstance(s.op, BroadcastTo) and set(stored) == {1}:
+            continue  # no target at all, which the converter leaves where it has folded the real one
         if stored and spec.constant and stored != spec.known().ravel().tolist():
             return True
     return False

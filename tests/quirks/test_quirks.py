@@ -54,3 +54,18 @@ def test_a_pattern_follows_the_readers_of_a_node_that_is_not_inferred_again():
     assert engine.check(parted).inferred[swap] is engine.check(model).inferred[swap]
     assert not rules(parted)
     assert rules(parted.remove("between"), like=engine.check(parted)) == {"transpose-deleted"}
+
+
+@pytest.mark.parametrize(
+    "table, dtype, rule",
+    [((9, 4), "int32", None), ((9, 4), "float32", "lookup-fused"), ((9, 2, 2), "int32", "lookup-fused")],
+)
+def test_a_summed_lookup_is_warned_of_where_the_fused_kernel_cannot_take_it(table, dtype, rule):
+    net = engine.Builder("bag")
+    indices = net.add("Cast", "whole", net.input("tokens", (2, 3), dtype), dst_type=34)
+    rows = net.add("Gather", "rows", corners.weights(*table), indices, [0])
+    model = net.model(net.add("ReduceFusion", "sum", rows, [1], mode="ReduceSum", keep_dims=True))
+    assert rules(model, runtime="2.7-arm64") == ({rule} if rule else set())
+    assert not rules(model, runtime="2.0-x86")
+    if rule:
+        assert not rules(engine.workaround(model).model)

@@ -1,8 +1,11 @@
 """A model for each row of the quirk table that no generated case reaches, and for the faults of several nodes."""
 
+from dataclasses import replace
+
 import numpy as np
 
 import engine
+from engine.ir.graph import Nodes
 from engine.opdef.samples import cells, constant, digits, listed
 from tests.reference.edges import as_fresh, changed, fed
 
@@ -73,6 +76,49 @@ def blocking(channels, exposed=False, activation=None):
     y = net.add("Activation", "act", y, activation_type=activation) if activation else y
     y = net.add("InstanceNorm", "norm", y, weights(channels), weights(channels), epsilon=1e-3)
     return fed(net, net.add("Neg", "after", y), *([first] if exposed else []))
+
+
+def sharing_filters(*sizes, strides=(1, 1)):
+    """One head on several levels of a pyramid."""
+    net = engine.Builder("sharing")
+    w, heads = net.constant("w", weights(12, 3, 3, 8)), []
+    for level, (size, stride) in enumerate(zip(sizes, strides)):
+        window = {"stride": (stride, stride), "dilation": (1, 1), "kernel_size": (3, 3), "pad_list": (1,) * 4}
+        x = net.input(f"x{level}", (1, size, size, 8))
+        heads.append(net.add("Conv2DFusion", f"head{level}", x, w, group=1, in_channel=8, out_channel=12, **window))
+    return fed(net, *heads)
+
+
+def sharing_matrix(transposed):
+    net = engine.Builder("tied")
+    w = net.constant("w", weights(20, 20))
+    code = net.add("MatMulFusion", "encode", net.input("x", (5, 20)), w)
+    return fed(net, net.add("MatMulFusion", "decode", code, w, transpose_b=transposed))
+
+
+def summing_parts(axis=1, summed=1, batch=2, reverse=False, leading=False):
+    net = engine.Builder("summing")
+    x = net.add("Neg", "first", net.input("x", (batch, 6, 4)))
+    parts = net.add_many("Split", "split", 2, x, axis=axis, size_splits=(2, 4), output_num=2)
+    options = {"mode": "ReduceSum", "keep_dims": True}
+    sums = [net.add("ReduceFusion", f"sum{n}", part, [summed], **options) for n, part in enumerate(parts)]
+    model = net.model(net.add("Concat", "join", *([x] if leading else []), *(sums[::-1] if reverse else sums), axis=axis))
+    return model, [digits(2, 6, 4).array()]
+
+
+def strip(rows):
+    """A depthwise window of five columns, on a map of one."""
+    net = engine.Builder("strip")
+    window = {"stride": (1, 1), "dilation": (1, 1), "kernel_size": (rows, 5), "pad_list": (rows // 2, rows // 2, 2, 2)}
+    x, w = net.input("x", (1, 5, 1, 8)), weights(8, rows, 5, 1)
+    return fed(net, net.add("Conv2DFusion", "conv", x, w, group=8, in_channel=8, out_channel=8, **window))
+
+
+def expanding():
+    """As the converter writes an Expand whose target it has folded."""
+    model, inputs = single("BroadcastTo", (1, 4, 1), [1, 1, 1])
+    node = model.nodes[0]
+    return replace(model, nodes=Nodes([node._replace(attributes={"shape": (1,)})])), inputs
 
 
 def halving(size, added=0, divisor=2):
@@ -299,6 +345,20 @@ def models():
         ("resize-nearest-border", single("Resize", (1, 2, 14, 1), new_height=2, new_width=4, **nearest)),
         ("resize-one-corner", changed("Resize", new_height=1)),
         ("resize-size-type", changed("Resize", size=np.array([4, 7], "int64"))),
+        ("shared-weights", sharing_filters(8, 16)),
+        ("shared-weights", sharing_filters(16, 16, strides=(2, 1))),
+        (None, sharing_filters(4, 8)),
+        ("shared-weights", sharing_matrix(transposed=True)),
+        (None, sharing_matrix(transposed=False)),
+        ("sums-fused", summing_parts()),
+        ("sums-fused", summing_parts(summed=2, batch=-1)),
+        ("sums-fused", summing_parts(leading=True)),
+        (None, summing_parts(batch=-1)),
+        (None, summing_parts(axis=-2)),
+        (None, summing_parts(reverse=True)),
+        ("depthwise-narrow", strip(rows=1)),
+        (None, strip(rows=3)),
+        (None, expanding()),
     ]
 
 

@@ -14,8 +14,10 @@ from engine.opdef.operator import Operator
 from engine.ops.activation import PReLUFusion
 from engine.ops.convolution.forward import Conv2DFusion
 from engine.ops.elementwise.binary import Broadcasting, PowFusion
+from engine.ops.indexing.gather import Gather
 from engine.ops.indexing.search import Choosing
 from engine.ops.matrix import Affine, FullConnection, MatMulFusion
+from engine.ops.movement.join import Concat
 from engine.ops.movement.reorder import Transpose
 from engine.ops.normalisation.shares import LRN, LogSoftmax, Softmax
 from engine.ops.normalisation.standardise import InstanceNorm
@@ -40,6 +42,13 @@ def _unfused(s: Site[Activated]) -> Step | None:
     bare = again(s, activation_type="NO_ACTIVATION")
     name = s.op.activation_type
     return softplus(bare) if name == "SOFTPLUS" else activate(bare, name)
+
+
+@REWRITES.of(Weighted, "give {} weights of its own")
+def _own_weights(s: Site[Weighted]) -> Step | None:
+    if any(_is_quantised(s, spec) for spec in s.inputs):
+        return None  # a copy would have no scales
+    return again(s, *(stored_values(s.tensors[spec.tensor]) if spec.constant else spec for spec in s.inputs[:2]))
 
 
 @REWRITES.of(Weighted, "unfuse the bias of {}")
@@ -200,7 +209,7 @@ def _as_rows(s: Site[FullConnection]) -> Step:
 # These break up the patterns of several nodes. The maximum of a tensor and itself is a copy that no pass looks through.
 
 
-@REWRITES.of((Transpose, Affine), "put a node after {}")
+@REWRITES.of((Transpose, Affine, Gather), "put a node after {}")
 def _followed(s: AnySite) -> Step:
     return unchanged(again(s))
 
@@ -211,3 +220,8 @@ def _on_a_copy(s: AnySite) -> Step | None:
     if not inputs or s.x.dtype.name not in ("float32", "int32"):
         return None
     return again(s, step("Maximum", s.x, s.x))
+
+
+@REWRITES.of(Concat, "put a node before each input of {}")
+def _preceded(s: AnySite) -> Step:
+    return again(s, *map(unchanged, data(s)))
