@@ -102,7 +102,8 @@ def summing_parts(axis=1, summed=1, batch=2, reverse=False, leading=False):
     parts = net.add_many("Split", "split", 2, x, axis=axis, size_splits=(2, 4), output_num=2)
     options = {"mode": "ReduceSum", "keep_dims": True}
     sums = [net.add("ReduceFusion", f"sum{n}", part, [summed], **options) for n, part in enumerate(parts)]
-    model = net.model(net.add("Concat", "join", *([x] if leading else []), *(sums[::-1] if reverse else sums), axis=axis))
+    joined = [x, *sums] if leading else sums
+    model = net.model(net.add("Concat", "join", *(joined[::-1] if reverse else joined), axis=axis))
     return model, [digits(2, 6, 4).array()]
 
 
