@@ -1,9 +1,10 @@
 """The full-size networks: NAME.onnx, NAME.ms from the real converter, and NAME.npz with inputs for NAME.ms.
 
-They take about 700 MB. The converter needs minutes for `branching`, and seconds for each of the others.
+They take about 1 GB. The converter needs minutes for `branching`, and seconds for each of the others.
 """
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -143,6 +144,13 @@ def branching(nodes: int = 10_000, lanes: int = 16) -> Network:
     return net.model(net.Concat(*tips, axis=1)), [net.normal(4, 16)]
 
 
+def _from_pytorch(name: str) -> Network:
+    from benchmarks.exported import exported  # importing PyTorch takes seconds, and only building needs it
+
+    return exported(name)
+
+
+EXPORTED = ("mobilenet_v3_large", "swin_tiny", "whisper_tiny")
 RECIPES: dict[str, Callable[[], Network]] = {
     "resnet18": lambda: resnet("timm/resnet18.a1_in1k"),
     "resnet50": lambda: resnet("timm/resnet50.a1_in1k"),
@@ -151,6 +159,7 @@ RECIPES: dict[str, Callable[[], Network]] = {
     "densenet121": lambda: light("densenet121"),
     "inception_v2": lambda: light("inception_v2"),
     "branching": branching,
+    **{name: partial(_from_pytorch, name) for name in EXPORTED},
 }
 
 

@@ -12,15 +12,16 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import onnx
 from onnx.reference import ReferenceEvaluator
+from threadpoolctl import threadpool_limits
 
 import engine
 from benchmarks import runtime
-from benchmarks.networks import RECIPES, network, onnx_feed
+from benchmarks.networks import EXPORTED, RECIPES, network, onnx_feed
 from benchmarks.rows import Measurement, fastest, milliseconds
 
 TIMED = ("resnet18", "resnet50", "mobilenet_v2", "minilm", "densenet121")
 CONVOLUTIONAL = ("resnet18", "resnet50", "mobilenet_v2", "densenet121")
-_OTHER_SIZES = {2: (2, 48), 4: (2, 160, 192, 3)}  # by rank
+_OTHER_SIZES = {2: (2, 48), 3: (2, 80, 3000), 4: (2, 160, 192, 3)}  # by rank
 
 
 def _warm(path: Path, inputs: list[np.ndarray]) -> float:
@@ -35,10 +36,15 @@ def _check_and_runs(path: Path, inputs: list[np.ndarray]) -> list[Measurement]:
     shapes = [x.shape for x in inputs]
     checked = fastest(lambda: engine.check(engine.load(path).resize(shapes)))
     first = fastest(lambda: engine.run(engine.load(path), inputs))
+    warm = _warm(path, inputs)
+    real_on_two = runtime.timed((path, inputs), threads=2)
+    with threadpool_limits(2, "blas"):
+        on_two = _warm(path, inputs)
     return [
-        Measurement("File to all shapes checked", checked, "the runtime's load", real.load_ms, 1 / 5),
-        Measurement("File to first result", first, "its load and run", real.load_ms + real.run_ms, 1 / 2),
-        Measurement("Warm run", _warm(path, inputs), "its run", real.run_ms, 1.6),
+        Measurement("File to all shapes checked", checked, "the runtime's load", real.load_ms, 1 / 12),
+        Measurement("File to first result", first, "its load and run", real.load_ms + real.run_ms, 1 / 2.5),
+        Measurement("Warm run", warm, "its run", real.run_ms, 1.3),
+        Measurement("Warm run on two threads", on_two, "its run on two", real_on_two.run_ms),
     ]
 
 
@@ -52,8 +58,9 @@ def _with_mean(rows: dict[str, Measurement]) -> Iterator[Measurement]:
 
 
 def beside_runtime(folder: Path) -> Iterator[Measurement]:
-    for rows in zip(*(_check_and_runs(*network(folder, name)) for name in TIMED)):
-        yield from _with_mean(dict(zip(TIMED, rows)))
+    names = TIMED + EXPORTED
+    for rows in zip(*(_check_and_runs(*network(folder, name)) for name in names)):
+        yield from _with_mean(dict(zip(names, rows)))
 
 
 def beside_onnx(folder: Path) -> Iterator[Measurement]:

@@ -18,13 +18,13 @@ def python() -> str:
     return subprocess.check_output(["bash", _HERE / "install.sh"], text=True).strip()
 
 
-def ask(jobs: Sequence[Job], repeat: int = 1, seconds: int = 60) -> list[Answer]:
-    return RealRuntime(python(), seconds).ask(jobs, repeat)
+def ask(jobs: Sequence[Job], repeat: int = 1, seconds: int = 60, threads: int = 1) -> list[Answer]:
+    return RealRuntime(python(), seconds, threads).ask(jobs, repeat)
 
 
-def timed(job: Job, repeat: int = 5) -> Answer:
+def timed(job: Job, repeat: int = 5, threads: int = 1) -> Answer:
     """The best of three processes."""
-    answers = ask([job] * 3, repeat)
+    answers = ask([job] * 3, repeat, threads=threads)
     if refusals := [answer for answer in answers if answer.verdict != "ok"]:
         raise RuntimeError(f"The real runtime {refusals[0].verdict} {job[0]}: {refusals[0].log}")
     return answers[0]._replace(load_ms=min(a.load_ms for a in answers), run_ms=min(a.run_ms for a in answers))

@@ -39,6 +39,7 @@ class Answer(NamedTuple):
 class RealRuntime(NamedTuple):
     python: str
     seconds: int = 60  # a model that takes longer counts as a crash
+    threads: int = 1
 
     @staticmethod
     def configured() -> "RealRuntime | None":
@@ -55,7 +56,7 @@ class RealRuntime(NamedTuple):
                     save(model, saved)
                 np.savez(given, *(np.asarray(x, order="C") for x in inputs))  # the runtime ignores strides
                 paths += [model if isinstance(model, Path) else saved, given, results]
-            rows = self._predict([str(self.seconds), str(repeat), *map(str, paths)], len(jobs))
+            rows = self._predict(list(map(str, [self.seconds, self.threads, repeat, *paths])), len(jobs))
             return [
                 Answer(**row, outputs=arrays_in(results) if row["verdict"] == "ok" else [])
                 for row, results in zip(map(json.loads, rows), paths[2::3], strict=True)

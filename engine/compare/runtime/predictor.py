@@ -1,4 +1,4 @@
-"""`predictor.py SECONDS REPEAT MODEL.ms INPUTS.npz OUTPUTS.npz` runs a model on one thread, and prints JSON.
+"""`predictor.py SECONDS THREADS REPEAT MODEL.ms INPUTS.npz OUTPUTS.npz` runs a model, and prints JSON.
 
 The three paths may be given any number of times. Each model gets a process of its own, since it may crash or hang.
 This runs under the runtime's Python, which may be as old as 3.7.
@@ -18,10 +18,10 @@ import mindspore_lite as lite
 import numpy as np
 
 
-def predict(repeat: int, path: str, inputs: str, outputs: str) -> dict[str, Any]:
+def predict(threads: int, repeat: int, path: str, inputs: str, outputs: str) -> dict[str, Any]:
     context = lite.Context()
     context.target = ["cpu"]
-    context.cpu.thread_num = 1
+    context.cpu.thread_num = threads
     arrays = list(np.load(inputs).values())
     model = lite.Model()
     shapes = [list(array.shape) for array in arrays]
@@ -42,7 +42,7 @@ def predict(repeat: int, path: str, inputs: str, outputs: str) -> dict[str, Any]
     return {"verdict": "ok", "load_ms": load * 1e3, "run_ms": min(runs) * 1e3}
 
 
-def isolated(seconds: int, repeat: int, *paths: str) -> dict[str, Any]:
+def isolated(seconds: int, threads: int, repeat: int, *paths: str) -> dict[str, Any]:
     with tempfile.TemporaryFile() as log, tempfile.TemporaryFile("w+") as answer:
         child = os.fork()
         if child == 0:
@@ -50,7 +50,7 @@ def isolated(seconds: int, repeat: int, *paths: str) -> dict[str, Any]:
             os.dup2(log.fileno(), 2)
             signal.alarm(seconds)
             try:
-                json.dump(predict(repeat, *paths), answer)
+                json.dump(predict(threads, repeat, *paths), answer)
             except (RuntimeError, TypeError, ValueError):
                 json.dump({"verdict": "rejected"}, answer)
             answer.flush()
@@ -66,5 +66,6 @@ def isolated(seconds: int, repeat: int, *paths: str) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    for first in range(3, len(sys.argv), 3):
-        print(json.dumps(isolated(int(sys.argv[1]), int(sys.argv[2]), *sys.argv[first : first + 3])), flush=True)
+    seconds, threads, repeat = map(int, sys.argv[1:4])
+    for first in range(4, len(sys.argv), 3):
+        print(json.dumps(isolated(seconds, threads, repeat, *sys.argv[first : first + 3])), flush=True)
