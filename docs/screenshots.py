@@ -1,6 +1,7 @@
-"""Takes the manual's pictures: `python -m docs.screenshots`."""
+"""Takes the manual's pictures: `python -m docs.screenshots`, followed by the names of some to take only those."""
 
 import io
+import sys
 import zipfile
 from pathlib import Path
 
@@ -11,23 +12,38 @@ import engine
 import sample_models
 from benchmarks.browser import launch, serving
 from sample_models import classifier
+from tests import exports
 from tests.browser import driver
 
 _IMAGES = Path(__file__).with_name("images")
 
 
+def _open_export(page: Page, name: str, shown_as: str) -> None:
+    driver.open_workbench(page)
+    driver.press(page, "open_model")
+    driver.upload(page, shown_as, exports.content(name))
+    expect(driver.part(page, "treemap")).to_contain_text("whole model")
+
+
 def workbench(page: Page) -> None:
-    driver.open_workbench(page, "unet")
-    driver.part(page, "facts").get_by_role("button", name="scan").click()
-    driver.type_into(page, "input-shape-1", 26)
+    """A detector at a height that its skip connections do not allow."""
+    _open_export(page, "yolo.dynamic.ms", "yolo.ms")
+    driver.part(page, "overview").get_by_role("button", name="image", exact=True).click()
+    driver.type_into(page, "input-typed", "1x100x128x3")
     driver.part(page, "title").get_by_role("status").filter(has_text="error").click()
-    driver.press(page, "Run-all")
     expect(page.get_by_role("button", name="Apply").first).to_be_visible()
 
 
+def overview(page: Page) -> None:
+    _open_export(page, "swin_zeroed.dynamic.ms", "swin.ms")
+
+
 def stepping(page: Page) -> None:
-    driver.open_workbench(page)
+    driver.open_workbench(page, "shufflenet")
+    expect(driver.part(page, "treemap")).to_contain_text("whole model")
+    driver.press(page, "Step")
     expect(driver.card(page, 3)).to_be_visible()
+    driver.settle(page)
     driver.click_cell(page, 3, (0, 14, 12, 4))
 
 
@@ -56,7 +72,8 @@ def learn(page: Page) -> None:
 if __name__ == "__main__":
     with sync_playwright() as playwright, serving() as address:
         browser = launch(playwright)
-        for scene in (workbench, stepping, compare, learn):
+        scenes = {scene.__name__: scene for scene in (workbench, overview, stepping, compare, learn)}
+        for scene in (scenes[name] for name in sys.argv[1:] or scenes):
             with driver.visit(browser, address, scheme="dark" if scene is stepping else "light") as page:
                 scene(page)
                 page.mouse.move(720, 20)

@@ -58,7 +58,8 @@ def diagnosis(session: Session) -> tuple[Html, Trail | None]:
     found = session.cached("explanation", lambda: explain(model, error), error.message)
     drawn = joined(drawn_error(found), lesson_link(session, error))
     explained = _within_scope(joined(drawn, trails_markup(found, session.selected), fixes), error.node or "")
-    markup = joined(opening, _error_choice(session), explained, closing)
+    more = tag("details.more", tag("summary", "Warnings, and the latest change"), closing)
+    markup = joined(opening, _error_choice(session), explained, more)
     return markup, _lit(session, found.nodes, found.tensors) if found.nodes else None
 
 

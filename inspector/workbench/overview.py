@@ -207,7 +207,7 @@ def show_treemap(space: Workspace, ready: bool) -> None:
         if field:
             from inspector.workbench.treemap import treemap  # Plotly takes a while to import
 
-            figure = session.cached(
-                "treemap", lambda: treemap(session.model, session.costs, field), (field, session.costs.total)
-            )
+            model, costs = session.model, session.costs
+            tree = session.folds.outline(model).tree
+            figure = session.cached("treemap", lambda: treemap(model, tree, costs, field), (field, costs.total))
             st.plotly_chart(figure, config={"displayModeBar": False}, height="stretch", key="treemap")

@@ -1,5 +1,6 @@
 """A cost by module, as nested rectangles."""
 
+from collections import defaultdict
 from itertools import cycle
 from typing import NamedTuple
 
@@ -21,11 +22,11 @@ class Tile(NamedTuple):
     parent: str
     label: str
     amount: int
+    repeated: bool = False  # it is one of several identical blocks, or all of them
 
 
-def tiles(model: Model, costs: Costs, field: str) -> list[Tile]:
+def tiles(model: Model, tree: ModuleTree, costs: Costs, field: str) -> list[Tile]:
     """Each after those that it holds, so the whole model comes last. A shared weight counts at each of its nodes."""
-    tree = ModuleTree(model)
     amounts: dict[Module | int, int] = {index: getattr(cost, field) or 0 for index, cost in costs.nodes.items()}
     found = []
     for module in tree.root.walk():
@@ -35,21 +36,27 @@ def tiles(model: Model, costs: Costs, field: str) -> list[Tile]:
             name = tree.short_name(index, model.nodes[index].name)
             found.append(Tile(f"#{index}", module.key, name, amounts.get(index, 0)))
         label = f"{module.name} ×{module.repeats}" if module.repeats > 1 else module.name
-        found.append(Tile(module.key, module.parent.key if module.parent else "", label, amounts[module]))
+        repeated = any(each.repeats > 1 for each in module.lineage[-2:])
+        found.append(Tile(module.key, module.parent.key if module.parent else "", label, amounts[module], repeated))
     return [tile for tile in found if tile.amount > amounts[tree.root] * _SMALLEST_SHARE]
 
 
 def _colours(shown: list[Tile]) -> list[str]:
-    """Translucent, so that they suit either theme and deepen as they nest. What holds most of the cost stays grey."""
-    hues, unused = {"": _NEUTRAL}, cycle(_HUES)
+    """Translucent, so that they suit either theme and deepen as they nest.
+
+    What holds most of the cost stays grey, as do identical blocks, in which each part then has one hue throughout.
+    """
+    unused = cycle(_HUES)
+    hues = {"": _NEUTRAL}
+    by_label: dict[str, str] = defaultdict(lambda: next(unused))
     for tile in reversed(shown):
-        inherits = hues[tile.parent] != _NEUTRAL or tile.amount > shown[-1].amount * 0.6
-        hues[tile.key] = hues[tile.parent] if inherits else next(unused)
+        inherits = hues[tile.parent] != _NEUTRAL or tile.repeated or tile.amount > shown[-1].amount * 0.6
+        hues[tile.key] = hues[tile.parent] if inherits else by_label[tile.label]
     return [f"rgba({hues[tile.key]},{0.06 if hues[tile.key] == _NEUTRAL else 0.2})" for tile in shown]
 
 
-def treemap(model: Model, costs: Costs, field: str) -> go.Figure:
-    shown = tiles(model, costs, field)
+def treemap(model: Model, tree: ModuleTree, costs: Costs, field: str) -> go.Figure:
+    shown = tiles(model, tree, costs, field)
     chart = go.Treemap(
         ids=[tile.key for tile in shown],
         parents=[tile.parent for tile in shown],

@@ -7,6 +7,7 @@ import engine
 import sample_models
 from engine.analysis.costs import costs
 from engine.analysis.description import precision_words, turned_inputs
+from engine.analysis.modules import ModuleTree
 from engine.files.labels import NOT_RANKED
 from inspector.cli import main
 from inspector.state.session import Session
@@ -75,7 +76,7 @@ def test_a_long_scope_is_given_once_in_a_diagnosis():
 
 def test_the_tiles_nest_and_add_up():
     model = exports.load("yolo")
-    shown = tiles(model, costs(model), "multiply_adds")
+    shown = tiles(model, ModuleTree(model), costs(model), "multiply_adds")
     # A convolution does one multiply-add per output cell and weight of its filter, at the shapes that the file stores.
     shapes = [
         (model.tensors[node.outputs[0]].shape, model.tensors[node.inputs[1]].shape[1:])
@@ -91,7 +92,7 @@ def test_the_tiles_nest_and_add_up():
 def test_a_name_stays_text_in_the_treemap():
     net = engine.Builder("net")
     model = net.model(net.add("AddFusion", "<b>%{x}", net.input("x", (2,)), np.ones(2, "float32")))
-    assert treemap(model, costs(model), "parameters").data[0].labels[0] == "&lt;b&gt;&#37;{x}"
+    assert treemap(model, ModuleTree(model), costs(model), "parameters").data[0].labels[0] == "&lt;b&gt;&#37;{x}"
 
 
 def test_scores_with_nan_are_not_ranked(tmp_path, capsys):
