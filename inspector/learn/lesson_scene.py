@@ -18,6 +18,7 @@ from inspector.tensors import Card
 from inspector.views.cells import Cards, tensor_card
 from inspector.wording import sizes
 
+_VERSUS = "vs"
 _INVITATION = "Click a cell to follow it through every stage."
 
 
@@ -36,7 +37,7 @@ class LessonCards:
     def of_stage(self) -> Cards:
         stage = self._lesson.stages[self._playground.stage]
         signs = dict.fromkeys(stage.inputs, "") | {stage.name: "→"}
-        signs |= {name: "vs" for name in stage.beside if name not in signs}
+        signs |= {name: _VERSUS for name in stage.beside if name not in signs}
         return {self.places[name]: self._card(name, sign) for name, sign in signs.items()}
 
     def of_all(self) -> Cards:
@@ -54,7 +55,8 @@ class LessonCards:
         failed = any(error.node == name for error in self._playground.errors)
         waiting = "No output: this stage is wrong." if failed else "No output: an earlier stage is wrong."
         card = tensor_card(self._debugger, spec, "", array, waiting)
-        card.title, card.before = name, sign
+        card.title = f"Compare: {name}" if sign == _VERSUS else name
+        card.before = sign
         card.subtitle = "" if array is None else sizes(array.shape) + self._precision(index, array)
         if name in self._lesson.axes and not self._follows_edit(name):
             card.axes = self._lesson.axes[name]

@@ -168,6 +168,15 @@ def test_an_error_leads_to_its_lesson_with_its_numbers(name, topic, numbers):
     assert numbers in playground.errors[0].message
 
 
+@pytest.mark.parametrize(("rows", "words"), [(57, "57 from x, 56 from padded"), (55, "55 from x, 56 from padded")])
+def test_a_large_skip_keeps_the_sizes_that_conflict(rows, words):
+    net = engine.Builder("decoder")
+    up = net.add("Resize", "up", net.input("deep", (1, 28, 40, 64)), size=(1.0, 2.0, 2.0, 1.0))
+    joined = net.add("Concat", "join", up, net.input("skip", (1, rows, 80, 32)), axis=3)
+    _, shown, playground = lesson_of(net.model(joined))
+    assert (shown.setup.topic, shown.numbers) == ("unet", "shrunk") and words in playground.errors[0].message
+
+
 def test_a_swapped_layout_leads_to_the_lesson_on_channels():
     assert lesson_of(engine.load(path("broken_layout")))[1].setup.topic == "channels"
 

@@ -114,10 +114,10 @@ class TensorRow {
   }
 
   shareWidth(cards, look) {
-    const [chrome, floor, width] = [2 * PLOT_MARGIN + 20, look.small * 13, this.strip.clientWidth];
+    const wraps = getComputedStyle(this.strip).flexWrap === "wrap"; // Then two small cards share a phone's width.
+    const [chrome, floor, width] = [2 * PLOT_MARGIN + 20, look.small * (wraps ? 9 : 13), this.strip.clientWidth];
     const needs = cards.map((card) => card.need(look).map((need) => Math.max(need + chrome, floor)));
     const between = this.strip.children.length * 8 + (this.strip.children.length - needs.length) * look.small * 2;
-    const wraps = getComputedStyle(this.strip).flexWrap === "wrap";
     const crowded = !wraps && needs.reduce((sum, [least]) => sum + least, between) > width;
     const squeezed = this.large
       ? Math.max(floor / 2, Math.min(floor * 1.2, (width - between) / needs.length))
