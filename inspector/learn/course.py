@@ -5,7 +5,7 @@ from itertools import groupby
 from engine.teaching.course import CourseStep, course, step_after, step_at
 from inspector.learn.state import LearnState
 from inspector.markup.controls import bar, button, icon
-from inspector.markup.tags import Html, tag
+from inspector.markup.tags import Html, joined, tag
 from inspector.state.actions import action
 from inspector.views.pane import show_pane
 
@@ -62,7 +62,8 @@ def show(state: LearnState, modes: Html) -> None:
         tag("summary.muted", "Start the course again"),
         button("Forget my progress, answers and repairs", forget(), "forget"),
     )
-    show_pane(tag("div.course", chapters, again), key="course")
+    problem = state.problem and tag("div.note.error", state.problem, role="alert")
+    show_pane(joined(problem, tag("div.course", chapters, again)), key="course")
 
 
 def _entry(step: CourseStep, done: bool) -> Html:

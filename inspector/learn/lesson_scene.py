@@ -9,6 +9,7 @@ from contextlib import suppress
 import numpy as np
 
 from engine.base.errors import UsageError, counted
+from engine.execution.following import Region
 from engine.execution.provenance import numeral, subscript
 from engine.inference.precision import quant_params_of
 from engine.teaching.lessons import Lesson
@@ -19,7 +20,7 @@ from inspector.views.cells import Cards, tensor_card
 from inspector.wording import sizes
 
 _VERSUS = "vs"
-_INVITATION = "Click a cell to follow it through every stage."
+_INVITATION = "Click a cell to follow it through the stages."
 
 
 class LessonCards:
@@ -96,13 +97,17 @@ class LessonCards:
 
     def _reached(self, name: str, cell: tuple[int, ...]) -> dict[str, np.ndarray]:
         index = self._tensors[name]
-        regions = self._debugger.follow_back(index, cell), self._debugger.follow_forward(index, cell)
-        found = ((other, region.mask(tensor)) for region in regions for other, tensor in self._tensors.items())
-        masks = {other: np.array(mask) for other, mask in found if mask is not None}
-        if stage := self._lesson.stages.get(name):  # a region leaves out the weights
-            for source, mask in zip(stage.inputs, self._debugger.sources(name, cell)):
-                masks.setdefault(source, mask)
-        return masks
+        behind = self._masks(self._debugger.follow_back(index, cell))
+        for stage in [stage for stage in self._lesson.stages.values() if stage.name in behind]:
+            for position, mask in self._debugger.provenance(stage.name).back(behind[stage.name]).items():
+                source = stage.inputs[position]
+                if source in self._lesson.tensors and self._lesson.tensors[source].constant:  # a region has no weights
+                    behind[source] = np.broadcast_to(mask, self._debugger.tensor(source).shape).copy()
+        return behind | self._masks(self._debugger.follow_forward(index, cell))
+
+    def _masks(self, region: Region) -> dict[str, np.ndarray]:
+        found = ((name, region.mask(tensor)) for name, tensor in self._tensors.items())
+        return {name: np.array(mask) for name, mask in found if mask is not None}
 
     def _sentence(self, name: str, cell: tuple[int, ...], masks: dict[str, np.ndarray]) -> str:
         array = self._debugger.tensor(self._tensors[name])

@@ -29,7 +29,7 @@ _VERDICTS = {
     "broken": ("warning", "Not cured yet: the model does not run."),
     "too large": ("warning", "The shapes pass, but the input is too large to check here. Make it smaller."),
     "different": ("warning", "The error is gone, but the model does not compute what it was made to. Keep looking."),
-    "hidden": ("warning", "Not cured: this input size only hides the mistake, which is still there at the first size."),
+    "hidden": ("warning", "Not cured: this input size only hides the mistake. It is still there at the original size."),
     "cured": ("fine", "Cured: the model runs, and computes what it was made to."),
 }
 

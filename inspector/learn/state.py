@@ -181,7 +181,7 @@ class LearnState(PageState):
         self.playground = Playground(setup, query.pop("stage", None) if setup.lesson else None)
         self.example += 1
         self.mode, self.view, self.pick, self.next_cell_at = "play", view, pick, None
-        self.remark = _likely_typo(query, link_keys(setup.topic))
+        self.remark = _likely_typo(query, ["op", "lesson", *link_keys(setup.topic)])
 
     def _follow_exercise(self, query: dict[str, str]) -> None:
         models = {broken.name: broken for broken in BROKEN}

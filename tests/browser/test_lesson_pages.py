@@ -72,6 +72,7 @@ def test_everything_fits_the_screen(browser, server, screen):
                 turn_to(page, **link, view="all")
                 eventually(lambda: without_numbers(page), [])
                 assert not off_the_edge(page), link
+                expect(caption(page)).to_be_in_viewport()
         turn_to(page, lesson="unet", x="1x5x4x1")
         expect(part(page, "error")).to_contain_text("5 from x, 4 from padded")
         assert not off_the_edge(page)

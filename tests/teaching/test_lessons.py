@@ -123,6 +123,12 @@ def test_a_click_lights_every_stage():
     assert scene_of(playground, "stages", pick).caption == "turned[0,2,0] = groups[0,0,2] = x[0,2] = 3"
 
 
+def test_a_click_lights_the_weights_of_earlier_stages():
+    shown = cards(opened("lesson=separable"), Pick(True, 1, (0, 0, 0, 2)))
+    assert shown["filters"].lit.all() and shown["mixer"].values[shown["mixer"].lit].tolist() == [0, 2]
+    assert shown["x"].lit[0, :2, :2].all() and shown["x"].lit.sum() == 8
+
+
 def test_axes_lose_their_names_when_an_edit_may_have_moved_them():
     assert cards(opened("lesson=attention&weights.axis=1"))["weights"].names == ("head", "q", "k")
     shown = cards(opened("lesson=attention&tokens.perm=0+1+2"))
