@@ -93,3 +93,14 @@ def test_without_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     with pytest.raises(engine.UsageError, match=r"sporescope\[onnx\]"):
         Source(File("a.onnx", b""))
+
+
+@pytest.mark.parametrize("name", ["shufflenet_v2", "style"])
+def test_a_model_with_its_tail_cut_off_is_incomplete_and_does_not_diverge(name):
+    model, inputs = exports.load(name), exports.arrays(name, "in")
+    nodes = [node for node in model.nodes if node.kind in ("Conv2DFusion", "Concat")]
+    for node in [*nodes[:-1:12], nodes[-1]]:
+        cut = engine.load(engine.to_bytes(model.extract(outputs=[node.outputs[0]])))
+        for reference in (source_of(name), model):
+            result = compare(engine.Debugger(cut, inputs), reference)
+            assert result.verdict == "incomplete", (node.name, result.summary)

@@ -161,7 +161,7 @@ class Pairing:
         tests: list[Callable[[Tensor, Tensor], bool]] = [
             lambda mine, other: mine.name == other.name and not self.same_origin,
             lambda mine, other: self.order_between(mine.index, other.index) is not None,
-            lambda mine, _: len(ours.outputs) == len(theirs.outputs) and not self._is_shared(mine.index),
+            lambda mine, other: len(ours.outputs) == len(theirs.outputs) and not self._is_cut(mine, other),
         ]
         for test in tests:
             for mine in ours.outputs:
@@ -176,8 +176,13 @@ class Pairing:
             declared = changes_layout(order) and len({spec and spec.dims for spec in specs}) > 1
             self.tensors[index] = Counterpart(other_index, order if declared else ())
 
-    def _is_shared(self, index: int) -> bool:
-        return self.same_origin and index in self.tensors
+    def _is_cut(self, output: Tensor, other: Tensor) -> bool:
+        """Whether theirs has this very tensor inside it, and an app could not take their output for it."""
+        found = self.tensors.get(output.index)
+        if found is None or self.same_origin:
+            return found is not None
+        specs = check(self.ours).specs[output.index], check(self.theirs).specs[other.index]
+        return self.theirs.tensors[found.tensor].name == output.name and len({s and s.dims for s in specs}) > 1
 
 
 def running_order(model: Model) -> Iterator[Node]:

@@ -78,6 +78,8 @@ class SourceReference(Reference):
         model = self._model
         node = model.nodes[model.producers[index]] if index in model.producers else None
         found = self._find_result(node, index, ours) if node else None
+        if found and found.tensor not in self.source.outputs and self._may_be_cut(index):
+            self._outputs.pop(index, None)  # the model was cut here, so this is not the output that stands in its place
         if index in self._outputs:
             name = self._outputs[index]
             # An app reads an output as it is, so only a layout that its very shape declares is allowed for.
@@ -86,6 +88,14 @@ class SourceReference(Reference):
         if found is None and node:
             self._nearest[index] = [start.tensor for start in self._starts(node)][:4]
         return found
+
+    def _may_be_cut(self, index: int) -> bool:
+        """Whether it is an output that the source does not have by that name."""
+        return index in self._model.output_indices and self._model.tensors[index].name not in self.source.outputs
+
+    def _agrees(self, index: int, ours: np.ndarray, found: Located) -> bool:
+        measured = measure_values(values_of(self._model, index, ours), self._values_at(found, ours), "float32")
+        return Tolerance().judge(measured, own=True).passes
 
     def _starts(self, node: Node) -> list[Located]:
         starts = []
@@ -100,8 +110,12 @@ class SourceReference(Reference):
         if traits(node).shape_only and any(found is None or found.order for found in read):
             return None  # it gives the sizes in our layout
         if node.index in graph.first or node.index in graph.last:
-            last = graph.last.get(node.index) or graph.fused(node, graph.first[node.index])[-1]
-            return self._located(node, last.outputs[place], ours) if place < len(last.outputs) else None
+            chain = [graph.last[node.index]] if node.index in graph.last else graph.fused(node, graph.first[node.index])
+            ends = [self._located(node, made.outputs[place], ours) for made in chain if place < len(made.outputs)]
+            # What follows a cut was not fused into the node, however well it would fit there.
+            agreeing = (found for found in reversed(ends) if found and self._agrees(index, ours, found))
+            cut = next(agreeing, None) if self._may_be_cut(index) else None
+            return cut or (ends[-1] if place < len(chain[-1].outputs) else None)
         if traits(node).adapts:
             return self._passed_on(node, read[0], index, ours) if read and read[0] else None
         return self._by_structure(node, index, ours)
