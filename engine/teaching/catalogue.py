@@ -81,11 +81,7 @@ def _names(kind: str) -> list[tuple[Alias, _Name]]:
     return [(alias, _Name.of(alias.name)) for alias in (*aliases_of(OPERATORS[kind]), *own)]
 
 
-def search(text: str) -> list[str]:
-    return [match.kind for match in matches(text)]
-
-
-def matches(text: str) -> list[Match]:
+def search(text: str) -> list[Match]:
     """Best first, with each operator once, under its best name."""
     named = _FRAMEWORK.search(text[:100])
     framework = named.lastgroup if named else None

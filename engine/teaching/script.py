@@ -38,8 +38,9 @@ def _script(debugger: Debugger, node: Key) -> str:
     results = sorted({name.id for name in used if name.id.rstrip("0123456789") == "y"})
     definitions = [f"{name} = {_literal(value)}" for name, value in values.items() if name in read]
     printing = "print(y)" if "y" in results else f"print({', '.join(results)}, sep='\\n')"
-    unrounded = ["# In real numbers: the node also rounds its result to the type that it is stored in."]
-    blocks = [["import numpy as np"], definitions, [*(unrounded if resolved.converts else ()), statements, printing]]
+    if resolved.converts or debugger.float16:
+        statements = f"# In real numbers: the node also rounds its result to the type that holds it.\n{statements}"
+    blocks = [["import numpy as np"], definitions, [statements, printing]]
     return "\n\n".join("\n".join(block) for block in blocks if block)
 
 

@@ -8,13 +8,14 @@ import streamlit as st
 
 from engine.explain.explain import explain
 from engine.ops import OPERATORS
-from engine.teaching.catalogue import families, search
+from engine.teaching.catalogue import families
 from engine.teaching.download import as_file
 from engine.teaching.lessons import lessons
 from engine.teaching.presets import Preset, cases_of, preset_of, presets
 from engine.teaching.setup import Setup
 from inspector.learn import editors, player
 from inspector.learn.course import next_button
+from inspector.learn.matches import seek, show_matches
 from inspector.learn.scene import views_of
 from inspector.learn.stages import stage_graph, stage_link
 from inspector.learn.state import LearnState
@@ -47,15 +48,6 @@ def choose_family(state: LearnState, group: str) -> None:
     state.group, state.search_text = group, ""
     if state.playground.setup.topic not in _groups()[group]:
         state.open(Setup.of(_groups()[group][0]))
-
-
-@value_action("learn-search")
-def seek(state: LearnState, text: str) -> None:
-    state.search_text = text
-    if best := search(text):
-        state.open(Setup.of(best[0]))
-    elif text.strip():
-        state.problem = f"No operator is known as {text!r:.60}, here or in ONNX, PyTorch or TensorFlow."
 
 
 @value_action("learn-case")
@@ -91,6 +83,7 @@ def show(state: LearnState, modes: Html) -> None:
     show_pane(
         bar(modes, _operator_menus(state), save, workbench_button(to_workbench()), style="learn"), key="learn-bar"
     )
+    show_matches(state)
     show_pane(bar(_cases(state, preset), next_button(state), style="cases"), key="cases")
     if playground.setup.lesson:
         show_pane(stage_graph(state, playground.setup.lesson), key="stages")
@@ -124,7 +117,7 @@ def _chapters(state: LearnState) -> None:
         "In words": lambda: joined(lesson and (prose(lesson.about), tag("h3", kind)), summary(kind)),
         "Shape rule": partial(shape_rule, playground.debugger.sized, playground.node),
         "Parameters": lambda: parameter_meanings(kind) or tag("p.muted", f"{kind} has no parameters."),
-        "numpy": partial(in_numpy, kind),
+        "numpy": partial(in_numpy, kind, playground.debugger, playground.node),
         "Runtime": partial(runtime_differences, kind),
     }
     chosen = workspace().chosen("chapter", chapters)
@@ -136,11 +129,10 @@ def _chapters(state: LearnState) -> None:
 
 
 def _operator_menus(state: LearnState) -> Html:
-    kind, groups, found = state.playground.setup.topic, _groups(), search(state.search_text)
+    kind, groups = state.playground.setup.topic, _groups()
     group = next(name for name in (state.group, _LESSONS, _IN_DEPTH, _ALL) if kind in groups.get(name, ()))
     hint = "Search: Conv, nn.MaxPool2d, permute"
-    topics = found if kind in found else groups[group]
-    titles = {topic: lessons()[topic].title if topic in lessons() else topic for topic in topics}
+    titles = {topic: lessons()[topic].title if topic in lessons() else topic for topic in groups[group]}
     return joined(
         select("Family", groups.keys(), group, choose_family(), "family"),
         select("Operator", titles, kind, choose_topic(), "operator"),

@@ -11,6 +11,7 @@ from engine.format.schema import ENUMS
 from engine.kernels.activations import FUNCTIONS, Activated
 from engine.ops import OPERATORS
 from engine.teaching.catalogue import Match
+from engine.teaching.lessons import lessons
 from engine.teaching.playground import Playground
 from engine.teaching.presets import presets
 from engine.teaching.setup import Setup
@@ -72,6 +73,17 @@ def test_the_tab_gives_the_engines_values(case, capsys):
         else:
             assert np.shape(expected) == y.shape
             np.testing.assert_allclose(y.astype("f8"), np.asarray(expected, "f8"), rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize("topic", lessons())
+def test_each_stage_of_a_lesson_runs_on_the_values_that_reach_it(topic):
+    debugger = Playground(Setup.of(topic)).debugger
+    for node in debugger.model.nodes:
+        markup = in_numpy(node.kind, debugger, node.index)
+        y, stated = debugger.values(node.index)[2][0], executed(markup)[0]
+        assert np.shape(stated) == y.shape
+        if "also rounds" not in str(markup):
+            np.testing.assert_allclose(y, stated, rtol=1e-4, atol=1e-5)
 
 
 def test_values_that_have_no_plain_literal():

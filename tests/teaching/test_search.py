@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from engine.ops import OPERATORS
-from engine.teaching.catalogue import matches
+from engine.teaching.catalogue import search
 from engine.teaching.playground import Playground
 
 LINES = [line.split(": ") for line in Path(__file__).with_name("names.txt").read_text().splitlines() if line[0] != "#"]
@@ -13,7 +13,7 @@ LABELS = {name: label for label, names in LINES for name in names.split()}
 
 
 def is_right(name):
-    found = matches(name)
+    found = search(name)
     kinds, *modes = LABELS[name].split()
     if kinds == "none":
         return all(match.guess for match in found)
@@ -22,7 +22,7 @@ def is_right(name):
 
 def test_each_name_opens_its_operator_in_its_mode():
     assert len(LABELS) > 400
-    assert not {name: matches(name)[:1] for name in LABELS if not is_right(name)}
+    assert not {name: search(name)[:1] for name in LABELS if not is_right(name)}
 
 
 @pytest.mark.parametrize(
@@ -42,6 +42,7 @@ def test_each_name_opens_its_operator_in_its_mode():
         ("Conv3d", "Conv2DFusion", {}, True),
         ("Conv", "Conv2DFusion", {}, False),
         ("tf.space_to_batch_nd", "SpaceToBatchND", {}, False),
+        ("torch.nn.MaxPool2d", "MaxPoolFusion", {}, False),
         ("permute", "Transpose", {}, False),
         ("ONNX Expand", "BroadcastTo", {}, False),
         ("F.interpolate(x, 2.0)", "Resize", {}, False),
@@ -51,19 +52,19 @@ def test_each_name_opens_its_operator_in_its_mode():
     ],
 )
 def test_best_match(text, kind, mode, guess):
-    best = matches(text)[0]
+    best = search(text)[0]
     assert (best.kind, best.mode, best.guess) == (kind, mode, guess)
     assert not Playground(best.setup()).errors
 
 
 def test_every_operator_is_found_by_its_own_name_and_every_mode_runs():
     for kind, definition in OPERATORS.items():
-        assert matches(kind)[0][::3] == (kind, False)
+        assert search(kind)[0][::3] == (kind, False)
         for names, mode in definition.modes.items():
-            (match,) = (match for match in matches(" ".join(names.split()[:2])) if match.kind == kind)
+            (match,) = (match for match in search(" ".join(names.split()[:2])) if match.kind == kind)
             assert match.mode == mode
             assert not Playground(match.setup()).errors
 
 
 def test_nothing_is_found():
-    assert matches("") == matches("zzqzz") == matches("...") == matches("torch") == matches("([") == []
+    assert search("") == search("zzqzz") == search("...") == search("torch") == search("([") == []

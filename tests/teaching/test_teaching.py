@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import engine
-from engine.teaching.catalogue import families, search
+from engine.teaching.catalogue import families
 from engine.teaching.cures import judge
 from engine.teaching.dilation import both_ways
 from engine.teaching.download import as_file
@@ -61,27 +61,6 @@ def test_every_operator_has_a_working_example_and_one_family():
         playground = opened(f"op={kind}")
         assert not playground.errors
         assert write_link(playground.setup) == {"op": kind}
-
-
-@pytest.mark.parametrize(
-    ("text", "kind"),
-    [
-        ("Conv", "Conv2DFusion"),
-        ("torch.nn.MaxPool2d", "MaxPoolFusion"),
-        ("tf.space_to_batch_nd", "SpaceToBatchND"),
-        ("permute", "Transpose"),
-        ("ONNX Expand", "BroadcastTo"),
-        ("F.interpolate()", "Resize"),
-        (" pad ", "PadFusion"),
-        ("transpsoe", "Transpose"),
-    ],
-)
-def test_search(text, kind):
-    assert search(text)[0] == kind
-
-
-def test_search_for_nothing():
-    assert search("") == search("zzqzz") == search("...") == []
 
 
 @pytest.mark.parametrize(
