@@ -9,11 +9,12 @@ from engine.execution.running import resolve_for
 from engine.execution.walk import Walk
 from engine.inference import int8
 from engine.inference.hazard_table import HAZARDS, Values, hazards_of
+from engine.inference.hazards import spoilt_weights, takes_masks
 from engine.inference.infer import check
 from engine.inference.precision import has_int8_nodes
 from engine.inference.report import Report
 from engine.inference.schedule import Visit
-from engine.inference.stages import real_inputs
+from engine.inference.stages import Resolved, real_inputs
 from engine.ir.graph import Graph, Node
 from engine.model.model import Model
 from engine.quirks.builds import ARM_FLOAT16
@@ -31,6 +32,10 @@ class Audit:
         self.first_nan: Diagnostic | None = None
         self._confirmed: dict[tuple[int | None, str], Diagnostic] = {}
         self._visited: set[int] = set()
+        self._masks: list[Diagnostic] = []  # infinite constants that may be meant
+        self._output_is_spoilt = False
+        # A constant is named once, and not at all if the check has named it.
+        self._constants = {found.facts.get("constant") for found in self.report.warnings}
 
     def see(self, visit: Visit, arrays: list[np.ndarray], results: list[np.ndarray]) -> None:
         if self.overflows:
@@ -38,16 +43,35 @@ class Audit:
         if visit.returning:
             return
         node = visit.node
+        first_turn = node.index not in self._visited
         self._visited.add(node.index)
         if self.first_nan is None and any(map(_has_nan, results)):
             self.first_nan = self._nan_at(visit, arrays, results)
         inferred = self.report.nodes.get(node.index)
+        if inferred and first_turn:
+            self._see_constants(inferred, arrays)
+        if not self._output_is_spoilt:
+            outputs = (y for index, y in zip(visit.writes, results) if index in self.model.output_indices)
+            self._output_is_spoilt = any(y.dtype.kind == "f" and not np.isfinite(y).all() for y in outputs)
         for hazard in hazards_of(inferred) if inferred else ():
             if hazard.happens is None:
                 continue
             resolved = resolve_for(self.model, self.report, node, arrays)
             if hazard.happens(Values(resolved, self.model.tensors, arrays, real_inputs(self.model, resolved, arrays))):
                 self._confirmed[node.index, hazard.rule] = hazard.warning(node)
+
+    def _see_constants(self, inferred: Resolved, arrays: list[np.ndarray]) -> None:
+        """The check leaves large constants unread, and a run has them at hand."""
+        op, node = inferred.op, inferred.node
+        for position in op.positions if op and not op.shape_only else ():
+            spec = inferred.inputs[position]
+            if spec.constant and spec.dtype.kind == "f" and spec.tensor not in self._constants:
+                self._constants.add(spec.tensor)
+                if op and (found := spoilt_weights(node, spec, arrays[position])):
+                    if takes_masks(op):
+                        self._masks.append(found)
+                    else:
+                        self._confirmed.setdefault((node.index, found.rule), found)
 
     def _nan_at(self, visit: Visit, arrays: list[np.ndarray], results: list[np.ndarray]) -> Diagnostic:
         node, read = visit.node, list(zip((self.model.tensors[index].name for index in visit.reads), arrays))
@@ -71,6 +95,7 @@ class Audit:
             found.append(self._overflow(first, "is the first to overflow in float16"))
             if harmful and harmful is not first:
                 found.append(self._overflow(harmful, "overflows too"))
+        found += self._masks if self._output_is_spoilt else []
         return [*found, *([self.first_nan] if self.first_nan else []), *self._confirmed.values()]
 
     def _overflow(self, overflow: Overflow, opening: str) -> Diagnostic:

@@ -17,6 +17,7 @@ from engine.inference.report import Report
 from engine.inference.schedule import Visit
 from engine.inference.stages import Resolved, real_inputs
 from engine.ir.graph import Node
+from engine.kernels.products import Contraction
 from engine.model.model import Model
 
 AGREES = 0.05  # as a share of a tensor's largest value; healthy float16 networks were at most 2.6% off on a device
@@ -63,6 +64,8 @@ def _nonfinite(arrays: Sequence[np.ndarray]) -> int:
 
 def overflows_inside(resolved: Resolved, inputs: Sequence[np.ndarray]) -> bool:
     assert resolved.op
+    if isinstance(resolved.op, Contraction):
+        return float16.overflowing_sums(resolved.op, *inputs[:2]) is not None
     try:
         with np.errstate(all="ignore", over="raise"):
             float16.compute(resolved.op, inputs)
@@ -140,6 +143,6 @@ class Overflows:
         spoilt -= _nonfinite(expected)
         if spoilt > 0 and (peak := max(map(peak_of, expected))) >= float16.OVERFLOW:
             return Overflow(node, "result", 0, peak)
-        if op.float16_inside and overflows_inside(resolved, inputs):
+        if (op.float16_inside or isinstance(op, Contraction)) and overflows_inside(resolved, inputs):
             return Overflow(node, "inside", 0, peak_of(inputs[0]))
         return Overflow(node, "rounding", 0, 0.0) if spoilt > 0 else None

@@ -150,7 +150,10 @@ class Reader:
         if at + 4 * count > self.size:
             self.need(at, 4 * count)
         self._work -= _LAZY_COST * count  # paid now, since many tensors could share one long vector
-        return LazyTables(self.source, name, at, count) if count > 1 else tuple(self.tables(name, at))
+        if count < 2:
+            return tuple(self.tables(name, at))
+        self.table(name, self.follow(at + 4))  # one writer made all the rows, so the first shows any unknown field
+        return LazyTables(self.source, name, at, count)
 
     def _string(self, at: int) -> str:
         start = at + 4

@@ -3,6 +3,7 @@
 A check notes a row where the ranges of the node's inputs make its cause possible, and a run tests it on real values.
 """
 
+import copy
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -81,6 +82,18 @@ def _variance_cancels(v: Values) -> bool:
     return bool((rows.var(1, np.float64) + v.op.epsilon < _LOST * rows.mean(1, np.float64) ** 2).any())
 
 
+def _misses_its_epsilon(v: Values) -> bool:
+    """Whether the usual epsilon would move the result by more than a hundredth of its largest value."""
+    if v.op.epsilon:
+        return False
+    usual = copy.copy(v.op)
+    usual.epsilon = 1e-5
+    with np.errstate(all="ignore"):
+        results = (op.compute(*v.real) for op in (v.op, usual))
+        ours, meant = (y[0] if isinstance(y, tuple | list) else y for y in results)
+        return bool(np.isfinite(meant).all() and not (abs(ours - meant) <= abs(meant).max(initial=0) / 100).all())
+
+
 def _softmax_wraps(v: Values) -> bool:
     x = int8.operand(v.tensors, v.op, v.resolved.inputs, 0, v.stored)
     assert isinstance(x, fixed_point.Quantised)
@@ -151,6 +164,12 @@ HAZARDS = [
         "LayerNormFusion", "variance-cancels", "a row whose spread is tiny beside its mean",
         "loses the variance, which it takes as E[x²] - E[x]², and gives wrong values or NaN",
         "Subtract the mean first, or raise epsilon", _variance_cancels, None,
+    ),
+    Hazard(
+        "LayerNormFusion InstanceNorm GroupNormFusion", "zero-epsilon",
+        "nearly equal values, such as padding, and has an epsilon of 0, as a converter can leave it",
+        "divides by almost nothing, and gives NaN or enlarges their noise",
+        "Set epsilon to the source model's, usually 1e-5", _misses_its_epsilon, lambda op, range_of: op.epsilon == 0,
     ),
     Hazard(
         "Activation", "int8-sigmoid-top", "the int8 value 127", "gives 0 for its SIGMOID",

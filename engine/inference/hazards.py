@@ -4,16 +4,17 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from engine.base.errors import Deferred, Diagnostic
+from engine.base.errors import Deferred, Diagnostic, counted
 from engine.inference import float16
 from engine.inference.hazard_table import Hazard, Values, hazards_of
 from engine.inference.ranges import Ranges, data_inputs, known_values, result_range
 from engine.inference.stages import Resolved, real_inputs
-from engine.ir.graph import Graph
+from engine.ir.graph import Graph, Node
 from engine.ir.interval import Interval
 from engine.ir.spec import Spec
 from engine.kernels.cellwise import Cellwise
 from engine.kernels.float16 import rounded as rounded_to_float16
+from engine.opdef.operator import Operator
 from engine.ops.elementwise.binary import AddFusion
 from engine.quirks.builds import ARM_FLOAT16, BUILDS, Builds
 
@@ -40,9 +41,7 @@ def _diagnostics(model: Graph, nodes: Mapping[int, Resolved]) -> Iterator[Diagno
         for hazard in hazards_of(resolved):
             if _is_possible(model, resolved, hazard, near) and _is_possible(model, resolved, hazard, far):
                 yield hazard.note(resolved.node)
-        if op.ignores_scale and op.epsilon == 0:  # type: ignore[attr-defined]
-            yield _no_epsilon(resolved)
-        if op.moves or isinstance(op, Cellwise):
+        if takes_masks(op):
             for position in op.positions:
                 spec = resolved.inputs[position]
                 if spec.constant and spec.dtype.kind == "f" and (found := _constant_range(model, spec)):
@@ -51,8 +50,19 @@ def _diagnostics(model: Graph, nodes: Mapping[int, Resolved]) -> Iterator[Diagno
                         large[spec.tensor] = spec, found
                     elif peak <= _SMALLEST_FLOAT16 and isinstance(op, AddFusion):
                         yield from _lost_epsilon(resolved, position, peak, far)
+        elif resolved.converts:
+            for spec in (resolved.inputs[position] for position in op.positions):
+                if spec.constant and spec.dtype == np.float16 and spec.rank == 1:  # a bias, or a norm's statistics
+                    values = known_values(model, spec)
+                    if values is not None and (found_weights := spoilt_weights(resolved.node, spec, values)):
+                        yield found_weights
     if large:
         yield from _infinite_constants(model, nodes, far, large)
+
+
+def takes_masks(op: Operator) -> bool:
+    """Whether an infinite constant can be meant."""
+    return bool(op.moves) or isinstance(op, Cellwise)
 
 
 def _is_possible(model: Graph, resolved: Resolved, hazard: Hazard, ranges: Ranges) -> bool:
@@ -78,13 +88,15 @@ def _constant_range(model: Graph, spec: Spec) -> Interval | None:
     return None if values is None else Interval.of(values)
 
 
-def _no_epsilon(resolved: Resolved) -> Diagnostic:
-    node = resolved.node
-    message = (
-        f"{node.name} has an epsilon of 0, as the converter leaves it when it fuses a norm. Values that are all equal,"
-        " such as padding, then give NaN. Set epsilon to the source model's, usually 1e-5."
-    )
-    return Diagnostic("info", "zero-epsilon", node.name, message, node.index)
+def spoilt_weights(node: Node, constant: Spec, values: np.ndarray) -> Diagnostic | None:
+    """Unlike a mask, weights are never meant to be infinite."""
+    if np.isfinite(values).all():
+        return None
+    count = int(np.count_nonzero(~np.isfinite(values)))
+    message = f"{node.name} reads the constant {constant}, which is infinite or NaN in {counted(count, 'cell')}."
+    if constant.dtype == np.float16:
+        message += " Saving as float16 does that to anything above 65,504: convert with float32 weights."
+    return Diagnostic("warning", "infinite-constant", node.name, message, node.index, {"constant": constant.tensor})
 
 
 def _lost_epsilon(resolved: Resolved, position: int, value: float, ranges: Ranges) -> Iterator[Diagnostic]:

@@ -88,7 +88,7 @@ def resolve(model: Graph, node: Node, specs: Sequence[Spec], inferring: bool = T
 
 def _unknown_fields(node: Node) -> Diagnostic:
     message = (
-        f"{node.name} stores a field that no schema known here has: {some_of(node.unknown_fields)}. It is left out of"
+        f"{node.name} comes with a field that no known schema has: {some_of(node.unknown_fields)}. It is left out of"
         " the check and the run, so a later runtime may compute something else."
     )
     return Diagnostic("warning", "unknown-field", node.name, message, node.index)

@@ -1,5 +1,6 @@
 """What convolutions and matrix products share: a sum of products, then a bias, then an activation."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -53,6 +54,10 @@ class Contraction(Weighted):
     def products(self, x: np.ndarray, w: np.ndarray) -> np.ndarray:
         """A new array with the sums, before the bias."""
         raise NotImplementedError
+
+    def term_numbers(self, w: np.ndarray) -> np.ndarray:
+        """Each weight's place in its sum, in the order in which a kernel adds. It is shaped to broadcast."""
+        return np.arange(math.prod(w.shape[1:])).reshape(w.shape[1:])
 
     def compute_int8(self, scale: np.ndarray, x: Quantised, w: Quantised, bias: np.ndarray | None = None) -> np.ndarray:
         # float64 holds these sums exactly, and multiplies far faster than integers do.

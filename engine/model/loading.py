@@ -2,8 +2,8 @@
 
 import mmap
 import os
-from collections.abc import Sequence
-from itertools import chain
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -92,7 +92,7 @@ def _assemble(reader: Reader, root: Table) -> Model:
         if "dims" not in tensor_rows[index] and tensors[index].dtype != OPAQUE:
             tensors[index] = tensors[index]._replace(shape=None)
     if reader.found_unknown:
-        nodes = [_with_unknown_tensor_fields(node, tensors, tensor_rows) for node in nodes]
+        nodes = _with_unknown_fields_around(nodes, root, subgraphs, tensors)
     settle_channel_axes(tensors, nodes, release)
     name = Path(source.name).stem if source.given else root.get("name") or "model"
     return Model(name, Nodes(nodes), tuple(tensors), tuple(subgraphs), inputs, outputs, source, version, framework)
@@ -121,9 +121,25 @@ def _unknown_fields(table: Table, owner: str) -> tuple[str, ...]:
     return tuple(f"slot {slot} of {owner}" for slot in table.get(UNKNOWN, ()))
 
 
-def _with_unknown_tensor_fields(node: Node, tensors: Sequence[Tensor], rows: Sequence[Table]) -> Node:
-    found = (_unknown_fields(rows[index], f"the tensor {tensors[index].name}") for index in node.inputs + node.outputs)
-    return node._replace(unknown_fields=(*node.unknown_fields, *chain.from_iterable(found)))
+def _with_unknown_fields_around(
+    nodes: Sequence[Node], root: Table, subgraphs: Sequence[Subgraph], tensors: Sequence[Tensor]
+) -> list[Node]:
+    """A tensor's go to the nodes that read or write it, and a graph's to its first node."""
+    of_tensors = []
+    for tensor, row in zip(tensors, root["allTensors"]):
+        found = _unknown_fields(row, f"the tensor {tensor.name}")
+        for scales in islice(row.get("quantParams", ()), 1):
+            found += _unknown_fields(scales, f"the quantisation of {tensor.name}")
+        of_tensors.append(found)
+    of_graphs = {0: _unknown_fields(root, "the model's root table")}
+    for subgraph, row in zip(subgraphs, root.get("subGraph", ())):
+        for first in subgraph.nodes[:1]:
+            of_graphs[first] = of_graphs.get(first, ()) + _unknown_fields(row, f"the subgraph {subgraph.name}")
+
+    def around(node: Node) -> Iterator[str]:
+        return chain(of_graphs.get(node.index, ()), *(of_tensors[index] for index in node.inputs + node.outputs))
+
+    return [node._replace(unknown_fields=(*node.unknown_fields, *around(node))) for node in nodes]
 
 
 def _nested(kind: str, value: Any) -> Any:

@@ -26,4 +26,5 @@ class Held(NamedTuple):
     use: Use
     axes: Sequence[int | None] = ()  # per entry; None, or no axis at all, where it has none of the first input
     attributes: Sequence[str] = ()  # those that hold one entry each on a node without the input
+    strides: Sequence[int] = ()  # of padded windows, per axis; 1 where they do not overlap
     whole: str = ""  # a flag that stands for "all of every axis"

@@ -82,6 +82,9 @@ y = y + (0 if bias is None else bias)"""
     def products(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return _product(a.swapaxes(-1, -2) if self.transpose_a else a, b.swapaxes(-1, -2) if self.transpose_b else b)
 
+    def term_numbers(self, w: np.ndarray) -> np.ndarray:
+        return np.arange(w.shape[-1]) if self.transpose_b or w.ndim == 1 else np.arange(w.shape[-2])[:, None]
+
     @classmethod
     def scale_axis(cls, tensors: Sequence[Tensor], node: Node, position: int) -> int:
         """The rows of `a` and the columns of `b`."""

@@ -118,6 +118,27 @@ def test_a_field_that_the_schema_lacks_is_warned_of_at_its_node(table, words, mo
         assert "slot 30 of" in warning.message and words in warning.message
 
 
+@pytest.mark.parametrize("channels", [1, 3])
+@pytest.mark.parametrize(
+    ("table", "words"), [("MetaGraph", "root table"), ("SubGraph", "the subgraph"), ("QuantParam", "quantisation of w")]
+)
+def test_a_field_that_the_schema_lacks_is_warned_of_outside_the_nodes_too(table, words, channels, monkeypatch):
+    net = engine.Builder("scaled")
+    w = net.quantise(net.constant("w", np.ones((3, 2), "int8")), [0.1] * channels, [0] * channels)
+    root = root_table(
+        net.model(net.add("FullConnection", "node", net.input("x", (1, 2)), w, quant_type="QUANT_WEIGHT"))
+    )
+    rows = {"MetaGraph": [root], "SubGraph": root["subGraph"], "QuantParam": root["allTensors"][w]["quantParams"]}
+    for row in rows[table]:
+        row["novel"] = 7
+    with monkeypatch.context() as patch:
+        patch.setitem(schema.schema_fields(table), "novel", schema.SchemaField("novel", 30, "int", 0))
+        content = encoded(root)
+    (warning,) = engine.check(engine.load(content), runtime="2.7-arm64").warnings
+    assert (warning.rule, warning.node) == ("unknown-field", "node")
+    assert "slot 30 of" in warning.message and words in warning.message
+
+
 def clustered(with_scales):
     net = engine.Builder("clustered")
     w = net.constant("w", np.int8([[-128, -126], [-127, -128]]))

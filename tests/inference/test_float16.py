@@ -146,3 +146,23 @@ def test_every_example_runs_in_float16_to_the_same_shapes_and_types(kind):
         for found in audit(engine.Debugger(model, inputs, float16=True)).findings
         if found.rule == "float16-overflow"
     ]
+
+
+def test_a_product_that_overflows_in_the_middle_of_its_sum_is_found():
+    x = np.full((1, 4), 200, "f4")
+    for signs, overflows in (([1, 1, -1, -1], True), ([1, -1, 1, -1], False)):
+        w = np.float32([signs, [0.001] * 4]) * 200
+        in_numpy = np.add.accumulate((x * w).astype("f2"), axis=1, dtype="f4")
+        assert (abs(in_numpy).max() > 65520) == overflows
+        window = {"kernel_size": (1, 2), "stride": (1, 1), "dilation": (1, 1), "group": 1}
+        for kind, shape, weights, parameters in (
+            ("FullConnection", (1, 4), w, {}),
+            ("MatMulFusion", (1, 4), w.T.copy(), {}),
+            ("MatMulFusion", (1, 4), w, {"transpose_b": True}),
+            ("Conv2DFusion", (1, 1, 2, 2), w.reshape(2, 1, 2, 2), window),
+        ):
+            net = engine.Builder("sums")
+            model = net.model(net.add(kind, "sum", net.input("x", shape), weights, **parameters))
+            np.testing.assert_allclose(half(model, x.reshape(shape)).ravel(), [np.inf if overflows else 0, 160], 1e-2)
+            findings = audit(engine.Debugger(model, [x.reshape(shape)], float16=True)).findings
+            assert [(found.node, "on the way" in found.message) for found in findings] == [("sum", True)] * overflows

@@ -238,3 +238,33 @@ def test_a_note_comes_true_only_on_its_data(model, rule, sound, faulty):
 )
 def test_a_note_knows_its_build(steps, runtime, expected):
     assert notes(chain(*steps), runtime) == expected
+
+
+def test_a_run_tells_whether_an_epsilon_of_0_matters():
+    options = {"begin_norm_axis": -1, "begin_params_axis": -1, "epsilon": 0.0}
+    model = chain(("LayerNormFusion", np.ones(4, "f4"), np.zeros(4, "f4"), options))
+    x = np.arange(8, dtype="f4").reshape(2, 4)
+    assert audited(model, x).findings == []
+    assert [(found.rule, found.severity) for found in audited(model, x / 1000).findings] == [
+        ("zero-epsilon", "warning")
+    ]
+
+
+def test_an_infinite_bias_is_named_by_the_check_and_an_infinite_weight_by_a_run():
+    w, bias, x = np.ones((3, 4), "f2"), np.zeros(3, "f2"), np.ones((2, 4), "f4")
+    clipped = {"activation_type": "RELU6", "has_bias": True}  # which hides the infinity from the outputs
+    assert audited(chain(("FullConnection", w, bias, clipped)), x).findings == []
+    model = chain(("FullConnection", w, bias + np.float16([0, np.inf, 0]), clipped))
+    assert notes(model) == [("n0", "infinite-constant")]
+    assert audited(model, x).findings == []  # it is not said twice
+    w[1, 2] = np.inf
+    (found,) = audited(chain(("FullConnection", w, bias, clipped)), x).findings
+    assert (found.node, found.rule) == ("n0", "infinite-constant")
+    assert "in 1 cell" in found.message
+
+
+def test_a_run_names_an_infinite_mask_only_if_an_output_suffers():
+    mask, x = np.float32([0, 0, -np.inf, 0]), np.ones((2, 4), "f4")
+    assert audited(chain(("AddFusion", mask), SOFTMAX), x).findings == []
+    found = audited(chain(("MulFusion", mask), ("Neg",), SOFTMAX), x).findings
+    assert [(d.node, d.rule) for d in found] == [("n0", "infinite-constant"), ("n2", "first-nan")]

@@ -244,3 +244,21 @@ def test_a_window_over_everything_stays_so_before_dense_weights(batch):
     fix = engine.retarget(built(write, (1, 8, 8, 4)), [x.shape])
     assert not fix.doubts
     np.testing.assert_allclose(engine.run(fix.model, [x])[0], x.mean((1, 2)) @ WEIGHTS, atol=1e-5)
+
+
+@pytest.mark.parametrize("computed", [True, False])
+def test_a_fixed_padding_is_doubted_where_another_strided_window_has_a_computed_one(computed):
+    def write(b, x, *shape):
+        w = np.ones((2, 3, 3, 2), "f4")
+        window = {"kernel_size": (3, 3), "stride": (2, 2), "dilation": (1, 1), "pad_list": (0,) * 4, "group": 1}
+        y = b.add("Conv2DFusion", "stem", x, w, **window)
+        pads = ints(0, 0, 1, 1, 1, 1, 0, 0)
+        if computed:
+            odd = b.add("Mod", "odd", b.add("Gather", "rows", b.add("Shape", "shape", y), ints(1), axis=0), ints(2))
+            pads = b.add("MulFusion", "pads", odd, pads)
+        return b.add("Conv2DFusion", "down", b.add("PadFusion", "pad", y, pads), w, **window)
+
+    model = built(write, (1, 16, 16, 2))
+    assert not engine.retarget(model, [(1, 24, 20, 2)]).doubts
+    doubts = engine.retarget(model, [(1, 17, 16, 2)]).doubts
+    assert [doubt.split()[0] for doubt in doubts] == ["stem"] * computed

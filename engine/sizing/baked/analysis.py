@@ -71,6 +71,8 @@ class _Pass:
         batch = state.batch
         unplaced = [doubt._replace(readings=final(doubt.readings)) for doubt in state.unplaced]
         doubts += [doubt._replace(readings=final(doubt.readings)) for doubt in state.doubts]
+        if state.computes_padding:
+            doubts += [doubt._replace(readings=final(doubt.readings)) for doubt in state.stored_paddings]
         return Findings(
             [r._replace(stored=final(r.stored), meant=final(r.meant), wanted=final(r.wanted)) for r in state.rewrites],
             [repeat._replace(wanted=final(repeat.wanted)) for repeat in state.repeats],

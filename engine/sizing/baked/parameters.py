@@ -11,7 +11,7 @@ from engine.sizing.algebra import Expr, as_expr
 from engine.sizing.baked.findings import Factors, Rewrite
 from engine.sizing.baked.readings import Reader
 from engine.sizing.baked.state import State, formulas, moves
-from engine.sizing.baked.wholes import doubt_padding, in_rows, pooled, regrouped, tie_positions
+from engine.sizing.baked.wholes import doubt_padding, in_rows, note_strided_padding, pooled, regrouped, tie_positions
 from engine.sizing.symbolic import expr_of
 
 _MOST_ENTRIES = 12  # the paddings of six axes
@@ -46,6 +46,7 @@ def read(state: State, old: Resolved, specs: list[Spec]) -> Reading:
             continue
         if x and held.use == "padding":
             doubt_padding(state, old.node, held, stored, x)
+            note_strided_padding(state, old.node, held, x)
             continue
         found = Rewrite(old.node, held, position, stored, stored, stored)
         if held.use in ("regrouping", "window"):

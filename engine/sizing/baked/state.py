@@ -42,6 +42,8 @@ class State:
         self.repeats: list[Repeat] = []
         self.ties: list[Tie] = []
         self.doubts: list[Doubt] = []
+        self.computes_padding = False  # from the size, for some strided window
+        self.stored_paddings: list[Doubt] = []  # of the other strided windows, which count only then
         self.unplaced: list[Doubt] = []
         self.lost: list[Doubt] = []
 

@@ -40,6 +40,32 @@ def doubt_padding(state: State, node: Node, held: Held, stored: tuple[Expr, ...]
         state.doubts.append(state.unless_kept(node, size % 2 if excess == 1 else size, sentence))
 
 
+def note_strided_padding(state: State, node: Node, held: Held, x: Spec) -> None:
+    """Where a model works out "same" padding for one strided window, an exporter may have folded it for another."""
+    if max(held.strides, default=1) == 1:
+        return
+    if _has_computed_padding(state, x.tensor):
+        state.computes_padding = True
+        return
+    sentence = (
+        f"{node.name} has a fixed padding, where the model works out that of other strided windows from the size."
+    )
+    for axis, stride in zip(held.axes[::2], held.strides):
+        if axis is not None and stride > 1 and (size := formulas(x)[axis]).symbols:
+            state.stored_paddings.append(state.unless_kept(node, size % stride, sentence))
+
+
+def _has_computed_padding(state: State, tensor: int) -> bool:
+    """Looks through the Transposes that a converter adds."""
+    maker = state.report.nodes.get(state.graph.producers.get(tensor, -1))
+    if maker is None or maker.op is None or maker.op.waiting:
+        return False
+    if maker.op.adapts:
+        return _has_computed_padding(state, maker.node.inputs[0])
+    paddings = (maker.op.operands.get(held.name) for held in maker.op.held_sizes() if held.use == "padding")
+    return any(spec is not None and spec.tensor in state.specs for spec in paddings)
+
+
 def in_rows(state: State, old: Resolved, x: Spec, weights: Spec) -> tuple[Factors, ...]:
     """A moving factor within a row would spill into further rows."""
     count, width = old.outputs[0].shape
