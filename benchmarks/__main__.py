@@ -29,6 +29,8 @@ PARTS = {
     "following": ("Following a cell", "following", "measure"),
     "memory": ("Memory", "footprint", "measure"),
     "growth": ("Growth", "growth", "measure"),
+    "features": ("Growth of surgery, formulas and repairs", "features", "growth"),
+    "commands": ("Commands on full-size networks", "features", "full_size"),
     "debugger": ("The debugger at 10,000 nodes", "growth", "debugging"),
     "page": ("The page", "page", "measure"),
 }

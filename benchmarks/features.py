@@ -20,7 +20,7 @@ from engine.model.model import Model
 from engine.model.surgery import Insert, Remove
 from inspector import cli
 
-_FEW, _MANY = 30, 300  # blocks of seven nodes
+_FEW, _MANY = 20, 200  # blocks of seven nodes
 _MOST = 20  # at ten times the nodes; a quadratic step would give 100
 _NETWORKS = ("mobilenet_v3_large", "swin_tiny", "whisper_tiny")
 
@@ -40,16 +40,13 @@ def _blocks(count: int, side: int = 8) -> Model:
     weights = np.eye(4, dtype="float32").reshape(4, 1, 1, 4)
     for n in range(count):
         y = net.add("Conv2DFusion", f"conv{n}", x, weights, stride=(1, 1), dilation=(1, 1), group=1)
-        y = net.add("Reshape", f"rows{n}", y, shape=(1, max(side * side, -1) if side > 0 else -1, 4))
+        y = net.add("Reshape", f"rows{n}", y, shape=(1, side * side if side > 0 else -1, 4))
         y = net.add("Softmax", f"softmax{n}", y, axis=(-1,))
         y = net.add("Elu", f"elu{n}", y, alpha=0.5)
-        y = net.add("Reshape", f"map{n}", y, *([] if side > 0 else [net.add("Shape", f"shape{n}", x)]), **_target(side))
+        target = np.array([1, side, side, 4], "int32") if side > 0 else net.add("Shape", f"shape{n}", x)
+        y = net.add("Reshape", f"map{n}", y, target)
         x = net.add("AddFusion", f"add{n}", x, net.add("Activation", f"relu{n}", y, activation_type="RELU"))
     return net.model(x)
-
-
-def _target(side: int) -> dict[str, tuple[int, ...]]:
-    return {"shape": (1, side, side, 4)} if side > 0 else {}
 
 
 def _dynamic(count: int) -> Model:
@@ -57,9 +54,9 @@ def _dynamic(count: int) -> Model:
 
 
 def _linked(count: int) -> Model:
-    """As many inputs, all of which must have one length."""
+    """Many inputs, all of which must have one length."""
     net = engine.Builder("linked")
-    return net.model(net.add("Concat", "join", *(net.input(f"x{n}", (1, -1)) for n in range(count)), axis=0))
+    return net.model(net.add("Concat", "join", *(net.input(f"x{n}", (1, -1)) for n in range(count // 2)), axis=0))
 
 
 def _int8(count: int) -> Model:

@@ -176,6 +176,11 @@ class Graph:
         return self.edited_from or self
 
     @property
+    def sizes_left(self) -> dict[int, Shape]:
+        """Of inputs that are back at the file's shape: the other one at which parameters were edited meanwhile."""
+        return {}
+
+    @property
     def inputs(self) -> list[Tensor]:
         return [self.tensors[index] for index in self.input_indices]
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from engine.base.errors import UsageError
-from engine.ir.graph import Graph, Key
+from engine.ir.graph import Graph, Key, Shape, fits
 from engine.model.draft import Draft, Ref
 from engine.model.edits import Edit, Resize, SetParameter, SetValue, taken_back
 from engine.model.operands import as_array
@@ -37,6 +37,19 @@ class Model(Graph):
     def serial(self) -> int:
         """A number that no other model of this process has."""
         return next(_serials)
+
+    @property
+    def sizes_left(self) -> dict[int, Shape]:
+        left, edited = {}, False
+        for edit in self.edits:
+            edited |= isinstance(edit, SetParameter)
+            if edited and isinstance(edit, Resize) and self._returns_to_file(edit):
+                left[edit.target] = edit.before
+        return {i: shape for i, shape in left.items() if self.tensors[i].shape == self.stored(i).shape}
+
+    def _returns_to_file(self, edit: Resize) -> bool:
+        same_rank = edit.before is not None and len(edit.before) == len(edit.after)
+        return same_rank and edit.after == self.stored(edit.target).shape and not fits(edit.after, edit.before)
 
     def knobs(self, node: Key) -> dict[str, Parameter]:
         """A node's parameters, by name."""
@@ -178,6 +191,13 @@ class Model(Graph):
             if place >= first_new and edit.subject in latest:
                 overridden[latest[edit.subject]] = edit
             latest[edit.subject] = place
+        # Parameters that were set at another size, as by a retarget, still hold it once the input is resized back.
+        standing = [p for p, edit in enumerate(self.edits) if isinstance(edit, SetParameter) and p not in overridden]
+        for place, later in list(overridden.items()):
+            if isinstance(later, Resize) and self._returns_to_file(later):
+                end = latest.get(later.subject, place)
+                if any(place < p < end for p in standing):
+                    del overridden[place]
         if overridden:
             with suppress(UsageError):
                 shorter = self.original._followed_by(e for place, e in enumerate(self.edits) if place not in overridden)

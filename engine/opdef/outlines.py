@@ -15,6 +15,13 @@ class DataSized(Operator):
         raise NotImplementedError
 
 
+class Measuring(Operator):
+    """Its result follows from the shape of its input alone."""
+
+    def measure(self, shape: tuple[int, ...]) -> int | tuple[int, ...]:
+        raise NotImplementedError
+
+
 class Counting(Operator):
     """Makes a vector of evenly spaced numbers from its parameters alone."""
 

@@ -149,7 +149,7 @@ class Resizing:
             if shape != base.tensors[index].shape or index in self._leads
         }
         try:
-            return retarget(base, changed)
+            return retarget(base, changed, name_nearest=False)
         except UsageError:  # another number of axes, or an empty one
             return None
         except ModelError as refusal:

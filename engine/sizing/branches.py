@@ -34,6 +34,7 @@ class Explorer:
         self._forced: Sequence[bool] | None = None  # None between explorations
         self._guards: list[Relation] = []
         self._runs = 0
+        self._equalities: dict[tuple[Facts, Expr, Expr], bool | list[Condition]] = {}  # each run repeats its start
 
     def at_least(self, a: Expr, b: Expr) -> bool:
         margin = a - b
@@ -47,15 +48,20 @@ class Explorer:
             return True
         if self._forced is None or abs(a.offset - b.offset) >= _UNREACHED:
             return False
-        if (known := self.facts.decide(equal(a, b))) is not None:
-            return known
-        return all(self._branch(part) for part in _equations(self.facts, a, b))
+        key = self.facts, a, b
+        if key not in self._equalities:
+            known = self.facts.decide(equal(a, b))
+            self._equalities[key] = _equations(*key) if known is None else known
+        parts = self._equalities[key]
+        return parts if isinstance(parts, bool) else all(map(self._branch, parts))
 
     def _branch(self, guard: Condition) -> bool:
         if (known := self.facts.decide(guard)) is not None:
             return known
         assert isinstance(guard, Relation) and self._forced is not None
         place = len(self._guards)
+        if place >= _MOST_BRANCHES:  # each guard would take a run of its own
+            raise Underivable
         taken = self._forced[place] if place < len(self._forced) else True
         self._guards.append(guard)
         self.facts = self.facts.assuming(guard if taken else guard.negated())
@@ -64,6 +70,7 @@ class Explorer:
     def explore(self, rule: Callable[[], Outcome]) -> Outcome:
         """The outcomes of all the rule's branches, as one."""
         self._runs = 0
+        self._equalities.clear()
         return self._below(rule, self.facts, [], self._run(rule, []))
 
     def _run(self, rule: Callable[[], Outcome], forced: list[bool]) -> tuple[list[Relation], Outcome]:

@@ -14,9 +14,8 @@ from engine.ir.graph import Graph, Node
 from engine.ir.spec import Spec
 from engine.kernels.cellwise import Cellwise
 from engine.opdef.operator import Operator
-from engine.opdef.outlines import Counting, DataSized
+from engine.opdef.outlines import Counting, DataSized, Measuring
 from engine.ops import traits
-from engine.ops.shape.measure import Measuring
 from engine.sizing.algebra import Expr, as_expr, product, symbol
 from engine.sizing.branches import Explorer, Outcome
 from engine.sizing.cells import MOST_CELLS, Cells, computed, formulas_in, from_formulas

@@ -10,7 +10,7 @@ from engine.files.edits.listing import edits_json
 from engine.sizing.assumed import at_assumed_sizes
 from inspector.cli.model_files import add_model_arguments, edited_model, require_model_path, write
 from inspector.cli.terminal import Terminal
-from inspector.wording import edit_words
+from inspector.wording import STALE_WHEN_SAVED, edit_words
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -31,7 +31,10 @@ def main(options: Namespace) -> bool:
         engine.save(model, options.out)
     report = engine.check(at_assumed_sizes(model))
     out.table([edit.name, edit_words(edit)] for edit in model.edits)
-    for error in report.errors:
-        out.diagnostic(error)
-    out.line(f"Wrote {options.out}: ", ("error" if report.errors else "fine", report.verdict))
-    return bool(report.errors)
+    stale = report.needs_fix and not report.errors
+    for found in report.warnings if stale else report.errors:
+        if not stale or found.rule == "baked-size":
+            out.diagnostic(found)
+    verdict = STALE_WHEN_SAVED if stale else report.verdict
+    out.line(f"Wrote {options.out}: ", ("error" if report.needs_fix else "fine", verdict))
+    return report.needs_fix

@@ -17,6 +17,7 @@ from engine.base.errors import Diagnostic, ModelError, ModelFileError, UsageErro
 from engine.execution.debugger import Debugger
 from engine.execution.observed import observed
 from engine.execution.timeline import Step
+from engine.files.edits.listing import repeat_what_fits
 from engine.files.file import File
 from engine.files.inputs import read_input
 from engine.files.labels import Labels, read_labels
@@ -295,11 +296,9 @@ class Session:
                     debugger.feed({old.name: array})
                     continue
             lost.append(f"The input {old.name} has changed, so your values for it are no longer used.")
-        for edit in self.model.edits:
-            try:
-                debugger.adopt(debugger.model.apply([edit]))
-            except UsageError as error:
-                lost.append(f"The edit {edit.name} {edit_words(edit)} no longer applies. {error}")
+        edited, refused = repeat_what_fits(debugger.model, self.model.edits)
+        debugger.adopt(edited)
+        lost += [f"The edit {edit.name} {edit_words(edit)} no longer applies. {error}" for edit, error in refused]
         indices = {node.name: node.index for node in debugger.model.nodes}
         for name in (node.name for node in self.model.nodes if node.index in self.debugger.breakpoints):
             if name in indices:

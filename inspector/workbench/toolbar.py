@@ -11,6 +11,7 @@ from inspector.state.session import Session
 from inspector.state.transfers import Download
 from inspector.views.actions import redo, undo
 from inspector.views.title import show_toolbar
+from inspector.wording import STALE_WHEN_SAVED
 from inspector.workbench.dialogs import dialog_button
 
 
@@ -18,8 +19,12 @@ from inspector.workbench.dialogs import dialog_button
 def download_model(session: Session) -> Download:
     model = session.model
     external = sorted(source.name for source in external_files(model))
-    remark = f"{session.file_name} does not hold all the weights: keep it beside {some_of(external)}."
-    return Download(session.file_name, partial(write_model, model), remark if external else "")
+    remarks = []
+    if external:
+        remarks.append(f"{session.file_name} does not hold all the weights: keep it beside {some_of(external)}.")
+    if session.report.needs_fix and not session.report.errors:
+        remarks.append(f"{session.file_name} is {STALE_WHEN_SAVED}.")
+    return Download(session.file_name, partial(write_model, model), " ".join(remarks))
 
 
 def _history_button(name: str, act: Act, letter: str, possible: bool) -> Html:

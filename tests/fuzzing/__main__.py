@@ -73,7 +73,11 @@ def use(content):
     if options.files:
         return uses.use_other_file(NAMES[sum(content[:1]) % len(NAMES)], content[1:])
     if options.edits:
-        return features.use_features(features.operated_on(engine.load(content), chance), chance)
+        try:
+            model = engine.load(content)
+        except engine.ModelFileError:  # a folder may hold files of an older format
+            return "refused"
+        return features.use_features(features.operated_on(model, chance), chance)
     outcome = uses.use_model(content, chance)
     if outcome != "refused":
         drawing_of(engine.load(content))

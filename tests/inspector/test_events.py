@@ -154,6 +154,16 @@ def test_the_tensors_of_a_run_that_stops_are_named_as_partial():
     assert "benchmark.zip was not downloaded" in tab.notices
 
 
+def test_a_download_that_holds_its_old_size_says_so():
+    net, tab = engine.Builder("net"), Tab()
+    tab.open_built(net.model(net.add("Reshape", "flat", net.input("x", (1, 4, 4, 3)), shape=(-1, 48))))
+    tab.download(download_model())
+    assert "not fit to ship" not in tab.notices
+    tab.session.debugger.resize([(1, 8, 8, 3)])
+    tab.download(download_model())
+    assert "not fit to ship" in tab.notices
+
+
 def test_the_report_says_that_the_run_stopped():
     net, tab = engine.Builder("net"), Tab()
     indices = net.add("AddFusion", "far", net.input("i", (2,), "int32"), np.int32(50))

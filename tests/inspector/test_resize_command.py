@@ -53,3 +53,10 @@ def test_a_doubt_gives_exit_status_1(resize):
 def test_other_commands_warn_of_a_plain_resize(command, tmp_path, capsys):
     main([*command, str(exports.written("pspnet.ms", tmp_path)), "--shape", "image:1,90,90,3"])
     assert "warning[baked-size]" in "".join(capsys.readouterr())
+
+
+def test_edit_does_not_call_a_plain_resize_fine(tmp_path, capsys):
+    path = exports.written("pspnet.ms", tmp_path)
+    assert main(["edit", str(path), "--shape", "image:1,90,90,3", "-o", str(tmp_path / "out.ms")]) == 1
+    said = capsys.readouterr().out
+    assert "warning[baked-size]" in said and "not fit to ship" in said and "OK" not in said

@@ -262,3 +262,18 @@ def test_a_fixed_padding_is_doubted_where_another_strided_window_has_a_computed_
     assert not engine.retarget(model, [(1, 24, 20, 2)]).doubts
     doubts = engine.retarget(model, [(1, 17, 16, 2)]).doubts
     assert [doubt.split()[0] for doubt in doubts] == ["stem"] * computed
+
+
+def test_a_retargeted_model_that_is_plainly_resized_back_holds_the_size_that_it_left():
+    net = engine.Builder("upsample")
+    sizes = np.array([8, 8], "int32")
+    x = net.add("AvgPoolFusion", "pool", net.input("x", (1, 8, 8, 1)), kernel_size=(2, 2), strides=(2, 2))
+    model = net.model(net.add("Resize", "up", x, sizes, method="NEAREST"))
+    moved = engine.retarget(model, [(1, 12, 12, 1)]).model
+    back = moved.resize([(1, 8, 8, 1)])
+    assert stale(back) == ["up"] and not stale(moved)
+    for start in (back, moved):
+        mended = engine.retarget(start, [(1, 8, 8, 1)]).model
+        assert not stale(mended) and engine.check(mended).outputs[0].shape == (1, 8, 8, 1)
+    assert not mended.edits
+    assert not stale(model.edit("up", **{moved.edits[-1].field: [12, 12]}))  # the same, if it is what was asked for

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from engine.base.errors import UsageError
+from engine.base.memory import set_aside
 from engine.base.progress import PULSE_SECONDS, stage
 from engine.files.file import File
 
@@ -39,17 +40,18 @@ class Source:
         onnx = _packages()[0]
         content = file.read()
         try:
-            self._proto = onnx.load_model_from_string(content)
-            self._load_external_data(file)
-            self._read_graph()
+            proto = onnx.load_model_from_string(content)
+            self._load_external_data(proto, file)
+            self._read_graph(proto)
+            self._content = set_aside({self.name: np.frombuffer(proto.SerializeToString(), np.uint8)})[self.name]
         except UsageError:
             raise
         except Exception as error:  # protobuf and onnx raise their own types, and several built-in ones
             raise UsageError(f"{file.name} is not a valid ONNX model: {error}") from error
 
-    def _load_external_data(self, file: File) -> None:
+    def _load_external_data(self, proto: Any, file: File) -> None:
         onnx = _packages()[0]
-        for tensor in _tensors(self._proto):
+        for tensor in _tensors(proto):
             if tensor.data_location == onnx.TensorProto.EXTERNAL or tensor.external_data:
                 if not isinstance(file.source, Path):
                     raise UsageError(
@@ -60,8 +62,8 @@ class Source:
                 tensor.data_location = onnx.TensorProto.DEFAULT
                 del tensor.external_data[:]
 
-    def _read_graph(self) -> None:
-        onnx, graph = _packages()[0], self._proto.graph
+    def _read_graph(self, proto: Any) -> None:
+        onnx, graph = _packages()[0], proto.graph
         if not graph.output:
             raise UsageError(f"{self.name} is not an ONNX model, or has no outputs.")
         stored = {tensor.name: tensor for tensor in graph.initializer}
@@ -69,7 +71,7 @@ class Source:
         self.outputs = [value.name for value in graph.output]
         self.nodes: list[SourceNode] = []  # those that depend on an input
         self.computed = {value.name for value in self.inputs}
-        opset = next((entry.version for entry in self._proto.opset_import if entry.domain in ("", "ai.onnx")), 1)
+        opset = next((entry.version for entry in proto.opset_import if entry.domain in ("", "ai.onnx")), 1)
         for node in graph.node:
             if node.op_type == "Constant" and node.attribute and node.attribute[0].HasField("t"):
                 stored[node.output[0]] = node.attribute[0].t
@@ -91,7 +93,7 @@ class Source:
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
 
         def compute() -> dict[str, Any]:
-            content = self._proto.SerializeToString() + extra.SerializeToString()  # protobuf merges the two
+            content = self._content.tobytes() + extra.SerializeToString()  # protobuf merges the two
             session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
             return dict(zip((value.name for value in session.get_outputs()), session.run(None, dict(inputs), running)))
 

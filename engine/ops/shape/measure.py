@@ -7,11 +7,11 @@ import numpy as np
 from engine.base.errors import require
 from engine.ir import graph
 from engine.ir.spec import Spec
-from engine.opdef.operator import Operator
+from engine.opdef.outlines import Measuring
 from engine.opdef.samples import cells
 
 
-class Measuring(Operator):
+class _Measure(Measuring):
     example = {"x": cells(2, 3, 4)}
     shape_only = ("x",)
     keeps_axes = False
@@ -23,9 +23,6 @@ class Measuring(Operator):
     def dtypes(self, x: Spec) -> str:
         return "int32"
 
-    def measure(self, shape: graph.Shape) -> int | graph.Shape:
-        raise NotImplementedError
-
     def compute(self, x: np.ndarray) -> np.ndarray:
         sizes = self.measure(x.shape)
         array = np.array(sizes, np.int64)
@@ -33,7 +30,7 @@ class Measuring(Operator):
         return array.astype(np.int32)
 
 
-class Shape(Measuring):
+class Shape(_Measure):
     """Gives the input's sizes as a vector, and ignores its values.
 
     A model that works at any input size starts its shape arithmetic here, and feeds the result to a Reshape or a Fill.
@@ -50,7 +47,7 @@ class Shape(Measuring):
         return shape
 
 
-class Size(Measuring):
+class Size(_Measure):
     """Counts the input's cells, which is the product of its sizes. A sum divided by it is a mean."""
 
     shape_rule = "The output is one int32, with no axes."
@@ -61,7 +58,7 @@ class Size(Measuring):
         return math.prod(shape)
 
 
-class Rank(Measuring):
+class Rank(_Measure):
     """Counts the input's axes: 0 for a single number, 1 for a vector, 2 for a matrix."""
 
     shape_rule = "The output is one int32, with no axes."

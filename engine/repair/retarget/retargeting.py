@@ -21,10 +21,11 @@ from engine.sizing.solving import nearest_sizes
 Shapes = Sequence[Iterable[int]] | Mapping[Any, Iterable[int]]
 
 
-def retarget(model: Model, shapes: Shapes) -> Fix:
+def retarget(model: Model, shapes: Shapes, name_nearest: bool = True) -> Fix:
     """The model as a fresh export with these input shapes would be. -1 frees an axis.
 
-    Inputs that are left out follow the others where they have to. A ModelError names what ties the old size.
+    Inputs that are left out follow the others where they have to. A ModelError names what ties the old size,
+    and with `name_nearest` the nearest sizes that would do, which take longer to find.
     """
     given = model.by_input(shapes, "shape(s)")
     wanted = {index: as_shape(model.tensors[index].name, shape) for index, shape in given.items()}
@@ -37,14 +38,14 @@ def retarget(model: Model, shapes: Shapes) -> Fix:
             raise UsageError(f"{tensor.name} is {phrase(tensor.shape)}: give it as many sizes, not {phrase(shape)}.")
         if 0 in shape:
             raise UsageError(f"{tensor.name} needs sizes of at least 1, or -1 for any, not {phrase(shape)}.")
-    return _Retargeting(model, start, wanted).fix()
+    return _Retargeting(model, start, wanted, name_nearest).fix()
 
 
 def at_sound_size(model: Model) -> Model:
-    """The model, or if a plain resize has spoilt it, the model at the sizes that the file has."""
+    """The model, or if a plain resize has spoilt it, the model at the sizes of the file, or of its last retarget."""
     if not public.check(model).needs_fix:
         return model
-    stored = model.assume({index: model.stored(index).shape for index in model.input_indices})
+    stored = model.assume({index: model.stored(index).shape for index in model.input_indices} | model.sizes_left)
     return model if check(stored).errors else stored
 
 
@@ -65,8 +66,9 @@ def _example(model: Model, wanted: Mapping[int, Shape]) -> Model:
 
 
 class _Retargeting:
-    def __init__(self, model: Model, start: Model, wanted: dict[int, Shape]) -> None:
+    def __init__(self, model: Model, start: Model, wanted: dict[int, Shape], name_nearest: bool) -> None:
         self.model, self.named = model, list(wanted)
+        self._name_nearest = name_nearest
         self._sized: dict[tuple[object, ...], Model] = {}
         self.old = _example(start, wanted)
         self.declared = declared_shapes(start, self.old)
@@ -143,7 +145,7 @@ class _Retargeting:
             report = check(sized)
             where = ", ".join(phrase(sized.tensors[index].shape) for index in self.named)
             if report.errors and point is self.move.points[0]:
-                raise ModelError([*report.errors, *self._nearest()])
+                raise ModelError([*report.errors, *(self._nearest() if self._name_nearest else ())])
             if report.errors:
                 yield f"It may only run at the old size. At {where}: {report.errors[0].message}."
                 return

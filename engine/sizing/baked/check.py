@@ -1,5 +1,7 @@
 """The public check: inference, and on a resized model the sizes that it still holds."""
 
+from dataclasses import replace
+
 from engine.inference import infer
 from engine.inference.report import Report
 from engine.ir.graph import Graph, Shape, fits
@@ -12,13 +14,22 @@ def check(model: Graph, like: Report | None = None, runtime: str | None = None) 
     `runtime` names the build whose warnings are wanted; by default they are those of both float32 builds.
     """
     report = infer.check(model, like)
-    if shapes := _resized_inputs(model):
-        if report.with_stale_sizes is None:
+    if report.with_stale_sizes is None:
+        resized = model if _resized_inputs(model) else _resized_back(model)
+        if resized:
             from engine.sizing.baked.stale import stale_sizes
 
-            report.with_stale_sizes = report.with_warnings(list(stale_sizes(model, report, shapes)))
-        report = report.with_stale_sizes
-    return report.on(runtime)
+            found = stale_sizes(resized, report, _resized_inputs(resized))
+            report.with_stale_sizes = report.with_warnings(list(found))
+    return (report.with_stale_sizes or report).on(runtime)
+
+
+def _resized_back(model: Graph) -> Graph | None:
+    """A retargeted model whose input has the file's size again, as if its file were the result of that retarget."""
+    moved = model.assume(model.sizes_left)
+    if not _resized_inputs(moved) or check(moved).needs_fix:
+        return None
+    return replace(model, edited_from=replace(moved, edited_from=None))
 
 
 def _resized_inputs(model: Graph) -> dict[int, Shape]:
