@@ -1,5 +1,7 @@
 """What a search has found: the matches in their order, and whether the one that is open is only a guess."""
 
+import streamlit as st
+
 from engine.teaching.catalogue import Match, search
 from inspector.learn.state import LearnState
 from inspector.markup.controls import bar, segments
@@ -27,6 +29,7 @@ def choose_match(state: LearnState, kind: str, text: str) -> None:
 
 def show_matches(state: LearnState) -> None:
     """For as long as one of them is open."""
+    slot = st.empty()  # always there, or the tensors below would be mounted anew whenever this row comes or goes
     found = {match.kind: match for match in search(state.search_text)[:_MOST_SHOWN]}
     opened = found.get(state.playground.setup.topic)
     if opened is None:
@@ -35,7 +38,8 @@ def show_matches(state: LearnState) -> None:
     words = f"Only similar: {opened.name}" if opened.guess else opened.name
     titles = {kind: _title(match) for kind, match in found.items()}
     choices = segments(titles, opened.kind, choose_match(state.search_text), "match", style="pills")
-    show_pane(bar(verdict, tag("span", words), choices, style="cases"), key="matches")
+    with slot:
+        show_pane(bar(verdict, tag("span", words), choices, style="cases"), key="matches")
 
 
 def _title(match: Match) -> str:
