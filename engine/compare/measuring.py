@@ -8,6 +8,7 @@ import numpy as np
 
 from engine.base.errors import ModelError, UsageError
 from engine.compare.metrics import Measured, Precision, Values, coarsest, measure_values
+from engine.compare.noise import Noise
 from engine.compare.references.base import Reference, Unmatched, stored_like, values_of
 from engine.compare.replay import Arrays, Replay, Substitute, outputs_with
 from engine.execution.timeline import Step
@@ -49,6 +50,7 @@ class Measurements:
         self.rounding: Precision = "float16" if walk.timeline.float16 else "float32"
         self._in_int8 = reference.quantised or has_int8_nodes(self.model)
         self._mixed: set[int] = set()  # tensors that the reference lacks, and that nodes have computed since its last
+        self._noise = Noise()
         self._effects: dict[tuple[int, ...], list[Measured] | None] = {}
         for index in self.model.input_indices:
             if measured := self._measure_end(index):
@@ -93,6 +95,8 @@ class Measurements:
                 self.unmatched.append(Unmatched(node.name, "Control-flow node: nothing to compare.", node.index))
             self._mixed.update(index for index in step.visit.writes if index not in outputs)  # a Call's arguments
             inputs = self.inputs_for(step, replay)
+            computed = {i: x for i, x in zip(step.visit.reads, inputs.arrays) if self.model.tensors[i].data is None}
+            self._noise.see(computed, outputs)
             alone = self._computed(replay, step, inputs) if inputs.changed and outputs else outputs
             found = {}
             for index, array in outputs.items():
@@ -158,6 +162,7 @@ class Measurements:
             elif index in alone:
                 precision = inputs.precision if inputs.isolated else self._gathered
                 own = measure_values(values_of(self.model, index, alone[index]), theirs, precision)
+            total, own = total._replace(noise=self._noise[index]), own and own._replace(noise=self._noise[index])
             self.rows.append(Measurement(step, index, total, own, inputs.isolated or rerun is not None, quantised))
             if is_output:
                 self.outputs[index] = total
@@ -202,7 +207,7 @@ class Measurements:
 
     def _moved(self, index: int, array: np.ndarray) -> Measured:
         plain, moved = values_of(self.model, index, self._value(index)), values_of(self.model, index, array)
-        return measure_values(plain, moved, self.rounding, is_output=True)
+        return measure_values(plain, moved, self.rounding, is_output=True)._replace(noise=self._noise[index])
 
     def _value(self, index: int) -> np.ndarray:
         array = self.walk.value(index)

@@ -13,7 +13,9 @@ Precision = Literal["float32", "float16", "int8"]  # from fine to coarse
 _PART_GAP = 8  # slices form a part of their own if all the others are so many times larger
 _EPSILON = float(np.finfo(np.float32).eps)
 _MASKED = -1e8  # attention masks put such values where they mean minus infinity
-_NEGLIGIBLE = 1e-5  # of the peak: an error that no part could fail on
+_NEGLIGIBLE = 1e-5  # of the peak: an error that no part of an inner tensor could fail on
+CANCELLATION = 1e-6  # what rounding leaves of values near 1 that should have cancelled to 0
+_LABEL_CELLS = 16  # fewer cells of one label may all be ties
 _SMALLEST_PART = 0.01  # of the peak, or of 1 if that is less
 
 
@@ -49,7 +51,9 @@ class Difference(NamedTuple):
     differing: float = 0.0  # the share of cells that are not equal
     relative_rms: float = 0.0  # the length of the error over that of the reference
     largest_if_small: float = 0.0  # the largest error among the cells up to `small_bound(peak)`
+    largest_if_large: float = 0.0  # and among those near the peak, if there are parts or small cells to hide an error
     parts: tuple[Part, ...] = ()
+    all_infinite: bool = False  # so that nothing is left to compare
 
     def separate_parts(self, coarse: bool) -> Iterator[tuple[Part, float]]:
         """Each with its scale. Coarse rounding leaves noise even in zeros, so a scale is then at least 1."""
@@ -77,6 +81,9 @@ class Measured(NamedTuple):
     one_sided: bool = False  # only one side is quantised
     clipped: float = 0.0  # the share of the float side's cells that lie well outside the quantised side's range
     top_class: TopClass | None = None  # of an output with one score per class, where the sides disagree on it
+    lost_label: int | None = None  # of an output of integers: one side has it where the other mostly has not
+    is_output: bool = False
+    noise: float = CANCELLATION  # an error that passes however small the values are
 
 
 def coarsest(*precisions: Precision) -> Precision:
@@ -97,7 +104,21 @@ def measure_values(ours: Values, theirs: Values, precision: Precision, is_output
     step, whole = max(ours.step or 0, theirs.step or 0) or None, a.dtype.kind != "f"
     clipped = _clipped(e if ours.step else a, ours.bounds or theirs.bounds) if one_sided else 0.0
     top_class = _top_class(a, e) if is_output and not whole else None
-    return Measured(a.shape, e.shape, measure(a, e), precision, whole, step, one_sided, clipped, top_class)
+    lost = _lost_label(a, e) if is_output and whole else None
+    found = measure(a, e, 0.0 if is_output else _NEGLIGIBLE)
+    return Measured(a.shape, e.shape, found, precision, whole, step, one_sided, clipped, top_class, lost, is_output)
+
+
+def _lost_label(ours: np.ndarray, theirs: np.ndarray) -> int | None:
+    """A small object is a tiny share of a map of labels, but most of the cells that have its own label."""
+    differing = ours != theirs
+    for side in (theirs, ours) if np.count_nonzero(differing) >= _LABEL_CELLS else ():
+        labels, changed = np.unique(side[differing], return_counts=True)
+        kept = np.sort(side[~differing])
+        unchanged = kept.searchsorted(labels, "right") - kept.searchsorted(labels)
+        for label in labels[(changed >= _LABEL_CELLS) & (changed > unchanged) & np.isfinite(labels)]:
+            return int(label)
+    return None
 
 
 def _clipped(values: np.ndarray, bounds: tuple[float, float] | None) -> float:
@@ -115,7 +136,7 @@ def _top_class(ours: np.ndarray, theirs: np.ndarray) -> TopClass | None:
     return None if mine == other else TopClass(mine, other, float(theirs.flat[other]) - float(theirs.flat[mine]))
 
 
-def measure(ours: np.ndarray, reference: np.ndarray) -> Difference:
+def measure(ours: np.ndarray, reference: np.ndarray, negligible: float = _NEGLIGIBLE) -> Difference:
     """For arrays of one shape, read in blocks so that no temporary grows with them."""
     if reference.size and np.array_equal(ours, reference):
         least, most = float(reference.min()), float(reference.max())
@@ -145,8 +166,8 @@ def measure(ours: np.ndarray, reference: np.ndarray) -> Difference:
         lengths = math.sqrt(our_squares) * math.sqrt(their_squares)
         cosine = float(np.clip(product / lengths, -1, 1)) if lengths else float(our_squares == their_squares)
         peak = float(max(-low, high, 0))
-        may_hide = largest > _NEGLIGIBLE * peak and (small_bound(peak) < peak or _has_small_slices(reference, peak))
-        small, parts = _by_part(ours, reference, peak) if may_hide else (0.0, ())
+        may_hide = largest > negligible * peak and (small_bound(peak) < peak or _has_small_slices(reference, peak))
+        small, large, parts = _by_part(ours, reference, peak) if may_hide else (0.0, largest, ())
     return Difference(
         largest=float(largest),
         cosine=cosine,
@@ -158,7 +179,9 @@ def measure(ours: np.ndarray, reference: np.ndarray) -> Difference:
         differing=unequal / max(ours.size, 1),
         relative_rms=math.sqrt(error_squares / (their_squares or our_squares or 1)),
         largest_if_small=small,
+        largest_if_large=float(large),
         parts=parts,
+        all_infinite=low > high and bool(reference.size) and bool(np.isinf(reference).all()),
     )
 
 
@@ -199,14 +222,15 @@ def _gaps(peaks: np.ndarray, peak: float) -> list[tuple[float, float]]:
     ]
 
 
-def _by_part(ours: np.ndarray, reference: np.ndarray, peak: float) -> tuple[float, tuple[Part, ...]]:
+def _by_part(ours: np.ndarray, reference: np.ndarray, peak: float) -> tuple[float, float, tuple[Part, ...]]:
     axes = [axis for axis, size in enumerate(ours.shape) if size > 1]
     errors, peaks = ({axis: np.zeros(ours.shape[axis]) for axis in axes} for _ in range(2))
-    small = 0.0
+    small = large = 0.0
     for where, a, e in _blocks(ours, reference):
         counted = _counted(a, e)
         gap, size = np.where(counted, np.abs(a - e), 0), np.where(counted, np.abs(e), 0)
         small = max(small, float(gap.max(initial=0, where=size <= small_bound(peak))))
+        large = max(large, float(gap.max(initial=0, where=size >= peak / _PART_GAP)))
         for axis in axes:
             others = tuple(other for other in range(a.ndim) if other != axis)
             for by_slice, cells in ((errors[axis][where[axis]], gap), (peaks[axis][where[axis]], size)):
@@ -216,4 +240,4 @@ def _by_part(ours: np.ndarray, reference: np.ndarray, peak: float) -> tuple[floa
         for below, above in _gaps(peaks[axis], peak):
             inside = np.flatnonzero(peaks[axis] <= below)
             parts.append(Part(axis, tuple(inside[:5].tolist()), float(errors[axis][inside].max()), below, above))
-    return small, tuple(parts)
+    return small, large, tuple(parts)

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from engine.base.errors import UsageError
-from engine.compare.metrics import Difference, Measured, Precision, coarsest, small_bound
+from engine.compare.metrics import CANCELLATION, Difference, Measured, Precision, coarsest, small_bound
 from engine.ir.quantisation import scale_words
 
 
@@ -16,7 +16,7 @@ class Limits(NamedTuple):
 _SHARES = {"float32": Limits(1e-4, 1e-3), "float16": Limits(1e-2, 5e-2), "int8": Limits(5e-2, 1e-1)}
 _STEPS = Limits(2.0, 8.0)
 _FLOAT32_NOISE = Limits(1e-5, 5e-5)  # of a tensor's peak: what its sums can leave in any of its parts
-_CANCELLATION = 1e-6  # what rounding leaves of values that should have been 0
+_NOISE_SPREAD = 8  # times the error of an output's large values: the most that their noise explains in the others
 _FLIPPED = {"float32": 1e-4, "float16": 2e-2, "int8": 2e-2}  # the share of integers, such as labels, that ties may flip
 _FEWEST_LEVELS = 8
 _MOST_CLIPPED = 0.01
@@ -76,6 +76,10 @@ class Tolerance(NamedTuple):
             return Judged(measured, False, f"{found.nonfinite:,} value(s) are NaN or infinite on one side only")
         if found.shared_nans and not own:
             return Judged(measured, False, f"{found.shared_nans:,} value(s) are NaN on both sides")
+        if found.all_infinite and measured.is_output and not own:
+            return Judged(measured, False, "every value is infinite on both sides")
+        if measured.lost_label is not None:
+            return Judged(measured, False, f"the cells that hold {measured.lost_label} are mostly not the same")
         if measured.whole:
             limit, words = _FLIPPED[precision], f"{found.differing:.2%} of its integers differ"
             return Judged(measured, found.differing <= limit, words, found.differing, limit)
@@ -90,9 +94,12 @@ class Tolerance(NamedTuple):
         share = self.relative
         if share is None:
             share = _SHARES[precision].own if own else _SHARES[precision].total
-        least = _CANCELLATION if self.relative is None else 0.0
+        least = 0.0
+        if self.relative is None:
+            least = measured.noise if precision == "float32" else CANCELLATION
         if precision == "float32":
-            least += min(share, _FLOAT32_NOISE.own if own else _FLOAT32_NOISE.total) * found.peak
+            noise = min(share, _FLOAT32_NOISE.own if own else _FLOAT32_NOISE.total) * found.peak
+            least += min(noise, _NOISE_SPREAD * found.largest_if_large) if measured.is_output else noise
         regions = _regions(found, precision, math.prod(measured.shape))
         where, error, scale = max(regions, key=lambda region: region.error / (max(share * region.scale, least) or 1))
         limit = max(share * scale, least)

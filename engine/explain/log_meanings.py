@@ -34,12 +34,43 @@ def _size_not_set(model: Graph, found: re.Match[str]) -> str:
     )
 
 
+def _inputs_taken(opening: str) -> Callable[[Graph, re.Match[str]], str]:
+    def sentence(model: Graph, found: re.Match[str]) -> str:
+        inputs = [f"{tensor.name} ({tensor.dtype} {list(tensor.shape or ())})" for tensor in model.inputs]
+        return f"{opening} The model takes {some_of(inputs)}."
+
+    return sentence
+
+
 # A pattern and its sentence, or a function that makes the sentence. Each row names its source in MindSpore Lite.
 _MEANINGS: list[tuple[str, str | Callable[[Graph, re.Match[str]], str]]] = [
     # src/litert/lite_model.cc:430
     (rf"model version {_VERSION} is later than the inference engine version {_VERSION}", _newer_model),
     # src/common/tensor_util.cc:181
     (r"shape of tensor contains negative dimension", _size_not_set),
+    # src/litert/cxx_api/model/model_impl.cc:429-476, and src/litert/lite_session.cc:1317
+    (
+        r"Wrong input size|Input(?:s| dims) size \d+ is not equal to",
+        _inputs_taken("The app gave Predict or Resize another number of inputs than the model has."),
+    ),
+    (
+        r"has a different data type from input",
+        _inputs_taken("The app gave an input in another data type; the converter makes int32 of ONNX's int64."),
+    ),
+    (
+        r"has wrong data size",
+        _inputs_taken("The app gave an input with too many or too few bytes: check its type, or call Resize first."),
+    ),
+    (
+        r"Graph input tensor data is nullptr|Tensor .{1,200} has no data\.",
+        _inputs_taken("The app left an input without data: fill every input after Resize and before Predict."),
+    ),
+    # src/common/ops/populate/populate_register.h:62
+    (
+        r"Unsupported parameter type in Create",
+        "The device's runtime does not know that operator, since it is older than the converter or was built without"
+        " it: update the runtime, or replace the node.",
+    ),
     # src/litert/lite_model.cc:479
     (
         r"The model buffer is invalid",

@@ -125,7 +125,9 @@ def _as_known(name: str, by_name: dict[str, list[int]]) -> str:
     """A name that ends its line may have a quote, a full stop or more of the log after it."""
     word = re.split(r"\s|\\[nr]", name, maxsplit=1)[0]
     forms = (name, name.rstrip("\"',.; "), word, word.rstrip("\"',.;"))
-    return next((form for form in forms if form in by_name), forms[-1])
+    # A few characters of GBK can pass for UTF-8.
+    as_gbk = (form.encode(errors="replace").decode("gb18030", "replace") for form in forms)
+    return next((form for form in (*forms, *as_gbk) if form in by_name), forms[-1])
 
 
 def _by_name(model: Model, found: dict[str, list[int]], kinds: dict[str, str | None]) -> Located:

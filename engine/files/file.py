@@ -16,8 +16,7 @@ from engine.files import limits
 
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x19]")
 _INVISIBLE = re.compile(r"[\ufeff\u200b]|\x1a+\Z")
-# logcat ends a long line at a byte count, even inside a UTF-8 character.
-_CUT_CHARACTER = re.compile(rb"(?m)(?:(?<=[ -~])|(?<=[\xe0-\xef][\x80-\xbf]{2}))[\xe0-\xef][\x80-\xbf]?(?=\r?$)")
+_WIDE_UTF8 = re.compile(rb"[\xe0-\xef][\x80-\xbf]{2}")
 
 
 class File(NamedTuple):
@@ -72,18 +71,25 @@ class File(NamedTuple):
 
         content = self.read(limit)
         unicode = json.detect_encoding(content).removesuffix("-sig")
-        if noisy and unicode == "utf-8":
-            content = _CUT_CHARACTER.sub(b"", content)
+        if noisy and unicode == "utf-8" and _is_mostly_utf8(content):
+            return content.decode("utf-8-sig", "backslashreplace")
         # Tables of numbers look like noise to the library, so whatever decodes counts, and Unicode comes first.
         readings = from_bytes(content, cp_isolation=[unicode, "gb18030"], threshold=float("inf"))
         reading = min(readings, key=lambda reading: reading.encoding == "gb18030", default=None)
         if noisy:
-            return content.decode(unicode, "backslashreplace") if reading is None else str(reading)
+            likeliest = "gb18030" if unicode == "utf-8" else unicode
+            return content.decode(likeliest, "backslashreplace") if reading is None else str(reading)
         if reading is None:
             raise UsageError(f"{self.name} is not UTF-8, UTF-16 or GBK text: if it is text, save it again as UTF-8.")
         if _CONTROL_CHARACTER.search(str(reading)):
             raise UsageError(f"{self.name} holds binary data where text is needed.")
         return _INVISIBLE.sub("", str(reading))
+
+
+def _is_mostly_utf8(content: bytes) -> bool:
+    """GB18030 decodes almost any bytes, so a character that logcat has cut must not decide for it."""
+    stray = len(content) - len(content.decode("utf-8", "ignore").encode())
+    return len(content) - len(_WIDE_UTF8.sub(b"", content)) > stray
 
 
 @contextmanager

@@ -43,15 +43,33 @@ def _stored_dtype(name: str, content: bytes, tensor: Tensor) -> np.dtype:
             raise UsageError(
                 f"{name} could hold {wide.size:,} int64 or {2 * wide.size:,} int32 values: give its dtype."
             )
-    if tensor.dtype == np.float32 and -1 in (tensor.shape or ()) and _fits(content, tensor.dtype, tensor):
-        sizes = np.abs(np.frombuffer(content, tensor.dtype)[:_SAMPLE])
-        huge, tiny = np.count_nonzero(~(sizes < 1e15)), np.count_nonzero((sizes > 0) & (sizes < 1e-15))
-        if (huge and tiny and huge + tiny > sizes.size / 10) or (sizes.any() and sizes.max() < 1e-38):
-            raise UsageError(
-                f"As float32, the values in {name} are absurdly large or small, so it may hold float64, float16 or "
-                "integers: give its dtype."
-            )
+    if _fits(content, tensor.dtype, tensor) and (sign := _sign_of_another_type(content[: 4 * _SAMPLE], tensor)):
+        raise UsageError(f"As {tensor.dtype}, the values in {name} {sign}: give its dtype.")
     return tensor.dtype
+
+
+def _sign_of_another_type(head: bytes, tensor: Tensor) -> str | None:
+    is_dynamic = -1 in (tensor.shape or ())
+    if tensor.dtype == np.float32:
+        sizes = np.abs(np.frombuffer(head, np.float32))
+        huge, tiny = np.count_nonzero(~(sizes < 1e15)), np.count_nonzero((sizes > 0) & (sizes < 1e-15))
+        if (is_dynamic and huge and tiny and huge + tiny > sizes.size / 10) or (sizes.any() and sizes.max() < 1e-38):
+            return "are absurdly large or small, so it may hold float64, float16 or integers"
+        if is_dynamic and _is_spaced(sizes, 1, 2):
+            return "have a 0 before each, so it may hold float64"
+    if tensor.dtype == np.int32:
+        floats = np.frombuffer(head, np.float32)
+        if (np.abs(floats) < 2**24).all() and floats.any() and (floats == np.trunc(floats)).all():
+            return "are 0 or beyond a billion, so it may hold whole numbers as float32"
+    if tensor.dtype == bool and is_dynamic and _is_spaced(np.frombuffer(head, np.uint8), 0, 4):
+        return "have zeros after each, so it may hold int32 or int64"
+    return None
+
+
+def _is_spaced(values: np.ndarray, start: int, step: int) -> bool:
+    """Whether all are 0 but those at this step, as when wider numbers are read in pieces."""
+    on_step = np.count_nonzero(values[start::step])
+    return values.size % step == 0 and bool(np.count_nonzero(values) == on_step >= _TELLING_VALUES)
 
 
 def _size_cause(size: int, dtype: np.dtype, tensor: Tensor) -> str:

@@ -75,11 +75,19 @@ def _repeats_a_row(indices: np.ndarray) -> bool:
     return len(np.unique(rows, axis=0)) < len(rows)
 
 
-def _variance_cancels(v: Values) -> bool:
-    rows = v.x.reshape(-1, max(v.op.norm_inner_size, 1))
+def _variance_cancels(v: Values, rows: np.ndarray) -> bool:
     first, last = rows[:, 0], rows[:, -1]  # two cells that differ widely clear a row without its sums
     rows = rows[abs(first - last) <= 4 * math.sqrt(_LOST * rows.shape[1]) * np.maximum(abs(first), abs(last))]
     return bool((rows.var(1, np.float64) + v.op.epsilon < _LOST * rows.mean(1, np.float64) ** 2).any())
+
+
+def _row_variance_cancels(v: Values) -> bool:
+    return _variance_cancels(v, v.x.reshape(-1, max(v.op.norm_inner_size, 1)))
+
+
+def _channel_variance_cancels(v: Values) -> bool:
+    channels = np.moveaxis(v.x, v.op.channel_axis, 1)
+    return bool(v.x.size) and _variance_cancels(v, channels.reshape(math.prod(channels.shape[:2]), -1))
 
 
 def _misses_its_epsilon(v: Values) -> bool:
@@ -108,6 +116,8 @@ def _pool_sum_wraps(v: Values) -> bool:
 
 
 _FAILS = "fails the whole run, where the definition gives NaN or infinity"
+_LOSES_VARIANCE = "loses the variance, which it takes as E[x²] - E[x]², and gives wrong values or NaN"
+_CENTRE = "Subtract the mean first, or raise epsilon"
 _CLIP = "Clip the input first"
 
 HAZARDS = [
@@ -162,8 +172,11 @@ HAZARDS = [
     ),
     Hazard(
         "LayerNormFusion", "variance-cancels", "a row whose spread is tiny beside its mean",
-        "loses the variance, which it takes as E[x²] - E[x]², and gives wrong values or NaN",
-        "Subtract the mean first, or raise epsilon", _variance_cancels, None,
+        _LOSES_VARIANCE, _CENTRE, _row_variance_cancels, None,
+    ),
+    Hazard(
+        "InstanceNorm", "variance-cancels", "a channel whose spread is tiny beside its mean",
+        _LOSES_VARIANCE, _CENTRE, _channel_variance_cancels, None,
     ),
     Hazard(
         "LayerNormFusion InstanceNorm GroupNormFusion", "zero-epsilon",

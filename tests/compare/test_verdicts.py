@@ -259,3 +259,51 @@ def test_an_overflow_in_float16_is_the_cause():
     model = net.model(net.add("Reciprocal", "y", net.add("Square", "square", net.input("x", (2,)))))
     result = compare(engine.Debugger(model, [np.array([240, 300], "f4")]), npz(out0=np.array([240.0**-2, 0], "f4")))
     assert "float16" in result.likely_cause().sentence
+
+
+def test_an_output_that_is_infinite_throughout_is_no_agreement():
+    assert verdict_on([np.inf] * 3, [np.inf] * 3) == "diverges"
+    assert verdict_on([1, -np.inf, 2], [1, -np.inf, 2]) == "agrees"
+
+
+def test_small_outputs_are_compared_by_their_own_size():
+    y = np.float32([1, -2, 3]) * 1e-9
+    assert verdict_on(y, -y) == verdict_on(y, 1.05 * y) == "diverges"
+    assert verdict_on(y, y * (1 + 1e-6)) == "agrees"
+
+
+def test_what_is_left_of_a_cancellation_is_noise_also_nodes_later():
+    net = engine.Builder("cancelling")
+    left = net.add("SubFusion", "left", net.input("a", (3,)), net.input("b", (3,)))
+    model = net.model(net.add("Abs", "size", net.add("Neg", "negated", left)))
+    a = np.float32([0.3, 0.7, 0.9])
+    debugger = engine.Debugger(model, [a, np.nextafter(a, np.float32(1))])
+    assert compare(debugger, npz(out0=np.float32([0, 2e-7, 1e-7]))).verdict == "agrees"
+
+
+def test_large_values_that_agree_excuse_no_error_in_the_small_ones():
+    random = np.random.default_rng(0)
+    detections = np.hstack([random.uniform(0, 600, (50, 4)), random.uniform(0, 0.01, (50, 1))])
+    assert verdict_on(detections * [1, 1, 1, 1, 2], detections) == "diverges"
+    assert verdict_on(detections + random.normal(0, 1e-3, detections.shape), detections) == "agrees"
+    masked = np.triu(np.full((8, 8), -1e6), 1) + np.tril(random.normal(size=(8, 8)))
+    assert verdict_on(masked + np.tril(np.full((8, 8), 0.3)), masked) == "diverges"
+
+
+def test_a_small_object_that_is_lost_is_no_tie():
+    net = engine.Builder("labels")
+    model = net.model(net.add("Abs", "map", net.input("x", (256, 256), "int32")))
+    labels = np.zeros((256, 256), "int32")
+    labels[:20, :20] = 3
+    shifted, debugger = np.roll(labels, 1, 0), engine.Debugger(model, [labels])
+    assert compare(debugger, npz(out0=0 * labels), Tolerance(float16=True)).verdict == "diverges"
+    assert compare(debugger, npz(out0=shifted), Tolerance(float16=True)).verdict == "agrees"
+
+
+def test_outputs_in_another_order_are_said_to_be():
+    model = negating((2,), (2,))
+    ours, same, swapped = (
+        engine.load(engine.to_bytes(m)) for m in (model, model, model.with_outputs(["y1:0", "y0:0"]))
+    )
+    assert "another order" not in engine.compare_with(ours, same).summary
+    assert "outputs in another order, as y1:0" in engine.compare_with(ours, swapped).summary

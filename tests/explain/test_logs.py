@@ -128,6 +128,11 @@ def test_a_partition_is_not_taken_for_a_node_of_another_file(partition):
         ),
         ("The shape of tensor contains negative dimension,check the model", "set the size of tokens"),
         ("[nnrt_delegate.cc:240] BuildOfflineModel# not third party model", "precompiled"),
+        ("Predict] Tensor tokens has wrong data size.", "The model takes tokens (float32 [1, 4])"),
+        ("Predict] Tensor tokens has a different data type from inputtokens.", "another data type"),
+        ("Predict] Wrong input size 2, session input tensor size 1", "number of inputs"),
+        ("Graph input tensor data is nullptr tokens", "without data"),
+        ("Unsupported parameter type in Create : Tril", "does not know that operator"),
         ("The model buffer is invalid and fail to create graph.", "could not read the file"),
     ],
 )
@@ -135,3 +140,9 @@ def test_a_log_without_a_node_gets_its_meaning_and_cure(log, words):
     net = engine.Builder("open")
     found = locate(net.model(net.add("Abs", "a", net.input("tokens", (1, -1)))).resize([(1, 4)]), log)
     assert found.nodes == [] and words in found.sentence and "Paste" not in found.sentence
+
+
+def test_a_name_in_gbk_that_passes_for_utf8_is_found():
+    net = engine.Builder("named")
+    model = net.model(net.add("Abs", "展平", net.input("x", (2,))))
+    assert locate(model, "InferShape failed, name: 展平, type: Abs".encode("gbk").decode()).nodes == [0]

@@ -109,6 +109,9 @@ def test_raw_tokens(shape, stored):
         (np.random.default_rng(0).normal(size=100), "float32"),
         (np.random.default_rng(0).normal(0, 3000, 200).astype("int16"), "float32"),
         (np.arange(9, dtype="int32"), "float32"),
+        (np.arange(9.0), "float32"),
+        (np.float32([101, 2023, 102, 0]), "int32"),
+        (np.array([1, 1, 1, 0], "int64"), "bool"),
     ],
 )
 def test_raw_values_of_another_type_are_asked_about(values, input_dtype):
@@ -153,6 +156,9 @@ def test_encodings_of_labels(names, encoding):
         "app: 中文".encode()[:-2] + "\r\nname: 裁剪\n".encode(),
         b"type: \x9c\n" + "name: 裁剪\n".encode(),
         "app: 中文\nname: 裁剪\n".encode("gbk"),
+        "中".encode()[:-1] + "\nname: 裁剪\n".encode(),
+        b"app: \xe4\xb8 and more\n" + "name: 裁剪\n".encode(),
+        b"type: \x9c, \n" + "name: 裁剪\n".encode("gbk"),
     ],
 )
 def test_a_log_keeps_its_other_lines(content):

@@ -268,3 +268,13 @@ def test_a_run_names_an_infinite_mask_only_if_an_output_suffers():
     assert audited(chain(("AddFusion", mask), SOFTMAX), x).findings == []
     found = audited(chain(("MulFusion", mask), ("Neg",), SOFTMAX), x).findings
     assert [(d.node, d.rule) for d in found] == [("n0", "infinite-constant"), ("n2", "first-nan")]
+
+
+def test_a_run_finds_a_channel_whose_variance_cancels():
+    net = engine.Builder("style")
+    x = net.input("x", (1, 4, 8, 8), layout="NCHW")
+    model = net.model(net.add("InstanceNorm", "norm", x, np.ones(4, "f4"), np.zeros(4, "f4"), epsilon=1e-5))
+    x = np.random.default_rng(0).normal(300, 3, (1, 4, 8, 8)).astype("f4")
+    assert audited(model, x).findings == []
+    x[0, 2] = 300 + (x[0, 2] - 300) / 300  # on which the x86 build gives NaN
+    assert [(found.node, found.rule) for found in audited(model, x).findings] == [("norm", "variance-cancels")]

@@ -6,10 +6,11 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from engine.base.errors import some_of
 from engine.compare.metrics import Precision, Values
 from engine.files.fitting import without_ones
 from engine.inference.precision import quant_params_of, real_values
-from engine.ir.graph import Node, Shape
+from engine.ir.graph import Node, Shape, Tensor
 from engine.ir.quantisation import QuantParams, carried_quant_params, carrying
 from engine.model.model import Model
 from engine.ops import traits
@@ -112,3 +113,12 @@ def stored_like(model: Model, index: int, like: np.ndarray, real: np.ndarray) ->
 def shaped_like(array: np.ndarray, shape: Shape) -> np.ndarray:
     """In that shape, if only axes of size 1 differ."""
     return array.reshape(shape) if without_ones(array.shape) == without_ones(shape) else array
+
+
+def order_note(name: str, what: str, ours: Sequence[Tensor], places: Sequence[int | None]) -> list[str]:
+    """`places` are where the reference lists each of our inputs or outputs, if it has them."""
+    paired = [(place, tensor.name) for place, tensor in zip(places, ours) if place is not None]
+    if paired == sorted(paired):
+        return []
+    order = some_of([tensor for _, tensor in sorted(paired)])
+    return [f"{name} lists the {what} in another order, as {order}: code that takes them by position gets others."]

@@ -7,7 +7,7 @@ import numpy as np
 from engine.base.errors import ModelError, UsageError, some_of
 from engine.compare.metrics import Precision, Values, measure
 from engine.compare.references.axes import inverse, reordered
-from engine.compare.references.base import Change, Reference, Unmatched, shaped_like, stored_like, values_of
+from engine.compare.references.base import Change, Reference, Unmatched, order_note, shaped_like, stored_like, values_of
 from engine.compare.references.changes import changes
 from engine.compare.references.pairing import Counterpart, Pairing, computed_inputs, paired_inputs
 from engine.compare.replay import Replay
@@ -131,7 +131,13 @@ class ModelReference(Reference):
     def notes(self) -> list[str]:
         paired = self.pairing.tensors
         moved = [t.name for t in self.pairing.ours.outputs if t.index in paired and paired[t.index].order]
-        return [f"{self.name} gives {some_of(moved)} in the other layout."] if moved else []
+        notes = [f"{self.name} gives {some_of(moved)} in the other layout."] if moved else []
+        ours, theirs = self.pairing.ours, self.pairing.theirs
+        for what, ends, twins in (("inputs", ours.inputs, theirs.inputs), ("outputs", ours.outputs, theirs.outputs)):
+            listed = {twin.index: place for place, twin in enumerate(twins)}
+            places = [listed.get(paired[end.index].tensor) if end.index in paired else None for end in ends]
+            notes += order_note(self.name, what, ends, places)
+        return notes
 
     def changes(self) -> list[Change]:
         return changes(self.pairing)

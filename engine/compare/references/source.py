@@ -9,7 +9,7 @@ from engine.base.errors import UsageError, some_of
 from engine.base.memory import set_aside
 from engine.compare.metrics import Precision, Values, measure_values
 from engine.compare.references.axes import Order, changes_layout, composed, inverse, permutation_of, reordered
-from engine.compare.references.base import Reference, shaped_like, values_of
+from engine.compare.references.base import Reference, order_note, shaped_like, values_of
 from engine.compare.references.onnx_run import Source as Source
 from engine.compare.references.onnx_run import SourceInput, SourceNode
 from engine.compare.references.pairing import computed_inputs
@@ -195,6 +195,9 @@ class SourceReference(Reference):
     def notes(self) -> list[str]:
         moved = [name for index, name in self._outputs.items() if (found := self._found.get(index)) and found.order]
         notes = [f"{self.name} gives {some_of(moved)} in the other layout."] if moved else []
+        listed = {name: place for place, name in enumerate(self.source.outputs)}
+        places = [listed.get(self._outputs.get(index, "")) for index in self._model.output_indices]
+        notes += order_note(self.name, "outputs", self._model.outputs, places)
         return (
             [*notes, "Its tensors would not fit in memory, so only its outputs count."] if self._only_outputs else notes
         )
