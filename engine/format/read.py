@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import cached_property, lru_cache
 from io import FileIO
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 from flatbuffers import packer
 
@@ -28,15 +28,14 @@ _MOST_WORK = 2**29
 _unsigned = packer.uoffset.unpack_from
 _signed = packer.soffset.unpack_from
 
-
-class _Plan(NamedTuple):
-    """How to decode all tables that share a vtable: their inline fields take one `unpack`."""
-
-    inline: struct.Struct
-    names: tuple[str, ...]
-    enums: tuple[tuple[str, dict[int, str]], ...]
-    references: tuple[tuple[str, int, Callable[[int], Any] | None], ...]
-    unknown: tuple[int, ...]
+# How to decode all tables that share a vtable. It is a plain tuple, since a named one unpacks far more slowly.
+_Plan = tuple[
+    struct.Struct,  # all inline fields at once
+    tuple[str, ...],  # their names
+    tuple[tuple[str, dict[int, str]], ...],  # the enums among them, with their words
+    tuple[tuple[str, int, Callable[[int], Any] | None], ...],  # the references, with their offsets and decoders
+    tuple[int, ...],  # the stored slots that the schema lacks
+]
 
 
 class Reader:
@@ -108,9 +107,10 @@ class Reader:
         safe = at >> _CHUNK_BITS in self._safe and self._work > 0
         vtable = at - _signed(self.bytes, at)[0] if safe else self.vtable_at(at)
         inline, names, enums, references, unknown = self._plans.get((vtable, name)) or self._plan(vtable, name)
-        if not safe or inline.size > _CHUNK:
-            self.need(at, inline.size)
-        self._work -= _TABLE_COST + inline.size
+        size = inline.size
+        if not safe or size > _CHUNK:
+            self.need(at, size)
+        self._work -= _TABLE_COST + size
         row = dict(zip(names, inline.unpack_from(self.bytes, at)))
         if unknown:
             row[UNKNOWN] = unknown
@@ -196,7 +196,7 @@ class Reader:
             codes += f"{offset - end}x{_code(field.type) if field.type in SCALARS else 'I'}"
             end = struct.calcsize(codes)
         known = {field.slot for _, field in stored}
-        plan = self._plans[vtable, name] = _Plan(
+        plan = self._plans[vtable, name] = (
             struct.Struct(codes),
             tuple(field.name for _, field in stored),
             tuple((field.name, ENUM_NAMES[field.type]) for _, field in stored if field.type in ENUM_NAMES),

@@ -97,19 +97,21 @@ class Source(Owner):
     def opened(self) -> Iterator[FileIO]:
         """The file, for reads that are refused afterwards if it has changed."""
         assert self.path
-        stale = FileChanged(f"{self.name} has changed on disk since it was opened: open it again.")
         try:
             file = FileIO(self.path, opener=_open_at_once)
         except OSError as error:
-            raise stale from error
+            raise self._stale() from error
         with file:
             try:
                 yield file
             finally:
                 stamp = self._stamp.renewed(file)
                 if stamp is None:
-                    raise stale
+                    raise self._stale()
                 self._stamp = stamp
+
+    def _stale(self) -> FileChanged:
+        return FileChanged(f"{self.name} has changed on disk since it was opened: open it again.")
 
     def read(self, start: int, size: int) -> np.ndarray:
         if self.content is not None:

@@ -23,7 +23,6 @@ Status = Literal["fine", "wrong", "deferred", "blocked", "unverified"]
 FOLDED_CELLS = 4096  # of integers, such as shapes and indices
 FOLDED_FLOATS = 64  # such as scales and bounds
 _FOLDED_EXTRA = 2**20  # of scratch cells: a small result can still need a huge padded input
-_SEVERAL = (tuple, list)  # how `compute` gives several results
 
 
 class Resolved(NamedTuple):
@@ -181,7 +180,9 @@ def compute(model: Graph, resolved: Resolved, arrays: Sequence[np.ndarray], floa
         return [int8.compute(model.tensors, op, resolved.inputs, resolved.outputs[0], arrays)]
     inputs = real_inputs(model, resolved, arrays)
     results = half.compute(op, inputs) if float16 and half.has_kernel(op, resolved.outputs) else op.compute(*inputs)
-    results = results if isinstance(results, _SEVERAL) else (results,)
+    if isinstance(results, np.ndarray) and resolved.outputs and not (resolved.converts or op.calls or op.updates):
+        return [np.asanyarray(results, resolved.outputs[0].dtype)]  # fast path for most nodes
+    results = results if isinstance(results, tuple | list) else (results,)
     if op.calls:
         return list(results)
     specs = resolved.outputs

@@ -38,7 +38,8 @@ def convolve(
     shape = (len(x), *windows.places, len(w))
     if 0 in shape or not x.size:
         return np.zeros(shape, x.dtype)
-    if group == 1 and x.dtype == np.float32 and (tile := tile_for(w, windows)):
+    pointwise = group == 1 and windows.pointwise
+    if group == 1 and not pointwise and x.dtype == np.float32 and (tile := tile_for(w, windows)):
         y = convolve_tiles(x, w, windows, tile, prepared)
         # One NaN or infinity would spoil a whole tile, and not just its own windows.
         if np.isfinite(np.vdot(y, y)):
@@ -46,7 +47,7 @@ def convolve(
     y = np.empty(shape, x.dtype)
     if group == x.shape[3] == len(w):
         _depthwise(patches(x, windows), w, y)
-    elif windows.pointwise and group == 1:
+    elif pointwise:
         _multiply(x.reshape(-1, x.shape[3]), w.reshape(len(w), -1), y.reshape(-1, len(w)))
     else:
         _by_products(patches(x, windows), w, group, y)

@@ -12,6 +12,8 @@ from engine.kernels.activations import Activated
 from engine.kernels.fixed_point import Quantised
 from engine.opdef.links import Link, Links
 
+_FEW_CELLS = 2**13  # up to here, lengthening a bias costs more than it saves
+
 
 def signed(numeral: str) -> str:
     return f"({numeral})" if numeral.startswith("-") else numeral
@@ -31,7 +33,7 @@ class Weighted(Activated):
 
     def finished(self, y: np.ndarray, bias: np.ndarray | None) -> np.ndarray:
         """`y` must be the operator's own new array."""
-        if bias is not None and bias.ndim and y.ndim == 4 and y.size and y.flags.c_contiguous:
+        if bias is not None and bias.ndim and y.ndim == 4 and y.size > _FEW_CELLS and y.flags.c_contiguous:
             rows = y.reshape(-1, y.shape[2] * y.shape[3])  # long runs add twice as fast as a few channels at a time
             rows += bias.reshape(1, -1).repeat(y.shape[2], axis=0).ravel()
         elif bias is not None:

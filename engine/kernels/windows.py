@@ -79,7 +79,9 @@ class Windows(NamedTuple):
     @property
     def pointwise(self) -> bool:
         """Whether each window is one cell, and each cell one window, as in a 1x1 convolution."""
-        return all(slide.kernel == slide.stride == 1 and slide.places == slide.size for slide in self)
+        rows, columns = self
+        single = rows.kernel == rows.stride == columns.kernel == columns.stride == 1
+        return single and rows.places == rows.size and columns.places == columns.size
 
     def padding(self) -> list[tuple[int, int]]:
         """Per axis of the image. Rounding up lets the last window reach past the stated padding."""

@@ -8,7 +8,6 @@ from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from engine.base import limits
 from engine.kernels.prepared import PreparedWeights
@@ -62,7 +61,7 @@ def convolve_tiles(
     y = np.empty((len(x), down, tile, across, tile, len(w)), x.dtype)
     wanted = max(_BAND_CELLS // (len(filters) * max(filters.shape[1:])), _BAND_TILES)
     step = -(-down // max(min(down * across // wanted, down), 1))
-    for image, results in zip(padded(x, tiles), y):
+    for image, results in zip(np.ascontiguousarray(padded(x, tiles)), y):
         for row in range(0, down, step):
             _band(image[row * tile :], filters, results[row : row + step])
     height, width = windows.places
@@ -87,4 +86,5 @@ def _band(image: np.ndarray, filters: np.ndarray, y: np.ndarray) -> None:
 def _overlapping(lines: np.ndarray, count: int, tile: int) -> np.ndarray:
     """[..., lines, cells] as [..., count, tile + 2, cells]: runs that start `tile` lines apart."""
     *lead, line, cell = lines.strides
-    return as_strided(lines, (*lines.shape[:-2], count, tile + 2, lines.shape[-1]), (*lead, tile * line, line, cell))
+    shape = (*lines.shape[:-2], count, tile + 2, lines.shape[-1])
+    return np.ndarray(shape, lines.dtype, lines, strides=(*lead, tile * line, line, cell))

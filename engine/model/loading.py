@@ -57,7 +57,7 @@ def _assemble(reader: Reader, root: Table) -> Model:
     framework = _FRAMEWORKS.get(root.get("fmkType", 0), "")
     nodes = with_old_defaults([_node(index, row) for index, row in enumerate(node_rows)], release)
     made = _producers(reader, nodes)
-    if max(chain(made, *[node.inputs for node in nodes]), default=-1) >= len(tensor_rows):
+    if max(set(made).union(*[node.inputs for node in nodes]), default=-1) >= len(tensor_rows):
         for node in nodes:
             within(node.inputs + node.outputs, len(tensor_rows), "tensor", node.name)
     inputs, outputs = tensors_of(root, "inputIndex", "the graph"), tensors_of(root, "outputIndex", "the graph")
@@ -76,13 +76,13 @@ def _assemble(reader: Reader, root: Table) -> Model:
     whole: Table = {"inputIndices": inputs, "outputIndices": outputs, "nodeIndices": range(len(nodes))}
     for number, row in enumerate(root.get("subGraph") or [whole]):
         name = row.get("name") or f"subgraph_{number}"
-        members = [nodes[i] for i in within(row.get("nodeIndices", ()), len(nodes), "node", name)]
-        for node in members:
-            if node.index in placed:
-                raise reader.damaged(f"its subgraphs list {node.name} more than once")
-            placed.add(node.index)
+        indices = within(row.get("nodeIndices", ()), len(nodes), "node", name)
+        for index in indices:
+            if index in placed:
+                raise reader.damaged(f"its subgraphs list {nodes[index].name} more than once")
+            placed.add(index)
         ends = tensors_of(row, "inputIndices", name), tensors_of(row, "outputIndices", name)
-        order, on_cycle = topological_order(members)
+        order, on_cycle = topological_order([nodes[index] for index in indices])
         subgraphs.append(Subgraph(name, *ends, (*order, *on_cycle)))
 
     given = {*inputs, *(index for subgraph in subgraphs[1:] for index in subgraph.inputs)}
@@ -160,7 +160,7 @@ def _tensor(files: ExternalFiles, index: int, row: Table, given: bool, made: boo
         shape = tuple(max(size, -1) for size in shape)
     type_number = row.get("dataType", 0)
     dtype = DTYPES.get(type_number)
-    return Tensor(
+    fields = (
         index,
         row.get("name") or f"tensor_{index}",
         shape,
@@ -173,6 +173,7 @@ def _tensor(files: ExternalFiles, index: int, row: Table, given: bool, made: boo
         None,
         type_number if dtype is None else None,
     )
+    return Tensor._make(fields)  # which is quicker than the constructor
 
 
 def _data_elsewhere(files: ExternalFiles, row: Table) -> Blob | None:
