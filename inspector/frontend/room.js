@@ -55,7 +55,10 @@ document.addEventListener("pointerdown", (event) => {
   };
 });
 
-document.addEventListener("dblclick", ({ target }) => target.dataset?.divider && setShare(target.dataset.divider, null));
+document.addEventListener(
+  "dblclick",
+  ({ target }) => target.dataset?.divider && setShare(target.dataset.divider, null),
+);
 
 // Captured, since the stepper has the same keys.
 addEventListener(

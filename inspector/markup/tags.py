@@ -63,9 +63,10 @@ def inline(text: str) -> Html:
 
 
 def abbreviated(markup: Html, long: str, short: str) -> Html:
-    """With `short` for `long` in its text. Tooltips and other attributes keep the long form."""
+    """With `short` for `long` after its first mention in the text. Tooltips and other attributes keep the long form."""
     parts = re.split("(<[^>]*>)", str(markup))  # text has its own angle brackets escaped
-    parts[::2] = [text.replace(escape(long), escape(short)) for text in parts[::2]]
+    before, first, after = "<".join(parts[::2]).partition(escape(long))
+    parts[::2] = f"{before}{first}{after.replace(escape(long), escape(short))}".split("<")
     return Html("".join(parts))
 
 

@@ -66,9 +66,7 @@ def diagnosis(session: Session) -> tuple[Html, Trail | None]:
 def _within_scope(markup: Html, name: str) -> Html:
     """A long scope is given once, since most of the names round an error share it."""
     scope = name.rpartition("/")[0]
-    if len(scope) < _LONG_SCOPE:
-        return markup
-    return joined(tag("p.scope", "In ", tag("b", scope), " (…)"), abbreviated(markup, f"{scope}/", "…/"))
+    return markup if len(scope) < _LONG_SCOPE else abbreviated(markup, f"{scope}/", "…/")
 
 
 def _error_choice(session: Session) -> Html | None:

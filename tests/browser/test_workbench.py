@@ -120,7 +120,7 @@ def test_a_log_that_names_only_a_type_lands_on_the_node(page):
 
 def test_the_stepper_enters_a_loop_and_an_endless_one_can_be_stopped(page):
     open_workbench(page, "halving_loop")
-    part(page, "graph").get_by_placeholder("Find name or type").fill("halve")
+    part(page, "graph").get_by_placeholder("Name, type or shape").fill("halve")
     page.keyboard.press("Enter")
     expect(part(page, "facts").locator("h2")).to_have_text("halve")
     for turn in (1, 2):

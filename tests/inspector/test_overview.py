@@ -70,7 +70,8 @@ def test_a_long_scope_is_given_once_in_a_diagnosis():
     x = net.add("Abs", f"{scope}/Abs", net.input("x", (2, 2)))
     markup, _ = diagnosis(own(net.model(net.add("Reshape", f"{scope}/Reshape", x, shape=(3,)))))
     assert markup.striptags().count(scope) == 1
-    assert "…/Reshape" in markup.striptags()
+    assert markup.striptags().startswith(f"{scope}/Reshape")
+    assert "…/Abs" in markup.striptags()
     assert "<layer>" not in markup
 
 
