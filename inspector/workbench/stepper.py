@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
+from engine.analysis.modules import Module
 from engine.analysis.trouble import gives_nonfinite
 from engine.base.errors import ModelError
 from engine.execution.debugger import Debugger
@@ -73,19 +74,24 @@ def step_over(session: Session) -> None:
     if module is None:
         _run(session, debugger.steps(lambda step: step.visit.node.index not in skipped))
         return
-    inside = set(module.nodes)
-    last = next((index for index in reversed(session.report.nodes) if index in inside), node)
+    _run(session, steps_over(session, module))
+    stopped_early = session.failure or (debugger.last and debugger.last.visit.node.index in debugger.breakpoints)
+    if not stopped_early:
+        choose_module(session, module.key)
+
+
+def steps_over(session: Session, module: Module) -> Iterator[Step]:
+    """The nodes of modules may take turns, so it runs to its last. With control flow, it runs until it is left."""
+    debugger, inside = session.debugger, set(module.nodes)
+    if len(session.model.subgraphs) == 1:
+        last = next((index for index in reversed(session.report.nodes) if index in inside), None)
+        return debugger.steps(lambda step: step.visit.node.index == last)
 
     def leaves(step: Step) -> bool:
-        """The nodes of modules may take turns, so in one graph it ends with its last; a loop ends when it is left."""
-        if len(session.model.subgraphs) == 1:
-            return step.visit.node.index == last
         following = next(_ahead(debugger), None)
         return step.visit.node.index in inside and (following is None or following.visit.node.index not in inside)
 
-    _run(session, debugger.steps(leaves))
-    if not session.failure and debugger.last and leaves(debugger.last):
-        choose_module(session, module.key)
+    return debugger.steps(leaves)
 
 
 @action("run-to-node")

@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
 from tests import exports
-from tests.browser.driver import box, choose, part, press, settle
+from tests.browser.driver import box, choose, eventually, part, press, settle
 from tests.browser.test_workbench import open_upload
 
 
@@ -22,4 +22,8 @@ def test_a_float16_overflow_is_found_and_cured_and_the_graph_is_coloured_by_acce
     expect(part(page, "accelerator")).to_contain_text("Transpose goes only between NHWC and NCHW")
     settle(page)
     assert box(page, "/net/Mul_1")["heat"] == 0
+    assert box(page, "embeddings")["heat"] == 255
+    opener = box(page, "embeddings")["opener"]
+    page.mouse.click(opener["x"], opener["y"])
+    eventually(lambda: box(page, "embeddings")["form"], "frame")
     assert box(page, "layer_norm_/net/embeddings/LayerNorm/Add_1")["heat"] == 255

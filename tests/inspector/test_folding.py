@@ -4,6 +4,7 @@ import json
 from random import Random
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 import engine
@@ -11,9 +12,11 @@ import sample_models
 from inspector.graph import Heat
 from inspector.state.folds import Folds
 from inspector.state.outline import Outline
+from inspector.state.session import Session
 from inspector.views.graph_overlay import heat_on, marks_on, notes_on, relatives
 from inspector.views.graph_search import search
 from inspector.views.topology import Unfolded, drawing_of
+from inspector.workbench.stepper import steps_over
 from tests import exports
 from tests.analysis.tangles import residual, tangle
 from tests.inspector.test_graph_layout import boxes_keep_to_their_frames
@@ -38,10 +41,17 @@ def bert():
     return exports.load("bert.dynamic").resize([(1, 8), (1, 8)])
 
 
+def long_loop():
+    model = engine.load(sample_models.path("halving_loop"))
+    for number in range(40):
+        model = model.insert("Abs", f"/turn/{number // 4}/abs{number % 4}", after=model.node("halve").outputs[0])
+    return engine.load(engine.to_bytes(model))
+
+
 @pytest.mark.parametrize("seed", range(30))
 def test_every_node_is_in_exactly_one_box_and_every_edge_is_drawn(seed):
     random = Random(seed)
-    model = tangle(random) if seed else engine.load(sample_models.path("halving_loop"))
+    model = long_loop() if seed < 4 else tangle(random)
     outline = Outline(model)
     opened = {key for key in outline.modules if random.random() < 0.7}
     hidden = {node for node in outline.tree.arithmetic if random.random() < 0.7}
@@ -79,6 +89,18 @@ def test_a_selection_opens_just_the_way_to_it(bert):
         view = seen(folds, bert)
         assert node in view.own
         assert frames(view) == ["encoder/layer.0–11", f"layer.{layer}", "attention", "self"]
+
+
+def test_stepping_over_a_loop_body_runs_one_turn_of_it():
+    session = Session("loop", engine.Debugger(long_loop(), [np.full((2, 3), 64, np.float32)]))
+    outline, debugger = session.folds.outline(session.model), session.debugger
+    body = outline.home[session.model.node("halve").index].lineage[1]
+    debugger.run_to("halve")
+    debugger.back()
+    before = debugger.cursor
+    for _ in steps_over(session, body):
+        pass
+    assert [step.visit.node.index for step in debugger.done[before:]] == list(body.computing)
 
 
 def test_what_was_opened_by_hand_stays_open(bert):

@@ -95,17 +95,20 @@ function paintBox(surface, scene, theme, box, scale) {
 
 function writeModule(surface, scene, theme, box, { ink, muted }, scale) {
   const [left, right, top] = [scene.left(box) + OPENER, scene.left(box) + scene.width[box] - 9, scene.y[box]];
-  const [shapes, cost] = scene.notes.get(box) ?? [];
-  const grown = Math.min(1.3, Math.max(1, 0.78 / scale));
+  const [shapes, fullCost] = scene.notes.get(box) ?? [];
+  const grown = Math.min(1.5, Math.max(1, 0.72 / scale));
   const font = `600 ${14 * grown}px ${theme.font}`;
   const small = `${11 * grown}px ${theme.font}`;
   const repeats = repeatsOf(scene, box);
+  // Seen from afar, the name needs the cost's room.
+  const line = `${scene.title[box].slice(0, 200)} ${repeats}`;
+  const cost = grown > 1.1 && widthOf(line, font) + widthOf(fullCost, small) > 1.1 * (right - left) ? "" : fullCost;
   const besides = (repeats ? widthOf(repeats, font) + 6 : 0) + (cost ? widthOf(cost, small) + 8 : 0);
   const room = right - left - besides;
   const written = write(surface, scene.title[box], left, top + 14, { font, fill: ink, room, squeeze: 1.25 });
   write(surface, repeats, left + written + 6, top + 14, { font, fill: scene.heat ? ink : theme.accent, room: 90 });
   write(surface, cost, right, top + 14.5, { font: small, fill: muted, room: 110, align: "right" });
-  write(surface, shapes, left, top + 32, { font: small, fill: muted, room: right - left, squeeze: 1.3 });
+  write(surface, shapes, left, top + 31 + grown, { font: small, fill: muted, room: right - left, squeeze: 1.3 });
 }
 
 function writeNode(surface, scene, theme, box, { ink, muted }, scale) {
