@@ -23,7 +23,8 @@ def test_a_float16_overflow_is_found_and_cured_and_the_graph_is_coloured_by_acce
     settle(page)
     assert box(page, "/net/Mul_1")["heat"] == 0
     assert box(page, "embeddings")["heat"] == 255
-    opener = box(page, "embeddings")["opener"]
-    page.mouse.click(opener["x"], opener["y"])
+    search = page.get_by_label("Find a node by name, type or shape")
+    search.fill("embeddings/LayerNorm")
+    search.press("Enter")
     eventually(lambda: box(page, "embeddings")["form"], "frame")
     assert box(page, "layer_norm_/net/embeddings/LayerNorm/Add_1")["heat"] == 255

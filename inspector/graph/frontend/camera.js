@@ -13,6 +13,14 @@ export class Camera {
   height = 0;
   opened = false;
 
+  // A graph that was fitted stays so, while it can be read.
+  resize(width, height, bounds) {
+    if (width === this.width && height === this.height) return;
+    const wasFitted = this.opened && this.scale === this.fitScale(bounds);
+    Object.assign(this, { width, height });
+    if (wasFitted && this.fitScale(bounds) >= Math.min(this.scale, LEGIBLE_FOLDED)) this.fit(bounds);
+  }
+
   toGraph(x, y) {
     return { x: this.x + (x - this.width / 2) / this.scale, y: this.y + (y - this.height / 2) / this.scale };
   }

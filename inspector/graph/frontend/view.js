@@ -90,7 +90,7 @@ export class View {
     const { scene, camera, theme, stage } = this;
     const { clientWidth: width, clientHeight: height } = stage;
     if (!scene || !width || !height) return;
-    Object.assign(camera, { width, height });
+    camera.resize(width, height, scene.bounds);
     if (!camera.opened) camera.open(scene);
     else if (this.wanted >= 0) {
       if (this.closer && camera.scale < SHOW.text) camera.read(scene, this.wanted);
