@@ -15,6 +15,9 @@ from engine.sizing.periodic import Aperiodic, tail_of
 from engine.sizing.symbolic import Underivable
 
 _MOST_BRANCHES = 256
+# A product of sizes that come as data doubles its terms with each size, and settling it costs about their square.
+_PLAIN_TERMS = 4
+_MOST_EFFORT = 12_000
 _UNREACHED = 2**30  # no size gets here: such numbers are limits of memory, or stand for "to the end"
 
 
@@ -31,15 +34,17 @@ class Explorer:
 
     def __init__(self, facts: Facts, example: Mapping[str, int]) -> None:
         self.facts, self.example = facts, example
+        self.found: set[str] = set()  # the symbols of sizes that the data decides
         self._forced: Sequence[bool] | None = None  # None between explorations
         self._guards: list[Relation] = []
-        self._runs = 0
+        self._runs = self._effort = 0
         self._equalities: dict[tuple[Facts, Expr, Expr], bool | list[Condition]] = {}  # each run repeats its start
 
     def at_least(self, a: Expr, b: Expr) -> bool:
         margin = a - b
         if abs(margin.offset) >= _UNREACHED:
             return margin.offset > 0
+        self._spend(margin)
         condition = at_least(margin, 0)
         return bool(condition.at(self.example)) if self._forced is None else self._branch(condition)
 
@@ -50,10 +55,17 @@ class Explorer:
             return False
         key = self.facts, a, b
         if key not in self._equalities:
+            self._spend(a - b)
             known = self.facts.decide(equal(a, b))
             self._equalities[key] = _equations(*key) if known is None else known
         parts = self._equalities[key]
         return parts if isinstance(parts, bool) else all(map(self._branch, parts))
+
+    def _spend(self, margin: Expr) -> None:
+        if self._forced is not None and len(margin.terms) > _PLAIN_TERMS and self.found & margin.symbols:
+            self._effort += len(margin.terms) ** 2
+            if self._effort > _MOST_EFFORT:
+                raise Underivable
 
     def _branch(self, guard: Condition) -> bool:
         if (known := self.facts.decide(guard)) is not None:
@@ -69,7 +81,7 @@ class Explorer:
 
     def explore(self, rule: Callable[[], Outcome]) -> Outcome:
         """The outcomes of all the rule's branches, as one."""
-        self._runs = 0
+        self._runs = self._effort = 0
         self._equalities.clear()
         return self._below(rule, self.facts, [], self._run(rule, []))
 

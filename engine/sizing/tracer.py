@@ -43,8 +43,8 @@ class Tracer:
     def __init__(self, graph: Graph, example: Mapping[str, int], judge: type[Explorer] = Explorer) -> None:
         self.graph = graph
         self.example = dict(example)
-        self.found: set[str] = set()  # the symbols of sizes that the data decides
         self.judge = judge(Facts(list(example), _MEMORY), self.example)
+        self.found = self.judge.found
         self._ends: dict[int, Sequence[Expr]] = {}  # by tensor, the two extreme values of one that counts positions
 
     @property

@@ -97,3 +97,17 @@ def test_a_node_before_one_in_a_subgraph_goes_there_even_on_an_edge_from_the_mai
     model = net.model(y).insert("MulFusion", "scale", "y", before=("add", 0))
     assert model.node("scale").index in model.subgraphs[1].nodes
     assert np.array_equal(engine.run(model, [X])[0], abs(X) * X + X)
+
+
+def test_formulas_give_up_on_a_product_of_many_sizes_that_come_as_data():
+    net = engine.Builder("fold")
+    model = net.model(net.add("Reshape", "fold", net.input("x", (-1, 2)), net.input("target", (7,), "int32")))
+    found = engine.sizes(model)
+    assert found.outputs == [None] and "fold" in found.doubts[0]
+
+
+@pytest.mark.parametrize("coeff", [np.inf, np.nan])
+def test_no_rewrite_needs_a_constant_that_its_type_cannot_hold(coeff):
+    net = engine.Builder("sum")
+    model = net.model(net.add("ReduceFusion", "sum", net.input("x", (2, 3), "int32"), axes=[1], coeff=coeff))
+    assert engine.check(model).warnings and engine.workaround(model) is None

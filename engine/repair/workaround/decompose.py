@@ -41,7 +41,7 @@ from engine.repair.workaround.parts import (
     softplus,
     unchanged,
 )
-from engine.repair.workaround.steps import Make, Op, Rewrites, Step, Value, again, step
+from engine.repair.workaround.steps import Make, Op, Rewrites, Step, Value, again, number, step
 
 REWRITES = Rewrites()
 
@@ -51,12 +51,12 @@ def _decomposes(operators: Operators[Op]) -> Callable[[Make[Op]], Make[Op]]:
 
 
 def _clipped(x: Spec, low: float, high: float) -> Step:
-    return step("Minimum", step("Maximum", x, np.array(low, x.dtype)), np.array(high, x.dtype))
+    return step("Minimum", step("Maximum", x, number(low, x.dtype)), number(high, x.dtype))
 
 
 def _is(comparison: str, x: Spec, value: float) -> Step:
     """As 0 or 1 in the dtype of `x`."""
-    return cast(step(comparison, x, np.array(value, x.dtype)), x.dtype)
+    return cast(step(comparison, x, number(value, x.dtype)), x.dtype)
 
 
 _ACTIVATIONS: dict[str, Callable[[Activation, Spec], Step]] = {
@@ -174,7 +174,7 @@ def _reduction(s: Site[ReduceFusion]) -> Step:
         return reduce(x, mode, op.axes, s.y.rank == s.x.rank)
 
     if op.coeff not in (0, 1):
-        return multiply(over(s.x, op.mode), np.array(op.coeff, s.y.dtype))
+        return multiply(over(s.x, op.mode), number(op.coeff, s.y.dtype))
     if op.mode == "ReduceMax":
         return step("Neg", over(step("Neg", s.x), "ReduceMin"))
     if op.mode in ("ReduceSumSquare", "ReduceASum"):

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from engine.base.errors import UsageError
 from engine.base.traversal import post_order
 from engine.ir.graph import Node
 from engine.ir.spec import Spec
@@ -51,6 +52,14 @@ class Rewrites(list[Rewrite]):
 
 def step(kind: str, *inputs: Value, **parameters: Any) -> Step:
     return Step(kind, inputs, parameters)
+
+
+def number(value: float, dtype: np.dtype) -> np.ndarray:
+    """A constant. A rewrite does not apply where the dtype cannot hold it."""
+    try:
+        return np.array(value, dtype)
+    except (OverflowError, ValueError) as error:
+        raise UsageError(f"{value} is no {dtype} value.") from error
 
 
 def data(s: AnySite) -> list[Spec]:
@@ -104,5 +113,5 @@ def edits_for(model: Model, node: Node, last: Step) -> list[Edit]:
 def _fresh_names(model: Model, stem: str) -> Iterator[str]:
     nodes = model.wiring.nodes_named
     tensors = model.wiring.tensors_named
-    names = (f"{stem}_{number}" for number in count(1))
+    names = (f"{stem}_{place}" for place in count(1))
     return (name for name in names if name not in nodes and f"{name}:0" not in tensors)
