@@ -80,10 +80,10 @@ def to_workbench(state: LearnState) -> None:
 def show(state: LearnState, modes: Html) -> None:
     playground, preset = state.playground, preset_of(state.playground.setup, state.view)
     save = button(".ms", download(), "download", symbol="download")
-    show_pane(
-        bar(modes, _operator_menus(state), save, workbench_button(to_workbench()), style="learn"), key="learn-bar"
-    )
-    show_matches(state)
+    menus = bar(modes, _operator_menus(state), save, workbench_button(to_workbench()), style="learn")
+    with st.container(gap="xsmall"):  # or the matches, as they come and go, would have all below them mounted anew
+        show_pane(menus, key="learn-bar")
+        show_matches(state)
     show_pane(bar(_cases(state, preset), next_button(state), style="cases"), key="cases")
     if playground.setup.lesson:
         show_pane(stage_graph(state, playground.setup.lesson), key="stages")

@@ -75,7 +75,9 @@ class TensorRow {
     const fixed = ["nan", "infinity", "positive", "negative"].map((name) => [name, channelsOf(own(name))]);
     return {
       ...Object.fromEntries(fixed),
-      ...(this.large || this.element.matches(".alone") ? { small: 15, number: 26, cell: 68 } : { small: 11, number: 15, cell: 42 }),
+      ...(this.large || this.element.matches(".alone")
+        ? { small: 15, number: 26, cell: 68 }
+        : { small: 11, number: 15, cell: 42 }),
       theme: lightness(paper) < lightness(ink) ? "dark" : "light",
       ink,
       paper,
@@ -98,9 +100,7 @@ class TensorRow {
     this.shareWidth(cards, look);
     this.shareWidth(cards, look);
     // Numbered cells are about one size across the row, so that shapes compare at a glance.
-    const fitting = cards
-      .filter((card) => card.drawing.texts)
-      .map((card) => card.arrange(look, look.cell).cellHeight);
+    const fitting = cards.filter((card) => card.drawing.texts).map((card) => card.arrange(look, look.cell).cellHeight);
     const shared = Math.min(look.cell, Math.max(Math.min(...fitting), look.cell * 0.6));
     for (const card of cards) card.paint(look, shared);
     this.fitCaption();
@@ -125,7 +125,10 @@ class TensorRow {
     needs.forEach(([least, comfortable], index) => {
       // Seeing every card matters more than its numbers, unless the user asked for them.
       const { element, drawing } = cards[index];
-      const minimum = Math.min(wraps ? (least + comfortable) / 2 : least, crowded && !drawing.chosen ? squeezed : width);
+      const minimum = Math.min(
+        wraps ? (least + comfortable) / 2 : least,
+        crowded && !drawing.chosen ? squeezed : width,
+      );
       element.style.cssText = `flex: ${comfortable} 1 0; min-width: ${minimum}px`;
     });
   }
