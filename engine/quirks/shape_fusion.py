@@ -16,6 +16,7 @@ from engine.ops.indexing.gather import Gather
 from engine.ops.movement.join import Concat
 from engine.ops.shape.measure import Shape
 from engine.ops.shape.reshape import Squeeze, Unsqueeze
+from engine.quirks.builds import X86
 from engine.quirks.site import AnyGraphSite, GraphSite, Survey
 from engine.quirks.table import Pattern
 
@@ -34,6 +35,8 @@ class _Folded(NamedTuple):
 class _Folder:
     """Works back from a tensor to its Shape, and keeps what it finds."""
 
+    _stops_at_division = True  # as 2.7 does
+
     def __init__(self, survey: Survey) -> None:
         self._survey = survey
         self._found: dict[int, _Folded | None] = {}
@@ -49,10 +52,9 @@ class _Folder:
         op = s.op
         if isinstance(op, Shape):
             return _Folded(op.node.index, s.x.shape, np.eye(s.x.rank, s.x.rank + 1, dtype="float32"))
-        # The pass folds no other arithmetic after a division.
-        if not isinstance(op, Cast | Squeeze | Unsqueeze | Gather | Concat | Fused) or (
-            depth and op.kind == "DivFusion"
-        ):
+        if not isinstance(op, Cast | Squeeze | Unsqueeze | Gather | Concat | Fused):
+            return None
+        if depth and self._stops_at_division and isinstance(op, DivFusion):
             return None
         sources = [self.folded(spec, depth + 1) for spec in s.inputs if not spec.constant]
         like = sources[0] if sources else None
@@ -75,11 +77,49 @@ class _Folder:
             return like._replace(factors=op.compute(*rows))
 
 
+class _FolderPastDivisions(_Folder):
+    _stops_at_division = False
+
+
 def _miscounts(s: GraphSite[DivFusion]) -> bool:
     if s.y.value is None or not any(spec.constant for spec in s.inputs) or s.loads_unsized:
         return False
     folded = s.survey.once(_Folder).folded(s.y)
     return folded is not None and bool((folded.values() != s.y.value.ravel()).any())
+
+
+def _stops_past_the_end(s: AnyGraphSite, spec: Spec, miscounted: np.ndarray) -> bool:
+    """The last slice of PyTorch's `chunk` ends with its axis either way."""
+    names = [name for name, given in zip(s.op.input_names(len(s.inputs)), s.inputs) if given.tensor == spec.tensor]
+    for held in s.op.held_sizes():
+        if held.use == "stop" and names == [held.name]:
+            stops = zip(held.axes, spec.known().ravel(), miscounted)
+            return all(axis is None or meant == off or min(meant, off) >= s.x.shape[axis] for axis, meant, off in stops)
+    return False
+
+
+def _miscounts_later(s: GraphSite[DivFusion]) -> bool:
+    """The fraction that the division should have dropped is multiplied or added up, and then counts."""
+    if s.y.value is None or s.loads_unsized or _miscounts(s):
+        return False
+    folder = s.survey.once(_FolderPastDivisions)
+    waiting = [s.y]
+    seen = set()
+    while waiting:
+        spec = waiting.pop()
+        if spec.tensor in seen or (folded := folder.folded(spec)) is None:
+            continue
+        seen.add(spec.tensor)
+        is_off = (folded.values() != spec.known().ravel()).any()
+        if is_off and s.is_output(spec):
+            return True
+        if is_off or (folded.factors * np.array([*folded.sizes, 1]) % 1).any():
+            for reader in filter(None, (s.survey.at(index, Operator) for index in s.readers(spec))):
+                if reader.outputs and folder.folded(reader.y):
+                    waiting.append(reader.y)
+                elif is_off and not _stops_past_the_end(reader, spec, folded.values()):
+                    return True
+    return False
 
 
 QUIRKS = [
@@ -88,5 +128,11 @@ QUIRKS = [
         "divides a size that comes from a Shape", "multiplies each term by a float reciprocal, and is off by one here",
         "it divides the whole number", "Put a Reshape before it, or store the result",
         dtypes="int32", source="src/litert/runtime_shape_fusion_pass.cc",
+    ),
+    Pattern(
+        DivFusion, "shape-division", _miscounts_later,
+        "divides a size that comes from a Shape, and the result is multiplied or added to",
+        "carries the fraction along, so that a later size is off", "it drops the fraction",
+        "Put a Reshape before it, or store the result", dtypes="int32", on=X86,
     ),
 ]  # fmt: skip

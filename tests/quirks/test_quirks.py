@@ -69,3 +69,14 @@ def test_a_summed_lookup_is_warned_of_where_the_fused_kernel_cannot_take_it(tabl
     assert not rules(model, runtime="2.0-x86")
     if rule:
         assert not rules(engine.workaround(model).model)
+
+
+def test_a_workaround_holds_for_the_file_that_is_saved_at_a_fixed_size():
+    dynamic = engine.load(engine.to_bytes(corners.halving(7, added=1)[0].resize([(-1, 2)])))
+    pinned = dynamic.resize([(7, 2)])
+    assert not rules(pinned)
+    assert rules(engine.load(engine.to_bytes(pinned))) == {"shape-division"}
+    fix = engine.workaround(pinned)
+    assert not fix.doubts and not rules(engine.load(engine.to_bytes(fix.model)))
+    assert engine.to_bytes(pinned.apply(fix.edits)) == engine.to_bytes(fix.model)
+    assert engine.workaround(dynamic) is None

@@ -122,13 +122,25 @@ def expanding():
     return replace(model, nodes=Nodes([node._replace(attributes={"shape": (1,)})])), inputs
 
 
-def halving(size, added=0, divisor=2):
+def halving(size, added=0, divisor=2, factor=1):
     net = engine.Builder("halving")
     x = net.input("x", (size, 2))
     rows = net.add("Gather", "rows", net.add("Shape", "shape", x), [0], axis=0)
     rows = net.add("AddFusion", "more", rows, [added]) if added else rows
-    part = net.add("Cast", "real", net.add("DivFusion", "part", rows, [divisor]), dst_type=43)
+    part = net.add("DivFusion", "part", rows, [divisor])
+    part = net.add("MulFusion", "again", part, [factor]) if factor != 1 else part
+    part = net.add("Cast", "real", part, dst_type=43)
     return fed(net, net.add("MulFusion", "scaled", x, part))
+
+
+def chunking(parts):
+    """The second of PyTorch's chunks."""
+    net = engine.Builder("chunking")
+    x = net.input("x", (2, 12))
+    size = net.add("Gather", "size", net.add("Shape", "shape", x), [1], axis=0)
+    length = net.add("DivFusion", "length", net.add("AddFusion", "more", size, [parts - 1]), [parts])
+    start, stop = (net.add("MulFusion", f"edge{n}", length, [n]) for n in (1, 2))
+    return fed(net, net.add("StridedSlice", "chunk", x, start, stop, [1], [1]))
 
 
 def unsized(then, shape):
@@ -360,6 +372,10 @@ def models():
         ("depthwise-narrow", strip(rows=1)),
         (None, strip(rows=3)),
         (None, expanding()),
+        ("shape-division", halving(7, factor=2)),
+        (None, halving(8, factor=2)),
+        ("shape-division", chunking(3)),
+        (None, chunking(2)),
     ]
 
 

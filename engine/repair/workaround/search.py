@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import zip_longest
+from dataclasses import replace
 from typing import NamedTuple
 
 from engine.base.errors import Deferred, Diagnostic, UsageError, Violation, some_of
@@ -61,6 +62,35 @@ def work_round(
     model: Model, runtime: str | None = None, nodes: Collection[int] | None = None, vouched: bool = False
 ) -> Outcome:
     """Rewrite all warned nodes, or only `nodes`. With `vouched`, a rewrite that leaves a doubt is not made."""
+    first = _one_round(model, runtime, nodes, vouched)
+    result = first.fix.model if first.fix else model
+    if nodes is not None or not _is_pinned(result):
+        return first
+    # Saved with fixed sizes, the file goes through passes that the dynamic one escapes.
+    fix, left = _one_round(replace(result, edited_from=None, edits=()), runtime, None, vouched)
+    if fix is None:
+        return Outcome(first.fix, [*first.left, *(found for found in left if found not in first.left)])
+    fix = fix._replace(model=result.apply(fix.edits))
+    if first.fix:
+        fix = first.fix._replace(
+            description=f"{first.fix.description}; {fix.description[0].lower()}{fix.description[1:]}",
+            model=fix.model,
+            edits=(*first.fix.edits, *fix.edits),
+            doubts=(*first.fix.doubts, *fix.doubts),
+        )
+    return Outcome(fix, left)
+
+
+def _is_pinned(model: Model) -> bool:
+    """Whether edits have given a dynamic file fixed sizes."""
+
+    def is_dynamic(graph: Model) -> bool:
+        return bool(_dynamic_inputs(graph)) or any(-1 in (tensor.shape or ()) for tensor in graph.inputs)
+
+    return is_dynamic(model.original) and not is_dynamic(model)
+
+
+def _one_round(model: Model, runtime: str | None, nodes: Collection[int] | None, vouched: bool) -> Outcome:
     sized = at_assumed_sizes(model)
     search = _Search(sized, runtime)
     report = search.report(sized)
