@@ -18,6 +18,7 @@ from engine.compare.references.pairing import computed_inputs
 from engine.compare.replay import Replay
 from engine.compare.tolerance import Tolerance
 from engine.execution.running import run
+from engine.inference.infer import check
 from engine.ir.graph import Node
 from engine.model.edits import Edit
 from engine.model.model import Model
@@ -85,9 +86,20 @@ def _candidates(model: Model, node: Node, sources: Sequence[SourceNode]) -> Iter
                 yield setting(**{name: value})
                 if parameter.role == "sides" and "pad_mode" in parameters:
                     yield setting(**{name: value}, pad_mode="PAD")
+    sides = next((name for name, parameter in parameters.items() if parameter.role == "sides"), None)
+    if sides and "SAME_LOWER" in stated and (pads := _mirrored_pads(model, node)):
+        yield setting(**{sides: pads}, pad_mode="PAD")
     for source in sources:
         if source.kind in _REWRITES:
             yield lambda model, source=source: _REWRITES[source.kind](model, node, source)  # type: ignore[misc]
+
+
+def _mirrored_pads(model: Model, node: Node) -> tuple[int, ...]:
+    """The runtime's SAME puts an odd cell after. Listed pads hold for one size, so a dynamic model gets none."""
+    op = check(model).nodes[node.index].op
+    if op is None or op.waiting or any(-1 in (tensor.shape or ()) for tensor in model.original.inputs):
+        return ()
+    return tuple(pad for before, after in (op.padding() or ())[1:3] for pad in (after, before))
 
 
 def _values_for(parameter: Parameter, stated: list[Any]) -> Iterator[Any]:

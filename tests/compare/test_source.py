@@ -104,3 +104,18 @@ def test_a_model_with_its_tail_cut_off_is_incomplete_and_does_not_diverge(name):
         for reference in (source_of(name), model):
             result = compare(engine.Debugger(cut, inputs), reference)
             assert result.verdict == "incomplete", (node.name, result.summary)
+
+
+def test_same_lower_that_became_same_gets_its_pads_listed():
+    w = np.random.default_rng(0).normal(size=(4, 3, 3, 3)).astype("f4")
+    conv = helper.make_node("Conv", ["x", "w"], ["y"], "conv", auto_pad="SAME_LOWER", strides=[2, 2])
+    x, y = (helper.make_tensor_value_info(n, TensorProto.FLOAT, s) for n, s in (("x", [1, 3, 8, 7]), ("y", None)))
+    graph = helper.make_graph([conv], "net", [x], [y], [numpy_helper.from_array(w, "w")])
+    proto = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=8)
+    net = engine.Builder("net")
+    window = {"kernel_size": (3, 3), "stride": (2, 2), "dilation": (1, 1), "group": 1, "pad_mode": "SAME"}
+    y = net.add("Conv2DFusion", "conv", net.input("x", (1, 8, 7, 3)), w.transpose(0, 2, 3, 1).copy(), **window)
+    model = net.model(net.add("Transpose", "conv_post", y, perm=(0, 3, 1, 2)))
+    result = compare(engine.Debugger(model), Source(File("net.onnx", proto.SerializeToString())))
+    assert (result.blamed.name, result.after_mend.verdict) == ("conv", "agrees")
+    assert result.mend.model.node("conv").attributes["pad_list"] == (1, 0, 1, 1)

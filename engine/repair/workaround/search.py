@@ -1,8 +1,8 @@
 """Tries rewrites on each warned node until its warnings are gone, there is no new one, and the values are the same."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import zip_longest
 from dataclasses import replace
+from itertools import zip_longest
 from typing import NamedTuple
 
 from engine.base.errors import Deferred, Diagnostic, UsageError, Violation, some_of
