@@ -47,7 +47,7 @@ for (const type of ["pointerup", "keydown"]) addEventListener(type, event => win
 _PLOTS = "inside('tensors', '.card:last-of-type')?.dataset.drawn"
 _BOXES = "inside('graph', 'canvas[data-drawn]').dataset.drawn"
 _CURSOR = "inside('stepper', '.cursor')?.textContent"
-_PANEL = "inside('facts', 'h2')?.textContent"
+_PANEL = "inside('inspector', '.facts h2')?.textContent"
 
 
 def _opening(context: BrowserContext, address: str, drawn: str) -> float:
