@@ -12,6 +12,7 @@ let clickedAct = null;
 
 const valueIn = (field) => (field.type === "checkbox" ? String(field.checked) : field.value);
 const isTyped = (field) => field.matches("textarea, input[type=text]");
+const hasSelection = (field) => field.selectionStart !== field.selectionEnd;
 
 class Pane {
   shown = {};
@@ -23,6 +24,7 @@ class Pane {
     const on = (type, listener) => root.addEventListener(type, listener);
     on("pointerdown", ({ target }) => {
       pressed = target.closest("button, label.toggle") ? this : null;
+      if (isTyped(target) && target.dataset.act) this.entered = target;
     });
     on("click", (event) => this.click(event));
     on("submit", (event) => this.submit(event));
@@ -50,7 +52,10 @@ class Pane {
 
   // Nothing is redrawn under a click or under typing, and a field that has been entered is not taken away.
   redraw() {
-    const { root, waiting: data, shown, entered } = this;
+    const { root, waiting: data, shown } = this;
+    // A field keeps the focus after Enter, so selecting its text enters it again without a focusin.
+    const focused = root.getRootNode().activeElement;
+    const entered = this.entered ?? (focused?.dataset.act && hasSelection(focused) ? focused : null);
     if (!data || pressed === this) return;
     const fields = () => [...root.querySelectorAll(FIELDS)];
     if (fields().some((field) => field.uncommitted && field.dataset.act)) return;
@@ -118,8 +123,10 @@ class Pane {
     // Streamlit cannot see that a field has the focus, and would take R as its shortcut for a rerun.
     event.stopPropagation();
     if (event.isComposing) return;
-    if (key === "Enter" && target.type === "text") this.commit(target);
-    else if (key in NUDGES && target.dataset.step) {
+    if (key === "Enter" && target.type === "text") {
+      target.selectionStart = target.selectionEnd;
+      this.commit(target);
+    } else if (key in NUDGES && target.dataset.step) {
       event.preventDefault();
       this.nudge(target, NUDGES[key]);
     } else if (key === "Escape" && target.type === "text" && target.uncommitted) {

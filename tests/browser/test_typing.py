@@ -49,6 +49,19 @@ def test_typing_stays_with_its_node_and_keys_edit_nothing(page):
     eventually(lambda: edge()["selected"], False)
 
 
+def test_a_field_that_is_entered_again_after_enter_is_not_taken_away(page):
+    open_link(page, "/?model=shape_classifier")
+    stride = part(page, "parameter-stride-0").locator("input")
+    stride.fill("2")
+    page.keyboard.press("Enter")
+    settle(page)
+    stride.evaluate("field => field.select()")
+    button(page, "Step").dispatch_event("click")
+    expect(part(page, "stepper")).to_contain_text("step 3 of 10")
+    page.keyboard.type("3\n")
+    assert engine.load(downloaded(page, "Download .ms")).node("conv1").attributes["stride"] == (3, 1)
+
+
 def test_an_example_is_downloaded_with_what_was_typed_last(page):
     open_link(page, "/learn")
     part(page, "search").locator("input").press_sequentially("crop\n")
