@@ -45,6 +45,8 @@ window.when = condition => new Promise((done, fail) => {
 for (const type of ["pointerup", "keydown"]) addEventListener(type, event => window.acted = event.timeStamp, true);
 """
 _PLOTS = "inside('tensors', '.card:last-of-type')?.dataset.drawn"
+_OUTPUT = ".card[data-card='3']"  # a convolution's; the model's input follows it once a cell is clicked
+_OUTPUT_PLOT = f'inside("tensors", "{_OUTPUT}")?.dataset.drawn'
 _BOXES = "inside('graph', 'canvas[data-drawn]').dataset.drawn"
 _CURSOR = "inside('stepper', '.cursor')?.textContent"
 _PANEL = "inside('inspector', '.facts h2')?.textContent"
@@ -125,7 +127,7 @@ def _stepping(page: Page) -> Iterator[Measurement]:
         page.keyboard.press("Enter")
 
     def click_cell(turn: int) -> None:
-        card = page.locator(".st-key-tensors .card").last
+        card = page.locator(f".st-key-tensors {_OUTPUT}")
         page.mouse.click(**card.evaluate("(card, cell) => card.tensor.position(cell)", [0, 4 + turn % 2 * 12, 4, 0]))
 
     def step(_: int) -> None:
@@ -133,8 +135,8 @@ def _stepping(page: Page) -> Iterator[Measurement]:
 
     step(0)
     yield Measurement("Step to plots redrawn, resnet18", _answer(page, _PLOTS, step), most=200)
-    yield Measurement("Click a cell to its sources lit, resnet18", _answer(page, _PLOTS, click_cell), most=200)
-    yield Measurement("Edit to plots redrawn, resnet18", _answer(page, _PLOTS, edit), most=200)
+    yield Measurement("Click a cell to its sources lit, resnet18", _answer(page, _OUTPUT_PLOT, click_cell), most=200)
+    yield Measurement("Edit to plots redrawn, resnet18", _answer(page, _OUTPUT_PLOT, edit), most=200)
 
 
 def measure(folder: Path) -> Iterator[Measurement]:

@@ -96,7 +96,7 @@ export class Camera {
 
   // The user can never push the graph out of sight, nor scroll far past either end.
   // A view that folding has left further out is not pulled back, but goes no further than it was `from`.
-  keepNear({ left, right, bottom }, from) {
+  keepNear({ left, right, bottom }, from = { x: 0, y: bottom / 2 }) {
     const [slackX, slackY] = [(this.width / 2 - 70) / this.scale, (this.height / 2 - 110) / this.scale];
     this.x = Math.max(Math.min(left - slackX, from.x), Math.min(Math.max(right + slackX, from.x), this.x));
     const ends = [slackY, bottom - slackY, from.y];

@@ -95,6 +95,7 @@ export class View {
     else if (this.wanted >= 0) {
       if (this.closer && camera.scale < SHOW.text) camera.read(scene, this.wanted);
       camera.reveal(scene, this.wanted);
+      camera.keepNear(scene.bounds); // The modules above may have closed.
       this.closer = false;
     }
     this.wanted = -1;
