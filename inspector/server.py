@@ -16,8 +16,11 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, Response, StreamingResponse
 from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from inspector.components import MODULES, MODULES_PATH
+from inspector.launch import launched_models
+from inspector.state.loading import preload
 from inspector.state.transfers import nameless_file
 from inspector.state.visitors import WORKSPACES
 from inspector.views.outbox import upload_limit
@@ -81,6 +84,20 @@ def routes() -> list[Route]:
         Route(f"{base}/transfers/{{workspace}}", _upload, methods=["POST"]),
         Route(f"{base}/transfers/{{workspace}}/{{file}}", _download),
     ]
+
+
+def preloading(app: ASGIApp) -> ASGIApp:
+    """Middleware that loads a launched model while the browser is still starting Streamlit's scripts."""
+
+    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http" and scope["path"].rstrip("/") == _base_path():
+            launched = await run_in_threadpool(launched_models)
+            name = Request(scope).query_params.get("model", next(iter(launched), ""))
+            if name in launched:
+                preload(launched[name])
+        await app(scope, receive, send)
+
+    return serve
 
 
 @asynccontextmanager

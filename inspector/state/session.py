@@ -308,6 +308,8 @@ class Session:
         session = Session(self.title, debugger, path=self.path)
         session.labels, session.break_on_nan, session.real_values = self.labels, self.break_on_nan, self.real_values
         session.runtime = self.runtime
+        if (selected := self.selected_node) and selected.name in indices and not session.errors:
+            session.select(indices[selected.name])
         if self.comparison:
             lost.append("The comparison was of the old file: compare again.")
         return session, lost

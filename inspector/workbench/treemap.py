@@ -12,7 +12,7 @@ from engine.model.model import Model
 from inspector.node_table import COST_TITLES, cost_words
 from inspector.text import plotly_text
 
-_SMALLEST_SHARE = 1 / 2000  # of a tile; what is smaller is only counted in its module
+_SMALLEST_SHARE = 1 / 500  # of a tile; what is smaller is only counted in its module
 _HUES = ("53,119,230", "16,160,160", "224,154,0", "150,100,220", "90,170,70", "225,90,140")
 _NEUTRAL = "128,136,150"
 

@@ -130,6 +130,7 @@ def test_an_error_leads_to_its_lesson_whose_table_leads_to_a_stage(page):
 def test_back_from_the_workbench_and_there_again(page):
     learn(page, "op=crop&x=1x6x6x1&utm_source=mail")
     press(page, "to-workbench")
+    expect(part(page, "title")).to_contain_text("Crop.ms")  # the playground has a field with the same key
     type_into(page, "parameter-offsets-0", 3)
     expect(part(page, "title")).to_contain_text("1 edit")
     page.go_back()

@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 import engine
 import sample_models
 from benchmarks.browser import free_port, serving, streamlit_command, wait_for
-from tests.browser.driver import open_workbench, part, press, type_into, upload, visit
+from tests.browser.driver import click_node, open_workbench, part, press, type_into, upload, visit
 
 
 def test_a_reload_and_a_visit_to_another_page_keep_the_edits(page):
@@ -60,6 +60,7 @@ def test_a_launched_folder_offers_only_its_own_files_and_follows_their_changes(b
     with serving(folder) as address, visit(browser, address) as page:
         open_workbench(page)
         expect(part(page, "title")).to_contain_text("链.ms")
+        click_node(page, "trim")
         type_into(page, "parameter-offsets-0", 2)
         expect(part(page, "title")).to_contain_text("1 edit")
 
