@@ -81,7 +81,7 @@ class Overflows:
         self.found: list[Overflow] = []  # in running order, once per node
         self._model = model
         self._report = report
-        self._dead = Effort.planned(model, report).dead
+        self._dead = Effort.planned(model, report).dead()
         self._seen: set[int] = set()
         # By spoilt tensor, the place in `found` of the first overflow behind it, and the values that it should have.
         self._spoilt: dict[int, tuple[int, np.ndarray]] = {}

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 from engine.base import limits
@@ -27,7 +28,8 @@ class Effort:
 
     def __init__(self) -> None:
         self.multiply_adds = self.cells = 0
-        self.dead: Mapping[int, Sequence[int]] = {}  # by node, the tensors that can be freed after it
+        # By node, the tensors that can be freed after it. A debugger never asks.
+        self.dead: Callable[[], Mapping[int, Sequence[int]]] = dict
         self.folded: Mapping[int, list[Any]] = {}  # by node, the results that the check has already computed
         self._counted: dict[int, Resolved] = {}
 
@@ -40,10 +42,9 @@ class Effort:
                 effort.add(model, resolved)
             effort._counted = {resolved.node.index: resolved for resolved in main}
             nodes = [resolved.node for resolved in main]
-            uses = [node.inputs + node.outputs for node in nodes]
             # Subgraphs and loops read tensors again, so with those none is freed.
             kept = model.output_indices if len(model.subgraphs) == 1 else range(len(model.tensors))
-            effort.dead = dict(zip((node.index for node in nodes), dead_after(uses, kept)))
+            effort.dead = cache(partial(_dead_after, nodes, kept))
             if len(model.subgraphs) == 1:  # with calls, a spec can describe several values of its tensor
                 effort.folded = {r.node.index: [y.value for y in r.outputs] for r in main if _is_folded(report, r)}
             _require_room_throughout(model, report, nodes, kept)
@@ -77,6 +78,11 @@ def _is_folded(report: Report, resolved: Resolved) -> bool:
         if spec.value is None or spec.dtype.hasobject or spec is not report.specs[spec.tensor]:
             return False
     return bool(resolved.outputs and resolved.op and not resolved.op.abstract_eval)
+
+
+def _dead_after(nodes: Sequence[Node], kept: Iterable[int]) -> dict[int, list[int]]:
+    uses = [node.inputs + node.outputs for node in nodes]
+    return dict(zip((node.index for node in nodes), dead_after(uses, kept)))
 
 
 def _work(model: Model, resolved: Resolved) -> tuple[int, int]:

@@ -45,6 +45,7 @@ def run(model: Model, inputs: Inputs, float16: bool = False, watch: Watch | None
         return constant_value(model, report, index) if array is None else array
 
     effort = Effort.planned(model, report)
+    dead = effort.dead()
     folded = {} if watch or float16 else effort.folded
     alive = sum(array.nbytes for array in values.values())
     with np.errstate(all="ignore"):
@@ -60,7 +61,7 @@ def run(model: Model, inputs: Inputs, float16: bool = False, watch: Watch | None
                 alive += array.nbytes - (values[index].nbytes if index in values else 0)
                 values[index] = array
             require_room(visit.node, alive)
-            for index in effort.dead.get(visit.node.index, ()):
+            for index in dead.get(visit.node.index, ()):
                 if index in values:  # constants are not among them
                     alive -= values.pop(index).nbytes
     outputs = [value_of(index) for index in model.output_indices]

@@ -68,6 +68,7 @@ class Timeline:
         self.seconds = lineage.seconds
         self.shapes = lineage.shapes
         self._lineage = lineage
+        self._quantised = any(tensor.quantisation for tensor in model.tensors)
         self._given = {feed.key: feed.make for feed in feeds.values()}
         self._start = {index: feed.key for index, feed in feeds.items()}
         self._latest = dict(self._start)
@@ -113,7 +114,7 @@ class Timeline:
         node = visit.node
         reads = tuple(map(self._key, visit.reads))
         parameters = node.kind, sorted(node.attributes.items()), node.quant_type, traits(node).random and node.name
-        scales = [self._scales(index) for index in visit.reads + visit.writes]
+        scales = self._quantised and [self._scales(index) for index in visit.reads + visit.writes]
         stem = digest((self._lineage.serial, self.float16, parameters, scales, visit.returning, reads))
         step = Step(len(self.steps), visit, reads, tuple(f"{stem}:{place}" for place in range(len(visit.writes))))
         for index, key in zip(visit.writes, step.writes):
@@ -190,10 +191,14 @@ class Timeline:
                     else:
                         held[key] = array
 
+        if next(missing(goal), None) is None:  # as in stepping
+            made = self._carry_out(goal, [held[key] if key in held else self.value(key) for key in goal.reads])
+            require_room(goal.visit.node, sum(array.nbytes for array in held.values()))
+            return made
         by_number = attrgetter("number")
         steps = sorted(post_order([goal], missing, key=by_number), key=by_number)
         read = {key for step in steps for key in step.reads}
-        made: dict[Hashable, np.ndarray] = {}
+        made = {}
         alive = sum(array.nbytes for array in held.values())
         for step, dead in zip(steps, dead_after([step.reads for step in steps])):
             made = self._carry_out(step, [held[key] if key in held else self.value(key) for key in step.reads])

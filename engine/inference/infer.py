@@ -183,11 +183,16 @@ class Inference:
                 known[node.inputs[position]] = specs[position]._replace(value=None, constant=False)
 
     def resolve(self, node: Node, specs: Sequence[Spec]) -> Resolved:
-        return (self.like and self._earlier(self.like, node, specs)) or self._precedents.resolve(node, specs)
+        earlier = self.like.inferred.get(node.index) if self.like else None
+        if earlier and _still_holds(earlier, node, specs):
+            return earlier
+        resolved = self._precedents.resolve(node, specs)
+        if earlier and resolved.op and earlier.node.kind == node.kind and earlier.status == resolved.status == "fine":
+            resolved.op.inherit(earlier.op)
+        return resolved
 
-    def _earlier(self, like: Report, node: Node, specs: Sequence[Spec]) -> Resolved | None:
-        earlier = like.inferred.get(node.index)
-        if earlier is None or earlier.node is not node or traits(node).calls or len(earlier.inputs) != len(specs):
-            return None
-        untouched = all(map(is_, earlier.inputs, specs))
-        return earlier if untouched or all(map(Spec.same, earlier.inputs, specs)) else None
+
+def _still_holds(earlier: Resolved, node: Node, specs: Sequence[Spec]) -> bool:
+    if earlier.node is not node or traits(node).calls or len(earlier.inputs) != len(specs):
+        return False
+    return all(map(is_, earlier.inputs, specs)) or all(map(Spec.same, earlier.inputs, specs))

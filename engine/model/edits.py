@@ -121,8 +121,8 @@ class SetParameter(SetValue):
 
     def state(self, draft: Draft[Any]) -> object:
         node = draft.node(self.ref)
-        parameters = parameters_of(node, draft.tensors).values()
-        return repr(parameters), [draft.tensors[index].shape for index in node.inputs if draft.tensors[index].data]
+        values = [(p.name, p.home, p.type, p.value) for p in parameters_of(node, draft.tensors).values()]
+        return repr(values), [draft.tensors[index].shape for index in node.inputs if draft.tensors[index].data]
 
 
 def as_shape(name: str, shape: Any) -> Shape:

@@ -303,7 +303,7 @@ class Operator:
         return specs[0].dtype
 
     def inherit(self, earlier: Any) -> None:
-        """Take over caches from the check's instance, where a run has to populate the node again."""
+        """Take over caches from an earlier instance, where an edit or a run populates the node again."""
 
     def output_format(self) -> str:
         """The format label, which travels with the data as it does in the runtime."""
