@@ -38,7 +38,7 @@ PARTS = {
 
 def main() -> bool:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("folder", metavar="FOLDER", type=Path, help="outside the repository: it takes about 700 MB")
+    parser.add_argument("folder", metavar="FOLDER", type=Path, help="outside the repository: it takes about 1 GB")
     parser.add_argument("parts", metavar="PART", nargs="*", help=f"any of {', '.join(PARTS)} (default: all)")
     options = parser.parse_args()
     if unknown := [part for part in options.parts if part not in PARTS]:
