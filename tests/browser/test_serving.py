@@ -74,6 +74,8 @@ def test_a_launched_folder_offers_only_its_own_files_and_follows_their_changes(b
         path.write_bytes(reconverted)
         press(page, "reload")
         expect(part(page, "notices")).to_be_hidden()
+        expect(page.get_by_role("heading", name="lowest_peak")).to_be_visible()  # where the run left the selection
+        click_node(page, "trim")
         expect(part(page, "parameter-offsets-0").locator("input")).to_have_value("2")
         press(page, "Run-all")
         expect(part(page, "facts")).to_contain_text("4×1×3×2")
