@@ -9,6 +9,7 @@ from engine.inference.report import Report
 from engine.model.edits import Edit
 from engine.model.model import Model
 from engine.repair.evidence import Evidence, Rank
+from engine.sizing.assumed import at_assumed_sizes, unsettled_inputs
 
 # The budget is counted in inferred nodes, so a large graph gets fewer trials.
 _BUDGET = 120_000
@@ -54,6 +55,7 @@ class Trials:
         self._advance = advance
         self._trial_cost = len(model.nodes) + _OVERHEAD
         self._budget = self._left = max(_BUDGET, _FEWEST_TRIALS * self._trial_cost)
+        self._unsettled = unsettled_inputs(model)
         self._own_warnings = warnings_of(check(model)) | warnings_of(check(model.original))
 
     def spend(self, cost: int = _ONE_NODE) -> None:
@@ -78,7 +80,13 @@ class Trials:
             model = start.model.apply(edits)
         except UsageError:
             return None
-        return start._replace(model=model, report=check(model, start.report), edits=(*start.edits, *edits))
+        report = check(model, start.report)
+        if self._unsettled and report.errors and _is_revealed(report.errors[0].node_index, start.report):
+            self.spend_trace()
+            resized = at_assumed_sizes(model.assume(self._unsettled))
+            if not check(resized).errors:
+                model, report = resized, check(resized)
+        return start._replace(model=model, report=report, edits=(*start.edits, *edits))
 
     def attempt(self, start: Attempt, edits: Sequence[Edit]) -> Attempt | None:
         """None also if they empty a tensor, or bring a warning to a node that had none."""
@@ -99,6 +107,10 @@ class Trials:
     def new_warnings(self, report: Report) -> Warnings:
         """Those that neither the searched model nor its file has."""
         return warnings_of(report) - self._own_warnings
+
+
+def _is_revealed(index: int | None, before: Report) -> bool:
+    return index is not None and index in before.nodes and before.nodes[index].status == "blocked"
 
 
 def warnings_of(report: Report) -> Warnings:

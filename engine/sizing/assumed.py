@@ -1,6 +1,6 @@
 """Sizes for the axes that a model leaves dynamic: those that other inputs force, and ones to check and run it at."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import takewhile
 
 from engine.base.traversal import post_order
@@ -70,7 +70,8 @@ def _ranked(graph: AnyGraph) -> AnyGraph:
     best = at_assumed_sizes(graph.assume(shapes))
     for _ in unknown:
         errors = check(best).errors
-        index = _behind(graph, errors[0].node_index, unknown) if errors else None
+        upstream = _upstream(graph, errors[0].node_index) if errors else ()
+        index = next((tensor for tensor in upstream if tensor in unknown), None)
         if index is None:
             break
         unknown.remove(index)
@@ -83,14 +84,24 @@ def _ranked(graph: AnyGraph) -> AnyGraph:
     return best
 
 
-def _behind(graph: Graph, node: int | None, inputs: list[int]) -> int | None:
-    """The first of these inputs that a node depends on."""
+def _upstream(graph: Graph, node: int | None) -> Iterable[int]:
+    """The tensors that a node depends on."""
 
     def sources(tensor: int) -> tuple[int, ...]:
         return graph.nodes[graph.producers[tensor]].inputs if tensor in graph.producers else ()
 
-    upstream = post_order(() if node is None else graph.nodes[node].inputs, sources)
-    return next((tensor for tensor in upstream if tensor in inputs), None)
+    return post_order(() if node is None else graph.nodes[node].inputs, sources)
+
+
+def unsettled_inputs(graph: Graph) -> dict[int, Shape | None]:
+    """The declared shapes of the inputs whose assumed sizes are arbitrary, since an error hides their conditions."""
+    errors = check(graph).errors
+    if not graph.declared or not errors:
+        return {}
+    settled = set(_upstream(graph, errors[0].node_index))
+    hidden = {index: shape for index, shape in graph.declared.items() if index not in settled}
+    is_assumed = hidden and at_assumed_sizes(graph.assume(graph.declared)).inputs == graph.inputs  # not the user's
+    return hidden if is_assumed else {}
 
 
 def linked_shapes(graph: Graph) -> dict[int, Shape]:

@@ -7,7 +7,7 @@ import pytest
 
 import engine
 import sample_models
-from engine.sizing.assumed import at_assumed_sizes, linked_shapes
+from engine.sizing.assumed import at_assumed_sizes, linked_shapes, unsettled_inputs
 from engine.sizing.solving import nearest_sizes
 from sample_models import layers
 from tests import exports
@@ -34,6 +34,27 @@ def test_an_error_is_not_one_of_the_assumed_sizes():
     last = [node for node in model.nodes if node.kind == "Softmax"][-1]
     (error,) = engine.check(at_assumed_sizes(model.edit(last.index, axis=[9]))).errors
     assert error.node_index == last.index
+
+
+def broken_before_later_caches():
+    name = "/net/transformer/h.2/mlp/c_proj/Gemm"
+    model = exports.load("gpt2_kv.dynamic")
+    return engine.load(engine.to_bytes(model.edit(name, transpose_a=True))), name
+
+
+def test_a_fix_is_not_held_to_sizes_that_were_assumed_behind_the_error():
+    broken, name = broken_before_later_caches()
+    (edit,) = engine.suggest(at_assumed_sizes(broken))[0].edits
+    assert (edit.name, edit.field, edit.after) == (name, "transpose_a", False)
+    assert not engine.check(at_assumed_sizes(broken.apply([edit]))).errors
+
+
+def test_a_fix_keeps_the_sizes_of_the_users_own_arrays():
+    broken, _ = broken_before_later_caches()
+    cache = broken.input("k5").index
+    sized = at_assumed_sizes(broken).assume({cache: (1, 3, 8, 4)})
+    assert not unsettled_inputs(sized)
+    assert cache in unsettled_inputs(at_assumed_sizes(broken))
 
 
 @pytest.mark.parametrize("past", [0, 1, 20])
