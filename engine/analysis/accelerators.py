@@ -56,7 +56,7 @@ def placement(model: Graph, accelerator: str) -> Placement:
     at_loading = check(model).nodes
     taken, refused, unchecked, on_accelerator = [], {}, [], []
     for index, resolved in check(sized).nodes.items():
-        if resolved.status in ("wrong", "blocked"):
+        if resolved.fails:
             unchecked.append(index)
             continue
         dynamic = any(spec.dims is None for spec in at_loading.get(index, resolved).outputs[:1])

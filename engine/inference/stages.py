@@ -36,6 +36,11 @@ class Resolved(NamedTuple):
     diagnostics: tuple[Diagnostic, ...] = ()
     converts: bool = False  # its inputs are float16 or quantised
 
+    @property
+    def fails(self) -> bool:
+        """Whether it is wrong, or lies behind a node that is."""
+        return self.status in ("wrong", "blocked")
+
 
 def is_small(shape: Shape, dtype: np.dtype) -> bool:
     return math.prod(shape) <= (FOLDED_CELLS if dtype.kind != "f" and dtype.itemsize > 2 else FOLDED_FLOATS)

@@ -207,6 +207,10 @@ class Graph:
         """The nodes that read each tensor, once per use."""
         return self.wiring.consumers
 
+    def sources(self, tensor: int) -> tuple[int, ...]:
+        """The tensors that one is computed from: none for an input or a constant."""
+        return self.nodes[self.producers[tensor]].inputs if tensor in self.producers else ()
+
     def stored(self, index: int) -> Tensor:
         """A tensor as the file has it. One that an edit has added has no other form than its present one."""
         tensors = self.original.tensors

@@ -49,7 +49,7 @@ def _completed(attempt: Attempt, trials: Trials, siblings: Siblings) -> Attempt 
 
 
 def _promise(attempt: Attempt) -> tuple[object, ...]:
-    passing = sum(node.status not in ("wrong", "blocked") for node in attempt.report.nodes.values())
+    passing = sum(not node.fails for node in attempt.report.nodes.values())
     return attempt.evidence.stored, attempt.evidence.genuine, passing, attempt.evidence
 
 
@@ -93,10 +93,10 @@ def _past_first_error(start: Attempt, trials: Trials, siblings: Siblings, thorou
 def _gets_past(start: Attempt, attempt: Attempt, failing: int) -> bool:
     """Whether the error is gone, and any that remain were there before or were hidden behind it."""
     before, after = start.report.nodes, attempt.report.nodes
-    if failing not in after or after[failing].status in ("wrong", "blocked"):
+    if failing not in after or after[failing].fails:
         return False
     wrong = [error.node_index for error in attempt.report.errors]
-    return all(index not in before or before[index].status in ("wrong", "blocked") for index in wrong)
+    return all(index not in before or before[index].fails for index in wrong)
 
 
 def _weighed(start: Attempt, attempt: Attempt, option: Candidate, candidates: Candidates) -> Attempt:

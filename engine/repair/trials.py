@@ -97,7 +97,7 @@ class Trials:
         for index, _ in self.new_warnings(report) - warnings_of(start.report):
             # A node behind the error could not show its warnings before.
             before = None if index is None else start.report.nodes.get(index)
-            is_hidden = before is not None and before.status in ("wrong", "blocked")
+            is_hidden = before is not None and before.fails
             if not is_hidden or any(edit.on == "node" and edit.target == index for edit in edits):
                 return None
         if not report.errors and _empty_results(report) - _empty_results(start.report):

@@ -52,4 +52,4 @@ def _inverse(start: Attempt, edits: list[Edit]) -> list[Edit]:
 
 def _progress(attempt: Attempt) -> tuple[bool, int]:
     nodes = attempt.report.nodes.values()
-    return not attempt.report.errors, -sum(node.status in ("wrong", "blocked") for node in nodes)
+    return not attempt.report.errors, -sum(node.fails for node in nodes)

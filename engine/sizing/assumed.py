@@ -86,11 +86,7 @@ def _ranked(graph: AnyGraph) -> AnyGraph:
 
 def _upstream(graph: Graph, node: int | None) -> Iterable[int]:
     """The tensors that a node depends on."""
-
-    def sources(tensor: int) -> tuple[int, ...]:
-        return graph.nodes[graph.producers[tensor]].inputs if tensor in graph.producers else ()
-
-    return post_order(() if node is None else graph.nodes[node].inputs, sources)
+    return post_order(() if node is None else graph.nodes[node].inputs, graph.sources)
 
 
 def unsettled_inputs(graph: Graph) -> dict[int, Shape | None]:

@@ -91,7 +91,7 @@ def _node(session: Session, index: int, with_stages: bool) -> Html:
         parameter_rows(main, resolved, edit, beside),
         also_populated({name: found for name, found in stages.items() if name not in parameters}),
         rest and tag("details.more", more, parameter_rows(rest, resolved, edit, beside)),
-        resolved.status not in ("wrong", "blocked") and receptive_line(session, index),
+        not resolved.fails and receptive_line(session, index),
         quantisation_table(model, resolved),
         len(main) <= _FEW_ROWS and node.kind in OPERATORS and tag("p.about", inline(OPERATORS[node.kind].shape_rule)),
     )

@@ -186,11 +186,7 @@ def _alike(session: Session, node: Node, position: int) -> list[str]:
     wanted = specs[node.inputs[position]]
     if wanted is None or wanted.constant:
         return []
-
-    def sources(tensor: int) -> tuple[int, ...]:
-        return model.nodes[model.producers[tensor]].inputs if tensor in model.producers else ()
-
-    upstream = (specs[index] for index in reversed(list(islice(post_order(node.inputs, sources), 2000))))
+    upstream = (specs[index] for index in reversed(list(islice(post_order(node.inputs, model.sources), 2000))))
     alike = (spec for spec in upstream if spec and not spec.constant and spec is not wanted)
     names = (
         model.tensors[spec.tensor].name for spec in alike if (spec.dims, spec.dtype) == (wanted.dims, wanted.dtype)

@@ -23,8 +23,7 @@ def table_behind(state: State, tensor: int) -> int | None:
     graph = state.graph
 
     def sources(index: int) -> Sequence[int]:
-        is_folded = index in graph.producers and index not in state.from_data
-        return graph.nodes[graph.producers[index]].inputs if is_folded else ()
+        return () if index in state.from_data else graph.sources(index)
 
     stored = {index: data.size for index in post_order([tensor], sources) if (data := graph.tensors[index].data)}
     return max(stored, key=stored.__getitem__, default=None)

@@ -63,7 +63,7 @@ class _Stale:
     def _passes(self, node: Node) -> bool:
         """And gets the shapes that were foreseen: behind a stale node or an edit, the file says nothing about it."""
         resolved = self.report.nodes.get(node.index)
-        if resolved is None or resolved.node.kind != node.kind or resolved.status in ("wrong", "blocked"):
+        if resolved is None or resolved.node.kind != node.kind or resolved.fails:
             return False
         return all(map(self._is_as_wanted, node.inputs, resolved.inputs))
 
