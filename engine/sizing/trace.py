@@ -1,9 +1,10 @@
 """Inference of a whole graph with a symbol on each dynamic axis of its inputs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from engine.base.progress import stage
 from engine.inference.infer import Inference
 from engine.inference.stages import Resolved, halted
 from engine.ir.graph import Graph, Node, Tensor
@@ -73,6 +74,8 @@ class _Tangled(Exception):
 
 
 class _Tracing(Inference):
+    _advance: Callable[[int], None]
+
     def __init__(
         self, graph: Graph, example: Mapping[str, int], narrowed: Mapping[Condition, Condition], cautious: bool = False
     ) -> None:
@@ -87,7 +90,9 @@ class _Tracing(Inference):
         self.names = {(axis.tensor, axis.axis): name for name, axis in self.axes.items()}
 
     def trace(self) -> Trace:
-        report, found = self.report(), self.tracer.found
+        with stage("Deriving the formulas", len(self.model.nodes)) as self._advance:
+            report = self.report()
+        found = self.tracer.found
         if report.errors and not self.tracer.facts.impossible:
             self._require(NEVER, report.errors[0].node_index or 0)
         facts, shapes = self.tracer.facts, {}
@@ -105,6 +110,7 @@ class _Tracing(Inference):
         return spec._replace(dims=tuple(map(self.tracer.size, sizes)))
 
     def resolve(self, node: Node, specs: Sequence[Spec]) -> Resolved:
+        self._advance(len(self.nodes))
         if self.tracer.facts.impossible:
             return halted(node, specs)
         step = self.tracer.step(node, self.tracer.with_found_amounts(node, specs))

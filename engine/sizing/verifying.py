@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import NamedTuple
 
+from engine.base.progress import tracked
 from engine.inference.infer import check
 from engine.inference.report import Report
 from engine.ir.graph import Graph
@@ -32,7 +33,8 @@ def verified(graph: Graph, trace: Trace) -> Verified:
         if requirement.assumed:
             name = graph.nodes[requirement.node].name
             doubts.setdefault("rank", f"{name} gives other ranks at other sizes, at which the model may run too.")
-    for sizes in _probes(trace):
+    probes = list(_probes(trace))
+    for sizes in tracked(probes, "Testing the formulas", len(probes)):
         report = check(graph.assume(shapes_at(graph, trace.axes, sizes)))
         if any(error.rule == "too-large" for error in report.errors):
             continue

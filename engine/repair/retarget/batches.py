@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from engine.base.errors import ModelError
+from engine.base.progress import stage
 from engine.execution.effort import Effort
 from engine.execution.running import run
 from engine.inference.infer import check
@@ -38,14 +39,16 @@ def keeps_items_apart(
     shared = {tensor.index: _noise(tensor, random) for tensor in alone.inputs}
     items = [shared, shared | {index: _noise(alone.tensors[index], random) for index, _ in axes}]
     both = shared | {index: np.concatenate([item[index] for item in items], axis) for index, axis in axes}
-    try:
-        expected = [run(alone, item) for item in items]
-    except ModelError:
-        return None
-    try:
-        together = run(doubled, both)
-    except ModelError:
-        return False
+    with stage("Testing the new batch", 2) as advance:
+        try:
+            expected = [run(alone, item) for item in items]
+        except ModelError:
+            return None
+        advance(1)
+        try:
+            together = run(doubled, both)
+        except ModelError:
+            return False
     for index, output, *singles in zip(alone.output_indices, together, *expected):
         halves = _halves(output, findings.factors[index], batch, point)
         if halves is None or not all(map(_agree, halves, singles)):

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from engine.base.errors import Diagnostic, ModelError, UsageError, counted, phrase
+from engine.base.progress import tracked
 from engine.inference.infer import check
 from engine.ir.graph import Shape, fits
 from engine.model.edits import Edit, Resize, as_shape
@@ -140,7 +141,8 @@ class _Retargeting:
 
     def _shape_doubts(self, result: Model) -> Iterator[str]:
         """Hold the result to the formulas. It has to pass at its new size, or if that is free, at its old one."""
-        for point in self.move.points[:2]:
+        points = self.move.points[:2]
+        for point in tracked(points, "Checking the new size", len(points)):
             sized = self._at(result, point) if -1 in self.move.axes.values() else result
             report = check(sized)
             where = ", ".join(phrase(sized.tensors[index].shape) for index in self.named)

@@ -6,6 +6,7 @@ from itertools import accumulate
 
 import numpy as np
 
+from engine.base.progress import tracked
 from engine.inference.infer import check
 from engine.inference.stages import Resolved
 from engine.ir.graph import Graph
@@ -60,7 +61,7 @@ class _Pass:
 
     def findings(self) -> Findings:
         state = self.state
-        for old in self.nodes:
+        for old in tracked(self.nodes, "Following the sizes", len(self.nodes)):
             self._visit(old)
         self._tie_stored_outputs()
         doubts = state.unknowns.settle()
