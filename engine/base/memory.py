@@ -1,9 +1,11 @@
 """The one memory budget that weights and kept tensors share, across all models and users of this process."""
 
+import math
 import threading
 import weakref
-from collections.abc import Callable, Hashable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import cache, cached_property
 from typing import TypeVar
 
@@ -17,6 +19,8 @@ Name = TypeVar("Name")
 _SET_ASIDE_BYTES = 2**20
 _ALIGNMENT = 64
 _ENTRY_BYTES = 400  # the key, the array's header and the cache's own bookkeeping
+_MAPPED_BYTES = 31 * 2**20  # past this, glibc always takes fresh memory from the system
+_spare: ContextVar[list[np.ndarray] | None] = ContextVar("spare", default=None)
 _lock = threading.Lock()
 _orphans: list[set[Hashable]] = []  # the keys of owners that are gone
 
@@ -127,4 +131,27 @@ def _drop_orphans() -> None:
 @cache
 def reuse_freed_memory() -> None:
     """Freeing a block this large raises glibc's mmap threshold, so layers reuse memory instead of faulting it in."""
-    np.empty(31 * 2**20, np.uint8)
+    np.empty(_MAPPED_BYTES, np.uint8)
+
+
+@contextmanager
+def recycling() -> Iterator[None]:
+    """Within this, `empty` reuses large arrays that have been freed. The system would have to clear fresh ones."""
+    token = _spare.set([])
+    try:
+        yield
+    finally:
+        _spare.reset(token)
+
+
+def empty(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """Like `np.empty`, for a kernel's result."""
+    size = math.prod(shape) * dtype.itemsize
+    if size <= _MAPPED_BYTES or (spare := _spare.get()) is None:
+        return np.empty(shape, dtype)
+    while spare and spare[-1].size != size:
+        spare.pop()
+    block = spare.pop() if spare else np.empty(size, np.uint8)
+    array = np.frombuffer(block.data, dtype)  # every view of it will keep it alive
+    weakref.finalize(array, spare.append, block).atexit = False
+    return array.reshape(shape)

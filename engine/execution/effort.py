@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from copy import copy
-from functools import cache, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from engine.base import limits
 from engine.base.errors import Diagnostic, ModelError
 from engine.ir.graph import Node
-from engine.ir.liveness import dead_after, live_totals
+from engine.ir.liveness import live_totals
 from engine.ir.spec import Spec
 
 if TYPE_CHECKING:
@@ -28,9 +27,6 @@ class Effort:
 
     def __init__(self) -> None:
         self.multiply_adds = self.cells = 0
-        # By node, the tensors that can be freed after it. A debugger never asks.
-        self.dead: Callable[[], Mapping[int, Sequence[int]]] = dict
-        self.folded: Mapping[int, list[Any]] = {}  # by node, the results that the check has already computed
         self._counted: dict[int, Resolved] = {}
 
     @staticmethod
@@ -44,9 +40,6 @@ class Effort:
             nodes = [resolved.node for resolved in main]
             # Subgraphs and loops read tensors again, so with those none is freed.
             kept = model.output_indices if len(model.subgraphs) == 1 else range(len(model.tensors))
-            effort.dead = cache(partial(_dead_after, nodes, kept))
-            if len(model.subgraphs) == 1:  # with calls, a spec can describe several values of its tensor
-                effort.folded = {r.node.index: [y.value for y in r.outputs] for r in main if _is_folded(report, r)}
             _require_room_throughout(model, report, nodes, kept)
             for number in report.looping:
                 _require_light_turn(model, report, number)
@@ -71,18 +64,6 @@ def estimated_seconds(model: Model, resolved: Resolved) -> float:
         return math.inf
     multiply_adds, cells = _work(model, resolved)
     return 1 / _NODES_A_SECOND + multiply_adds / _MULTIPLY_ADDS_A_SECOND + cells / _CELLS_A_SECOND
-
-
-def _is_folded(report: Report, resolved: Resolved) -> bool:
-    for spec in resolved.outputs:
-        if spec.value is None or spec.dtype.hasobject or spec is not report.specs[spec.tensor]:
-            return False
-    return bool(resolved.outputs and resolved.op and not resolved.op.abstract_eval)
-
-
-def _dead_after(nodes: Sequence[Node], kept: Iterable[int]) -> dict[int, list[int]]:
-    uses = [node.inputs + node.outputs for node in nodes]
-    return dict(zip((node.index for node in nodes), dead_after(uses, kept)))
 
 
 def _work(model: Model, resolved: Resolved) -> tuple[int, int]:

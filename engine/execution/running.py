@@ -1,5 +1,6 @@
 """Runs a model from its inputs to its outputs."""
 
+import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -10,9 +11,10 @@ from engine.base import memory
 from engine.base.errors import Diagnostic, ModelError, ModelFileError, UsageError, Violation
 from engine.base.progress import tracked
 from engine.execution.effort import Effort, require_room
+from engine.execution.route import Route
 from engine.inference.infer import check
 from engine.inference.report import Report
-from engine.inference.schedule import Visit, schedule
+from engine.inference.schedule import Visit
 from engine.inference.stages import Resolved, compute, diagnosed, resolve
 from engine.ir.graph import Node, Shape
 from engine.ir.spec import Spec
@@ -30,44 +32,64 @@ def run(model: Model, inputs: Inputs, float16: bool = False, watch: Watch | None
     With `float16`, values are rounded as on a device that has float16 enabled.
     """
     try:
-        values = as_inputs(model, inputs)
+        given = as_inputs(model, inputs)
         for tensor in model.inputs:
-            if tensor.index not in values:
+            if tensor.index not in given:
                 raise UsageError(f"No values are given for the input {tensor.name}.")
     except UsageError as error:
         raise ModelError([Diagnostic("error", "bad-input", None, str(error))]) from None
-    model, report = _sized(model, {index: array.shape for index, array in values.items()})
+    model, report = _sized(model, {index: array.shape for index, array in given.items()})
     if report.errors:
         raise ModelError(report.errors)
 
-    def value_of(index: int) -> np.ndarray:
-        array = values.get(index)
-        return constant_value(model, report, index) if array is None else array
-
     effort = Effort.planned(model, report)
-    dead = effort.dead()
-    folded = {} if watch or float16 else effort.folded
-    alive = sum(array.nbytes for array in values.values())
-    with np.errstate(all="ignore"):
-        for visit in tracked(schedule(model, value_of), "Running", len(model.nodes)):
-            results = folded.get(visit.node.index)
-            if results is None:
-                arrays = [value_of(index) for index in visit.reads]
+    route = Route.of(model, report, folding=not (watch or float16))
+    values = _Values(model, report, route)
+    values.update(given)
+    value_of = values.__getitem__
+    held = {index: array.nbytes for index, array in given.items()}
+    alive = sum(held.values())
+    with np.errstate(all="ignore"), memory.recycling():
+        for visit, settled, dead in tracked(route.legs(model, value_of), "Running", len(route.fixed or model.nodes)):
+            arrays = list(map(value_of, visit.reads))
+            if settled:
+                results = _computed(model, settled, arrays, float16)
+            else:
                 results = carry_out(model, report, visit, arrays, effort, float16)
-                if watch:
-                    watch(visit, arrays, results)
-                del arrays  # so that an input can be freed before the next node runs
-            for index, array in zip(visit.writes, results):
-                alive += array.nbytes - (values[index].nbytes if index in values else 0)
-                values[index] = array
-            require_room(visit.node, alive)
-            for index in dead.get(visit.node.index, ()):
-                if index in values:  # constants are not among them
-                    alive -= values.pop(index).nbytes
-    outputs = [value_of(index) for index in model.output_indices]
+            if watch:
+                watch(visit, arrays, results)
+            values.update(zip(visit.writes, results))
+            if not route.is_settled:  # otherwise the plan has counted it all
+                for index in visit.writes:
+                    alive += values[index].nbytes - held.get(index, 0)
+                    held[index] = values[index].nbytes
+                require_room(visit.node, alive)
+                alive -= sum(held.pop(index, 0) for index in dead)
+            del arrays, results  # so that what is dead is freed before the next node runs
+            for index in dead:
+                values.pop(index, None)
+    outputs = list(map(value_of, model.output_indices))
     require_room(None, sum(array.nbytes for array in outputs))
     with room_for("the outputs"):  # results can be views of weights or of the caller's inputs
         return [np.array(array, order="C") for array in outputs]
+
+
+class _Values(dict[int, np.ndarray]):
+    """A run's tensors by index. A weight is fetched for each use, so that only the memory budget holds it."""
+
+    def __init__(self, model: Model, report: Report, route: Route) -> None:
+        super().__init__(route.known)
+        self._model = model
+        self._report = report
+        self._weights = route.weights
+
+    def __missing__(self, index: int) -> np.ndarray:
+        earlier = self._weights.get(index)
+        array = earlier() if earlier else None
+        if array is None:
+            array = constant_value(self._model, self._report, index, passing=True)
+            self._weights[index] = weakref.ref(array)
+        return array
 
 
 @contextmanager
@@ -97,13 +119,13 @@ def as_inputs(model: Model, inputs: Inputs) -> dict[int, np.ndarray]:
     return {i: as_numbers(model.tensors[i].name, array, model.tensors[i].dtype) for i, array in given.items()}
 
 
-def constant_value(model: Model, report: Report, index: int) -> np.ndarray:
+def constant_value(model: Model, report: Report, index: int, passing: bool = False) -> np.ndarray:
     spec = report.specs[index]
     tensor = model.tensors[index]
     if tensor.data is None:
         raise ModelError([Diagnostic("error", "missing-tensor", None, f"This run gives {tensor.name} no value.")])
     try:
-        return spec.value if spec and spec.value is not None else stored_values(tensor)
+        return spec.value if spec and spec.value is not None else stored_values(tensor, passing=passing)
     except (Violation, ModelFileError, MemoryError) as problem:
         readers = model.consumers.get(index)
         reader = model.nodes[readers[0]] if readers else None
@@ -125,11 +147,15 @@ def carry_out(
     resolved = resolve_for(model, report, visit.node, arrays)
     if effort:
         effort.add(model, resolved)
+    return _computed(model, resolved, arrays, float16)
+
+
+def _computed(model: Model, resolved: Resolved, arrays: list[np.ndarray], float16: bool) -> list[np.ndarray]:
     try:
         memory.reuse_freed_memory()
         return compute(model, resolved, arrays, float16)
     except (Violation, ModelFileError, MemoryError) as problem:
-        raise ModelError([diagnosed(visit.node, problem)]) from None
+        raise ModelError([diagnosed(resolved.node, problem)]) from None
 
 
 def resolve_for(model: Model, report: Report, node: Node, arrays: Sequence[np.ndarray]) -> Resolved:

@@ -39,6 +39,7 @@ class Source(Owner):
         self.serial = next(_serials)
         self.content = None if isinstance(origin, Path) else origin
         self.path = origin.absolute() if isinstance(origin, Path) else None
+        self.starts_read: set[int] = set()
         self.given = str(origin) if isinstance(origin, Path) else name  # what the user calls it
         if not isinstance(origin, Path):
             self.name = name or "The file"
@@ -116,6 +117,7 @@ class Source(Owner):
     def read(self, start: int, size: int) -> np.ndarray:
         if self.content is not None:
             return np.frombuffer(self.content, np.uint8, size, start)
+        self.starts_read.add(start)
         array = np.empty(size, np.uint8)
         with self.opened() as file:
             self.fill(file, start, array.data)
@@ -142,6 +144,11 @@ class Blob(NamedTuple):
     @property
     def key(self) -> tuple[int, int, int]:
         return self.source.serial, self.start, self.size
+
+    @property
+    def is_unread(self) -> bool:
+        """Whether it lies in a file, and has not been read from there yet."""
+        return self.source.content is None and self.start not in self.source.starts_read
 
     def read(self) -> np.ndarray:
         return self.source.read(self.start, self.size) if self.at_hand is None else np.frombuffer(self.at_hand, "u1")

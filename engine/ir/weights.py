@@ -66,14 +66,15 @@ def memory_key(tensor: Tensor) -> Hashable:
     return tensor.data.key, tensor.dtype, tensor.shape
 
 
-def stored_values(tensor: Tensor, checked: bool = False) -> np.ndarray:
+def stored_values(tensor: Tensor, checked: bool = False, passing: bool = False) -> np.ndarray:
     """The read-only array of a constant, decompressed but still in its stored dtype.
 
-    `checked` says that it has passed `check_storage`.
+    `checked` says that it has passed `check_storage`. `passing` says that it may never be needed again: a plain weight
+    is then kept only from its second reading, since fresh memory to keep it in costs more than reading it again.
     """
     assert tensor.data is not None
     plain = tensor.compression == "NONE" and not tensor.quantisation and tensor.dtype.char != "e"
-    if plain and tensor.data.at_hand is not None:
+    if plain and (tensor.data.at_hand is not None or (passing and tensor.data.is_unread)):
         return _decode(tensor, checked)
     return memory.remember(memory_key(tensor), lambda: _decode(tensor, checked), tensor.data.source)
 
@@ -87,6 +88,7 @@ def _decode(tensor: Tensor, checked: bool) -> np.ndarray:
     data = tensor.data.read()
     coding = _coding(tensor)
     if coding == "NONE":
+        data.flags.writeable = False
         return np.ndarray(tensor.shape, tensor.dtype, data)
     try:
         values = _decompressed(tensor, data, coding, math.prod(tensor.shape))

@@ -4,10 +4,13 @@ import math
 
 import numpy as np
 
+from engine.base import memory
+from engine.base.cores import share
 from engine.ir.graph import Shape
+from engine.kernels.pieces import BAND, bands
 
 _SHORT_ROW = 4096  # up to here a product with ones is as exact as numpy's own sum, and several times as fast
-_CACHED_CELLS = 2**17  # what stays in the processor's cache from one pass to the next
+_LONG_ROW = 256  # from here on, broadcasting along a row is faster without numpy's buffer
 
 
 def _in_short_rows(x: np.ndarray, axes: Shape) -> bool:
@@ -22,15 +25,22 @@ def total(x: np.ndarray, axes: Shape) -> np.ndarray:
     return np.asarray(x.sum(axes, np.float64, keepdims=True), x.dtype)
 
 
+def _by_row(function: np.ufunc, x: np.ndarray, column: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+    if not x.ndim or x.shape[-1] < _LONG_ROW:
+        return function(x, column, out=out)
+    with np.errstate():  # which also restores the buffer's size
+        np.setbufsize(_LONG_ROW)
+        return function(x, column, out=out)
+
+
 def standardised(x: np.ndarray, axes: Shape, epsilon: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A new array of `(x - mean) / sqrt(variance + epsilon)`, then the mean and the variance."""
     count = math.prod(x.shape[axis] for axis in axes)
     mean = total(x, axes) / count
-    y = x - mean
+    y = _by_row(np.subtract, x, mean)
     squares = np.vecdot(y, y)[..., None] if _in_short_rows(y, axes) else total(y * y, axes)
     variance = squares / count
-    y *= 1 / np.sqrt(variance + epsilon)
-    return y, mean, variance
+    return _by_row(np.multiply, y, 1 / np.sqrt(variance + epsilon), y), mean, variance
 
 
 def _minus_maximum(x: np.ndarray, axes: Shape) -> np.ndarray:
@@ -38,13 +48,11 @@ def _minus_maximum(x: np.ndarray, axes: Shape) -> np.ndarray:
 
 
 def softmax(x: np.ndarray, axes: Shape) -> np.ndarray:
-    if x.size <= _CACHED_CELLS or not (_in_short_rows(x, axes) and x.flags.c_contiguous):
+    if x.size <= BAND or not (_in_short_rows(x, axes) and x.flags.c_contiguous):
         return _softmax(x, axes)
     rows = x.reshape(-1, x.shape[-1])
-    y = np.empty_like(rows)
-    step = _CACHED_CELLS // x.shape[-1]
-    for first in range(0, len(rows), step):
-        _softmax(rows[first : first + step], (1,), y[first : first + step])
+    y = memory.empty(rows.shape, x.dtype)
+    share(lambda band: _softmax(rows[band], (1,), y[band]), bands(rows.shape[:1], BAND // x.shape[-1]))
     return y.reshape(x.shape)
 
 
@@ -54,8 +62,7 @@ def _softmax(x: np.ndarray, axes: Shape, out: np.ndarray | None = None) -> np.nd
     # Finding each row's maximum costs more than all the rest, and is needed only near overflow or underflow.
     if not 1e-8 < sums.min(initial=1) <= sums.max(initial=1) < 1e30:
         sums = total(np.exp(_minus_maximum(x, axes), out=y), axes)
-    y /= sums
-    return y
+    return _by_row(np.divide, y, sums, y)
 
 
 def log_softmax(x: np.ndarray, axes: Shape) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Transformed weights that a kernel computes once, kept within the memory budget."""
+"""What a kernel works out once: its plan for some shapes, and the weights laid out as that plan reads them."""
 
 import weakref
 from collections.abc import Callable, Hashable
@@ -8,10 +8,27 @@ import numpy as np
 from engine.base import memory
 
 
-class _Forms(memory.Owner):
-    def __init__(self, weight: np.ndarray) -> None:
+class Kernel:
+    """One way to contract an input with weights, planned for their shapes and dtype."""
+
+    form: Hashable = None  # names what `lay_out` makes, unless that is only a view
+
+    def lay_out(self, w: np.ndarray) -> np.ndarray:
+        return w
+
+    def apply(self, x: np.ndarray, w: np.ndarray, laid_out: np.ndarray) -> np.ndarray:
+        """A new array."""
+        raise NotImplementedError
+
+    def __call__(self, x: np.ndarray, w: np.ndarray) -> np.ndarray:
+        return self.apply(x, w, self.lay_out(w))
+
+
+class _Form(memory.Owner):
+    def __init__(self, weight: np.ndarray, name: Hashable, array: np.ndarray) -> None:
         self.weight = weakref.ref(weight)
-        self.token = object()  # for keys, which must not keep their owner alive
+        self.name = name
+        self.array = weakref.ref(memory.keep(object(), array, self))
 
 
 class PreparedWeights:
@@ -21,14 +38,18 @@ class PreparedWeights:
     """
 
     def __init__(self) -> None:
-        self._forms: _Forms | None = None
+        self._used = False
+        self._form: _Form | None = None
 
-    def get(self, weight: np.ndarray, form: Hashable, make: Callable[[], np.ndarray]) -> np.ndarray:
-        """`make()`, remembered from its second use on this very array."""
+    def get(self, weight: np.ndarray, name: Hashable, make: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """`make(weight)`, remembered for this very array from the node's second run on."""
         if weight.flags.writeable:
-            return make()
-        forms = self._forms
-        if forms is None or forms.weight() is not weight:
-            self._forms = _Forms(weight)
-            return make()  # most models run once, and fresh memory to keep it in costs more than making it
-        return memory.remember((forms.token, form), make, forms)
+            return make(weight)
+        form = self._form
+        if form and form.weight() is weight and form.name == name and (array := form.array()) is not None:
+            return array
+        array = make(weight)
+        if self._used:  # most models run once, and fresh memory to keep it in costs more than making it
+            self._form = _Form(weight, name, array)
+        self._used = True
+        return array

@@ -1,18 +1,20 @@
 """What convolutions and matrix products share: a sum of products, then a bias, then an activation."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
+from functools import cached_property
 
 import numpy as np
 
 from engine.base.errors import require
+from engine.ir.graph import Node
 from engine.ir.spec import Spec
 from engine.kernels import fixed_point
-from engine.kernels.activations import Activated
+from engine.kernels.activations import Activated, activate
 from engine.kernels.fixed_point import Quantised
+from engine.kernels.pieces import BAND, in_pieces
+from engine.kernels.prepared import Kernel, PreparedWeights
 from engine.opdef.links import Link, Links
-
-_FEW_CELLS = 2**13  # up to here, lengthening a bias costs more than it saves
 
 
 def signed(numeral: str) -> str:
@@ -32,13 +34,13 @@ class Weighted(Activated):
         return {bias.shape.index(bias.size): Link(output_axis)} if bias is not None and bias.size > 1 else {}
 
     def finished(self, y: np.ndarray, bias: np.ndarray | None) -> np.ndarray:
-        """`y` must be the operator's own new array."""
-        if bias is not None and bias.ndim and y.ndim == 4 and y.size > _FEW_CELLS and y.flags.c_contiguous:
-            rows = y.reshape(-1, y.shape[2] * y.shape[3])  # long runs add twice as fast as a few channels at a time
-            rows += bias.reshape(1, -1).repeat(y.shape[2], axis=0).ravel()
-        elif bias is not None:
-            y += bias.squeeze()
-        return self.activated(y)
+        """`y` must be the operator's own new array. If it is contiguous, it is changed in place."""
+        if bias is None:
+            return self.activated(y)
+        return in_pieces(self._finish, y, bias.squeeze(), out=y, cells=BAND)
+
+    def _finish(self, y: np.ndarray, bias: np.ndarray, out: np.ndarray) -> None:
+        activate(self.activation_type, np.add(y, bias, out), out)
 
     def spell_products(self, pairs: Iterable[tuple[str, str]], bias: Sequence[str]) -> str:
         terms = [f"{signed(left)}×{signed(right)}" for left, right in pairs] + [signed(number) for number in bias]
@@ -53,9 +55,28 @@ class Contraction(Weighted):
 
     bias_position = 2
 
+    def __init__(self, node: Node, specs: Sequence[Spec]) -> None:
+        super().__init__(node, specs)
+        self._kernels: dict[Hashable, Kernel] = {}  # shared with the nodes that follow this one's precedent
+
+    def kernel_for(self, x: np.ndarray, w: np.ndarray) -> Kernel:
+        """It goes only by the arrays' shapes and dtype."""
+        raise NotImplementedError
+
     def products(self, x: np.ndarray, w: np.ndarray) -> np.ndarray:
         """A new array with the sums, before the bias."""
-        raise NotImplementedError
+        case = x.shape, w.shape, x.dtype
+        kernel = self._kernels.get(case) or self._kernels.setdefault(case, self.kernel_for(x, w))
+        if kernel.form and self._inputs[1].constant:
+            return kernel.apply(x, w, self._prepared.get(w, kernel.form, kernel.lay_out))
+        return kernel(x, w)
+
+    def inherit(self, earlier: "Contraction") -> None:
+        self._prepared = earlier._prepared
+
+    @cached_property
+    def _prepared(self) -> PreparedWeights:
+        return PreparedWeights()
 
     def term_numbers(self, w: np.ndarray) -> np.ndarray:
         """Each weight's place in its sum, in the order in which a kernel adds. It is shaped to broadcast."""

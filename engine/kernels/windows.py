@@ -54,6 +54,13 @@ class Slide(NamedTuple):
         cell = self.cell(place, tap)
         return (cell >= 0) & (cell < self.size)
 
+    def overlap(self, place: int, count: int) -> tuple[slice, slice]:
+        """Of `count` cells from where this window starts: those that are not padding, and their places in the input."""
+        first = self.cell(place, 0)
+        start = min(max(-first, 0), count)
+        stop = max(min(self.size - first, count), start)
+        return slice(start, stop), slice(first + start, first + stop)
+
     def taps(self) -> Iterator[tuple[int, slice, slice]]:
         """For each tap that is not always in the padding: the windows where it is inside, and the cells it reads."""
         for tap in range(self.kernel):
@@ -153,6 +160,11 @@ def patches(x: np.ndarray, windows: Windows, fill: float = 0) -> np.ndarray:
     moves = [min(slide.stride, size) * step for slide, size, step in zip(windows, x.shape[1:], x.strides[1:])]
     gaps = [min(slide.dilation, size) * step for slide, size, step in zip(windows, x.shape[1:], x.strides[1:])]
     return as_strided(x, shape, (x.strides[0], *moves, *gaps, x.strides[3]), writeable=False)
+
+
+def as_items(x: np.ndarray) -> np.ndarray:
+    """With each row along the contiguous last axis as one item. Short rows are then copied twice as fast."""
+    return x.view((np.void, x.shape[-1] * x.itemsize))
 
 
 def overlap_add(parts: np.ndarray, windows: Windows) -> np.ndarray:

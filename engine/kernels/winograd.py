@@ -4,68 +4,86 @@ Tiles of the image and the filters are read as polynomials and evaluated at a fe
 product per point, so a 4x4 tile of results takes 36 products per channel instead of 144.
 """
 
-from functools import cache, partial
+import itertools
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from engine.base import limits
-from engine.kernels.prepared import PreparedWeights
+from engine.base import limits, memory
+from engine.base.cores import share
+from engine.ir.graph import Shape
+from engine.kernels.matmul import as_panels, multiply, panel_width
+from engine.kernels.pieces import BAND, evenly
+from engine.kernels.prepared import Kernel
 from engine.kernels.windows import Windows, padded
 
-_POINTS = (0, 1, -1, 0.5, -2)  # with infinity; chosen to round least in float32
-_BAND_CELLS = 2**17
 _BAND_TILES = 48
 
 
-def tile_for(w: np.ndarray, windows: Windows) -> int:
+class Transforms(NamedTuple):
+    """Along one axis, a tile of results is `output @ ((input @ cells) * (filter @ taps))`."""
+
+    input: np.ndarray
+    filter: np.ndarray
+    output: np.ndarray
+
+
+@cache
+def transforms(tile: int, kernel: int) -> Transforms:
+    points = tile + kernel - 1
+    # Beside infinity, tangents of evenly spaced angles round least in float32.
+    tangents = np.tan(np.pi * (np.arange(1, points) / points - 0.5)).round(3)
+
+    def evaluating(terms: int) -> np.ndarray:
+        return np.vstack([np.vander(tangents, terms, increasing=True), np.eye(terms)[-1]])
+
+    matrices = np.linalg.inv(evaluating(points)).T, evaluating(kernel), evaluating(tile).T
+    return Transforms(*(np.ascontiguousarray(matrix, np.float32) for matrix in matrices))
+
+
+def tile_for(w: Shape, windows: Windows) -> int:
     """The fastest tile size, or 0 if transforming would cost more than it saves."""
     plain = all((slide.kernel, slide.stride, slide.dilation) == (3, 1, 1) for slide in windows)
-    if not plain or min(len(w), w.shape[3]) < 32 or min(windows.places) < 12:
+    if not plain or min(w[0], w[3]) < 32 or min(windows.places) < 12:
         return 0
     return 4 if min(windows.places) >= 20 else 2
 
 
-class _Transforms(NamedTuple):
-    input: np.ndarray  # for one axis
-    filter: np.ndarray  # for both axes at once
-    output: np.ndarray  # for one axis
+class Tiled(Kernel):
+    """A 3x3 convolution, in square tiles. It works on a band of rows of tiles at a time."""
 
+    def __init__(self, x: Shape, w: Shape, windows: Windows, tile: int) -> None:
+        self._tile = tile
+        self._tiles = Windows(*(s._replace(kernel=tile + 2, stride=tile, places=-(-s.places // tile)) for s in windows))
+        self._wanted = np.s_[:, : windows.rows.places, : windows.columns.places]
+        down, across = self._tiles.places
+        self._shape = (x[0], down, tile, across, tile, w[0])
+        self._width = panel_width(down * across, w[3], w[0], np.dtype(np.float32))
+        self.form = "tiles", tile, self._width
+        tiles = max(BAND // ((tile + 2) ** 2 * max(w[0], w[3])), _BAND_TILES)
+        self._step = evenly(down, max(tiles // across, 1))
+        self._bands = list(itertools.product(range(x[0]), range(0, down, self._step)))
 
-@cache
-def _transforms(tile: int) -> _Transforms:
-    def evaluating(terms: int) -> np.ndarray:
-        return np.vstack([np.vander(_POINTS[: tile + 1], terms, increasing=True), np.eye(terms)[-1]])
+    def lay_out(self, w: np.ndarray) -> np.ndarray:
+        """[point, channel, filter], as panels."""
+        limits.reserve(((self._tile + 2) ** 2, w.shape[3], len(w)), w.itemsize)
+        taps = as_panels(w.reshape(len(w), 9, -1).transpose(1, 2, 0), self._width)
+        one_axis = transforms(self._tile, 3).filter
+        both_axes = (one_axis[:, None, :, None] * one_axis[:, None]).reshape(-1, 9)
+        return (both_axes @ taps.reshape(9, -1)).reshape(-1, *taps.shape[1:])
 
-    matrices = np.linalg.inv(evaluating(tile + 2)).T, np.kron(evaluating(3), evaluating(3)), evaluating(tile).T
-    return _Transforms(*(np.ascontiguousarray(matrix, np.float32) for matrix in matrices))
+    def apply(self, x: np.ndarray, w: np.ndarray, laid_out: np.ndarray) -> np.ndarray:
+        images = np.ascontiguousarray(padded(x, self._tiles))
+        y = memory.empty(self._shape, x.dtype)
+        batch, down, tile, across, _, count = y.shape
 
+        def work(band: tuple[int, int]) -> None:
+            image, row = band
+            _band(images[image, row * tile :], laid_out, y[image, row : row + self._step])
 
-def _filters_at_points(w: np.ndarray, tile: int) -> np.ndarray:
-    """[point, channel, filter]."""
-    shape = ((tile + 2) ** 2, w.shape[3], len(w))
-    limits.reserve(shape, w.itemsize)
-    taps = np.empty((w[0].size, len(w)), w.dtype)
-    for first in range(0, len(w), 16):  # a few filters at a time, which transposes within the cache
-        taps[:, first : first + 16] = w[first : first + 16].reshape(-1, len(taps)).T
-    return (_transforms(tile).filter @ taps.reshape(9, -1)).reshape(shape)
-
-
-def convolve_tiles(
-    x: np.ndarray, w: np.ndarray, windows: Windows, tile: int, prepared: PreparedWeights | None
-) -> np.ndarray:
-    transform = partial(_filters_at_points, w, tile)
-    filters = prepared.get(w, ("winograd", tile), transform) if prepared else transform()
-    tiles = Windows(*(s._replace(kernel=tile + 2, stride=tile, places=-(-s.places // tile)) for s in windows))
-    down, across = tiles.places
-    y = np.empty((len(x), down, tile, across, tile, len(w)), x.dtype)
-    wanted = max(_BAND_CELLS // (len(filters) * max(filters.shape[1:])), _BAND_TILES)
-    step = -(-down // max(min(down * across // wanted, down), 1))
-    for image, results in zip(np.ascontiguousarray(padded(x, tiles)), y):
-        for row in range(0, down, step):
-            _band(image[row * tile :], filters, results[row : row + step])
-    height, width = windows.places
-    return np.ascontiguousarray(y.reshape(len(x), down * tile, across * tile, -1)[:, :height, :width])
+        share(work, self._bands)
+        return np.ascontiguousarray(y.reshape(batch, down * tile, across * tile, count)[self._wanted])
 
 
 def _band(image: np.ndarray, filters: np.ndarray, y: np.ndarray) -> None:
@@ -73,18 +91,14 @@ def _band(image: np.ndarray, filters: np.ndarray, y: np.ndarray) -> None:
     down, tile, across, _, count = y.shape
     span = tile + 2
     _, width, channels = image.shape
-    to_points, _, from_points = _transforms(tile)
-    rows = to_points @ _overlapping(image.reshape(len(image), -1), down, tile)
-    points = np.empty((span, span, down, across, channels), y.dtype)
-    columns = _overlapping(rows.reshape(down, span, width, channels), across, tile)
-    np.matmul(to_points, columns, out=points.transpose(2, 0, 3, 1, 4))
-    products = points.reshape(span * span, -1, channels) @ filters
+    line, pixel, cell = image.strides
+    dtype = y.dtype
+    to_points, _, from_points = transforms(tile, 3)
+    rows = to_points @ np.ndarray((down, span, width * channels), dtype, image, 0, (tile * line, line, cell))
+    columns = np.ndarray((down * span, across, span, channels), dtype, rows, 0, (line, tile * pixel, pixel, cell))
+    points = np.empty((span, span, down, across, channels), dtype)
+    np.matmul(to_points, columns.reshape(down, span, across, span, channels), points.transpose(2, 0, 3, 1, 4))
+    products = np.empty((span * span, down * across, count), dtype)
+    multiply(points.reshape(span * span, -1, channels), filters, products)
     halfway = (from_points @ products.reshape(span, -1)).reshape(tile, span, down, across, count)
-    np.matmul(from_points, halfway.transpose(2, 0, 3, 1, 4), out=y)
-
-
-def _overlapping(lines: np.ndarray, count: int, tile: int) -> np.ndarray:
-    """[..., lines, cells] as [..., count, tile + 2, cells]: runs that start `tile` lines apart."""
-    *lead, line, cell = lines.strides
-    shape = (*lines.shape[:-2], count, tile + 2, lines.shape[-1])
-    return np.ndarray(shape, lines.dtype, lines, strides=(*lead, tile * line, line, cell))
+    np.matmul(from_points, halfway.transpose(2, 0, 3, 1, 4), y)

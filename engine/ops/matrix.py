@@ -11,17 +11,13 @@ from engine.base.errors import require
 from engine.ir.graph import Node, Shape, Tensor
 from engine.ir.spec import Spec
 from engine.kernels.axes import broadcast_shapes
+from engine.kernels.matmul import Product
+from engine.kernels.prepared import Kernel
 from engine.kernels.products import Contraction, Weighted
 from engine.opdef.held import Held
 from engine.opdef.links import Link, Links, broadcast
 from engine.opdef.parameters import attribute
 from engine.opdef.samples import cells, constant, digits, listed
-
-
-def _product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    if a.ndim > 2 and b.ndim == 2:  # one tall product is faster than one for each matrix of the stack
-        return (a.reshape(math.prod(a.shape[:-1]), a.shape[-1]) @ b).reshape(*a.shape[:-1], b.shape[1])
-    return np.asarray(a @ b)
 
 
 def _require_depth(depth: int, x: Spec, other_depth: int, other: Spec) -> None:
@@ -80,7 +76,10 @@ y = y + (0 if bias is None else bias)"""
         return self.finished(self.products(a, b), bias)
 
     def products(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        return _product(a.swapaxes(-1, -2) if self.transpose_a else a, b.swapaxes(-1, -2) if self.transpose_b else b)
+        return super().products(a.swapaxes(-1, -2) if self.transpose_a else a, b)
+
+    def kernel_for(self, a: np.ndarray, b: np.ndarray) -> Kernel:
+        return Product(a.shape, b.shape, a.dtype, self.transpose_b)
 
     def term_numbers(self, w: np.ndarray) -> np.ndarray:
         return np.arange(w.shape[-1]) if self.transpose_b or w.ndim == 1 else np.arange(w.shape[-2])[:, None]
@@ -177,7 +176,10 @@ y = y.reshape(*x.shape[:axis], -1) if use_axis else y"""
         return self.finished(self.products(x, w), bias)
 
     def products(self, x: np.ndarray, w: np.ndarray) -> np.ndarray:
-        return _product(x.reshape(*self._rows, self.deep), w.T)
+        return super().products(x.reshape(*self._rows, self.deep), w)
+
+    def kernel_for(self, x: np.ndarray, w: np.ndarray) -> Kernel:
+        return Product(x.shape, w.shape, x.dtype, transposed=True)
 
     def links(self, x: np.ndarray, w: np.ndarray, bias: np.ndarray | None = None) -> list[Links | None]:
         last = len(self._rows)
@@ -256,7 +258,7 @@ y = joined @ (w.T if transpose_b else w) + bias"""
         limits.reserve((len(x), self._frames, self.output_dim), x.itemsize)
         joined = np.concatenate([x[:, start : start + self._frames] for start in self._starts()], axis=2)
         joined = joined.swapaxes(1, 2) if self.transpose_a else joined
-        return self.finished(_product(joined, w.T if self.transpose_b else w), bias)
+        return self.finished(Product(joined.shape, w.shape, x.dtype, self.transpose_b)(joined, w), bias)
 
     def links(self, x: np.ndarray, w: np.ndarray, bias: np.ndarray) -> list[Links | None]:
         frames = {0: Link(0), 1: Link(1, lambda row, frame: np.isin(frame - row, self._starts()))}

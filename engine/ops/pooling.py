@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -175,16 +176,18 @@ class AvgPoolFusion(_Pooling):
 
     def compute(self, x: np.ndarray) -> np.ndarray:
         y = self.sums(x)
-        y /= self._counts(x.shape)
+        y /= self._counts
         return self.activated(y)
 
     def compute_int8(self, scale: np.ndarray, x: Quantised) -> np.ndarray:
         """The mean is rounded at the input's scale first, with halves up."""
-        means = self.sums(x.steps(np.float64)) / self._counts(x.values.shape)
+        means = self.sums(x.steps(np.float64)) / self._counts
         return fixed_point.rescale_in_float(np.floor(means + 0.5), x.scale, scale)
 
-    def _counts(self, shape: Shape) -> np.ndarray:
-        return self.sums(np.ones((1, *shape[1:3], 1), np.float32))
+    @cached_property
+    def _counts(self) -> np.ndarray:
+        rows, columns = self._windows
+        return self.sums(np.ones((1, rows.size, columns.size, 1), np.float32))
 
     def sums(self, x: np.ndarray) -> np.ndarray:
         if x.dtype != np.float16:

@@ -42,8 +42,8 @@ def test_a_convolution_that_a_run_sizes_keeps_its_transformed_filters(monkeypatc
     model = net.model(net.add("Conv2DFusion", "conv", image, filters, stride=(1, 1), dilation=(1, 1), group=1))
     model = engine.load(engine.to_bytes(model))
     transforms = []
-    transform = winograd._filters_at_points
-    monkeypatch.setattr(winograd, "_filters_at_points", lambda *given: transforms.append(1) or transform(*given))
+    transform = winograd.Tiled.lay_out
+    monkeypatch.setattr(winograd.Tiled, "lay_out", lambda *given: transforms.append(1) or transform(*given))
     for value in range(5):
         (y,) = engine.run(model, [np.full(24 * 24 * 32, value), [1, 24, 24, 32]])
         np.testing.assert_allclose(y, np.full((1, 22, 22, 32), 9 * 32 * value), rtol=1e-4)

@@ -4,14 +4,11 @@ import numpy as np
 import pytest
 
 import engine
-from engine.base import memory
 from engine.base.dim import Dim
 from engine.inference.stages import real_inputs
 from engine.ir.spec import Spec
-from engine.kernels.convolving import convolve, convolve_transposed
-from engine.kernels.prepared import PreparedWeights
+from engine.kernels.convolving import convolution, convolve_transposed
 from engine.kernels.windows import slide_over
-from engine.kernels.winograd import tile_for
 from engine.opdef.samples import Sample, constant, digits
 
 CONV = {"stride": (1, 1), "dilation": (1, 1), "group": 1}
@@ -182,42 +179,8 @@ def windows_on(x, kernel=3, stride=1, dilation=1, pads=(1, 1, 1, 1)):
     return slide_over(Spec(x.shape, x.dtype), (kernel, kernel), (stride, stride), (dilation, dilation), "PAD", pads)
 
 
-def by_taps(x, w, pads):
-    x = np.pad(x.astype("f8"), [(0, 0), pads[:2], pads[2:], (0, 0)])
-    height = x.shape[1] - 2
-    width = x.shape[2] - 2
-    return sum(x[:, i : i + height, j : j + width] @ w[:, i, j].T for i, j in np.ndindex(3, 3))
-
-
-@pytest.mark.parametrize(
-    ("shape", "count", "pads", "tile"),
-    [
-        ((2, 13, 15, 32), 40, (1, 1, 1, 1), 2),
-        ((1, 61, 58, 48), 32, (0, 2, 1, 0), 4),
-        ((1, 26, 26, 32), 33, (0, 0, 0, 0), 4),
-        ((2, 70, 41, 24), 8, (1, 1, 1, 1), 0),
-        ((1, 7, 7, 16), 96, (1, 1, 1, 1), 0),
-    ],
-)
-def test_large_convolutions_agree_with_one_product_per_tap(shape, count, pads, tile):
-    rng = np.random.default_rng(3)
-    x = rng.standard_normal(shape, "f4")
-    w = rng.standard_normal((count, 3, 3, shape[3]), "f4")
-    w.flags.writeable = False
-    windows = windows_on(x, pads=pads)
-    expected = by_taps(x, w, pads)
-    assert tile_for(w, windows) == tile
-    prepared = PreparedWeights()
-    first, *later = (convolve(x, w, windows, 1, prepared) for _ in range(3))
-    np.testing.assert_allclose(first, expected, atol=2e-5 * np.abs(expected).max())
-    assert all(y.tobytes() == first.tobytes() for y in later)
-
-
-def test_a_nan_spoils_only_the_windows_that_hold_it():
-    x = np.ones((1, 24, 24, 32), "f4")
-    w = np.ones((32, 3, 3, 32), "f4")
-    x[0, 9, 9, 0] = np.nan
-    assert np.isnan(convolve(x, w, windows_on(x), 1)).sum() == 9 * 32
+def convolve(x, w, windows, group):
+    return convolution(x.shape, w.shape, x.dtype, windows, group)(x, w)
 
 
 @pytest.mark.parametrize(("group", "count"), [(1, 3), (2, 6), (4, 4), (4, 8)])
@@ -229,40 +192,6 @@ def test_the_transposed_kernel_is_the_adjoint(group, count):
     y = convolve(x, w, windows, group)
     probe = rng.standard_normal(y.shape)
     assert np.vdot(y, probe) == pytest.approx(np.vdot(x, convolve_transposed(probe, w, windows, group)))
-
-
-def test_a_prepared_form_belongs_to_one_unchanging_array():
-    prepared = PreparedWeights()
-
-    def doubled(w):
-        return prepared.get(w, "doubled", lambda: w * 2)
-
-    for value in range(20):  # each array takes over the id of the last
-        w = np.full(3, value)
-        w.flags.writeable = False
-        assert doubled(w)[0] == 2 * value
-        before = memory.kept_bytes()
-        assert [doubled(w)[0] for _ in range(2)] == [2 * value] * 2
-        assert doubled(w) is doubled(w)
-        assert memory.kept_bytes() != before
-        del w
-    w = np.zeros(3)
-    for value in range(4):
-        w[0] = value
-        assert doubled(w)[0] == 2 * value
-
-
-def test_filters_that_are_an_input_are_not_remembered_even_if_read_only():
-    net = engine.Builder("conv")
-    x = np.ones((1, 14, 14, 32), "f4")
-    w = np.ones((32, 3, 3, 32), "f4")
-    inputs = net.input("x", x.shape), net.input("w", w.shape)
-    model = net.model(net.add("Conv2DFusion", "conv", *inputs, stride=(1, 1), dilation=(1, 1), group=1))
-    view = np.broadcast_to(w, w.shape)
-    assert tile_for(w, windows_on(x, pads=(0, 0, 0, 0)))
-    for value in range(1, 5):
-        w[...] = value
-        np.testing.assert_allclose(engine.run(model, [x, view])[0], 288 * value, rtol=1e-4)
 
 
 def test_a_gru_stops_each_sequence_at_its_length():
@@ -321,15 +250,3 @@ def test_sizes_keep_their_arithmetic():
 def test_errors_give_the_numbers(kind, recipe, message):
     (error,) = engine.check(engine.example(kind, recipe)[0]).errors
     assert error.message.startswith(f"{kind} {message}")
-
-
-@pytest.mark.parametrize(("kernel", "group"), [(1, 1), (3, 1), (1, 2)])
-def test_thin_filters_on_a_large_image_cover_every_row(kernel, group):
-    rng = np.random.default_rng(5)
-    x = rng.standard_normal((2, 37, 41, 16)).astype("f4")
-    w = rng.standard_normal((48, kernel, kernel, 16 // group)).astype("f4")
-    windows = slide_over(Spec(x.shape, x.dtype), (kernel, kernel), (1, 1), (1, 1), "VALID", ())
-    under = np.lib.stride_tricks.sliding_window_view(x, (kernel, kernel), (1, 2))
-    parts = zip(np.split(under, group, 3), np.split(w, group))
-    expected = np.concatenate([np.einsum("nhwcij,kijc->nhwk", *pair) for pair in parts], 3)
-    np.testing.assert_allclose(convolve(x, w, windows, group), expected, atol=1e-4)

@@ -1,14 +1,13 @@
 import math
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 
 from engine.base import limits
 from engine.ir.graph import Shape
 from engine.ir.spec import Spec
-from engine.kernels.convolving import bands, by_group, convolve
-from engine.kernels.prepared import PreparedWeights
+from engine.kernels.convolving import by_group, convolution, pixel_bands
+from engine.kernels.prepared import Kernel
 from engine.kernels.products import Contraction, signed
 from engine.kernels.windows import patches, slide_over
 from engine.opdef.held import Held
@@ -97,16 +96,8 @@ class Conv2DFusion(_Sliding, Contraction):
     def compute(self, x: np.ndarray, w: np.ndarray, bias: np.ndarray | None = None) -> np.ndarray:
         return self.finished(self.products(x, w), bias)
 
-    def products(self, x: np.ndarray, w: np.ndarray) -> np.ndarray:
-        return convolve(x, w, self._windows, self.group, self._prepared)
-
-    def inherit(self, earlier: "Conv2DFusion") -> None:
-        if self.inputs[1].constant:
-            self._prepared = earlier._prepared
-
-    @cached_property
-    def _prepared(self) -> PreparedWeights | None:
-        return PreparedWeights() if self.inputs[1].constant else None
+    def kernel_for(self, x: np.ndarray, w: np.ndarray) -> Kernel:
+        return convolution(x.shape, w.shape, x.dtype, self._windows, self.group)
 
     def _filter_links(self) -> Links:
         """A tap that lies on the padding adds nothing."""
@@ -128,7 +119,7 @@ class AdderFusion(_Sliding):
         y = np.empty((len(x), *self._windows.places, len(w)), x.dtype)
         patch_view = patches(x, self._windows)
         per_group = len(w) // self.group
-        for band in bands(y.shape, self.group * w[0].size):
+        for band in pixel_bands(y.shape, self.group * w[0].size):
             rows = by_group(patch_view[band], self.group)
             results = y[band].reshape(-1, len(w))
             for index, weights in enumerate(w):

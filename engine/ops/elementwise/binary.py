@@ -52,7 +52,7 @@ class Binary(Broadcasting):
         function = type(self).function
         if self.divides and b.dtype.kind != "f":
             require(b.all(), "zero-divisor", "{node} divides integers, and {b} holds a 0", b=self.inputs[1])
-        if b.size < 32 and isinstance(function, np.ufunc) and repeats_along(b, a):
+        if b.size < 32 and isinstance(function, np.ufunc) and repeats_along(b.shape, a.shape):
             return in_pieces(function, a, b, out=np.empty(a.shape, self.dtypes(*self.inputs)))
         return function(a, b)
 

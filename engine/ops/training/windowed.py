@@ -8,7 +8,7 @@ from engine.base import limits
 from engine.base.errors import require
 from engine.ir.graph import Shape
 from engine.ir.spec import Spec
-from engine.kernels.convolving import bands, by_group, convolve_transposed
+from engine.kernels.convolving import by_group, convolve_transposed, pixel_bands
 from engine.kernels.slicing import require_entries
 from engine.kernels.windows import NO_PADS, patches, require_image, slide_over
 from engine.opdef.operator import Operator
@@ -130,7 +130,7 @@ class Conv2DBackpropFilterFusion(ConvolutionGradient):
         dw = np.zeros((self.group, count // self.group, taps), dy.dtype)
         if dy.size:
             patch_view = patches(x, self._windows)
-            for band in bands(dy.shape, self.group * taps):
+            for band in pixel_bands(dy.shape, self.group * taps):
                 dw += dy[band].reshape(-1, *dw.shape[:2]).transpose(1, 2, 0) @ by_group(patch_view[band], self.group)
         return self.activated(dw.reshape(count, *self.kernel_size, self.depth))
 

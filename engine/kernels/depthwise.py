@@ -1,0 +1,145 @@
+"""Depthwise convolution, in which each channel has a filter of its own.
+
+No matrix product computes it, and `einsum` takes ten times as long for each multiply-add. So a large one goes through
+Winograd's transform along the height, which is a matrix product and leaves `einsum` far less to do.
+"""
+
+import itertools
+import math
+from typing import Any
+
+import numpy as np
+
+from engine.base import limits, memory
+from engine.base.cores import share
+from engine.ir.graph import Shape
+from engine.kernels.pieces import BAND, evenly, rows_per_run, tiled
+from engine.kernels.prepared import Kernel
+from engine.kernels.windows import Windows, as_items, extent_of
+from engine.kernels.winograd import transforms
+
+_MOST_POINTS = 11  # of one transform; more would lose digits
+_MOST_ROWS = 7  # of a tile; more would gain little, and leave the cache
+_LEAST_CELLS = 512  # of a row of results; with fewer, the time goes into calling numpy
+_RUN = 2**10  # the cells from which `einsum`'s inner loop is at full speed
+
+
+def tile_rows(w: Shape, windows: Windows) -> int:
+    """The rows of results in a tile, or 0 if transforming would cost more than it saves."""
+    rows, columns = windows
+    most = min(_MOST_ROWS, _MOST_POINTS + 1 - rows.kernel)
+    plain = rows.stride == rows.dilation == columns.stride == 1
+    if not plain or min(rows.kernel, rows.places, most) < 3 or columns.places * w[0] < _LEAST_CELLS:
+        return 0
+    return math.ceil(rows.places / math.ceil(rows.places / most))
+
+
+class _InRuns(Kernel):
+    """The windows of neighbouring pixels are made into one long run, along which the taps repeat."""
+
+    def __init__(self, x: Shape, windows: Windows) -> None:
+        self._shape = (x[0], *windows.places, x[3])
+        self._pixels = rows_per_run(windows.columns.places, x[3], _RUN)
+        self._runs = (windows.columns.places // self._pixels, self._pixels * x[3])  # of one row of results
+
+    def _repeated(self, taps: np.ndarray) -> np.ndarray:
+        limits.reserve((*taps.shape, self._pixels), taps.itemsize)
+        return tiled(taps, self._pixels)
+
+
+class Depthwise(_InRuns):
+    """Copies a band of rows with its padding. With a stride, each column of taps gets a copy of its own."""
+
+    def __init__(self, x: Shape, w: Shape, dtype: np.dtype, windows: Windows) -> None:
+        super().__init__(x, windows)
+        self.form = "taps", self._pixels
+        self._rows, columns = windows
+        copied = columns
+        if columns.stride == 1:
+            copied = columns._replace(kernel=1, places=columns.before + columns.size + columns.overhang)
+        self._copies = list(copied.taps())
+        self._line = (copied.kernel, copied.places, x[3])
+        self._extent = extent_of(self._rows.kernel, self._rows.dilation)
+        self._step = evenly(self._rows.places, 2 * BAND // (math.prod(self._line) * self._rows.stride))
+        self._bands = list(itertools.product(range(x[0]), range(0, self._rows.places, self._step)))
+        height = (self._step - 1) * self._rows.stride + self._extent
+        limits.reserve((height, *self._line), dtype.itemsize)
+        # A stride or dilation beyond the band is never applied, but in bytes it could overflow.
+        down = [min(gap, height) * math.prod(self._line) for gap in (self._rows.stride, self._rows.dilation)]
+        across = (copied.places if columns.stride > 1 else min(columns.dilation, copied.places)) * x[3]
+        self._strides = [step * dtype.itemsize for step in (*down, across, self._runs[1], 1)]
+        # The columns at each side that some copy leaves out.
+        missing = len(self._copies) < copied.kernel
+        self._left = copied.places if missing else self._copies[0][1].start
+        self._right = 0 if missing else self._copies[-1][1].stop
+
+    def lay_out(self, w: np.ndarray) -> np.ndarray:
+        return self._repeated(w[..., 0].transpose(1, 2, 0))
+
+    def apply(self, x: np.ndarray, w: np.ndarray, laid_out: np.ndarray) -> np.ndarray:
+        pixels = as_items(np.ascontiguousarray(x))
+        y = memory.empty(self._shape, x.dtype)
+
+        def work(part: tuple[int, int]) -> None:
+            image, top = part
+            out = y[image, top : top + self._step].reshape(-1, *self._runs)
+            band = np.empty(((len(out) - 1) * self._rows.stride + self._extent, *self._line), x.dtype)
+            inside, source = self._rows.overlap(top, len(band))
+            band[: inside.start] = band[inside.stop :] = band[:, :, : self._left] = band[:, :, self._right :] = 0
+            target = as_items(band)
+            for tap, places, cells in self._copies:
+                target[inside, tap, places] = pixels[image, source, cells]
+            under = np.ndarray((len(out), *laid_out.shape[:2], *self._runs), x.dtype, band, 0, self._strides)
+            np.einsum("hijrc,ijc->hrc", under, laid_out, out=out)
+
+        share(work, self._bands)
+        return y
+
+
+class TiledDepthwise(_InRuns):
+    def __init__(self, x: Shape, w: Shape, windows: Windows, tile: int) -> None:
+        super().__init__(x, windows)
+        self.form = "rows", tile, self._pixels
+        rows, columns = windows
+        channels = x[3]
+        to_points, self._to_filter, from_points = transforms(tile, rows.kernel)
+        width = columns.before + columns.size + columns.overhang
+        self._padded = (len(to_points), width * channels)
+        limits.reserve(self._padded, 4)
+        self._unpadded = np.s_[:, columns.before * channels : (columns.before + columns.size) * channels]
+        self._under = (len(to_points), columns.kernel, *self._runs)
+        self._strides = [
+            4 * step for step in (width * channels, min(columns.dilation, width) * channels, self._runs[1], 1)
+        ]
+        tiles = []
+        for top in range(0, rows.places, tile):
+            inside, source = rows.overlap(top, len(to_points))  # rows of padding would add nothing
+            tiles.append((to_points[:, inside], source, from_points[: rows.places - top], slice(top, top + tile)))
+        step = evenly(len(tiles), BAND // (tile * columns.places * channels))
+        self._bands = [(image, tiles[at : at + step]) for image in range(x[0]) for at in range(0, len(tiles), step)]
+
+    def lay_out(self, w: np.ndarray) -> np.ndarray:
+        """[point, column of the filter, cell of a run]."""
+        channels, height, width, _ = w.shape
+        taps = self._to_filter @ w[..., 0].transpose(1, 2, 0).reshape(height, -1)
+        return self._repeated(taps.reshape(-1, width, channels))
+
+    def apply(self, x: np.ndarray, w: np.ndarray, laid_out: np.ndarray) -> np.ndarray:
+        lines = x.reshape(*x.shape[:2], -1)
+        y = memory.empty(self._shape, x.dtype)
+        results = y.reshape(*y.shape[:2], -1)
+
+        def work(band: tuple[int, list[Any]]) -> None:
+            image, tiles = band
+            at_points = np.zeros(self._padded, x.dtype)
+            unpadded = at_points[self._unpadded]
+            under = np.ndarray(self._under, x.dtype, at_points, 0, self._strides)
+            products = np.empty((len(at_points), results.shape[2]), x.dtype)
+            runs = products.reshape(-1, *self._runs)
+            for to_points, source, from_points, target in tiles:
+                np.matmul(to_points, lines[image, source], unpadded)
+                np.einsum("pjrc,pjc->prc", under, laid_out, out=runs)
+                np.matmul(from_points, products, results[image, target])
+
+        share(work, self._bands)
+        return y
