@@ -7,6 +7,10 @@ from engine.compare.tables import NODE_COLUMNS, node_record
 from engine.files.export import csv_bytes
 from inspector.wording import value_words
 
+SKIP_ADVICE = (
+    "If the model came to the converter already quantised, as from TFLite, keep these layers in float in the tool that "
+    "quantised it. If the converter quantised it, add beside quant_type under [common_quant_param]:"
+)
 _SHOWN_ATTRIBUTES = 14
 
 

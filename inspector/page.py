@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 from inspector.state.visitors import COOKIE, WORKSPACES, Visitor
 from inspector.state.workspace import Workspace, workspace
 from inspector.views.outbox import acknowledge, apply_events
+from inspector.views.progress import awaiting_jobs
 
 _HERE = Path(__file__).parent
 _PAGES = {"Workbench": "workbench", "Compare": "compare", "Learn": "learn"}
@@ -56,7 +57,8 @@ def main() -> None:
             st.switch_page(pages[space.destination])
         space.destination = ""
         acknowledge(space, client, st.session_state.visitor.cookie, chosen.title)
-        chosen.run()
+        with awaiting_jobs(space):
+            chosen.run()
         while space.inbox.crashes:
             st.exception(space.inbox.crashes[0])
             del space.inbox.crashes[0]

@@ -36,6 +36,16 @@ def watched(report: Watcher, rest: Callable[[], object] = lambda: None) -> Itera
 
 
 @contextmanager
+def unwatched() -> Iterator[None]:
+    """For work that would leave something half changed if it were stopped."""
+    token = _watch.set(None)
+    try:
+        yield
+    finally:
+        _watch.reset(token)
+
+
+@contextmanager
 def stage(words: str, total: int) -> Iterator[Callable[[int], None]]:
     """Gives a function to call with the amount that is done. A stage within another repeats the outer one's report."""
     watch = _watch.get()

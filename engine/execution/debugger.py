@@ -11,7 +11,7 @@ import numpy as np
 
 from engine.base import memory
 from engine.base.errors import ModelError, UsageError
-from engine.base.progress import tracked
+from engine.base.progress import stage, tracked, unwatched
 from engine.execution.effort import estimated_seconds
 from engine.execution.following import Region, follow
 from engine.execution.provenance import Provenance
@@ -65,7 +65,7 @@ class Debugger:
         forked.breakpoints = set()
         forked._history = list(self._history)
         forked._arrays = dict(self._arrays)
-        forked._restart_timeline()
+        forked._fields = None
         return forked
 
     # The model and its edits
@@ -162,6 +162,22 @@ class Debugger:
         return {t.index: array for t, array in arrays if array.dtype == t.dtype and fits(array.shape, t.shape)}
 
     def _restart_timeline(self) -> None:
+        """Coming back to the cursor runs the loops before it. If that is stopped, the cursor is as far as it got."""
+        self.timeline = self._new_timeline()
+        self._fields: ReceptiveFields | None = None
+        self._cursor = 0
+        steps: Iterable[Step] = itertools.islice(self.timeline.steps_from(0), self._wanted_cursor)
+        if len(self.model.subgraphs) > 1 and self._wanted_cursor:
+            steps = tracked(steps, "Running to the cursor", self._wanted_cursor)
+        with suppress(ModelError):
+            for step in steps:
+                resolved = self.report.nodes.get(step.visit.node.index)
+                if resolved and resolved.status in ("wrong", "blocked", "unverified"):
+                    break
+                self._cursor += 1
+
+    @unwatched()
+    def _new_timeline(self) -> Timeline:
         previous = getattr(self, "timeline", None)
         given = self.given
         sized = self.model.assume({index: array.shape for index, array in given.items()})
@@ -179,10 +195,7 @@ class Debugger:
         if len(self._lineage.seconds) > 4 * len(sized.nodes) + 1000:
             self._lineage.seconds.clear()
             self._lineage.shapes.clear()
-        timeline = Timeline(sized, feeds, self._lineage, self._float16)
-        self._cursor = _steps_before_failure(timeline, self._wanted_cursor)
-        self.timeline = timeline
-        self._fields: ReceptiveFields | None = None
+        return Timeline(sized, feeds, self._lineage, self._float16)
 
     # The cursor
 
@@ -274,10 +287,14 @@ class Debugger:
         found = self.model.tensor(tensor)
         if (array := self.peek(found.index)) is not None:
             return array
-        for step in self.timeline.steps_from(self.cursor):
-            if found.index in step.visit.writes:
-                return self.timeline.value(step.writes[step.visit.writes.index(found.index)])
-        raise UsageError(f"This run gives {found.name} no value.")
+        with stage("Finding the steps", len(self.model.nodes)) as advance:
+            for step in self.timeline.steps_from(self.cursor):
+                if found.index in step.visit.writes:
+                    break
+                advance(step.number)
+            else:
+                raise UsageError(f"This run gives {found.name} no value.")
+        return self.timeline.value(step.writes[step.visit.writes.index(found.index)])
 
     def all_tensors(self) -> Iterator[tuple[str, np.ndarray]]:
         """The inputs, then each result with its name, as far as the model runs. In a loop, the last turn's."""
@@ -339,15 +356,3 @@ class Debugger:
         """For the node's first output, one per spatial or time axis of each input that reaches it."""
         self._fields = self._fields or ReceptiveFields(self.timeline)
         return self._fields.of(node)
-
-
-def _steps_before_failure(timeline: Timeline, most: int) -> int:
-    """How many steps come before the first that is known to fail."""
-    count = 0
-    with suppress(ModelError):
-        for step in itertools.islice(timeline.steps_from(0), most):
-            resolved = timeline.report.nodes.get(step.visit.node.index)
-            if resolved and resolved.status in ("wrong", "blocked", "unverified"):
-                break
-            count += 1
-    return count

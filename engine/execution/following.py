@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from engine.base.errors import ModelError, UsageError
+from engine.base.progress import tracked
 from engine.execution.masks import compact, inside, one_cell
 from engine.execution.relations import is_controlled, relation_of
 from engine.execution.timeline import Step, Timeline
@@ -88,7 +89,8 @@ def follow(timeline: Timeline, tensor: Key, cell: Sequence[int], backwards: bool
     follower = _Follower(timeline, region)
     follower.mark(start.index, one_cell(cell, shape), shape)
     done = writer.number + 1 if writer else 0
-    for step in reversed(steps[:done]) if backwards else steps[done:]:
+    way = steps[:done][::-1] if backwards else steps[done:]
+    for step in tracked(way, "Following the cell", len(way)):
         (follower.back if backwards else follower.forward)(step)
     return region
 

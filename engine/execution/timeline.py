@@ -17,6 +17,7 @@ import numpy as np
 
 from engine.base import memory
 from engine.base.errors import Diagnostic, ModelError
+from engine.base.progress import tracked, unwatched
 from engine.base.traversal import post_order
 from engine.execution.effort import Effort, require_room
 from engine.execution.running import carry_out, constant_value, room_for
@@ -76,7 +77,8 @@ class Timeline:
         self._constants: dict[Hashable, int] = {}
         self._writers: dict[int, list[tuple[int, Hashable]]] = {}
         weak = weakref.proxy(self)  # a cycle would hold the model and its weights until a full garbage collection
-        self._visits = schedule(model, lambda index: weak.value(weak._key(index)))
+        # Stopping within the schedule would end it for good.
+        self._visits = schedule(model, unwatched()(lambda index: weak.value(weak._key(index))))
         self._failure: list[Diagnostic] = []
         self._finding = threading.Lock()
         self._effort: Effort | None = None
@@ -200,7 +202,7 @@ class Timeline:
         read = {key for step in steps for key in step.reads}
         made = {}
         alive = sum(array.nbytes for array in held.values())
-        for step, dead in zip(steps, dead_after([step.reads for step in steps])):
+        for step, dead in tracked(zip(steps, dead_after([step.reads for step in steps])), "Running", len(steps)):
             made = self._carry_out(step, [held[key] if key in held else self.value(key) for key in step.reads])
             for key in made:
                 if key in read and key not in held:

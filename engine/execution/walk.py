@@ -18,7 +18,7 @@ class Walk:
         self.steps: list[Step] = []
         self.failure: ModelError | None = None
         try:
-            self.steps += timeline.steps_from(0)
+            self.steps += tracked(timeline.steps_from(0), "Finding the steps", len(timeline.model.nodes))
         except ModelError as error:
             self.failure = error
         self._end = len(self.steps)  # no step from here on can be carried out

@@ -13,7 +13,7 @@ from engine.compare.tables import by_reason, node_record
 from engine.files.edits.command import edit_arguments
 from inspector.cli.as_json import diagnostic_json, print_json
 from inspector.cli.terminal import Piece, Terminal
-from inspector.comparison_words import mend_sentence, percent, ranking_sentence, side_lines
+from inspector.comparison_words import SKIP_ADVICE, mend_sentence, percent, ranking_sentence, side_lines
 from inspector.wording import value_words
 
 _STYLES = {"agrees": "faint", "harmless": "info", "inherited": "warning", "diverges": "error"}
@@ -68,7 +68,7 @@ def _print_source(out: Terminal, comparison: Comparison) -> None:
 def _print_ranking(out: Terminal, ranking: Sensitivity, most: int | None) -> None:
     out.line()
     out.line(("strong", ranking_sentence(ranking)))
-    out.line("In the converter's config file, under [common_quant_param]:")
+    out.line(SKIP_ADVICE)
     out.line(f"  {ranking.config_line}")
     out.line()
     largest = ranking.layers[0].effect or 1

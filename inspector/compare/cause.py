@@ -5,13 +5,15 @@ from collections.abc import Iterator
 from engine.base.errors import UsageError, counted
 from engine.compare.compare import Comparison
 from inspector.compare.reference import adopt_comparison
-from inspector.compare.state import cause_of, current_comparison, shown_comparison
+from inspector.compare.state import Causes, cause_search, current_comparison, shown_comparison
 from inspector.comparison_words import mend_sentence, side_lines
 from inspector.markup.controls import bar, button
 from inspector.markup.tags import Html, joined, tag
 from inspector.state.actions import action
 from inspector.state.session import Session
 from inspector.state.transfers import Download
+from inspector.state.workspace import workspace
+from inspector.views.progress import unfinished
 from inspector.wording import edit_words
 
 _SHOWN_EDITS = 3
@@ -30,7 +32,7 @@ def apply_mend(session: Session) -> None:
 def try_cause(session: Session) -> None:
     """Compares again as the cause has it. The workbench keeps its inputs."""
     comparison = current_comparison(session)
-    if (cause := cause_of(session, comparison)) is None:
+    if (cause := cause_search(session, comparison).result().mistake) is None:
         raise UsageError("No cause was found.")
     adopt_comparison(session, comparison.supposing(cause))
 
@@ -43,7 +45,9 @@ def download_reproducer(session: Session) -> Download:
 
 
 def cause_markup(session: Session, comparison: Comparison) -> Html:
-    return joined(list(_parts(session, comparison)) or tag("p.muted", _nothing(comparison)))
+    if not workspace().jobs.ready(job := cause_search(session, comparison)):
+        return unfinished(job)
+    return joined(list(_parts(session, comparison, job.result())) or tag("p.muted", _nothing(comparison)))
 
 
 def _nothing(comparison: Comparison) -> str:
@@ -54,16 +58,18 @@ def _nothing(comparison: Comparison) -> str:
     return "None of the usual mistakes explains it: BGR, channels-first, another scaling, exchanged inputs, float16."
 
 
-def _parts(session: Session, comparison: Comparison) -> Iterator[Html]:
-    if cause := cause_of(session, comparison):
+def _parts(session: Session, comparison: Comparison, causes: Causes) -> Iterator[Html]:
+    if causes.problem:
+        yield tag("div.note.warning", causes.problem)
+    if cause := causes.mistake:
         yield tag("div.fix", tag("b", cause.sentence), button("Compare that way", try_cause(), "try-cause"))
-    if mend := comparison.mend:
+    if mend := causes.mend:
         edits = [tag("div.because", f"{edit.name}: {edit_words(edit)}") for edit in mend.edits[:_SHOWN_EDITS]]
         if len(mend.edits) > _SHOWN_EDITS:
             edits.append(tag("div.because", f"and {len(mend.edits) - _SHOWN_EDITS} more"))
         apply = button("Apply", apply_mend(), "apply-mend", style="primary")
         yield tag("div.fix", tag("div", tag("b", mend_sentence(comparison)), edits), apply)
-    if reproducer := comparison.reproducer:
+    if reproducer := causes.reproducer:
         words = f"{counted(len(reproducer.model.nodes), 'node')} with this fault"
         yield tag("p", f"For a bug report: a model of {words}, and its input.")
         yield bar(button("Download it", download_reproducer(), "reproducer", symbol="download"))

@@ -9,7 +9,7 @@ from engine.execution.running import Inputs
 from engine.files.inputs import read_input
 from inspector.compare.chart import ranking_chart, show_chart
 from inspector.compare.state import shown_comparison
-from inspector.comparison_words import ranking_sentence
+from inspector.comparison_words import SKIP_ADVICE, ranking_sentence
 from inspector.markup.controls import bar, button, file_field
 from inspector.markup.tags import tag
 from inspector.state.actions import action, value_action
@@ -51,7 +51,7 @@ def show_layers(session: Session, comparison: Comparison, height: str) -> None:
         return
     words, chart = st.columns([2, 3], gap="xsmall")
     with words:
-        line = tag("pre", f"[common_quant_param]\n{ranking.config_line}", key="config-line")
+        line = tag("p", SKIP_ADVICE), tag("pre", ranking.config_line, key="config-line")
         show_pane(
             tag("div", tag("p", tag("b", ranking_sentence(ranking))), line, more), session, key="layers", height=height
         )

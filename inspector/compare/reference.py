@@ -9,7 +9,7 @@ from engine.compare.references.onnx_run import Source
 from engine.compare.runtime.driver import RealRuntime
 from engine.compare.tolerance import Tolerance
 from engine.files.dumps import Dump, SeveralNets, gather_dump, read_dump
-from inspector.compare.state import VIEW, cause_of
+from inspector.compare.state import VIEW
 from inspector.markup.controls import bar, button, file_field, labelled, segments, select, toggle
 from inspector.markup.tags import Html, inline, tag
 from inspector.state.actions import action
@@ -61,9 +61,8 @@ def run_comparison(session: Session) -> None:
 
 def adopt_comparison(session: Session, comparison: Comparison) -> None:
     """For one that was made at the session's present revision."""
-    has_cause = cause_of(session, comparison) or comparison.mend or comparison.reproducer
     session.comparison, session.compared = comparison, session.revision
-    workspace().choices[VIEW] = "Cause" if has_cause else "Chart"
+    workspace().choices.pop(VIEW, None)
     if comparison.blamed or comparison.rows:
         session.select(comparison.blamed.index if comparison.blamed else comparison.rows[-1].node)
 

@@ -1,9 +1,14 @@
 """What the parts of the Compare page share."""
 
-from engine.base.errors import UsageError
+from typing import NamedTuple
+
+from engine.base.errors import ModelError, ModelFileError, UsageError
 from engine.compare.causes import Cause
 from engine.compare.compare import Comparison
+from engine.compare.mending import Mend
+from engine.compare.runtime.cutting import Trial
 from inspector.state.session import Session
+from inspector.state.tasks import Job
 
 VIEW = "figures"  # the key of the chosen view
 OUTDATED = "Out of date: the model or its inputs have changed since this comparison."
@@ -23,5 +28,19 @@ def current_comparison(session: Session) -> Comparison:
     return comparison
 
 
-def cause_of(session: Session, comparison: Comparison) -> Cause | None:
-    return session.cached("likely-cause", comparison.likely_cause, comparison)
+class Causes(NamedTuple):
+    mistake: Cause | None = None
+    mend: Mend | None = None
+    reproducer: Trial | None = None
+    problem: str = ""  # why the search could not be made
+
+
+def cause_search(session: Session, comparison: Comparison) -> Job[Causes]:
+    def search() -> Causes:
+        try:
+            mend = comparison.mend if comparison.after_mend else None
+            return Causes(comparison.likely_cause(), mend, comparison.reproducer)
+        except (ModelError, ModelFileError, UsageError) as error:
+            return Causes(problem=f"The search for the cause failed. {error}")
+
+    return session.kept("causes", lambda: Job("Searching for the cause", search), comparison)

@@ -13,7 +13,7 @@ from inspector.compare import reference
 from inspector.compare.cause import cause_markup
 from inspector.compare.chart import error_chart, show_chart
 from inspector.compare.layers import show_layers
-from inspector.compare.state import OUTDATED, VIEW, shown_comparison
+from inspector.compare.state import OUTDATED, VIEW, cause_search, shown_comparison
 from inspector.comparison_words import comparison_csv
 from inspector.markup.controls import bar, button, segments, text_field, toggle
 from inspector.markup.tags import Html, joined, node_link, table, tag
@@ -84,7 +84,9 @@ def _results(space: Workspace, comparison: Comparison) -> None:
         views["Layers"] = "Keep in float"
     counts = {"Not compared": len(comparison.unmatched), "Differences": len(comparison.changes)}
     views |= {name: f"{name} ({count:,})" for name, count in counts.items() if count}
-    view = space.chosen(VIEW, views)
+    job = cause_search(session, comparison)
+    leads_with_cause = any(job.result()) if space.jobs.ready(job) else job.stopped
+    view = space.chosen(VIEW, ["Cause", *views] if leads_with_cause else views)
     with st.container(key="box-figures", gap="xsmall"):
         controls = bar(segments(views, view, remember(VIEW)), _tolerance_fields(comparison), style="small")
         show_pane(controls, session, key="figures")

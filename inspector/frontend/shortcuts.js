@@ -3,14 +3,18 @@
 import { restore } from "./room.js";
 
 const DIALOG = '[data-testid="stDialog"]';
-const RUNNING = ".st-key-running";
+const EVENT_PROGRESS = ".st-key-progress-event";
+const JOB_PROGRESS = ".st-key-progress-job";
 const panes = new Set();
 
 export const listenFor = (pane) => panes.add(pane);
 
-// What has the key to itself, if anything does. Escape stops a run before it closes a dialog.
-const ownerOf = (shortcut) =>
-  (shortcut === "Escape" && document.querySelector(RUNNING)) || document.querySelector(DIALOG);
+// What has the key to itself, if anything does. Escape stops long work before it closes a dialog.
+function ownerOf(shortcut) {
+  const dialog = document.querySelector(DIALOG);
+  if (shortcut !== "Escape") return dialog;
+  return document.querySelector(EVENT_PROGRESS) ?? (dialog && (document.querySelector(JOB_PROGRESS) ?? dialog));
+}
 
 function find(shortcut) {
   const owner = ownerOf(shortcut);
@@ -52,6 +56,7 @@ export function pressShortcut(event) {
 
 document.addEventListener("keydown", pressShortcut);
 
+// A click beside a dialog is Escape. So is one on Stop, since the dialog makes all outside it inert.
 document.addEventListener("pointerdown", ({ target }) => {
   if (target.closest(DIALOG) && !target.closest('[role="dialog"]')) find("Escape")?.();
 });

@@ -69,9 +69,7 @@ def _step(step: TrailStep, selected: int | None) -> Html:
     )  # fmt: skip
 
 
-def fix_list(search: Search | None, buttons: bool = True) -> Html:
-    if search is None:
-        return tag("div.fix.best.muted", "Trying fixes…")
+def fix_list(search: Search, buttons: bool = True) -> Html:
     parts = [tag("h3", "Fixes, the likeliest first" if search.fixes[1:] else "Fix")]
     for place, fix in enumerate(search.fixes):
         button = buttons and tag("button.action", "Apply", act=("fix", place))

@@ -2,16 +2,13 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from contextvars import copy_context
 from functools import partial
-from threading import Thread
 
 from engine.base.errors import ModelError, ModelFileError, UsageError
-from engine.base.progress import watched
 from inspector.state.actions import ACTIONS, Outcome
-from inspector.state.inbox import Event, Stopped, Task
+from inspector.state.inbox import Event
 from inspector.state.session import Session
+from inspector.state.tasks import Stopped, Task
 from inspector.state.transfers import Download
 from inspector.state.workspace import Workspace
 
@@ -20,7 +17,7 @@ STOP = ("stop",)  # the one act that is heeded out of turn
 _WAIT_SECONDS = 0.05
 
 
-def dispatch(space: Workspace, client: str, events: Sequence[Event]) -> Iterator[Task]:
+def dispatch(space: Workspace, client: str, events: Sequence[Event]) -> Iterator[Task[None]]:
     """Apply the events that are new. While one takes long, yield its task again and again.
 
     Streamlit may end the caller at any yield. Handlers run in a thread of their own, so that they are never cut short,
@@ -29,34 +26,31 @@ def dispatch(space: Workspace, client: str, events: Sequence[Event]) -> Iterator
     inbox = space.inbox
     fresh = [event for event in events if event.number > inbox.applied.get(client, 0)]
     last_stop = max((event.number for event in fresh if event.parts == STOP), default=0)
-    yield from _finish(inbox.task, stop=bool(last_stop))
+    if inbox.task:
+        inbox.task.stopping |= bool(last_stop)
+        yield from _finish(inbox.task)
     for event in fresh:
         inbox.applied[client] = event.number
         if event.parts != STOP:
-            inbox.task = Task(Thread(target=partial(copy_context().run, _run, space, client, event), daemon=True))
-            inbox.task.thread.start()
-            yield from _finish(inbox.task, stop=event.number < last_stop)
+            inbox.task = Task(partial(_run, space, client, event), stopping=event.number < last_stop)
+            yield from _finish(inbox.task)
 
 
-def _finish(task: Task | None, stop: bool) -> Iterator[Task]:
-    while task and task.thread.is_alive():
-        task.stopping |= stop
-        task.thread.join(_WAIT_SECONDS)
-        if task.thread.is_alive():
-            yield task
+def _finish(task: Task[None]) -> Iterator[Task[None]]:
+    while not task.ends_within(_WAIT_SECONDS):
+        yield task
 
 
 def _run(space: Workspace, client: str, event: Event) -> None:
     space.drop_read_notices(time.monotonic())
     try:
-        with watched(space.inbox.report_progress):
-            outcome = _apply(space, event)
+        outcome = _apply(space, event)
         if isinstance(outcome, Download):
             _offer(space, client, outcome)
         elif outcome:
             space.notify(outcome)
-    except Stopped:
-        pass
+    except Stopped as stopped:
+        space.notify(f"{stopped} was stopped before its end. Ask for it again to go on.")
     except (ModelError, ModelFileError, UsageError) as error:
         space.notify(str(error))
     except Exception as error:  # a bug of ours, which the page shows as Streamlit would
@@ -81,9 +75,8 @@ def _apply(space: Workspace, event: Event) -> Outcome:
         if event.repeated:
             return None
         raise UsageError("The model or its inputs changed after that was shown, so it was not done. Look again.")
-    with session.following_changes(space.notify), suppress(Stopped):  # it may have edited before its long work
+    with session.following_changes(space.notify):
         return action.handler(session, *arguments)
-    return None
 
 
 def _offer(space: Workspace, client: str, download: Download) -> None:

@@ -1,11 +1,11 @@
 """What the server knows of one tab's queue of events. The other end is frontend/outbox.js."""
 
 import json
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from threading import Thread
 from typing import Any
+
+from inspector.state.tasks import Task
 
 
 @dataclass(frozen=True)
@@ -25,30 +25,9 @@ class Event:
         return tuple(json.loads(self.act))
 
 
-class Stopped(Exception):
-    """The user has pressed Stop."""
-
-
-@dataclass
-class Task:
-    """An event that is being applied."""
-
-    thread: Thread
-    started: float = field(default_factory=time.monotonic)
-    progress: tuple[float, str] | None = None
-    stopping: bool = False
-
-
 @dataclass
 class Inbox:
     applied: dict[str, int] = field(default_factory=dict)  # the latest number, for each load of the page
-    task: Task | None = None
+    task: Task[None] | None = None  # of the latest event
     downloads: list[tuple[str, str]] = field(default_factory=list)  # who asked, and the file's token
     crashes: list[Exception] = field(default_factory=list)
-
-    def report_progress(self, done: int, total: int, words: str = "Working…") -> None:
-        """The watcher of every handler's long work. It raises Stopped if the user has pressed Stop."""
-        assert self.task
-        self.task.progress = done / max(total, 1), words
-        if self.task.stopping:
-            raise Stopped

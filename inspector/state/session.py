@@ -2,10 +2,9 @@
 
 import math
 import secrets
-import threading
-from collections.abc import Callable, Hashable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Hashable, Iterator, Set
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
@@ -30,6 +29,7 @@ from engine.repair.fixes import Search, search
 from inspector.state.folds import Folds
 from inspector.state.loading import load_shared
 from inspector.state.places import Edge, Followed, Pick, io_box, tensor_of
+from inspector.state.tasks import Job
 from inspector.wording import edit_words
 
 if TYPE_CHECKING:
@@ -39,13 +39,6 @@ Tab = Literal["Diagnosis", "Details", "Lesson", "Edits"]
 Value = TypeVar("Value")
 
 _QUICK_CELLS, _QUICK_NODES = 2**18, 200  # a model this small is run to the selected node as soon as it is opened
-_searches = ThreadPoolExecutor(2, "fix-search")
-
-
-class _Searching(NamedTuple):
-    revision: str
-    result: Future[Search]
-    abandoned: threading.Event
 
 
 class Offer(NamedTuple):
@@ -80,7 +73,6 @@ class Session:
         self.tab: Tab = "Details"
         self.keep_edits: Callable[[Model], None] = lambda model: None
         self.folds = Folds()
-        self._searching: _Searching | None = None
         self._cache: dict[Hashable, tuple[Hashable, Any]] = {}
         self._as_opened: tuple[str, Labels | None] | None = None  # None if there is no opening it again
         self.look_at_start()
@@ -195,9 +187,14 @@ class Session:
     def following_changes(self, notify: Callable[[str], None]) -> Iterator[None]:
         """Round anything that may change the model or its inputs. What was said about the old state is dropped."""
         revision, model, before, given = self.revision, self.model, self.report, self.debugger.given
-        yield
-        if self.revision == revision:
-            return
+        try:
+            yield
+        finally:  # an action may have edited before it failed or was stopped
+            if self.revision != revision:
+                self._follow_change(model, before, given.keys(), notify)
+
+    def _follow_change(self, model: Model, before: Report, given: Set[int], notify: Callable[[str], None]) -> None:
+        """The arguments are the old state."""
         self.failure, self.error = [], 0
         self._mend_selection()
         if self.report is not before:
@@ -211,7 +208,7 @@ class Session:
                 self.tab = "Diagnosis"
         if self.model is not model:
             self.store_edits(notify)
-            for index in (given.keys() - self.debugger.given.keys()) & set(self.model.input_indices):
+            for index in (given - self.debugger.given.keys()) & set(self.model.input_indices):
                 name = self.model.tensors[index].name
                 notify(f"Your values do not fit this shape of {name}: generated ones are used until you give others.")
 
@@ -241,9 +238,12 @@ class Session:
 
     def cached(self, name: Hashable, make: Callable[[], Value], version: Hashable = None) -> Value:
         """What `make` gave last time, unless the revision or `version` has changed since."""
-        key = self.revision, version
-        if name not in self._cache or self._cache[name][0] != key:
-            self._cache[name] = key, make()
+        return self.kept(name, make, (self.revision, version))
+
+    def kept(self, name: Hashable, make: Callable[[], Value], version: Hashable) -> Value:
+        """Likewise, for what outlasts an edit."""
+        if name not in self._cache or self._cache[name][0] != version:
+            self._cache[name] = version, make()
         return self._cache[name][1]
 
     def advance(self, steps: Iterator[Step]) -> Iterator[Step]:
@@ -266,20 +266,8 @@ class Session:
             self.select(io_box(self.model.input_indices[0]))
 
     @property
-    def fixes(self) -> Search | None:
-        """Those for the present errors, once the search for them has ended."""
-        searching = self._searching
-        ended = searching and searching.revision == self.revision and searching.result.done()
-        return searching.result.result() if searching and ended else None
-
-    def search_for_fixes(self) -> None:
-        """Start the search beside the page, unless it is under way. One for an earlier edit is dropped."""
-        if self._searching is None or self._searching.revision != self.revision:
-            if self._searching:
-                self._searching.abandoned.set()
-            abandoned = threading.Event()
-            result = _searches.submit(search, self.debugger.sized, stop=abandoned.is_set)
-            self._searching = _Searching(self.revision, result, abandoned)
+    def fix_search(self) -> Job[Search]:
+        return self.cached("fixes", lambda: Job("Searching for fixes", partial(search, self.debugger.sized)))
 
     def reopened(self) -> tuple["Session", list[str]]:
         """The file as it is now, with the edits and inputs that still fit it, and a sentence on each that does not."""

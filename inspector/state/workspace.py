@@ -16,6 +16,7 @@ from inspector.state.inbox import Inbox
 from inspector.state.kept_edits import KeptEdits
 from inspector.state.kept_files import KeptFiles
 from inspector.state.session import Session
+from inspector.state.tasks import Jobs
 from inspector.state.transfers import Transfers, Upload
 
 FIRST_SAMPLE = "shape_classifier"
@@ -47,6 +48,7 @@ class Workspace:
     destination: str = ""  # the title of a page to turn to
     address: Mapping[str, str] | None = None  # the query of a link or of the Back button, until a page follows it
     inbox: Inbox = field(default_factory=Inbox)
+    jobs: Jobs = field(default_factory=Jobs)
     transfers: Transfers = field(default_factory=Transfers)
     token: str = field(default_factory=lambda: secrets.token_hex(16))  # in the addresses of its transfers
     kept_files: KeptFiles | None = None

@@ -71,10 +71,10 @@ def show_error(session: Session, place: int) -> None:
 
 @action("fix", exact=True)
 def apply_fix(session: Session, place: int) -> None:
-    search = session.fixes
-    if search is None or place >= len(search.fixes):
+    fixes = session.fix_search.result().fixes if session.fix_search.done else []
+    if place >= len(fixes):
         raise UsageError("The fixes are being worked out again, so none was applied.")
-    session.debugger.adopt(session.model.apply(search.fixes[place].edits))
+    session.debugger.adopt(session.model.apply(fixes[place].edits))
 
 
 @action("undo")

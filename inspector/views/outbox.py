@@ -1,18 +1,13 @@
 """The component that brings the browser's events to Python, and takes back acknowledgements and downloads."""
 
-import time
-from collections.abc import Iterator
-
 import streamlit as st
 
 from engine.base.limits import in_units
 from inspector.components import APPLIED, mount
-from inspector.markup.controls import bar, button
-from inspector.state.dispatch import STOP, dispatch
-from inspector.state.inbox import Event, Task
+from inspector.state.dispatch import dispatch
+from inspector.state.inbox import Event
 from inspector.state.workspace import Workspace
-from inspector.views.pane import show_pane
-from inspector.views.progress import QUIET_SECONDS
+from inspector.views.progress import await_events
 
 
 def upload_limit() -> tuple[int, str]:
@@ -24,23 +19,9 @@ def upload_limit() -> tuple[int, str]:
 def apply_events(space: Workspace) -> str:
     """Gives the id of the page load that sent them."""
     batch = st.session_state.get("outbox", {}).get("batch") or {"client": "", "events": []}
-    _show_progress(dispatch(space, batch["client"], [Event(**event) for event in batch["events"]]))
+    await_events(dispatch(space, batch["client"], [Event(**event) for event in batch["events"]]))
     st.session_state[APPLIED] = space.inbox.applied.get(batch["client"], 0)
     return batch["client"]
-
-
-def _show_progress(tasks: Iterator[Task]) -> None:
-    slot, progress_bar = st.empty(), None
-    for task in tasks:
-        if time.monotonic() - task.started < QUIET_SECONDS:
-            continue
-        if progress_bar is None:
-            with slot.container(key="running", horizontal=True, vertical_alignment="center"):
-                progress_bar = st.progress(0.0)
-                show_pane(bar(button("Stop", STOP, "stop", shortcut="Escape")), key="stopper", width="content")
-        progress_bar.progress(*task.progress or (0.0, "Working…"))
-    if progress_bar:
-        slot.empty()
 
 
 def acknowledge(space: Workspace, client: str, cookie: str, page: str) -> None:

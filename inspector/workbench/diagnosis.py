@@ -2,8 +2,6 @@
 
 from contextlib import suppress
 
-import streamlit as st
-
 from engine.analysis.audit import simulation_words
 from engine.base.errors import UsageError
 from engine.explain.explain import explain
@@ -14,19 +12,17 @@ from inspector.markup.diagnosis import drawn_error, fix_list, shape_changes, tra
 from inspector.markup.tags import Html, abbreviated, joined, tag
 from inspector.state.places import io_box
 from inspector.state.session import Session
-from inspector.state.workspace import Workspace
+from inspector.state.workspace import workspace
+from inspector.views.progress import unfinished
 from inspector.workbench.warnings_pane import warnings_section
 
 _MOST_ERRORS = 30
 _LONG_SCOPE = 16  # characters
 
 
-@st.fragment(run_every=0.1)
-def await_fixes(space: Workspace) -> None:
-    with space.entered():
-        space.session.search_for_fixes()
-        if space.session.fixes:
-            st.rerun()
+def _fixes(session: Session) -> Html:
+    job = session.fix_search
+    return fix_list(job.result()) if workspace().jobs.ready(job, eager=False) else unfinished(job)
 
 
 def latest_changes(session: Session) -> Html | None:
@@ -48,7 +44,7 @@ def diagnosis(session: Session) -> tuple[Html, Trail | None]:
             return markup, _lit(session, trail.nodes, trail.tensors)
     opening = joined(session.remark and tag("div.note", session.remark))
     closing = joined(latest_changes(session), warnings_section(session))
-    fixes = report.needs_fix and fix_list(session.fixes)
+    fixes = report.needs_fix and _fixes(session)
     if fixes and not session.errors:  # a stale size, whose warning must not sink below the list of changed shapes
         return joined(opening, warnings_section(session), fixes, latest_changes(session)), None
     if not session.errors:

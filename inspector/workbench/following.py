@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from engine.base.errors import ModelError, UsageError, counted
+from engine.execution import following
 from engine.execution.following import Region
 from engine.execution.provenance import subscript
 from inspector.graph import Trail
@@ -11,9 +12,12 @@ from inspector.markup.tags import tag
 from inspector.state.actions import action, value_action
 from inspector.state.places import Followed, io_box
 from inspector.state.session import Session
+from inspector.state.tasks import Job
+from inspector.state.workspace import workspace
 from inspector.tensors import Card
 from inspector.views.cells import Cards, tensor_card
 from inspector.views.pane import show_pane
+from inspector.views.progress import unfinished
 
 BAR_HEIGHT = "30px"
 _MOST_INPUTS = 2  # of the model, shown beside the selected node's tensors
@@ -36,19 +40,26 @@ def clear(session: Session) -> None:
     session.followed = session.pick = None
 
 
-def region_of(session: Session) -> Region | None:
-    """It is found again after an edit, for as long as the cell exists."""
-    followed, debugger = session.followed, session.debugger
-    if followed is None:
-        return None
+def _following(session: Session, followed: Followed) -> Job[Region | None]:
+    """The region is found again after an edit, for as long as the cell exists."""
+    timeline, cursor = session.debugger.timeline, session.debugger.cursor
 
     def find() -> Region | None:
         try:
-            return (debugger.follow_back if followed.backwards else debugger.follow_forward)(*followed[:2])
+            return following.follow(timeline, followed.tensor, followed.cell, followed.backwards, cursor)
         except (ModelError, UsageError):
             return None
 
-    return session.cached("region", find, followed)
+    return session.cached("region", lambda: Job("Following the cell", find), followed)
+
+
+def region_of(session: Session) -> Region | None:
+    job = session.followed and _following(session, session.followed)
+    return job.result() if job and workspace().jobs.ready(job) else None
+
+
+def shows_bar(session: Session) -> bool:
+    return session.followed is not None and bool(region_of(session) or not _following(session, session.followed).done)
 
 
 def trail(session: Session) -> Trail | None:
@@ -92,7 +103,10 @@ def _reached(region: Region, tensors: tuple[int, ...]) -> list[int]:
 
 
 def show_bar(session: Session) -> None:
+    if session.followed is None or not shows_bar(session):
+        return
     if (region := region_of(session)) is None:
+        show_pane(unfinished(_following(session, session.followed)), key="following")
         return
     words = _sentence(session, region)
     markup = bar(

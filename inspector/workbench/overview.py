@@ -1,8 +1,6 @@
 """The model as a whole, for when nothing is selected. What is slow to find out is added after the graph is drawn."""
 
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import partial
 
 import streamlit as st
@@ -21,9 +19,11 @@ from inspector.node_table import COST_TITLES, total_words
 from inspector.state.actions import action
 from inspector.state.places import io_box
 from inspector.state.session import Session
-from inspector.state.workspace import Workspace
+from inspector.state.tasks import Job
+from inspector.state.workspace import Workspace, workspace
 from inspector.views.actions import remember, select_box, show_error
 from inspector.views.pane import show_pane
+from inspector.views.progress import unfinished
 from inspector.wording import dtype_of, sizes, tail
 from inspector.workbench.dialogs import dialog_button
 from inspector.workbench.warnings_pane import choose_runtime, warnings_at
@@ -32,13 +32,6 @@ _MOST_ENDS = 4  # inputs, and outputs, before the rest is folded away
 _MOST_LISTED = 200
 _MOST_RULES = 3
 _TOTALS = {"parameters": "parameters", "multiply_adds": "multiply-adds", "live_bytes": "of activations at the peak"}
-_surveys = ThreadPoolExecutor(2, "survey")
-
-
-@dataclass
-class _Surveying:
-    polls: int = 0
-    result: Future[Survey] | None = None
 
 
 @action("to-compare")
@@ -51,36 +44,31 @@ def show_sizes(space: Workspace) -> None:
     space.choices["graph-view"] = "Sizes"
 
 
-def start_survey(session: Session) -> Future[Survey]:
+def survey_job(session: Session) -> Job[Survey]:
     """Of the model with its dynamic axes open again, so that the formulas stay when a size is set."""
-    surveying = session.cached("survey", _Surveying)
-    if surveying.result is None:
-        surveying.result = _surveys.submit(survey, opened(session.model))
-    return surveying.result
+    model = session.model
+    return session.kept("survey", lambda: Job("Working out the sizes", lambda: survey(opened(model))), model.serial)
 
 
-def surveyed(session: Session) -> Survey | None:
-    result = session.cached("survey", _Surveying).result
-    return result.result() if result and result.done() else None
+def _surveyed(session: Session) -> Survey | None:
+    job = survey_job(session)
+    return job.result() if workspace().jobs.ready(job, eager=False) else None
 
 
-@st.fragment(run_every=0.2)
-def await_survey(space: Workspace) -> None:
-    with space.entered():
-        surveying = space.session.cached("survey", _Surveying)
-        surveying.polls += 1
-        # The first poll is part of the run that draws the graph.
-        if surveying.polls > 1 and start_survey(space.session).done():
-            st.rerun()
+def _costs_are_due(session: Session) -> bool:
+    """They come with the survey, so that the graph does not wait for them."""
+    job = survey_job(session)
+    return job.done or job.stopped
 
 
 def markup(session: Session) -> Html:
-    model, found = session.model, surveyed(session)
-    int8 = found and session.cached("int8", lambda: simulation_words(session.debugger.sized, session.report))
+    model, found = session.model, _surveyed(session)
+    ready = _costs_are_due(session)
+    int8 = ready and session.cached("int8", lambda: simulation_words(session.debugger.sized, session.report))
     return tag(
         "div.overview",
         [tag("button.note.error", error.message, act=show_error(0)) for error in session.errors[:1]],
-        _figures(session, ready=found is not None),
+        _figures(session, ready),
         bar(
             dialog_button("Resize", "resize", "aspect_ratio", disabled=not model.inputs, key="next-resize"),
             dialog_button("Give an input", "inputs", "image", disabled=not model.inputs, key="next-inputs"),
@@ -91,7 +79,10 @@ def markup(session: Session) -> Html:
         _layout_note(session),
         tag(
             "dl",
-            (tag("dt", "Sizes"), tag("dd", _accepted(found), key="accepted")),
+            (
+                tag("dt", "Sizes"),
+                tag("dd", _accepted(found) if found else unfinished(survey_job(session)), key="accepted"),
+            ),
             (tag("dt", "Precision"), tag("dd", session.cached("precision", lambda: precision_words(model)), " ", int8)),
             (tag("dt", "Converter"), tag("dd", _provenance(session))),
             (tag("dt", "Warnings"), tag("dd", _builds(session), key="builds")),
@@ -175,9 +166,7 @@ def _layout_note(session: Session) -> Html | None:
     )
 
 
-def _accepted(found: Survey | None) -> Html:
-    if found is None:
-        return tag("span.muted", "Working them out…")
+def _accepted(found: Survey) -> Html:
     rules = [rule.words for rule in found.free.rules] if found.free else []
     more = f", and {len(rules) - _MOST_RULES:,} more" if len(rules) > _MOST_RULES else ""
     if found.errors:
@@ -193,9 +182,10 @@ def _accepted(found: Survey | None) -> Html:
     return joined(words, " ", doubted, " ", tag("button.link", "More", act=show_sizes(), key="more-sizes"))
 
 
-def show_treemap(space: Workspace, ready: bool) -> None:
+def show_treemap(space: Workspace) -> None:
     """Where the parameters or the multiply-adds are."""
     session = space.session
+    ready = _costs_are_due(session)
     fields = {field: COST_TITLES[field] for field in ("multiply_adds", "parameters")}
     fields = {field: title for field, title in fields.items() if ready and getattr(session.costs.total, field)}
     if ready and not fields:

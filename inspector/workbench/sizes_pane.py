@@ -13,9 +13,12 @@ from inspector.formulas import Survey, edge_labels, formula_words
 from inspector.graph import Heat, Trail
 from inspector.markup.tags import Html, joined, node_link, tag
 from inspector.state.session import Session
+from inspector.state.tasks import Job
+from inspector.state.workspace import workspace
 from inspector.views.model_graph import show_model_graph
 from inspector.views.pane import show_pane
-from inspector.workbench.overview import start_survey
+from inspector.views.progress import unfinished
+from inspector.workbench.overview import survey_job
 from inspector.workbench.size_map import size_map
 
 _MOST_LISTED = 100
@@ -24,7 +27,11 @@ _MOST_NODES = 3  # of one rule
 
 
 def show(session: Session) -> None:
-    model, found = opened(session.model), start_survey(session).result()
+    job = survey_job(session)
+    if not workspace().jobs.ready(job):
+        show_pane(unfinished(job), key="sizes", height="var(--graph-height)")
+        return
+    model, found = opened(session.model), job.result()
     free = found.free
     figure = free and session.cached("size-map", lambda: size_map(free, session.debugger.sized))
     height = "calc(var(--graph-height) * 0.42)" if figure else "var(--graph-height)"
@@ -36,12 +43,17 @@ def show(session: Session) -> None:
 
 
 def show_graph_with_formulas(session: Session, trail: Trail | None, heat: Heat | None) -> None:
-    labels, legend = session.cached("formula-labels", lambda: _labels(opened(session.model)))
-    height = "calc(var(--graph-height) - 46px)" if legend else "var(--graph-height)"
+    model = session.model
+    job = session.kept("formulas", lambda: Job("Deriving the formulas", lambda: _labels(opened(model))), model.serial)
+    if workspace().jobs.ready(job):
+        labels, legend = job.result()
+        below = joined((tag("span.shape", tag("b", letter), f" = {text};"), " ") for letter, text in legend.items())
+    else:
+        labels, below = None, unfinished(job)
+    height = "calc(var(--graph-height) - 46px)" if below else "var(--graph-height)"
     show_model_graph(session, "graph", height, trail, heat, labels)
-    if legend:
-        entries = (tag("span.shape", tag("b", letter), f" = {text};") for letter, text in legend.items())
-        show_pane(joined(joined(entry, " ") for entry in entries), key="formula-legend", height="38px")
+    if below:
+        show_pane(below, key="formula-legend", height="38px")
 
 
 def _labels(model: Model) -> tuple[dict[int, str], dict[str, str]]:

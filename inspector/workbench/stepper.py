@@ -6,13 +6,14 @@ from contextlib import suppress
 from engine.analysis.modules import Module
 from engine.analysis.trouble import gives_nonfinite
 from engine.base.errors import ModelError
+from engine.base.progress import stage
 from engine.execution.debugger import Debugger
 from engine.execution.timeline import Step
 from inspector.markup.controls import bar, button, toggle
 from inspector.markup.tags import tag
 from inspector.state.actions import action, value_action
 from inspector.state.session import Session
-from inspector.state.workspace import workspace
+from inspector.state.tasks import Stopped
 from inspector.views.folding import choose_module
 from inspector.views.pane import show_pane
 from inspector.workbench.dialogs import dialog_button
@@ -21,15 +22,14 @@ from inspector.workbench.precision import float16_controls
 _OVER = "Run the next folded module as one step. Step goes into it."
 
 
-def reporting_progress(debugger: Debugger, steps: Iterator[Step]) -> None:
-    """Carry the steps out, unless the user presses Stop."""
-    count = len(debugger.model.nodes)
-    for _ in steps:
-        workspace().inbox.report_progress(debugger.cursor % (count + 1), count, f"Step {debugger.cursor:,}")
-
-
-def _run(session: Session, steps: Iterator[Step]) -> None:
-    reporting_progress(session.debugger, session.advance(steps))
+def _run(session: Session, steps: Iterator[Step]) -> bool:
+    """False after Stop, which needs no notice since the cursor shows how far it got. In a loop the bar starts again."""
+    count = len(session.model.nodes)
+    with suppress(Stopped), stage("Running", count) as advance:
+        for _ in session.advance(steps):
+            advance(session.debugger.cursor % (count + 1))
+        return True
+    return False
 
 
 def _skipped(session: Session) -> frozenset[int]:
@@ -74,9 +74,9 @@ def step_over(session: Session) -> None:
     if module is None:
         _run(session, debugger.steps(lambda step: step.visit.node.index not in skipped))
         return
-    _run(session, steps_over(session, module))
-    stopped_early = session.failure or (debugger.last and debugger.last.visit.node.index in debugger.breakpoints)
-    if not stopped_early:
+    ended = _run(session, steps_over(session, module))
+    held = session.failure or (debugger.last and debugger.last.visit.node.index in debugger.breakpoints)
+    if ended and not held:
         choose_module(session, module.key)
 
 

@@ -60,7 +60,7 @@ def show(session: Session) -> None:
         if card.array is not None and session.labels and index in model.output_indices:
             top = _name_classes(card, real_values(model, index, card.array), session.labels)
             caption = caption if session.pick else top
-    height = f"calc(100cqh - {following.BAR_HEIGHT})" if following.region_of(session) else "100cqh"
+    height = f"calc(100cqh - {following.BAR_HEIGHT})" if following.shows_bar(session) else "100cqh"
     show_cards(cards, caption or None, "tensors", height, pick_cell(session.selected), session, enlargeable=True)
 
 

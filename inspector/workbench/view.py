@@ -7,15 +7,13 @@ from inspector.markup.tags import tag
 from inspector.state.workspace import Workspace
 from inspector.views.address import keep_address
 from inspector.views.notices import show_notices
-from inspector.workbench import diagnosis, following, graph_pane, insight, overview, stepper, tensor_pane, toolbar
+from inspector.workbench import following, graph_pane, insight, overview, stepper, tensor_pane, toolbar
 from inspector.workbench.dialogs import show_open_dialog
 
 
 def show(space: Workspace) -> None:
     keep_address(space, space)
     session = space.session
-    unsearched = session.report.needs_fix and not session.fixes
-    unsurveyed = insight.shows_overview(session) and overview.surveyed(session) is None
     toolbar.show(session)
     show_notices(space, session)
     st.html(f"<style>:root {{ --graph-default: {_graph_share(space)}%; }}</style>")
@@ -33,18 +31,11 @@ def show(space: Workspace) -> None:
         graph_pane.show(space, lit if explaining else following.trail(session) or lit)
     with below:  # late, so that the other panes do not wait for values that have to be computed or read
         if insight.shows_overview(session):
-            overview.show_treemap(space, ready=not unsurveyed)
+            overview.show_treemap(space)
         else:
             tensor_pane.show(session)
             following.show_bar(session)
     show_open_dialog(space)
-    # Only now, or they would take their time from drawing the graph.
-    if unsearched:
-        with st.container(key="unseen-search"):
-            diagnosis.await_fixes(space)
-    if unsurveyed:
-        with st.container(key="unseen-survey"):
-            overview.await_survey(space)
 
 
 def _graph_share(space: Workspace) -> int:

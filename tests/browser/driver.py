@@ -24,7 +24,8 @@ def visit(browser, address, width=1440, height=900, scheme="light"):
         page = context.new_page()
         page.on("pageerror", lambda error: faults.append(str(error)))
         yield page
-        assert not faults + page.get_by_test_id("stException").all_inner_texts()
+        faults += page.get_by_test_id("stException").all_inner_texts()
+        assert not faults, faults
 
 
 def part(page, key):

@@ -9,6 +9,7 @@ import sample_models
 from sample_models import classifier
 from tests.browser.driver import (
     box,
+    button,
     card,
     choose,
     click_cell,
@@ -135,6 +136,19 @@ def test_the_stepper_enters_a_loop_and_an_endless_one_can_be_stopped(page):
     expect(part(page, "title")).not_to_contain_text("run stopped")
     press(page, "Run-all")
     expect(part(page, "insight")).to_contain_text("the loop may never end")
+
+    press(page, "Restart")
+    type_into(page, "input-typed", "700x700")  # at which the scan would take minutes
+    press(page, "values")
+    page.get_by_role("button", name="Trouble in the whole run").click()
+    expect(part(page, "trouble")).to_contain_text("Scanning the run…")
+    button(page, "stop").click(force=True)
+    expect(part(page, "trouble")).to_contain_text("Scanning the run was stopped")
+    press(page, "go-on")
+    expect(part(page, "trouble")).to_contain_text("Scanning the run…")
+    press(page, "close")
+    expect(page.get_by_role("dialog")).to_be_hidden()
+    expect(button(page, "stop")).to_be_hidden()
 
 
 def test_the_first_nan_is_found(page):

@@ -10,6 +10,7 @@ import pytest
 
 import engine
 import sample_models
+from engine.base.progress import stage
 from inspector.markup.node import parameter_stages, stage_cells
 from inspector.markup.tags import encoded
 from inspector.state.actions import action
@@ -94,8 +95,9 @@ def test_batches_that_overlap_repeat_or_come_late_apply_each_event_once(seed):
 
 @action("test-wait")
 def wait(space: Workspace):
-    while not space.choices["gate"].wait(0.01):
-        space.inbox.report_progress(1, 2)
+    with stage("Waiting", 2) as advance:
+        while not space.choices["gate"].wait(0.01):
+            advance(1)
     space.choices["waits"] = space.choices.get("waits", 0) + 1
 
 
@@ -112,6 +114,7 @@ def test_a_run_that_is_cut_off_during_a_slow_event_loses_nothing(stopped):
         gate.set()
     tab.send(*events)
     assert (tab.space.choices.get("waits"), tab.offsets) == (None if stopped else 1, (0, 1, 0))
+    assert ("Waiting was stopped" in tab.notices) == stopped
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from engine.analysis.modules import ModuleTree
 from engine.files.labels import NOT_RANKED
 from inspector.cli import main
 from inspector.state.session import Session
+from inspector.state.workspace import CURRENT, Workspace
 from inspector.workbench import overview
 from inspector.workbench.diagnosis import diagnosis
 from inspector.workbench.treemap import tiles, treemap
@@ -18,6 +19,7 @@ from tests import exports
 
 
 def own(model):
+    CURRENT.set(Workspace())
     return Session("own.ms", engine.Debugger(model))
 
 
@@ -53,10 +55,10 @@ def test_the_precision_names_the_weights_and_the_quantisation():
 )
 def test_the_slow_parts_come_later(name, words):
     session = own(exports.load(name))
-    assert "Working them out" in overview.markup(session)
-    overview.start_survey(session).result()
+    assert "Working out the sizes" in overview.markup(session)
+    overview.survey_job(session).result()
     assert words in overview.markup(session).striptags()
-    assert "Working them out" not in overview.markup(session)
+    assert "Working out the sizes" not in overview.markup(session)
 
 
 def test_warnings_are_counted_by_build():

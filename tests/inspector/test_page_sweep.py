@@ -11,7 +11,7 @@ from inspector.state.places import Pick, io_box
 from inspector.state.session import Session
 from inspector.state.visitors import Visitor
 from inspector.state.workspace import Workspace
-from inspector.workbench.overview import start_survey
+from inspector.workbench.overview import survey_job
 from tests.model.random_edits import EVERY_KIND, SURGERY, edited
 from tests.model.test_replay import loaded
 from tests.recorded import groups
@@ -82,7 +82,7 @@ def test_the_workbench_draws_after_any_edit_and_its_undoing(name):
         session.tab = ("Diagnosis", "Edits", "Details")[turn % 3]
         if turn % 6 == 2:
             session.select(None)
-            start_survey(session).result()
+            survey_job(session).result()
         app.run()
         assert not app.exception, app.exception[0].stack_trace
         list(session.advance(session.debugger.steps()))

@@ -17,7 +17,6 @@ from inspector.state.transfers import Download
 from inspector.state.workspace import Workspace
 from inspector.views.pane import show_pane
 from inspector.workbench.edits_pane import list_name
-from inspector.workbench.stepper import reporting_progress
 
 TITLE = "Export"
 
@@ -42,7 +41,7 @@ def node_table(session: Session) -> Download:
 def all_tensors(session: Session) -> Download:
     debugger, name, remark = session.debugger.fork(), _named(session, "-tensors.npz"), ""
     try:
-        reporting_progress(debugger, debugger.steps())
+        debugger.run()
     except ModelError as error:
         name = _named(session, "-tensors-partial.npz")
         remark = f"{name} has only the tensors that come before the run stops. {error}"

@@ -1,9 +1,12 @@
 """One tensor in detail, and trouble in the values of the whole run."""
 
+from functools import partial
+
 import streamlit as st
 
 from engine.analysis.trouble import Scan, scan, trouble_in
 from engine.base.errors import ModelError, UsageError, counted
+from engine.execution.debugger import Debugger
 from engine.files.export import npy_bytes
 from engine.inference.precision import quant_params_of, real_values
 from engine.ir.quantisation import scale_words
@@ -11,6 +14,7 @@ from inspector.markup.controls import bar, button, segments, select, toggle
 from inspector.markup.tags import Html, joined, table, tag
 from inspector.state.actions import action, value_action
 from inspector.state.session import Session
+from inspector.state.tasks import Job
 from inspector.state.transfers import Download
 from inspector.state.workspace import Workspace, workspace
 from inspector.tensors import histogram_figure
@@ -18,7 +22,7 @@ from inspector.text import code_span
 from inspector.views.actions import remember
 from inspector.views.cells import statistics_of
 from inspector.views.pane import show_pane
-from inspector.views.progress import progress_bar
+from inspector.views.progress import unfinished
 from inspector.wording import trouble_words
 from inspector.workbench.dialogs import DRAFT, close
 from inspector.workbench.precision import WHOLE_RUN, audit_markup
@@ -59,6 +63,11 @@ def show(space: Workspace) -> None:
         st.warning(code_span(error))
 
 
+def _compute(debugger: Debugger, index: int) -> None:
+    """The values stay with the debugger, within the memory budget."""
+    debugger.tensor(index)
+
+
 def _one_tensor(space: Workspace) -> None:
     session, model = space.session, space.session.debugger.sized
     indices = [*model.output_indices, *model.input_indices] if session.selected is None else session.selected_tensors
@@ -69,6 +78,13 @@ def _one_tensor(space: Workspace) -> None:
     menu = select("Tensor", names, str(index), remember(f"{DRAFT}tensor"))
     save = button("Download as .npy", download_tensor(index), symbol="download")
     show_pane(bar(menu, tag("span.grow"), save), session, key="tensor-choice")
+    job = session.cached(
+        "computed", lambda: Job("Computing it", partial(_compute, session.debugger.fork(), index)), index
+    )
+    if not space.jobs.ready(job):
+        show_pane(unfinished(job), key="unfinished")
+        return
+    job.result()
     array = session.debugger.tensor(index)
     if array.dtype == object:
         raise UsageError("This is a list of tensors or a function value, and has no numbers of its own.")
@@ -92,10 +108,10 @@ def _whole_run(space: Workspace) -> None:
     session = space.session
     switch = toggle("Run all stops at a NaN or an infinity", session.break_on_nan, break_on_nan(), "break-on-nan")
     show_pane(bar(switch), session, key="stop-at-nan")
-    with progress_bar():
-        found = session.cached("trouble", lambda: scan(session.debugger.fork()))
-        audited = audit_markup(session)
-    show_pane(joined(audited, _listed(session, found)), session, key="trouble", height="min(50vh, 420px)")
+    job = session.cached("trouble", lambda: Job("Scanning the run", partial(scan, session.debugger.fork())))
+    # The audit waits, since it reads the same values.
+    markup = joined(audit_markup(session), _listed(session, job.result())) if space.jobs.ready(job) else unfinished(job)
+    show_pane(markup, session, key="trouble", height="min(50vh, 420px)")
 
 
 def _listed(session: Session, found: Scan) -> Html:
