@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from engine.analysis.accelerators import placement as placement
     from engine.analysis.audit import audit as audit
+    from engine.base.cores import set_threads as set_threads
     from engine.base.errors import Diagnostic as Diagnostic
     from engine.base.errors import ModelError as ModelError
     from engine.base.errors import ModelFileError as ModelFileError
@@ -57,6 +58,7 @@ _MODULES = {
     "save": "saving.save",
     "save_edits": "files.edits.listing",
     "set_budget": "base.memory",
+    "set_threads": "base.cores",
     "sizes": "sizing.formulas",
     "suggest": "repair.fixes",
     "to_bytes": "saving.save",

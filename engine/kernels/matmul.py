@@ -138,12 +138,12 @@ def _regions(a: Shape, panels: Shape, y: Shape) -> list[_Region]:
 def _shared_matmul(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
     """Cuts a large product along the outermost axis that is long enough, or else along the longer side."""
     count = out.size * a.shape[-1] // _SHARED_MULTIPLY_ADDS
-    if count < 2 or (threads := cores.available()) < 2:
+    if count < 2 or (threads := cores.threads()) < 2:
         np.matmul(a, b, out)
         return
     longer = -2 if out.shape[-2] >= out.shape[-1] else -1
     axis = next((axis for axis in range(-out.ndim, -2) if out.shape[axis] >= threads), longer)
-    step = evenly(out.shape[axis], out.shape[axis] // min(count, threads if axis == longer else 4 * threads))
+    step = evenly(out.shape[axis], out.shape[axis] // min(count, threads if axis == longer else 2 * threads))
 
     def work(first: int) -> None:
         part: Any = (..., slice(first, first + step), *[slice(None)] * (-axis - 1))

@@ -14,7 +14,7 @@ from engine.ir.graph import Shape
 PIECE = 3 * 2**14  # cells, for a chain with several arrays in play
 BAND = 2**17  # cells, for one that goes over a single array
 _RUN = 2**13  # numpy copies shorter rows to a buffer, to broadcast over them
-_SHARED_PIECES = 4  # fewer are not worth waking another thread
+_SHARED_PIECES = 8  # fewer are not worth waking another thread
 
 Slices = tuple[slice, ...]
 
