@@ -7,6 +7,7 @@ from engine.inference.report import Report
 from engine.ir.graph import Shape
 from engine.model.edits import Resize
 from engine.model.model import Model
+from engine.sizing.baked.resized import shapes_made_for
 
 
 class Departure(NamedTuple):
@@ -29,6 +30,7 @@ def stored_shape(model: Model, tensor: int) -> Shape | None:
 def exported_shapes(model: Model) -> dict[int, Shape]:
     """The shape of each input before it was resized or assumed, with -1 on dynamic axes; empty if it had none."""
     before = {edit.target: edit.before for edit in reversed(model.edits) if isinstance(edit, Resize)}
+    before |= shapes_made_for(model) if model.size_note else {}
     return {x.index: before.get(x.index, model.declared.get(x.index, x.shape)) or () for x in model.inputs}
 
 

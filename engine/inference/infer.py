@@ -61,11 +61,15 @@ class Inference:
             for tensor in model.outputs:
                 self._require_output(tensor)
         self.notes += warnings_about(model)
-        looping = self.flow.looping()
-        patterns = patterns_in(model, self.nodes, Ranges(model, self.nodes).__getitem__)
-        for index, found in value_diagnostics(model, self.nodes).items():
-            patterns[index] = patterns.get(index, ()) + found
+        looping, patterns = self.flow.looping(), self.findings_across_nodes()
         return Report(model.tensors, self.specs, self.nodes, model.output_indices, self.notes, looping, patterns)
+
+    def findings_across_nodes(self) -> dict[int, tuple[Diagnostic, ...]]:
+        """The warnings and notes that need the whole graph, by node."""
+        patterns = patterns_in(self.model, self.nodes, Ranges(self.model, self.nodes).__getitem__)
+        for index, found in value_diagnostics(self.model, self.nodes).items():
+            patterns[index] = patterns.get(index, ()) + found
+        return patterns
 
     def _settle(self, held: int | None = None) -> None:
         """Infer the queued subgraphs, but for the one that is `held`, until nothing changes or the limit is reached."""

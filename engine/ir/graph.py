@@ -11,6 +11,7 @@ import numpy as np
 from engine.base.errors import UsageError, require
 from engine.format.read import LazyTables, Table
 from engine.format.schema import TYPE_NUMBERS
+from engine.format.size_note import SizeNote
 from engine.format.source import Blob, Source
 
 if TYPE_CHECKING:
@@ -163,6 +164,7 @@ class Graph:
     source: Source | None = None  # None if it was built in memory
     version: str = ""
     framework: str = ""  # that it was converted from, if the file says
+    size_note: SizeNote | None = None  # of a file that was saved while it held an earlier input size
     edited_from: Self | None = None
     declared: Mapping[int, Shape | None] = field(init=False, default_factory=dict)  # of inputs whose sizes are assumed
 

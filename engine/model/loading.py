@@ -14,6 +14,7 @@ from engine.format.identify import require_msl2
 from engine.format.read import UNKNOWN, Reader, Table
 from engine.format.release import release_of
 from engine.format.schema import DTYPES, OPAQUE, OPERATOR_KINDS, ROOT, schema_fields
+from engine.format.size_note import split_name
 from engine.format.source import Blob, Source
 from engine.inference.versions import settle_channel_axes, with_old_defaults
 from engine.ir.graph import Node, Nodes, Subgraph, Tensor
@@ -94,8 +95,10 @@ def _assemble(reader: Reader, root: Table) -> Model:
     if reader.found_unknown:
         nodes = _with_unknown_fields_around(nodes, root, subgraphs, tensors)
     settle_channel_axes(tensors, nodes, release)
-    name = Path(source.name).stem if source.given else root.get("name") or "model"
-    return Model(name, Nodes(nodes), tuple(tensors), tuple(subgraphs), inputs, outputs, source, version, framework)
+    stored_name, size_note = split_name(root.get("name", ""), inputs)
+    name = Path(source.name).stem if source.given else stored_name or "model"
+    parts = Nodes(nodes), tuple(tensors), tuple(subgraphs), inputs, outputs
+    return Model(name, *parts, source, version, framework, size_note)
 
 
 def _node(index: int, row: Table) -> Node:

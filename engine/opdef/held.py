@@ -1,7 +1,10 @@
 """How an operator declares which of its parameters can hold a size of the model's inputs."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+if TYPE_CHECKING:
+    from engine.kernels.windows import Slide
 
 # What a parameter's entries are, each for its own axis of the first input.
 Use = Literal[
@@ -26,5 +29,5 @@ class Held(NamedTuple):
     use: Use
     axes: Sequence[int | None] = ()  # per entry; None, or no axis at all, where it has none of the first input
     attributes: Sequence[str] = ()  # those that hold one entry each on a node without the input
-    strides: Sequence[int] = ()  # of padded windows, per axis; 1 where they do not overlap
+    slides: Sequence["Slide"] = ()  # the windows over the height and the width that a padding is for
     whole: str = ""  # a flag that stands for "all of every axis"

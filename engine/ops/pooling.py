@@ -105,8 +105,11 @@ class _Pooling(Activated):
     def held_sizes(self) -> list[Held]:
         sides = zip(self.inputs[0].shape[1:3], self.kernel_size, self.strides)
         tiles = all(size == kernel or (kernel == stride and size % kernel == 0) for size, kernel, stride in sides)
-        if self.is_global or any(self.pad) or not tiles:
+        if self.is_global:
             return []
+        if any(self.pad) or not tiles:
+            may_be_same = self.pad_mode == "PAD" and self.round_mode == "FLOOR"
+            return [Held("pad", "padding", (1, 1, 2, 2), slides=self._windows)] if may_be_same else []
         return [Held("kernel_size", "window", (1, 2), whole="global")]
 
 

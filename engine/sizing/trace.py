@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from engine.base.errors import Diagnostic
 from engine.base.progress import stage
 from engine.inference.infer import Inference
 from engine.inference.stages import Resolved, halted
@@ -101,6 +102,10 @@ class _Tracing(Inference):
                 formulas = (expr_of(size).substituted(facts.definitions) for size in spec.dims)
                 shapes[index] = tuple(formula if found.isdisjoint(formula.symbols) else None for formula in formulas)
         return Trace(self.axes, self.requirements, facts, shapes, self.underived)
+
+    def findings_across_nodes(self) -> dict[int, tuple[Diagnostic, ...]]:
+        """None, since they would take formulas for plain numbers, and no warning bears on a size."""
+        return {}
 
     def input_spec(self, tensor: Tensor) -> Spec:
         spec = super().input_spec(tensor)

@@ -109,7 +109,38 @@ def time_first(b, x, n, h, w, c):
     return b.add("Reshape", "steps", b.add("MatMulFusion", "mix", rows, WEIGHTS), shape=(h * w, n, c))
 
 
+def total(b, x):
+    return b.add("ReduceFusion", "sum", x, axes=(1, 2), mode="ReduceSum")
+
+
+def mean_by_hand(b, x, n, h, w, c):
+    return b.add("DivFusion", "mean", total(b, x), float(h * w))
+
+
+def unbiased(b, x, n, h, w, c):
+    return b.add("MulFusion", "share", 1 / (h * w - 1), total(b, b.add("Square", "square", x)))
+
+
+def gram(b, x, n, h, w, c):
+    tokens = b.add("Reshape", "tokens", x, shape=(n, h * w, c))
+    return b.add("DivFusion", "scale", b.add("MatMulFusion", "gram", tokens, tokens, transpose_a=True), 1.0 * h * w * c)
+
+
+def channel_scores(b, x, n, h, w, c):
+    tokens = b.add("Reshape", "tokens", cut(b, "drop", x, 1, h, 1), shape=(n, (h - 1) * w, c))
+    scaled = b.add("Transpose", "turn", b.add("MulFusion", "scale", tokens, ((h - 1) * w) ** -0.5), perm=(0, 2, 1))
+    return b.add("MatMulFusion", "scores", scaled, tokens)
+
+
+def products_numpy(x):
+    return np.einsum("nhwc,nhwd->ncd", x, x, dtype="f8")
+
+
 RULES = {
+    mean_by_hand: lambda x: x.mean((1, 2)),
+    unbiased: lambda x: (x * x).sum((1, 2)) / (x[0, ..., 0].size - 1),
+    gram: lambda x: products_numpy(x) / x[0].size,
+    channel_scores: lambda x: products_numpy(x[:, 1:]) / x[0, 1:, :, 0].size ** 0.5,
     windows: windows_numpy,
     there_and_back: lambda x: x.transpose(0, 2, 1, 3) @ WEIGHTS,
     class_token: lambda x: x,
@@ -143,8 +174,16 @@ def test_the_result_is_the_definition_at_random_sizes(write, old):
             np.testing.assert_allclose(engine.run(plain, [x])[0], expected, atol=1e-5)
 
 
-def mean_by_hand(b, x, n, h, w, c):
-    return b.add("DivFusion", "culprit", b.add("ReduceFusion", "sum", x, axes=(1, 2), mode="ReduceSum"), float(h * w))
+def in_pixels(b, x, n, h, w, c):
+    return b.add("MulFusion", "culprit", b.add("ReduceFusion", "mean", x, axes=(1, 2), mode="ReduceMean"), float(h))
+
+
+def by_log_length(b, x, n, h, w, c):
+    return b.add("MulFusion", "culprit", x, float(np.log(h)))
+
+
+def twice_the_count(b, x, n, h, w, c):
+    return b.add("DivFusion", "culprit", total(b, x), 2.0 * h * w)
 
 
 def same_padding(b, x, n, h, w, c):
@@ -169,7 +208,9 @@ def grid(b, x, n, h, w, c):
     return b.add("MatMulFusion", "scores", cells, cells, transpose_b=True)
 
 
-@pytest.mark.parametrize("write", [mean_by_hand, same_padding, half, lone_resize, lone_pool, grid])
+@pytest.mark.parametrize(
+    "write", [in_pixels, by_log_length, twice_the_count, same_padding, half, lone_resize, lone_pool, grid]
+)
 def test_two_readings_are_a_doubt_only_where_they_part(write):
     model = built(write, (1, 20, 16, 4))
     new = [(1, 25, 16, 4)]
@@ -260,8 +301,58 @@ def test_a_fixed_padding_is_doubted_where_another_strided_window_has_a_computed_
 
     model = built(write, (1, 16, 16, 2))
     assert not engine.retarget(model, [(1, 24, 20, 2)]).doubts
-    doubts = engine.retarget(model, [(1, 17, 16, 2)]).doubts
-    assert [doubt.split()[0] for doubt in doubts] == ["stem"] * computed
+    fix = engine.retarget(model, [(1, 17, 16, 2)])
+    assert [doubt.split()[0] for doubt in fix.doubts] == ["stem"] * computed
+    assert fix.model.node("stem").attributes["pad_list"] == (computed, computed, 0, 0)
+
+
+def test_the_scale_of_attention_stays_where_a_head_is_as_long_as_the_sequence():
+    def write(b, x, n, t, c):
+        scores = b.add("MatMulFusion", "scores", b.add("MulFusion", "scale", x, c**-0.5), x, transpose_b=True)
+        return b.add("MatMulFusion", "mix", b.add("Softmax", "shares", scores, axis=(2,)), x)
+
+    fix = engine.retarget(built(write, (1, 12, 12)), [(1, 20, 12)])
+    assert not fix.doubts and len(fix.edits) == 1
+
+
+def downsampler(same):
+    """Three strided convolutions, with "same" padding as the operator's mode, or as an exporter works it out."""
+
+    def write(b, x, n, *sizes):
+        for place, k in enumerate((3, 5, 3)):
+            totals = [(-(-size // 2) - 1) * 2 + k - size for size in sizes[:2]]
+            pads, sizes = [side for t in totals for side in (t // 2, t - t // 2)], [-(-size // 2) for size in sizes]
+            padding = {"pad_mode": "SAME"} if same else {"pad_list": pads}
+            if place == 1 and not same:
+                x, padding = b.add("PadFusion", "pad", x, ints(0, 0, *pads, 0, 0).reshape(4, 2)), {"pad_list": (0,) * 4}
+            w = np.random.default_rng(place).random((1, k, k, 1), "f4")
+            x = b.add(
+                "Conv2DFusion",
+                f"down{place}",
+                x,
+                w,
+                kernel_size=(k, k),
+                stride=(2, 2),
+                dilation=(1, 1),
+                group=1,
+                **padding,
+            )
+        return x
+
+    return write
+
+
+@pytest.mark.parametrize(("old", "is_shown"), [(20, True), (24, False)])
+def test_same_padding_is_worked_out_again_and_vouched_for_if_the_file_has_it_on_odd_sizes_too(old, is_shown):
+    model, random = built(downsampler(same=False), (1, old, old, 1)), np.random.default_rng(2)
+    free = engine.retarget(model, [(1, -1, -1, 1)])
+    for _ in range(4):
+        x = random.random((1, 2 * random.integers(5, 20) + 1, random.integers(10, 40), 1), "f4")
+        (expected,) = engine.run(built(downsampler(same=True), x.shape), [x])
+        for fix in (engine.retarget(model, [x.shape]), free):
+            assert bool(fix.doubts) != is_shown
+            np.testing.assert_allclose(engine.run(fix.model, [x])[0], expected, rtol=1e-5)
+        assert stale(model.resize([x.shape]))
 
 
 def test_a_retargeted_model_that_is_plainly_resized_back_holds_the_size_that_it_left():

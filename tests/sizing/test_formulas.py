@@ -214,3 +214,11 @@ def test_a_tensor_in_the_middle_has_its_fixed_axes():
     filters = model.tensors[first.inputs[1]].shape[0]
     assert dynamic_shape(model, first.outputs[0]) == (-1, -1, -1, filters)
     assert engine.sizes(model).shape(first.outputs[0]) == ("n", "(h + 1) // 2", "(w + 1) // 2", filters)
+
+
+def test_a_root_of_what_is_divided_by_a_size_has_formulas():
+    net = engine.Builder("deviation")
+    x = net.input("x", (1, -1))
+    length = net.add("Gather", "length", net.add("Shape", "shape", x), np.int32([1]), axis=0)
+    share = net.add("DivFusion", "share", x, net.add("Cast", "count", length, dst_type=np.dtype("float32")))
+    assert engine.sizes(net.model(net.add("Sqrt", "root", share))).outputs == [(1, "x_1")]

@@ -56,9 +56,7 @@ class _Sliding(Filtering):
         return self._windows.padding()
 
     def held_sizes(self) -> list[Held]:
-        axes = [axis if stride > 1 else None for axis, stride in enumerate(self.stride, 1) for _ in range(2)]
-        strides = [stride if kernel > stride else 1 for kernel, stride in zip(self.kernel_size, self.stride)]
-        return [Held("pad_list", "padding", axes, strides=strides)] if self.pad_mode == "PAD" else []
+        return [Held("pad_list", "padding", (1, 1, 2, 2), slides=self._windows)] if self.pad_mode == "PAD" else []
 
     def multiply_adds(self, output: Shape) -> int:
         return math.prod(output) * math.prod(self.inputs[1].shape[1:])

@@ -17,6 +17,8 @@ from engine.sizing.baked import check as public
 from engine.sizing.baked.analysis import analyse, is_batch, symbol_of
 from engine.sizing.baked.findings import RULE, Point, evaluated
 from engine.sizing.baked.move import Move, declared_shapes
+from engine.sizing.baked.resized import shapes_made_for
+from engine.sizing.baked.stale import noted_sizes
 from engine.sizing.solving import nearest_sizes
 
 Shapes = Sequence[Iterable[int]] | Mapping[Any, Iterable[int]]
@@ -46,7 +48,8 @@ def at_sound_size(model: Model) -> Model:
     """The model, or if a plain resize has spoilt it, the model at the sizes of the file, or of its last retarget."""
     if not public.check(model).needs_fix:
         return model
-    stored = model.assume({index: model.stored(index).shape for index in model.input_indices} | model.sizes_left)
+    shapes = {index: model.stored(index).shape for index in model.input_indices} | shapes_made_for(model)
+    stored = model.assume({index: shapes[index] for index in model.input_indices} | model.sizes_left)
     return model if check(stored).errors else stored
 
 
@@ -107,6 +110,7 @@ class _Retargeting:
         edits = (*self._resizes(self.shapes), *changes)
         result = self.model.apply(edits)
         doubts = [*self._shape_doubts(result), *self._reading_doubts(result)]
+        doubts += [warning.message for warning in noted_sizes(result)]
         if errors := check(result).errors:  # of an input that no formula follows, since no node reads it
             raise ModelError(errors)
         evidence = ["each size was followed from the inputs"]

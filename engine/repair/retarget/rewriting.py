@@ -14,7 +14,7 @@ from engine.ops import traits
 from engine.repair.retarget.shape_nodes import ShapeNodes
 from engine.sizing.algebra import Expr, as_expr, product
 from engine.sizing.baked.analysis import symbol_of
-from engine.sizing.baked.findings import RULE, Findings, Repeat, Rewrite, evaluated
+from engine.sizing.baked.findings import RULE, Amount, Findings, Repeat, Rewrite, evaluated
 from engine.sizing.baked.move import Move
 from engine.sizing.baked.parameters import as_attributes
 
@@ -30,6 +30,9 @@ def edits_for(graph: Graph, findings: Findings, move: Move) -> list[Edit]:
     for repeat in findings.repeats:
         if repeat.applies(move.points):
             writer.repeat(repeat)
+    for amount in findings.amounts:
+        if amount.applies(move.points):
+            writer.amount(amount)
     return writer.edits
 
 
@@ -56,7 +59,11 @@ class _Writer:
             self._set(node, held.whole, True)
             return
         entries = self._without_formulas(rewrite, self._at_new_size(sizes))
-        if any(entry.symbols for entry in entries):
+        is_free = any(entry.symbols for entry in entries)
+        if is_free and held.slides:
+            if any(entry != 0 for entry in rewrite.stored):  # no mode pads only the odd sizes
+                self._set(node, "pad_mode", "SAME")
+        elif is_free:
             self._compute(rewrite, entries)
         elif position is not None:
             self._set(node, held.name, evaluated(entries, {}))
@@ -99,6 +106,17 @@ class _Writer:
         if old.data is None:  # a number in its place drops the nodes that computed the old size
             self._set(node, name, evaluated(rewrite.wanted, self.move.old))
         self._connect(node, position, self.nodes.tensor(entries, old.shape if old.data else None))
+
+    def amount(self, amount: Amount) -> None:
+        (size,) = self._at_new_size([amount.size])
+        if size.symbols:
+            source: Operand = self.nodes.power(size, amount.power)
+        else:
+            with np.errstate(divide="ignore"):  # as for the unbiased variance of one value
+                number = np.float64(size.offset) ** amount.power
+            shape = self.graph.tensors[amount.node.inputs[amount.position]].shape or ()
+            source = Constant.of(np.full(shape, number, np.float32))
+        self._connect(amount.node, amount.position, source)
 
     def repeat(self, repeat: Repeat) -> None:
         node, wanted = repeat.node, self._at_new_size(repeat.wanted)

@@ -50,6 +50,12 @@ class ShapeNodes:
         vector = parts[0] if len(parts) == 1 else self.node("Concat", *parts, axis=0)
         return self.node("Squeeze", vector, axis=(0,)) if shape == () else vector
 
+    def power(self, formula: Expr, power: float) -> Ref:
+        """A float32 vector of one cell."""
+        size = self.node("Cast", self._size(formula), dst_type="float32")
+        exponent = Constant.of(np.array([power], "float32"))
+        return size if power == 1 else self.node("PowFusion", size, exponent, scale=1.0)
+
     def _size(self, formula: Expr) -> Operand:
         terms = []
         for atoms, factor in sorted(formula.terms.items(), reverse=True):

@@ -15,6 +15,7 @@ from engine.sizing.algebra import Expr, as_expr, product, symbol
 from engine.sizing.baked.amounts import Amounts
 from engine.sizing.baked.findings import Factors, Findings, Tie
 from engine.sizing.baked.joins import join, table_behind
+from engine.sizing.baked.paddings import Paddings
 from engine.sizing.baked.parameters import read
 from engine.sizing.baked.state import State, formulas, moves
 from engine.sizing.baked.unknowns import Guess
@@ -50,6 +51,7 @@ class _Pass:
                 if any(size.symbols for size in sizes):
                     self.state.note(self.state.resized(spec, sizes), tuple((size,) for size in sizes))
         self.amounts = Amounts(self.state)
+        self.paddings = Paddings(self.state, self.nodes)
         self.untraced: set[int] = set()  # the tensors behind a node that has no rule for formulas
 
     def _input_size(self, axis: Axis, size: int, follows: bool) -> Expr:
@@ -63,6 +65,7 @@ class _Pass:
         state = self.state
         for old in tracked(self.nodes, "Following the sizes", len(self.nodes)):
             self._visit(old)
+        self.amounts.finish()
         self._tie_stored_outputs()
         doubts = state.unknowns.settle()
 
@@ -72,11 +75,10 @@ class _Pass:
         batch = state.batch
         unplaced = [doubt._replace(readings=final(doubt.readings)) for doubt in state.unplaced]
         doubts += [doubt._replace(readings=final(doubt.readings)) for doubt in state.doubts]
-        if state.computes_padding:
-            doubts += [doubt._replace(readings=final(doubt.readings)) for doubt in state.stored_paddings]
         return Findings(
             [r._replace(stored=final(r.stored), meant=final(r.meant), wanted=final(r.wanted)) for r in state.rewrites],
             [repeat._replace(wanted=final(repeat.wanted)) for repeat in state.repeats],
+            [amount._replace(size=state.unknowns.resolved(amount.size)) for amount in state.amounts.values()],
             [tie._replace(size=state.unknowns.resolved(tie.size)) for tie in state.ties],
             doubts + [doubt for doubt in unplaced if not doubt.readings[0].symbols <= batch],
             [doubt for doubt in unplaced if doubt.readings[0].symbols <= batch],
@@ -97,7 +99,7 @@ class _Pass:
         if not self.untraced.isdisjoint(node.inputs):
             self.untraced.update(node.outputs)
             return
-        reading = read(state, old, specs)
+        reading = read(state, old, specs, self.paddings)
         if reading.output is not None:
             output = state.resized(old.outputs[0], map(product, reading.output), value=None)
             state.note(output, reading.output)

@@ -2,9 +2,13 @@
 
 from dataclasses import replace
 
+from engine.format.size_note import SizeNote
 from engine.inference import infer
 from engine.inference.report import Report
-from engine.ir.graph import Graph, Shape, fits
+from engine.ir.graph import Graph
+from engine.sizing.baked.resized import resized_inputs
+
+# What finds stale sizes is imported where it is needed, so that the check of a model at its own size starts up sooner.
 
 
 def check(model: Graph, like: Report | None = None, runtime: str | None = None) -> Report:
@@ -14,33 +18,40 @@ def check(model: Graph, like: Report | None = None, runtime: str | None = None) 
     `runtime` names the build whose warnings are wanted; by default they are those of both float32 builds.
     """
     report = infer.check(model, like)
-    if report.with_stale_sizes is None:
-        resized = model if _resized_inputs(model) else _resized_back(model)
-        if resized:
-            from engine.sizing.baked.stale import stale_sizes
+    if report.with_stale_sizes is None and (suspect := _if_resized(model)):
+        from engine.sizing.baked.stale import stale_sizes
 
-            found = stale_sizes(resized, report, _resized_inputs(resized))
-            report.with_stale_sizes = report.with_warnings(list(found))
+        report.with_stale_sizes = report.with_warnings(stale_sizes(suspect, report))
     return (report.with_stale_sizes or report).on(runtime)
 
 
-def _resized_back(model: Graph) -> Graph | None:
-    """A retargeted model whose input has the file's size again, as if its file were the result of that retarget."""
-    moved = model.assume(model.sizes_left)
-    if not _resized_inputs(moved) or check(moved).needs_fix:
+def holds_old_size(report: Report) -> bool:
+    """Whether a node does so beyond doubt, which makes the model's results wrong."""
+    return any(found.rule == "baked-size" and "in_doubt" not in found.facts for found in report.warnings)
+
+
+def size_note(model: Graph, only_resized: bool) -> SizeNote | None:
+    """What its file has to say to get the same warnings once it is reopened. `only_resized` rules out other edits."""
+    suspect = _if_resized(model)
+    if suspect is None or not check(model).needs_fix:
         return None
-    return replace(model, edited_from=replace(moved, edited_from=None))
+    from engine.sizing.baked.stale import note_of
+
+    return note_of(suspect, check(model), only_resized)
 
 
-def _resized_inputs(model: Graph) -> dict[int, Shape]:
-    """The shapes of the file's inputs, if one has left a size that the file fixes, and none its rank."""
-    if model.edited_from is None:
-        return {}
-    pairs = {
-        tensor.index: (model.tensors[tensor.index].shape or (), tensor.shape or ())
-        for tensor in model.original.inputs
-        if tensor.index in model.input_indices and tensor.shape is not None
-    }
-    if all(fits(*pair) for pair in pairs.values()) or any(len(new) != len(old) for new, old in pairs.values()):
-        return {}
-    return {index: new for index, (new, _) in pairs.items()}
+def _if_resized(model: Graph) -> Graph | None:
+    """The model, if it may hold another size than that of its inputs.
+
+    One that was retargeted and then resized back is given as if its file were the result of that retarget.
+    """
+    note = model.size_note
+    if model.edited_from is None and note is None:
+        return None
+    if resized_inputs(model) or (note and not note.made_for):
+        return model
+    in_file = {index: model.stored(index).shape for index in note.made_for} if note else {}
+    moved = model.assume(in_file | model.sizes_left)
+    if moved is model or not resized_inputs(moved) or check(moved).needs_fix:
+        return None
+    return replace(model, edited_from=replace(moved, edited_from=None, size_note=None), size_note=None)

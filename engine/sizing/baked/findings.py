@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from engine.base.errors import Diagnostic, phrase
+from engine.base.errors import Diagnostic, Severity, phrase
 from engine.ir.graph import Graph, Node, Shape
 from engine.opdef.held import Held
 from engine.sizing.algebra import Expr
@@ -29,6 +29,10 @@ class Rewrite(NamedTuple):
     wanted: tuple[Expr, ...]
 
     def applies(self, points: Sequence[Point]) -> bool:
+        if self.held.use == "padding":  # it goes by remainders, which the samples of a free size do not show
+            free = {name for name, size in points[0].items() if size != points[-1][name]}
+            if any(free & entry.symbols for entry in self.wanted):
+                return True
         return any(evaluated(self.meant, point) != evaluated(self.wanted, point) for point in points)
 
 
@@ -42,6 +46,24 @@ class Repeat(NamedTuple):
 
     def applies(self, points: Sequence[Point]) -> bool:
         return any(self.shape != evaluated(self.wanted, point) for point in points)
+
+
+class Amount(NamedTuple):
+    """A stored number that is a power of a size, such as the divisor of a mean."""
+
+    node: Node
+    position: int
+    stored: int  # the size that it was worked out from
+    size: Expr
+    power: float
+
+    def applies(self, points: Sequence[Point]) -> bool:
+        return any(self.size.at(point) != self.stored for point in points)
+
+    @property
+    def words(self) -> str:
+        """Goes on from the node's name."""
+        return f"divides by {self.stored ** abs(self.power):.6g}, which comes from the size of the input"
 
 
 class Tie(NamedTuple):
@@ -71,9 +93,9 @@ class Tie(NamedTuple):
             "For another size the model has to be exported again."
         )
 
-    def diagnostic(self, graph: Graph, old: Point) -> Diagnostic:
+    def diagnostic(self, graph: Graph, old: Point, severity: Severity = "error") -> Diagnostic:
         facts = {} if self.constant is None or self.trained else {"constant": self.constant}
-        return Diagnostic("error", RULE, self.node.name, self.words(graph, old), self.node.index, facts)
+        return Diagnostic(severity, RULE, self.node.name, self.words(graph, old), self.node.index, facts)
 
 
 class Doubt(NamedTuple):
@@ -90,6 +112,7 @@ class Doubt(NamedTuple):
 class Findings(NamedTuple):
     rewrites: list[Rewrite]
     repeats: list[Repeat]
+    amounts: list[Amount]
     ties: list[Tie]
     doubts: list[Doubt]
     unproven: list[Doubt]  # guesses at where a batch of 1 lies, which a run can settle

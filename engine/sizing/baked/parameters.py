@@ -9,9 +9,10 @@ from engine.ir.spec import Spec
 from engine.opdef.held import Held
 from engine.sizing.algebra import Expr, as_expr
 from engine.sizing.baked.findings import Factors, Rewrite
+from engine.sizing.baked.paddings import Paddings
 from engine.sizing.baked.readings import Reader
 from engine.sizing.baked.state import State, formulas, moves
-from engine.sizing.baked.wholes import doubt_padding, in_rows, note_strided_padding, pooled, regrouped, tie_positions
+from engine.sizing.baked.wholes import in_rows, pooled, regrouped, tie_positions
 from engine.sizing.symbolic import expr_of
 
 _MOST_ENTRIES = 12  # the paddings of six axes
@@ -25,7 +26,7 @@ class Reading(NamedTuple):
     output: tuple[Factors, ...] | None = None
 
 
-def read(state: State, old: Resolved, specs: list[Spec]) -> Reading:
+def read(state: State, old: Resolved, specs: list[Spec], paddings: Paddings) -> Reading:
     op, reading = old.op, Reading(old.node, specs)
     if op is None or op.waiting or any(spec.dims is None for spec in old.inputs):
         return reading
@@ -44,16 +45,15 @@ def read(state: State, old: Resolved, specs: list[Spec]) -> Reading:
             return reading._replace(output=in_rows(state, old, x, spec) if moves(x) and x.size else None)
         if not (stored := _entries(old.node, held, spec)):
             continue
-        if x and held.use == "padding":
-            doubt_padding(state, old.node, held, stored, x)
-            note_strided_padding(state, old.node, held, x)
-            continue
         found = Rewrite(old.node, held, position, stored, stored, stored)
         if held.use in ("regrouping", "window"):
             assert x
             whole = regrouped if held.use == "regrouping" else pooled
             return reading._replace(output=whole(state, found, x, old.outputs[0]) if moves(x) else None)
-        wanted = _wanted(Reader(state, old.node, x), held, stored, formulas(x) if x else (), starts)
+        if x and held.use == "padding":
+            wanted = paddings.wanted(old.node, held, stored, x)
+        else:
+            wanted = _wanted(Reader(state, old.node, x), held, stored, formulas(x) if x else (), starts)
         starts = wanted
         if wanted != stored:
             state.rewrites.append(found._replace(wanted=wanted))

@@ -56,4 +56,7 @@ def pins(graph: Graph) -> list[Pin]:
         if repeat.applies(move.points):
             name = sized.tensors[repeat.node.inputs[repeat.position]].name
             add(repeat.node, f"{repeat.node.name} reads {name} {phrase(repeat.shape)}, which only repeats.", True)
+    for amount in findings.amounts:
+        if amount.applies(move.points):
+            add(amount.node, f"{amount.node.name} {amount.words}.", True)
     return list(found.values())

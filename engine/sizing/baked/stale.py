@@ -3,62 +3,117 @@
 from collections.abc import Iterator
 
 from engine.base.errors import Diagnostic, phrase
+from engine.format.size_note import SizeNote
 from engine.inference.infer import check
 from engine.inference.report import Report
-from engine.ir.graph import Graph, Node, Shape
+from engine.ir.graph import Graph, Node
 from engine.ir.spec import Spec
 from engine.sizing.assumed import at_assumed_sizes
 from engine.sizing.baked.analysis import analyse
 from engine.sizing.baked.findings import RULE, Findings, Rewrite, evaluated
 from engine.sizing.baked.move import Move, declared_shapes
+from engine.sizing.baked.resized import resized_inputs, shapes_made_for
 
 _WAY_OUT = "Retarget the model (sporescope resize) instead of only resizing its input."
+_IN_DOUBT = {"in_doubt": True}
 
 
-def stale_sizes(graph: Graph, report: Report, shapes: dict[int, Shape]) -> Iterator[Diagnostic]:
-    """`shapes` are the present ones of the file's inputs. The file itself shows where they were written in."""
-    old = at_assumed_sizes(graph.original)
-    if check(old).errors:
-        return
-    move = Move.of(old, shapes, declared_shapes(graph.original, old))
-    known, axes = check(graph.original).held_sizes, frozenset(move.axes)
-    if axes not in known:
-        known.clear()
-        known[axes] = analyse(old, axes)
-    seen = set()
-    for node, message, facts in _Stale(graph, report, known[axes], move).found():
-        if node.index not in seen:
-            seen.add(node.index)
-            yield Diagnostic("warning", RULE, node.name, message, node.index, facts)
+def stale_sizes(graph: Graph, report: Report) -> list[Diagnostic]:
+    """At most one warning per node."""
+    found = {warning.node_index: warning for warning in noted_sizes(graph)}
+    stale = _Stale.of(graph, report)
+    for warning in stale.warnings() if stale else ():
+        found.setdefault(warning.node_index, warning)
+    return list(found.values())
+
+
+def noted_sizes(graph: Graph) -> Iterator[Diagnostic]:
+    """For the nodes that the file's note names, until they are edited."""
+    note = graph.size_note or SizeNote({})
+    for indices, verb, facts in ((note.stale, "still held", {}), (note.doubted, "may still have held", _IN_DOUBT)):
+        for node in filter(None, map(graph.original.nodes.get, indices)):
+            if _is_untouched(graph, node):
+                message = (
+                    f"{node.name} {verb} an earlier input size when this file was saved. "
+                    "Edit it, or retarget the file that this one was made from (sporescope resize)."
+                )
+                yield _warning(node, message, facts)
+
+
+def note_of(suspect: Graph, report: Report, only_resized: bool) -> SizeNote | None:
+    """The earlier shapes, from which all warnings can be found again, or after other edits the warned nodes."""
+    stale = _Stale.of(suspect, report)
+    if stale and only_resized and not any(noted_sizes(suspect)):
+        return SizeNote(shapes_made_for(suspect))
+    found = {warning.node_index or 0: warning for warning in report.warnings if warning.rule == RULE}
+    sure = [index for index, warning in found.items() if "in_doubt" not in warning.facts]
+    doubted = {*found, *(stale.behind_errors() if stale else ())}.difference(sure)
+    return SizeNote({}, sure, sorted(doubted)) if sure or doubted else None
+
+
+def _warning(node: Node, message: str, facts: dict[str, bool]) -> Diagnostic:
+    return Diagnostic("warning", RULE, node.name, message, node.index, facts)
+
+
+def _is_untouched(graph: Graph, node: Node) -> bool:
+    constants = (index for index in node.inputs if graph.stored(index).data)
+    return node in graph.nodes and all(graph.tensors[index] is graph.stored(index) for index in constants)
 
 
 class _Stale:
     def __init__(self, graph: Graph, report: Report, findings: Findings, move: Move) -> None:
         self.graph, self.report, self.findings, self.move = graph, report, findings, move
 
-    def found(self) -> Iterator[tuple[Node, str, dict[str, int]]]:
-        old, points = self.move.old, self.move.points
-        for tie in self.findings.ties:
-            if tie.applies(old, points) and self._passes(tie.node) and self._is_untouched(tie.node):
-                yield (
-                    tie.node,
-                    tie.words(self.graph.original, old),
-                    dict(tie.diagnostic(self.graph.original, old).facts),
-                )
-        for rewrite in self.findings.rewrites:
-            if rewrite.applies(points) and self._passes(rewrite.node) and self._is_stale(rewrite):
-                yield rewrite.node, self._words(rewrite), {}
-        for repeat in self.findings.repeats:
-            if repeat.applies(points) and self._passes(repeat.node) and self._is_untouched(repeat.node):
-                name = self.graph.tensors[repeat.node.inputs[repeat.position]].name
-                yield repeat.node, f"{repeat.node.name} reads {name}, which is made for the old size. {_WAY_OUT}", {}
-        for doubt in self.findings.doubts:
-            if (
-                doubt.applies([*points, self.move.uneven])
-                and self._passes(doubt.node)
-                and self._is_untouched(doubt.node)
-            ):
-                yield doubt.node, doubt.sentence, {}
+    @classmethod
+    def of(cls, graph: Graph, report: Report) -> "_Stale | None":
+        """None unless it is resized from a size at which its file passes. The file shows where that was written in."""
+        shapes = resized_inputs(graph)
+        made = graph.original.assume(shapes_made_for(graph))
+        if not shapes or check(old := at_assumed_sizes(made)).errors:
+            return None
+        move = Move.of(old, shapes, declared_shapes(made, old))
+        known, axes = check(graph.original).held_sizes, frozenset(move.axes)
+        if axes not in known:
+            known.clear()
+            known[axes] = analyse(old, axes)
+        return cls(graph, report, known[axes], move)
+
+    def warnings(self) -> Iterator[Diagnostic]:
+        for warning, node, rewrite in self._suspects():
+            if self._passes(node) and (self._is_stale(rewrite) if rewrite else _is_untouched(self.graph, node)):
+                yield warning
+
+    def behind_errors(self) -> Iterator[int]:
+        """The nodes that hold the old size, and that cannot be judged until the shapes pass."""
+        for _, node, _ in self._suspects():
+            resolved = self.report.nodes.get(node.index)
+            if resolved and resolved.fails and _is_untouched(self.graph, node):
+                yield node.index
+
+    def _suspects(self) -> Iterator[tuple[Diagnostic, Node, Rewrite | None]]:
+        """Whatever of the file would be otherwise at the new size, each with its warning."""
+        graph, findings, old, points = self.graph, self.findings, self.move.old, self.move.points
+        doubts = [doubt for doubt in findings.doubts if doubt.applies([*points, self.move.uneven])]
+        doubted = {doubt.node.index for doubt in doubts}
+
+        def movable(node: Node, words: str) -> Diagnostic:
+            return _warning(node, f"{node.name} {words}. {_WAY_OUT}", _IN_DOUBT if node.index in doubted else {})
+
+        for tie in findings.ties:
+            if tie.applies(old, points):
+                yield tie.diagnostic(graph.original, old, "warning"), tie.node, None
+        for rewrite in findings.rewrites:
+            if rewrite.applies(points):
+                yield movable(rewrite.node, self._words(rewrite)), rewrite.node, rewrite
+        for repeat in findings.repeats:
+            if repeat.applies(points):
+                name = graph.original.tensors[repeat.node.inputs[repeat.position]].name
+                yield movable(repeat.node, f"reads {name}, which is made for the old size"), repeat.node, None
+        for amount in findings.amounts:
+            if amount.applies(points):
+                yield movable(amount.node, amount.words), amount.node, None
+        for doubt in doubts:
+            yield _warning(doubt.node, doubt.sentence, _IN_DOUBT), doubt.node, None
 
     def _passes(self, node: Node) -> bool:
         """And gets the shapes that were foreseen: behind a stale node or an edit, the file says nothing about it."""
@@ -67,20 +122,15 @@ class _Stale:
             return False
         return all(map(self._is_as_wanted, node.inputs, resolved.inputs))
 
-    def _is_untouched(self, node: Node) -> bool:
-        graph = self.graph
-        constants = (index for index in node.inputs if graph.stored(index).data)
-        return node in graph.nodes and all(graph.tensors[index] is graph.stored(index) for index in constants)
-
     def _is_stale(self, rewrite: Rewrite) -> bool:
         """By its result where that shows it, since an edit can bring the old size back or take it away."""
         outputs = self.report.nodes[rewrite.node.index].outputs
         if any(spec.dims is None for spec in outputs):
-            return self._is_untouched(rewrite.node)
+            return _is_untouched(self.graph, rewrite.node)
         if not all(map(self._is_as_wanted, rewrite.node.outputs, outputs)):
             return True
-        hides = rewrite.held.use in ("start", "index", "window") or rewrite.position is None
-        return hides and self._is_untouched(rewrite.node)
+        hides = rewrite.held.use in ("start", "index", "window", "padding") or rewrite.position is None
+        return hides and _is_untouched(self.graph, rewrite.node)
 
     def _is_as_wanted(self, tensor: int, spec: Spec) -> bool:
         wanted = self.findings.shapes.get(tensor)
@@ -89,6 +139,6 @@ class _Stale:
     def _words(self, rewrite: Rewrite) -> str:
         name, stored = rewrite.held.name, phrase(evaluated(rewrite.stored, self.move.old))
         if len(self.move.points) > 1:
-            return f"{rewrite.node.name} still has the old size in its {name} {stored}. {_WAY_OUT}"
+            return f"still has the old size in its {name} {stored}"
         wanted = phrase(evaluated(rewrite.wanted, self.move.points[0]))
-        return f"{rewrite.node.name} still has the old size: its {name} {stored} would now be {wanted}. {_WAY_OUT}"
+        return f"still has the old size: its {name} {stored} would now be {wanted}"

@@ -8,7 +8,7 @@ from engine.inference.report import Report
 from engine.ir.graph import Graph, Node
 from engine.ir.spec import Spec
 from engine.sizing.algebra import Expr, as_expr
-from engine.sizing.baked.findings import Doubt, Factors, Point, Repeat, Rewrite, Tie
+from engine.sizing.baked.findings import Amount, Doubt, Factors, Point, Repeat, Rewrite, Tie
 from engine.sizing.baked.judge import Equation, ExampleJudge
 from engine.sizing.baked.unknowns import Unknowns
 from engine.sizing.symbolic import SymInt, expr_of
@@ -40,10 +40,9 @@ class State:
         self.counts: dict[Expr, tuple[Expr, Doubt]] = {}  # of blocks that an axis is cut into, with the block's size
         self.rewrites: list[Rewrite] = []
         self.repeats: list[Repeat] = []
+        self.amounts: dict[int, Amount] = {}  # by node
         self.ties: list[Tie] = []
         self.doubts: list[Doubt] = []
-        self.computes_padding = False  # from the size, for some strided window
-        self.stored_paddings: list[Doubt] = []  # of the other strided windows, which count only then
         self.unplaced: list[Doubt] = []
         self.lost: list[Doubt] = []
 

@@ -1,4 +1,4 @@
-"""Parameters that are read as a whole: targets, pooling windows, paddings, rows and stored positions."""
+"""Parameters that are read as a whole: targets, pooling windows, rows and stored positions."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -8,7 +8,7 @@ from engine.inference.stages import Resolved
 from engine.ir.graph import Node, Shape
 from engine.ir.spec import Spec
 from engine.opdef.held import Held
-from engine.sizing.algebra import Expr, as_expr, product
+from engine.sizing.algebra import as_expr, product
 from engine.sizing.baked.findings import Doubt, Factors, Rewrite, Tie
 from engine.sizing.baked.joins import table_behind
 from engine.sizing.baked.regrouping import Regrouping
@@ -25,45 +25,6 @@ def tie_positions(state: State, node: Node, held: Held, indices: Spec, x: Spec) 
     if table is not None and indices.tensor not in state.from_data and indices.tensor not in state.specs:
         sizes = [formulas(x)[axis] for axis in held.axes if axis is not None]
         state.ties += [Tie(node, size, table) for size in sizes if size.symbols]
-
-
-def doubt_padding(state: State, node: Node, held: Held, stored: tuple[Expr, ...], x: Spec) -> None:
-    """More after than before is what "same" padding, or padding to a multiple, came to at the old size."""
-    for axis, before, after in zip(held.axes[::2], stored[::2], stored[1::2]):
-        excess = (after - before).number
-        if axis is None or not excess or excess < 0 or not (size := formulas(x)[axis]).symbols:
-            continue
-        sentence = (
-            f"{node.name} pads {state.old(size)} cells by {state.old(before)} and {state.old(after)}, "
-            "which may have been worked out from that size."
-        )
-        state.doubts.append(state.unless_kept(node, size % 2 if excess == 1 else size, sentence))
-
-
-def note_strided_padding(state: State, node: Node, held: Held, x: Spec) -> None:
-    """Where a model works out "same" padding for one strided window, an exporter may have folded it for another."""
-    if max(held.strides, default=1) == 1:
-        return
-    if _has_computed_padding(state, x.tensor):
-        state.computes_padding = True
-        return
-    sentence = (
-        f"{node.name} has a fixed padding, where the model works out that of other strided windows from the size."
-    )
-    for axis, stride in zip(held.axes[::2], held.strides):
-        if axis is not None and stride > 1 and (size := formulas(x)[axis]).symbols:
-            state.stored_paddings.append(state.unless_kept(node, size % stride, sentence))
-
-
-def _has_computed_padding(state: State, tensor: int) -> bool:
-    """Looks through the Transposes that a converter adds."""
-    maker = state.report.nodes.get(state.graph.producers.get(tensor, -1))
-    if maker is None or maker.op is None or maker.op.waiting:
-        return False
-    if maker.op.adapts:
-        return _has_computed_padding(state, maker.node.inputs[0])
-    paddings = (maker.op.operands.get(held.name) for held in maker.op.held_sizes() if held.use == "padding")
-    return any(spec is not None and spec.tensor in state.specs for spec in paddings)
 
 
 def in_rows(state: State, old: Resolved, x: Spec, weights: Spec) -> tuple[Factors, ...]:
