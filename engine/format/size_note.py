@@ -28,15 +28,15 @@ def split_name(name: str, inputs: Sequence[int]) -> tuple[str, SizeNote | None]:
     return bare, SizeNote(made_for, _numbers(stale), _numbers(doubted))
 
 
-def noted_name(name: str, note: SizeNote | None, inputs: Sequence[int], node_places: Mapping[int, int]) -> str:
-    """With this note in the place of any other. `node_places` has each node's position in the file."""
-    name, _ = split_name(name, ())
-    if note is None:
-        return name
-    if note.made_for:
-        return f"{name}{_OPENING}made for {';'.join(_listed(note.made_for.get(index, ())) for index in inputs)}]"
-    stale, doubted = (_listed([node_places[index] for index in nodes]) for nodes in (note.stale, note.doubted))
-    return f"{name}{_OPENING}at nodes {stale}; perhaps at {doubted}]"
+def noted_name(name: str | bytes, note: SizeNote | None, inputs: Sequence[int], places: Mapping[int, int]) -> bytes:
+    """With this note in the place of any other. `places` has each node's position in the file."""
+    bare, _ = split_name(name if isinstance(name, str) else name.decode(errors="surrogateescape"), ())
+    if note and note.made_for:
+        bare += f"{_OPENING}made for {';'.join(_listed(note.made_for.get(index, ())) for index in inputs)}]"
+    elif note:
+        stale, doubted = (_listed([places[index] for index in nodes]) for nodes in (note.stale, note.doubted))
+        bare += f"{_OPENING}at nodes {stale}; perhaps at {doubted}]"
+    return bare.encode(errors="surrogateescape")
 
 
 def _numbers(text: str) -> tuple[int, ...]:

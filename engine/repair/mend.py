@@ -22,10 +22,15 @@ class Mended(NamedTuple):
 
 def mend(model: Model, runtime: str | None = None) -> Mended:
     """Apply the fixes, and then the workarounds, that have no doubts. None of the model's own edits is taken back."""
-    asked = model.edits
-    made = []
+    asked, made = model.edits, []
+
+    def keeps_what_was_asked(fix: Fix) -> bool:
+        """A resize that was saved counts as one of the edits."""
+        undoes_saved = model.size_note is not None and any(edit.on == "input" for edit in fix.edits)
+        return not undoes_saved and all(edit in fix.model.edits for edit in asked)
+
     for _ in range(_ROUNDS):
-        fixes = [fix for fix in search(at_assumed_sizes(model)).fixes if all(edit in fix.model.edits for edit in asked)]
+        fixes = list(filter(keeps_what_was_asked, search(at_assumed_sizes(model)).fixes))
         sure = next((fix for fix in fixes if not fix.doubts), None)
         if sure is None:
             break

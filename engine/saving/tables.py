@@ -8,11 +8,14 @@ import numpy as np
 
 from engine.format.read import Table
 from engine.format.schema import OPAQUE, OPERATOR_NUMBERS, TYPE_NUMBERS, schema_fields
+from engine.format.size_note import noted_name
 from engine.format.source import Blob
 from engine.format.unknown import read_whole
 from engine.ir.graph import Node, Subgraph, Tensor
+from engine.model.edits import Resize
 from engine.model.model import Model
 from engine.saving.stored_shapes import refreshed
+from engine.sizing.baked.check import size_note
 
 _CONSTANT, _RESULT = 0, 2  # a tensor's nodeType
 _MINDIR = 3  # a graph's fmkType
@@ -66,6 +69,8 @@ def root_table(model: Model, embed_weights: bool = False) -> Table:
             "tensorIndices": places(sorted(listed)),
         }
 
+    if (note := size_note(model, all(isinstance(edit, Resize) for edit in model.edits))) or model.size_note:
+        root["name"] = noted_name(root.get("name", ""), note, model.input_indices, node_places)
     return root | {
         "inputIndex": places(model.input_indices),
         "outputIndex": places(model.output_indices),

@@ -47,7 +47,7 @@ def note_of(suspect: Graph, report: Report, only_resized: bool) -> SizeNote | No
         return SizeNote(shapes_made_for(suspect))
     found = {warning.node_index or 0: warning for warning in report.warnings if warning.rule == RULE}
     sure = [index for index, warning in found.items() if "in_doubt" not in warning.facts]
-    doubted = {*found, *(stale.behind_errors() if stale else ())}.difference(sure)
+    doubted = {*found, *(stale.unjudged() if stale else ())}.difference(sure)
     return SizeNote({}, sure, sorted(doubted)) if sure or doubted else None
 
 
@@ -83,11 +83,10 @@ class _Stale:
             if self._passes(node) and (self._is_stale(rewrite) if rewrite else _is_untouched(self.graph, node)):
                 yield warning
 
-    def behind_errors(self) -> Iterator[int]:
-        """The nodes that hold the old size, and that cannot be judged until the shapes pass."""
+    def unjudged(self) -> Iterator[int]:
+        """The nodes that are as they were for the old size, behind an error or another stale node."""
         for _, node, _ in self._suspects():
-            resolved = self.report.nodes.get(node.index)
-            if resolved and resolved.fails and _is_untouched(self.graph, node):
+            if not self._passes(node) and _is_untouched(self.graph, node):
                 yield node.index
 
     def _suspects(self) -> Iterator[tuple[Diagnostic, Node, Rewrite | None]]:
