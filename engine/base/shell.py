@@ -22,7 +22,13 @@ def quote(word: str) -> str:
         return word
     if is_portable(word):
         return f'"{word}"'
-    return '"{}"'.format(word.replace('"', '""')) if os.name == "nt" else shlex.quote(word)
+    return quote_for_windows(word) if os.name == "nt" else shlex.quote(word)
+
+
+def quote_for_windows(word: str) -> str:
+    """Quotes are doubled, since cmd.exe knows no \\". So are backslashes before one, which the C runtime halves."""
+    escaped = re.sub(r'(\\+)("|\Z)', r"\1\1\2", word).replace('"', '""')
+    return f'"{escaped}"'
 
 
 def command_line(words: Iterable[str]) -> str:
