@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from engine.inference.report import Report
 from engine.model.model import Model
-from engine.sizing.baked.check import check
+from engine.sizing.baked.check import check, holds_old_size
 
 if TYPE_CHECKING:
     from engine.explain.explain import Explanation
@@ -19,6 +19,10 @@ class Findings(NamedTuple):
     report: Report
     explanations: "list[Explanation]"  # of the first errors
     search: "Search | None"  # None if there is nothing to fix
+
+    @property
+    def wrong(self) -> bool:
+        return bool(self.report.errors) or holds_old_size(self.report)
 
 
 def examine(model: Model, runtime: str | None = None) -> Findings:

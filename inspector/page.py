@@ -7,6 +7,7 @@ from pathlib import Path
 import streamlit as st
 from threadpoolctl import threadpool_limits
 
+from inspector.process import share_cores
 from inspector.state.visitors import COOKIE, WORKSPACES, Visitor
 from inspector.state.workspace import Workspace, workspace
 from inspector.views.outbox import acknowledge, apply_events
@@ -18,8 +19,8 @@ _PAGES = {"Workbench": "workbench", "Compare": "compare", "Learn": "learn"}
 
 @cache
 def _prepare_process() -> None:
-    # Visitors are served side by side, and BLAS threads that wait for a busy core are several times slower than one.
-    threadpool_limits(1, "blas")
+    share_cores()
+    threadpool_limits(1, "blas")  # under `streamlit run`, numpy is imported before anything of ours
 
 
 def _page(title: str) -> st.Page:

@@ -1,9 +1,13 @@
 """A model's inputs and outputs before and after a retarget, for the terminal and the page."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
+from engine.analysis.description import turned_inputs
+from engine.files.layout import LAST, shape_to
+from engine.files.typed import format_shape
 from engine.inference.infer import check
-from engine.ir.graph import Graph
+from engine.ir.graph import Graph, Shape
 from engine.sizing.formulas import Formulas, Sizes
 
 
@@ -26,5 +30,10 @@ def _shapes(graph: Graph) -> list[Formulas | None]:
     return [*(tensor.shape for tensor in graph.inputs), *(output.shape for output in check(graph).outputs)]
 
 
-def shape_words(shape: Formulas | None) -> str:
-    return "?" if shape is None else f"[{', '.join('?' if size is None else str(size) for size in shape)}]"
+def layout_hint(model: Graph, shapes: Mapping[int, Shape]) -> str:
+    """For a refused resize, if a shape looks as if it was typed in the source framework's order."""
+    for tensor, source_shape in turned_inputs(model):
+        typed = shapes.get(tensor.index, ())
+        if len(typed) == 4 and typed[1] == source_shape[1] != typed[3]:
+            return f"{tensor.name} is channels-last in this file. Did you mean {format_shape(shape_to(LAST, typed))}?"
+    return ""

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 NO_DOUBTS = "No doubts: the values are those that the model was made to give."
 _LONGEST = 200
 
-STALE_WHEN_SAVED = "not fit to ship: it still holds its old size, which a check of the saved file cannot see"
+STALE_WHEN_SAVED = "not fit to ship: it still holds its old size"
 
 
 def sizes(shape: Sequence[int] | None) -> str:

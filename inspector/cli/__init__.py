@@ -1,6 +1,5 @@
 """The `sporescope` command."""
 
-import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -10,12 +9,11 @@ from inspector.cli.arguments import parse
 from inspector.cli.exits import CLOSED_PIPE, FAULTY, FINE, UNUSABLE, ending_cleanly, flush_streams
 from inspector.cli.progress import showing_progress
 from inspector.cli.terminal import Terminal
-from inspector.process import collect_garbage_rarely
+from inspector.process import collect_garbage_rarely, share_cores
 
 
 def main(words: Sequence[str] | None = None) -> int:
-    # Read when numpy is imported. Starting BLAS threads takes longer than a check, and on a busy machine they stall.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    share_cores()
     collect_garbage_rarely()
     with ending_cleanly():
         colour = "auto"

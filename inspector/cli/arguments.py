@@ -1,6 +1,6 @@
 """The commands, and the parser for each."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -27,9 +27,13 @@ def parse(words: Sequence[str]) -> Namespace:
         parser.add_argument("--colour", "--color", choices=("auto", "always", "never"), default="auto")
     else:
         name = "serve"
-        others = "; ".join(f"`sporescope {command} MODEL`: {about}" for command, about in COMMANDS.items())
-        epilog = f"Other commands. {others}."
-        parser = ArgumentParser("sporescope", description="Open the visual debugger.", epilog=epilog)
+        listed = "".join(f"\n  {command:<13} {about}" for command, about in COMMANDS.items())
+        parser = ArgumentParser(
+            "sporescope",
+            description="Open the visual debugger.",
+            epilog=f"other commands, as `sporescope COMMAND MODEL`, each with its own --help:{listed}",
+            formatter_class=RawDescriptionHelpFormatter,
+        )
     module = import_module(f"inspector.cli.{name}")
     module.add_arguments(parser)
     parser.set_defaults(main=module.main, colour="auto")

@@ -54,7 +54,7 @@ def check_json(findings: Findings, assumed: list[int], located: "Located | None"
     model, report, search = findings.model, findings.report, findings.search
     explained = {id(explanation.diagnostic): _explained(explanation) for explanation in findings.explanations}
     return {
-        "ok": not report.errors,
+        "ok": not findings.wrong,
         "verdict": report.verdict,
         "converter": model.version or None,
         "runtimes": report.runtimes,

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from engine.base.errors import Diagnostic, counted, some_of
+from engine.base.errors import counted
 from engine.base.shell import command_line
 from engine.inference.report import grouped
 from engine.quirks.builds import BUILDS
@@ -14,7 +14,15 @@ from inspector.cli.arguments import add_json_argument
 from inspector.cli.model_files import add_model_arguments, edited_model, write
 from inspector.cli.terminal import Piece, Terminal
 from inspector.findings import Findings, examine, fix_arguments
-from inspector.wording import NO_DOUBTS, departure_words, dtype_of, others, search_words, sizes, value_words
+from inspector.wording import (
+    NO_DOUBTS,
+    STALE_WHEN_SAVED,
+    departure_words,
+    dtype_of,
+    search_words,
+    sizes,
+    value_words,
+)
 
 if TYPE_CHECKING:
     from engine.explain.explain import Explanation, ShapeRow
@@ -41,7 +49,7 @@ def add_runtime_argument(parser: ArgumentParser) -> None:
 def main(options: Namespace) -> bool:
     model = edited_model(options)
     findings, located = examine(at_assumed_sizes(model), options.runtime), None
-    faulty = bool(findings.report.errors or (options.strict and findings.report.warnings))
+    faulty = bool(findings.wrong or (options.strict and findings.report.warnings))
     assumed = [new.index for old, new in zip(model.inputs, findings.model.inputs) if new is not old]
     if options.log:
         from engine.explain.logs import locate
@@ -68,7 +76,8 @@ def main(options: Namespace) -> bool:
     print_findings(out, findings)
     out.line()
     converter = f", converted by {model.version[:60]}" if model.version else ""
-    verdict = "error" if findings.report.errors else "fine", findings.report.verdict
+    stale = findings.wrong and not findings.report.errors
+    verdict = "error" if findings.wrong else "fine", STALE_WHEN_SAVED if stale else findings.report.verdict
     out.line(f"{options.model.name}: ", verdict, f" ({counted(len(model.nodes), 'node')}{converter})")
     return faulty
 
@@ -81,16 +90,16 @@ def _shapes(out: Terminal, findings: Findings, assumed: list[int], every_node: b
             tensor.name,
             ("faint", "input"),
             f"{tensor.dtype} {sizes(tensor.shape)}",
-            ("warning", note * (tensor.index in assumed)),
+            ("warning", note if tensor.index in assumed else ""),
         ]
         for tensor in model.inputs
     ]
     for resolved in report.nodes.values() if every_node else ():
         made = ", ".join(f"{dtype_of(y)} {sizes(y.dims)}" for y in resolved.outputs if y.trust != "blocked")
-        state = "error" if resolved.status == "wrong" else "faint", resolved.status * (resolved.status != "fine")
+        state = "error" if resolved.status == "wrong" else "faint", "" if resolved.status == "fine" else resolved.status
         rows.append([resolved.node.name, ("faint", resolved.node.kind), made, state])
     for output in report.outputs:
-        state = "faint", "blocked" if output.dtype is None else "unverified" * (not output.verified)
+        state = "faint", "blocked" if output.dtype is None else "" if output.verified else "unverified"
         rows.append(
             [
                 output.name,
@@ -102,21 +111,14 @@ def _shapes(out: Terminal, findings: Findings, assumed: list[int], every_node: b
     out.table(rows, indent=0)
 
 
-def print_group(out: Terminal, group: list[Diagnostic]) -> None:
-    """The first of several diagnostics that say the same, and the nodes of the others."""
-    out.diagnostic(group[0])
-    if group[1:]:
-        out.line(f"  {others(group)}: {some_of([found.node or '' for found in group[1:]])}")
-
-
 def print_findings(out: Terminal, findings: Findings) -> None:
     report, search = findings.report, findings.search
     for group in grouped(found for found in report.diagnostics if found.severity != "error"):
         out.line()
-        print_group(out, group)
+        out.group(group)
     if any(found.runtimes for found in report.warnings):
         out.line()
-        out.line(("info", "note"), ": `sporescope fix` rewrites warned nodes where it can keep their values.")
+        out.note("`sporescope fix` rewrites warned nodes where it can keep their values.")
     for place, error in enumerate(report.errors):
         out.line()
         out.diagnostic(error)
@@ -125,15 +127,12 @@ def print_findings(out: Terminal, findings: Findings) -> None:
     if search:
         out.line()
         for rank, fix in enumerate(search.fixes, 1):
-            out.line(("fine", f"fix {rank}"), f": {fix.description}")
-            out.line(("faint", f"  because {'; '.join(fix.evidence)}"))
-            for doubt in fix.doubts:
-                out.line("  ", ("warning", "doubt"), f": {doubt}")
+            out.fix(f"fix {rank}", fix)
             if not fix.doubts:
                 out.line("  ", ("fine", NO_DOUBTS))
             out.line("  ", ("strong", command_line(fix_arguments(findings.model, fix))))
         for sentence in search_words(search):
-            out.line(("info", "note"), f": {sentence}")
+            out.note(sentence)
 
 
 def _explanation(out: Terminal, explanation: "Explanation") -> None:
@@ -152,7 +151,7 @@ def _explanation(out: Terminal, explanation: "Explanation") -> None:
     for place, note in enumerate(notes):
         if not place:
             out.line()
-        out.line("  ", ("info", "note"), f": {note}")
+        out.note(note, indent=2)
 
 
 def _lined_up(rows: "list[ShapeRow]") -> list[list[Piece]]:

@@ -14,7 +14,7 @@ from engine.files.dumps import open_dump
 from engine.files.file import File
 from engine.model.model import Model
 from inspector.cli.arguments import add_json_argument
-from inspector.cli.compare_report import Findings, print_findings, print_findings_json
+from inspector.cli.compare_report import ComparisonFindings, print_findings, print_findings_json
 from inspector.cli.feeding import add_input_arguments, completed, loaded_inputs, read_file
 from inspector.cli.model_files import add_model_arguments, edited_model, require_writable, write
 from inspector.cli.terminal import Terminal
@@ -57,7 +57,9 @@ def main(options: Namespace) -> bool:
     comparison = compare(debugger, against, Tolerance(options.tolerance, options.steps, options.float16))
     preprocessing = {index: part.preprocessing for part in loaded for index in part.arrays if part.preprocessing}
     ranking = _ranking(options, comparison, is_random=not inputs)
-    findings = Findings(comparison, comparison.likely_cause(preprocessing), ranking, _written(options, comparison))
+    findings = ComparisonFindings(
+        comparison, comparison.likely_cause(preprocessing), ranking, _written(options, comparison)
+    )
     if options.json:
         print_findings_json(findings)
     else:

@@ -22,14 +22,14 @@ _LISTED = 8  # lines of each kind, without --all
 _BAR_WIDTH = 30
 
 
-class Findings(NamedTuple):
+class ComparisonFindings(NamedTuple):
     comparison: Comparison
     cause: Cause | None
     ranking: Sensitivity | None
     reproducer: Path | None  # where it was written
 
 
-def print_findings(out: Terminal, findings: Findings, everything: bool) -> None:
+def print_findings(out: Terminal, findings: ComparisonFindings, everything: bool) -> None:
     comparison, most = findings.comparison, None if everything else _LISTED
     if comparison.verdict != "nothing compared":  # which is reported as an error
         out.line(("fine" if comparison.verdict == "agrees" else "error", comparison.summary))
@@ -99,7 +99,7 @@ def _print_nodes(out: Terminal, comparison: Comparison, most: int | None) -> Non
         out.line(("faint", f"… and {counted(left, 'more row')}: --all lists them"))
 
 
-def print_findings_json(findings: Findings) -> None:
+def print_findings_json(findings: ComparisonFindings) -> None:
     comparison, failure = findings.comparison, findings.comparison.failure
     outputs = comparison.outputs.items()
     print_json(

@@ -11,7 +11,7 @@ from engine.inference.report import grouped
 from engine.repair.mend import Mended, mend
 from inspector.cli.arguments import add_json_argument
 from inspector.cli.as_json import diagnostic_json, print_json
-from inspector.cli.check import add_runtime_argument, print_group
+from inspector.cli.check import add_runtime_argument
 from inspector.cli.model_files import add_model_arguments, edited_model, require_model_path
 from inspector.cli.terminal import Terminal
 
@@ -43,14 +43,12 @@ def main(options: Namespace) -> bool:
 
 def _print(out: Terminal, mended: Mended, left: list[Diagnostic], path: Path | None) -> None:
     for fix in mended.made:
-        out.line(("fine", "applied"), f": {fix.description}")
-        out.line(("faint", f"  because {'; '.join(fix.evidence)}"))
+        out.fix("applied", fix)
     for group in grouped(left):
-        print_group(out, group)
+        out.group(group)
     for fix in mended.doubted:
         out.line(("info", "not applied"), f": {fix.description}")
-        for doubt in fix.doubts:
-            out.line("  ", ("warning", "doubt"), f": {doubt}")
+        out.doubts(fix.doubts)
     if not mended.made and not left:
         out.line("There is nothing to fix.")
     tone = "error" if mended.report.errors else "warning" if left else "fine"

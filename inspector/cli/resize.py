@@ -21,7 +21,8 @@ from inspector.cli.arguments import add_json_argument
 from inspector.cli.as_json import diagnostic_json, print_json
 from inspector.cli.model_files import require_model_path
 from inspector.cli.terminal import Terminal
-from inspector.shape_changes import shape_changes, shape_words
+from inspector.formulas import formula_words
+from inspector.shape_changes import layout_hint, shape_changes
 
 _SHOWN_TABLES = 3
 
@@ -47,7 +48,7 @@ def main(options: Namespace) -> bool:
         if options.json:
             print_json(_refusal_json(model, refusal))
         else:
-            _print_refusal(out, model, refusal)
+            _print_refusal(out, model, refusal, layout_hint(model, shapes))
         return True
     if options.out:
         engine.save(fix.model, options.out)
@@ -67,18 +68,23 @@ def _warnings(report: Report) -> list[Diagnostic]:
 def _print_fix(out: Terminal, model: Model, fix: Fix, report: Report, path: Path | None) -> None:
     out.line(fix.description, ".")
     out.table(
-        [("faint", change.role), change.name, shape_words(change.before), "→", ("strong", shape_words(change.after))]
+        [
+            ("faint", change.role),
+            change.name,
+            formula_words(change.before),
+            "→",
+            ("strong", formula_words(change.after)),
+        ]
         for change in shape_changes(model, fix.model)
     )
     for group in grouped(_warnings(report)):
-        out.diagnostic(group[0])
-    for doubt in fix.doubts:
-        out.line(("warning", "doubt"), f": {doubt}")
+        out.group(group)
+    out.doubts(fix.doubts, indent=0)
     verdict = ("warning", "in doubt") if fix.doubts else ("fine", f"no doubts ({fix.evidence[-1]})")
     out.line(f"Wrote {path}: " if path else "Nothing written without -o: ", verdict)
 
 
-def _print_refusal(out: Terminal, model: Model, refusal: ModelError) -> None:
+def _print_refusal(out: Terminal, model: Model, refusal: ModelError, hint: str) -> None:
     for place, found in enumerate(refusal.diagnostics):
         out.diagnostic(found)
         if "constant" in found.facts and place < _SHOWN_TABLES:
@@ -86,6 +92,8 @@ def _print_refusal(out: Terminal, model: Model, refusal: ModelError) -> None:
             values = real_values(model, index, stored_values(model.tensors[index]))
             for line in np.array2string(values.squeeze(), 100, 3, True, threshold=24, edgeitems=3).splitlines()[:8]:
                 out.line(("faint", f"  {line}"))
+    if hint:
+        out.note(hint)
     out.line("Nothing written.")
 
 

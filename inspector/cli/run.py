@@ -50,7 +50,7 @@ def main(options: Namespace) -> bool:
     model = model.assume({index: array.shape for index, array in inputs.items()})
     report = engine.check(model, runtime=ARM_FLOAT16[0] if options.float16 else None)
     for group in grouped(found for found in report.warnings if found.rule != "float16-overflow"):  # the run will tell
-        notes.diagnostic(group[0])
+        notes.group(group)
     if options.all:
         # On a broken model, the tensors up to the failure are what is wanted.
         debugger = engine.Debugger(model, inputs, float16=options.float16)

@@ -13,7 +13,13 @@ _LOCAL = ("127.0.0.1", "localhost")
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("path", type=Path, nargs="?", metavar="MODEL_OR_FOLDER")
+    add(
+        "path",
+        type=Path,
+        nargs="?",
+        metavar="MODEL_OR_FOLDER",
+        help="a .ms file or a folder of them; by default, a sample",
+    )
     add("--port", type=int)
     add("--no-browser", action="store_true", help="do not open a browser")
     add("--serve-as", action="append", default=[], metavar="HOST", help="admit other machines at this name or address")

@@ -43,8 +43,7 @@ def main(options: Namespace) -> bool:
     if found.free:
         out.line(found.heading)
         _conditions(out, model, found.free)
-    for doubt in (found.free or found.own).doubts:
-        out.line(("warning", "doubt"), f": {doubt}")
+    out.doubts((found.free or found.own).doubts, indent=0)
     return bool(found.errors)
 
 

@@ -5,9 +5,12 @@ import re
 import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
-from engine.base.errors import Diagnostic, ModelError
+from engine.base.errors import Diagnostic, ModelError, some_of
+
+if TYPE_CHECKING:
+    from engine.repair.fix import Fix
 
 _STYLES = {"error": "1;31", "warning": "1;33", "info": "1;36", "fine": "1;36", "strong": "1", "faint": "2"}
 # A name from a model must not move the cursor, forge a line or turn the text round.
@@ -68,6 +71,27 @@ class Terminal:
             ": ",
             ("strong" if found.severity == "error" else "", found.message),
         )
+
+    def group(self, group: Sequence[Diagnostic]) -> None:
+        """The first of several diagnostics that say the same, and the nodes of the others."""
+        self.diagnostic(group[0])
+        if group[1:]:
+            from inspector.wording import others  # which imports numpy, and so has to wait for `share_cores`
+
+            names = some_of([found.node or "" for found in group[1:]])
+            self.line(f"  {others(group)}: {names}")
+
+    def note(self, sentence: str, indent: int = 0) -> None:
+        self.line(" " * indent, ("info", "note"), f": {sentence}")
+
+    def doubts(self, doubts: Iterable[str], indent: int = 2) -> None:
+        for doubt in doubts:
+            self.line(" " * indent, ("warning", "doubt"), f": {doubt}")
+
+    def fix(self, label: str, fix: "Fix") -> None:
+        self.line(("fine", label), f": {fix.description}")
+        self.line(("faint", f"  because {'; '.join(fix.evidence)}"))
+        self.doubts(fix.doubts)
 
     def failure(self, error: Exception) -> None:
         if isinstance(error, ModelError):

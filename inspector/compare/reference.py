@@ -9,6 +9,8 @@ from engine.compare.references.onnx_run import Source
 from engine.compare.runtime.driver import RealRuntime
 from engine.compare.tolerance import Tolerance
 from engine.files.dumps import Dump, SeveralNets, gather_dump, read_dump
+from engine.ir.graph import Shape
+from engine.model.model import Model
 from inspector.compare.state import VIEW
 from inspector.markup.controls import bar, button, file_field, labelled, segments, select, toggle
 from inspector.markup.tags import Html, inline, tag
@@ -19,6 +21,7 @@ from inspector.state.transfers import Upload
 from inspector.state.workspace import Workspace, workspace
 from inspector.views.actions import hold, remember
 from inspector.views.pane import show_pane
+from inspector.wording import sizes
 
 
 class _Kind(NamedTuple):
@@ -57,6 +60,33 @@ def run_comparison(session: Session) -> None:
         debugger.feed(recorded_inputs(debugger, against))
     tolerance = session.comparison.tolerance if session.comparison else Tolerance()
     adopt_comparison(session, compare(debugger, against, tolerance))
+
+
+@action("move-back", exact=True)
+def move_back(session: Session) -> str | None:
+    from engine.repair.retarget.retargeting import retarget
+
+    fix = retarget(session.model, _exported_shapes(session.model))
+    session.debugger.adopt(fix.model)
+    return " ".join(fix.doubts) or None
+
+
+def _exported_shapes(model: Model) -> dict[int, Shape]:
+    """Of the inputs that the file fixes and that edits have given another shape."""
+    stored = {tensor.index: tensor.shape for tensor in model.original.inputs if -1 not in (tensor.shape or ())}
+    return {x.index: shape for x in model.inputs if (shape := stored.get(x.index)) and shape != x.shape}
+
+
+def _about_size(model: Model) -> Html | None:
+    shapes = _exported_shapes(model)
+    if not shapes:
+        return None
+    words = (
+        "The model has been resized, so this needs an export at the new size, or with dynamic axes. The original "
+        "export can check the other edits at the old size, and Undo then brings the new size back."
+    )
+    back = tag("button.action", f"Resize to {some_of(list(map(sizes, shapes.values())), 2)}", act=move_back())
+    return tag("div.note", words, tag("div.fix", back), key="about-size")
 
 
 def adopt_comparison(session: Session, comparison: Comparison) -> None:
@@ -153,6 +183,7 @@ def choose(space: Workspace) -> None:
         labelled("Compare this model's run with", bar(kinds)),
         tag("p", inline(_KINDS[kind].about)),
         _file_fields(space, kind),
+        kind == _SOURCE and _about_size(space.session.model),
         _about_inputs(space, kind),
         bar(button("Compare", run_comparison(), "compare", style="primary")),
     )

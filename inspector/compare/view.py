@@ -26,6 +26,7 @@ from inspector.typing_in import parse_numbers
 from inspector.views.actions import remember
 from inspector.views.address import keep_address
 from inspector.views.cells import show_cards, statistics_of
+from inspector.views.model_buttons import download_button, history_buttons
 from inspector.views.model_graph import error_heat, show_model_graph
 from inspector.views.notices import show_notices
 from inspector.views.pane import show_pane
@@ -63,7 +64,7 @@ def show(space: Workspace) -> None:
     keep_address(space, space)
     session, comparison = space.session, space.session.comparison
     buttons = button("Choose another reference", forget()), button("Table as CSV", download_table(), symbol="download")
-    show_toolbar(session, None, comparison and buttons)
+    show_toolbar(session, None, (history_buttons(session), comparison and buttons, download_button()))
     show_notices(space, session)
     left, right = st.columns([28, 72], gap="xsmall")
     with right.container(gap="xsmall"):
@@ -88,7 +89,9 @@ def _results(space: Workspace, comparison: Comparison) -> None:
     leads_with_cause = any(job.result()) if space.jobs.ready(job) else job.stopped
     view = space.chosen(VIEW, ["Cause", *views] if leads_with_cause else views)
     with st.container(key="box-figures", gap="xsmall"):
-        controls = bar(segments(views, view, remember(VIEW)), _tolerance_fields(comparison), style="small")
+        controls = bar(
+            segments(views, view, remember(VIEW)), tag("span.grow"), _tolerance_fields(comparison), style="small"
+        )
         show_pane(controls, session, key="figures")
         if view == "Layers":
             show_layers(session, comparison, _FIGURES_HEIGHT)

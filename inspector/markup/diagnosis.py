@@ -126,6 +126,8 @@ def shape_changes(before: Report, after: Report) -> Html:
     if not changed:
         return joined(tag("h3", "After the latest change"), tag("p.muted", "No shape has changed."))
     makers = {index: node for node, resolved in after.nodes.items() for index in resolved.node.outputs}
+    order = {index: place for place, index in enumerate(makers)}
+    changed.sort(key=lambda entry: order.get(entry[1], -1))  # as they run, with the inputs first
     rows = (
         (
             node_link(spec.origin, makers.get(index)),

@@ -187,10 +187,13 @@ class Session:
     def following_changes(self, notify: Callable[[str], None]) -> Iterator[None]:
         """Round anything that may change the model or its inputs. What was said about the old state is dropped."""
         revision, model, before, given = self.revision, self.model, self.report, self.debugger.given
+        remark = self.remark
         try:
             yield
         finally:  # an action may have edited before it failed or was stopped
             if self.revision != revision:
+                if self.remark == remark and self.report is not before:
+                    self.remark = ""
                 self._follow_change(model, before, given.keys(), notify)
 
     def _follow_change(self, model: Model, before: Report, given: Set[int], notify: Callable[[str], None]) -> None:
@@ -198,7 +201,7 @@ class Session:
         self.failure, self.error = [], 0
         self._mend_selection()
         if self.report is not before:
-            self.before, self.asked, self.remark = before, None, ""
+            self.before, self.asked = before, None
         if bool(self.report.errors) != bool(before.errors):
             if self._edited_selection():
                 self.tab = "Details"

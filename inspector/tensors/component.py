@@ -11,10 +11,10 @@ from inspector.tensors.card import Card
 from inspector.tensors.drawing import MARKS, CardData, draw
 from inspector.tensors.views import Choice
 
-Slot = tuple[int, tuple[int, ...]]  # a card's place in the row, and its shape
+CardKey = tuple[int, tuple[int, ...]]  # a card's place in the row, and its shape
 
 
-def read_choice(chosen: dict[str, Any]) -> tuple[Slot, Choice]:
+def read_choice(chosen: dict[str, Any]) -> tuple[CardKey, Choice]:
     """What the value of an `on_choice` event says."""
     choice = Choice(
         chosen["view"], chosen["rows"], chosen["columns"], dict(enumerate(chosen["starts"])), chosen["focus"]
@@ -24,7 +24,7 @@ def read_choice(chosen: dict[str, Any]) -> tuple[Slot, Choice]:
 
 def show_tensors(
     cards: Mapping[Any, Card],
-    choices: dict[Slot, Choice],
+    choices: dict[CardKey, Choice],
     on_choice: Act,
     *,
     key: str,
@@ -40,9 +40,9 @@ def show_tensors(
     `on_click` gets the `name` of a card, which is its key in `cards`, and the `cell`. `caption` is a line of plain text
     under the row; an empty one keeps its room, so that cells stay put when it appears. `large` is for a projector.
     """
-    slots = {(place, card.shape): card for place, card in enumerate(cards.values())}
-    empty = {place for (place, _), card in slots.items() if card.array is None}  # perhaps only until the next edit
-    for gone in [slot for slot in choices if slot not in slots and slot[0] not in empty]:
+    keyed = {(place, card.shape): card for place, card in enumerate(cards.values())}
+    empty = {place for (place, _), card in keyed.items() if card.array is None}  # perhaps only until the next edit
+    for gone in [card_key for card_key in choices if card_key not in keyed and card_key[0] not in empty]:
         del choices[gone]
     row = {
         "height": height,
@@ -54,7 +54,7 @@ def show_tensors(
         "stamp": stamp(subject),
         "markBits": MARKS,
     }
-    data = pack(row, [draw(card, choices.get(slot, Choice())) for slot, card in slots.items()])
+    data = pack(row, [draw(card, choices.get(card_key, Choice())) for card_key, card in keyed.items()])
     mount("tensors/frontend/row.js", key, data, css=source("tensors/frontend/row.css"))
 
 

@@ -5,7 +5,6 @@ import math
 from typing import TYPE_CHECKING
 
 from engine.analysis.statistics import Statistics
-from inspector.text import plotly_text
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -38,8 +37,8 @@ def wants_log_counts(statistics: Statistics) -> bool:
     return len(filled) > 1 and filled[-1] > 8 * filled[-2]
 
 
-def histogram_figure(statistics: Statistics, title: str = "", height: int = 320) -> "Figure":
-    """The finite values' histogram, for `st.plotly_chart`. The title may be untrusted."""
+def histogram_figure(statistics: Statistics) -> "Figure":
+    """The finite values' histogram, for `st.plotly_chart`."""
     import plotly.graph_objects as go  # Slow to import, and most visits never open a chart.
 
     bins = list(itertools.pairwise(statistics.edges))
@@ -52,10 +51,9 @@ def histogram_figure(statistics: Statistics, title: str = "", height: int = 320)
     )
     logarithmic = wants_log_counts(statistics)
     layout = {
-        "title": {"text": plotly_text(title)},
-        "height": height,
+        "height": 260,
         "bargap": 0.06,
-        "margin": {"l": 0, "r": 0, "t": 40 if title else 8, "b": 0},
+        "margin": {"l": 0, "r": 0, "t": 8, "b": 0},
         "xaxis": {"title": "value"},
         "yaxis": {"title": "count (log scale)", "type": "log"} if logarithmic else {"title": "count"},
     }

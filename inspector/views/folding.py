@@ -22,6 +22,8 @@ def choose_module(session: Session, key: str) -> None:
 @value_action("module")
 def select_module(session: Session, key: str) -> None:
     choose_module(session, key)
+    if session.tab == "Diagnosis":
+        session.tab = "Details"
 
 
 @value_action("fold")

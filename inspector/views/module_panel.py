@@ -16,7 +16,7 @@ from inspector.node_table import COST_TITLES, cost_words
 from inspector.state.outline import Outline
 from inspector.state.places import is_output, tensor_of
 from inspector.state.session import Session
-from inspector.views.folding import select_module, selected_module, toggle_module
+from inspector.views.folding import select_module, toggle_module
 from inspector.wording import dtype_of, others, sizes, tail
 
 _MOST_ROWS = 12
@@ -65,10 +65,7 @@ def contents(module: Module) -> str:
     return counted(len(module.computing), "node") + more
 
 
-def panel(session: Session) -> Html | None:
-    """None unless a module is selected."""
-    if not (module := selected_module(session)):
-        return None
+def panel(session: Session, module: Module, buttons: Html | None) -> Html:
     outline, report = session.folds.outline(session.model), session.observed
     inside = set(module.nodes)
     found = [found for found in (*report.diagnostics, *session.failure) if found.node_index in inside]
@@ -85,7 +82,7 @@ def panel(session: Session) -> Html | None:
             len(group) > 1 and tag("div.muted", others(group)),
         )
         for group in sorted(grouped(found), key=lambda group: group[0].severity != "error")[:_MOST_ROWS]
-        if (first := group[0]).severity != "note"
+        if (first := group[0]).severity != "info"
     )
     is_open = module.key in session.folds.opened(session.model)
     way = (
@@ -95,6 +92,7 @@ def panel(session: Session) -> Html | None:
     controls = bar(
         tag("span.muted", way, contents(module)),
         tag("span.grow"),
+        buttons,
         module.parent and button("Fold" if is_open else "Unfold", toggle_module(), "unfold", value=module.key),
         style="small",
     )

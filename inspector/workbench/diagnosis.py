@@ -43,9 +43,9 @@ def diagnosis(session: Session) -> tuple[Html, Trail | None]:
             markup = joined(why_this_size(trail, session.selected), back)
             return markup, _lit(session, trail.nodes, trail.tensors)
     opening = joined(session.remark and tag("div.note", session.remark))
-    closing = joined(latest_changes(session), warnings_section(session))
+    closing = joined(warnings_section(session), latest_changes(session))
     fixes = report.needs_fix and _fixes(session)
-    if fixes and not session.errors:  # a stale size, whose warning must not sink below the list of changed shapes
+    if fixes and not session.errors:  # a baked size
         return joined(opening, warnings_section(session), fixes, latest_changes(session)), None
     if not session.errors:
         return joined(opening, _all_clear(session), closing), None

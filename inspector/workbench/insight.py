@@ -6,7 +6,6 @@ from inspector.markup.lesson import lesson
 from inspector.markup.tags import Act, Html, joined, tag
 from inspector.state.actions import action
 from inspector.state.session import Session, Tab
-from inspector.views import module_panel
 from inspector.views.actions import show_overview
 from inspector.views.folding import selected_module
 from inspector.views.pane import show_pane
@@ -37,11 +36,7 @@ def show(session: Session) -> Trail | None:
     """Gives the path that the graph should light."""
     tab = _tab(session)
     found, lit = _findings(session, tab)
-    facts = (
-        tab in ("Details", "Diagnosis")
-        and _has_selection(session)
-        and (module_panel.panel(session) or surgery.panel(session))
-    )
+    facts = tab in ("Details", "Diagnosis") and _has_selection(session) and surgery.panel(session)
     # The diagnosis leads by its style, since moving the form would take the focus from its fields.
     markup = tag(
         "div.inspector.diagnosing" if tab == "Diagnosis" else "div.inspector",

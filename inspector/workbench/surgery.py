@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from itertools import count, islice
 
+from engine.analysis.modules import Module
 from engine.base.errors import UsageError
 from engine.base.traversal import post_order
 from engine.files.edits import parsing
@@ -17,9 +18,10 @@ from inspector.state.actions import action, value_action
 from inspector.state.places import Edge, io_box, tensor_of
 from inspector.state.session import Session
 from inspector.state.workspace import workspace
-from inspector.views import node_panel
+from inspector.views import module_panel, node_panel
 from inspector.views.actions import remember
 from inspector.views.entries import require_text
+from inspector.views.folding import selected_module
 from inspector.wording import tail
 
 _MOST_ROWS = 8  # of outputs, and of inputs
@@ -44,8 +46,8 @@ def unmark_output(session: Session, tensor: int) -> None:
 
 
 @action("cut-after")
-def cut_after(session: Session, tensor: int) -> None:
-    session.debugger.adopt(session.model.extract(outputs=[tensor]))
+def cut_after(session: Session, *tensors: int) -> None:
+    session.debugger.adopt(session.model.extract(outputs=list(tensors)))
 
 
 @action("cut-before")
@@ -98,7 +100,9 @@ def _assignments(values: dict[str, str]) -> list[str]:
 
 
 def panel(session: Session) -> Html:
-    """The node panel with these controls under it, or the panel of the selected edge."""
+    """The node panel with these controls under it, or the panel of the selected module or edge."""
+    if module := selected_module(session):
+        return module_panel.panel(session, module, _module_cut(session, module))
     if session.selected is None:
         return node_panel.panel(session)
     if session.edge:
@@ -107,6 +111,14 @@ def panel(session: Session) -> Html:
     switch = toggle("Change the graph", shown, remember(_SHOWN), "surgery")
     controls = shown and (_controls(session, session.selected), _unread_row(session))
     return joined(node_panel.panel(session), tag("div.surgery", switch, controls))
+
+
+def _module_cut(session: Session, module: Module) -> Html | None:
+    model = session.model
+    outputs = module_panel.ends(session.folds.outline(model), module).outputs
+    if module.kind == "ports" or len(model.subgraphs) > 1 or set(outputs) <= set(model.output_indices):
+        return None
+    return button("Cut after", cut_after(*outputs[::-1]), "cut-after", title="Its outputs become the model's")
 
 
 def _controls(session: Session, box: int) -> Html:

@@ -1,45 +1,18 @@
 """What can be done with the model as a whole."""
 
-from functools import partial
-
-from engine.base.errors import some_of
-from engine.saving.save import external_files, write_model
-from inspector.markup.controls import button
-from inspector.markup.tags import Act, Html
-from inspector.state.actions import action
 from inspector.state.session import Session
-from inspector.state.transfers import Download
-from inspector.views.actions import redo, undo
+from inspector.views.model_buttons import download_button, history_buttons
 from inspector.views.title import show_toolbar
-from inspector.wording import STALE_WHEN_SAVED
 from inspector.workbench.dialogs import dialog_button
-
-
-@action("download-model")
-def download_model(session: Session) -> Download:
-    model = session.model
-    external = sorted(source.name for source in external_files(model))
-    remarks = []
-    if external:
-        remarks.append(f"{session.file_name} does not hold all the weights: keep it beside {some_of(external)}.")
-    if session.report.needs_fix and not session.report.errors:
-        remarks.append(f"{session.file_name} is {STALE_WHEN_SAVED}.")
-    return Download(session.file_name, partial(write_model, model), " ".join(remarks))
-
-
-def _history_button(name: str, act: Act, letter: str, possible: bool) -> Html:
-    title = f"{name.title()} (Ctrl+{letter})"
-    return button("", act, name, symbol=name, title=title, shortcut=f"Mod+{letter}", disabled=not possible)
 
 
 def show(session: Session) -> None:
     buttons = (
-        _history_button("undo", undo(), "Z", session.debugger.can_undo),
-        _history_button("redo", redo(), "Y", session.debugger.can_redo),
+        history_buttons(session),
         dialog_button("Inputs", "inputs", "image", disabled=not session.model.inputs),
         dialog_button("Resize", "resize", "aspect_ratio", disabled=not session.model.inputs),
         dialog_button("Paste a log", "log", "content_paste_search"),
         dialog_button("Export", "export", "ios_share"),
-        button("Download .ms", download_model(), "download", symbol="download"),
+        download_button(),
     )
     show_toolbar(session, dialog_button("Open", "open_model", "folder_open"), buttons)

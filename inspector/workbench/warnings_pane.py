@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from functools import partial
 
 from engine.base.errors import Diagnostic, UsageError
+from engine.inference.report import grouped
 from engine.quirks.builds import BUILDS, DESCRIPTIONS, chosen
+from engine.repair.fix import Fix
 from inspector.markup.controls import bar, select
 from inspector.markup.diagnosis import remarks
 from inspector.markup.tags import Html, joined, tag
@@ -30,7 +32,7 @@ def work_round_nodes(session: Session, nodes: list[int]) -> None:
     runtime = session.runtime
     fix = work_round(model, runtime, set(nodes), vouched=True).fix
     if fix:
-        session.debugger.adopt(session.model.apply(fix.edits))
+        _apply(session, fix)
     else:
         session.offer = Offer(session.revision, nodes, work_round(model, runtime, set(nodes)).fix)
 
@@ -40,7 +42,22 @@ def accept_offer(session: Session) -> None:
     offer = session.offer
     if offer is None or offer.fix is None or offer.revision != session.revision:
         raise UsageError("That rewrite is no longer on offer.")
-    session.debugger.adopt(session.model.apply(offer.fix.edits))
+    _apply(session, offer.fix)
+
+
+@action("work-round-all", exact=True)
+def work_round_all(session: Session) -> None:
+    from engine.repair.workaround.search import work_round
+
+    fix = work_round(session.debugger.sized, session.runtime, vouched=True).fix
+    if fix is None:
+        raise UsageError("No warning has a rewrite without doubts. Apply one by itself to see what is in doubt.")
+    _apply(session, fix)
+
+
+def _apply(session: Session, fix: Fix) -> None:
+    session.debugger.adopt(session.model.apply(fix.edits))
+    session.remark = f"Applied: {fix.description}, because {'; '.join(fix.evidence)}."
 
 
 def warnings_section(session: Session) -> Html:
@@ -58,12 +75,21 @@ def warnings_section(session: Session) -> Html:
 
 
 def warnings_at(session: Session, diagnostics: Sequence[Diagnostic]) -> Html:
-    return remarks(diagnostics, partial(_way_round, session))
+    several = not session.report.errors and len(grouped(filter(_can_be_rewritten, diagnostics))) > 1
+    every = tag("button.action", "Apply all", act=work_round_all(), key="apply-all")
+    return joined(
+        several and tag("p.fix", tag("span.muted", "Make every rewrite in the model that has no doubts"), every),
+        remarks(diagnostics, partial(_way_round, session)),
+    )
+
+
+def _can_be_rewritten(found: Diagnostic) -> bool:
+    return found.severity == "warning" and bool(found.runtimes) and found.node_index is not None
 
 
 def _way_round(session: Session, group: Sequence[Diagnostic]) -> Html | None:
     nodes = [found.node_index for found in group if found.node_index is not None]
-    if group[0].severity != "warning" or not group[0].runtimes or not nodes or session.report.errors:
+    if not _can_be_rewritten(group[0]) or session.report.errors:
         return None
     offer = session.offer
     if offer is None or (offer.revision, offer.nodes) != (session.revision, nodes):

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import engine
-from engine.base.shell import command_line
+from engine.base.shell import command_line, quote_for_windows
 from engine.files.edits.command import edit_arguments
 from inspector.cli.terminal import Terminal
 
@@ -49,6 +49,15 @@ def test_a_name_that_some_shell_would_expand_gives_way_to_its_index(name):
     net = engine.Builder("net")
     model = net.model(net.add("Softmax", name, net.input("x", (2, 2)), axis=[0]))
     assert command_line(edit_arguments(model, model.edit(0, axis=[1]).edits)) == '--set "0.axis=[1]"'
+
+
+@pytest.mark.parametrize(
+    ("word", "quoted"),
+    [(r"C:\my nets\a.ms", r'"C:\my nets\a.ms"'), ("C:\\nets\\", r'"C:\nets\\"'), (r"a\"&b", r'"a\\""&b"')],
+)
+def test_on_windows_no_backslash_or_quote_ends_the_quoting(word, quoted):
+    """By the C runtime's rules. A Windows Python under Wine's cmd.exe read these forms back."""
+    assert quote_for_windows(word) == quoted
 
 
 class Console(io.StringIO):

@@ -21,6 +21,7 @@ def test_warnings_follow_the_chosen_build_and_apply_rewrites_the_graph(page):
     choose(page, "runtime", "2.7-arm64-float16")
     warning.get_by_role("button", name="Apply").click()
     expect(warning).to_be_hidden()
+    expect(insight).to_contain_text("Applied: Reshape round /4/InstanceNormalization")
     saved = engine.load(downloaded(page, "Download .ms"))
     assert not engine.check(saved, runtime="2.7-arm64-float16").warnings
 

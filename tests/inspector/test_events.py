@@ -1,7 +1,10 @@
 """The dispatcher, without a browser: events apply once, in order, and only to what they were made for."""
 
+import html
 import io
+import json
 import random
+import re
 import threading
 import zipfile
 
@@ -11,6 +14,7 @@ import pytest
 import engine
 import sample_models
 from engine.base.progress import stage
+from inspector.compare import reference
 from inspector.markup.node import parameter_stages, stage_cells
 from inspector.markup.tags import encoded
 from inspector.state.actions import action
@@ -21,11 +25,13 @@ from inspector.state.transfers import nameless_file
 from inspector.state.workspace import CURRENT, Workspace
 from inspector.views.actions import undo
 from inspector.views.entries import APPEND, WHOLE
+from inspector.views.folding import select_module
+from inspector.views.model_buttons import download_model
 from inspector.views.node_panel import edit_parameter
-from inspector.workbench import stepper
-from inspector.workbench.dialogs import export, open_model
+from inspector.workbench import stepper, surgery, warnings_pane
+from inspector.workbench.dialogs import export, open_model, resize
 from inspector.workbench.edits_pane import revert
-from inspector.workbench.toolbar import download_model
+from tests import exports
 
 
 class Tab:
@@ -221,3 +227,31 @@ def test_a_visitor_sees_only_the_timings_of_their_own_run():
     for session in (first, second):
         seconds = session.costs.total.seconds
         assert seconds == pytest.approx(sum(session.debugger.timeline.seconds.values()))
+
+
+def test_an_export_is_resized_and_cleared_and_goes_back_to_its_old_size_for_its_source():
+    tab = Tab()
+    tab.open_built(exports.load("wav2vec2"))
+    session, old = tab.session, tab.session.model.inputs[0]
+    (x,), (expected,) = (exports.arrays("wav2vec2.new", kind) for kind in ("in", "out"))
+    tab.do(resize.move(), {str(old.index): ",".join(map(str, x.shape))})
+    assert session.report.warnings
+    tab.do(warnings_pane.work_round_all())
+    assert not session.report.warnings and session.remark.startswith("Applied: ")
+    np.testing.assert_allclose(engine.run(session.model, [x])[0], expected, atol=1e-4)
+    tab.do(reference.move_back())
+    assert session.model.inputs[0].shape == old.shape
+    assert not session.report.warnings and not tab.notices and not session.remark
+
+
+def test_a_module_is_shown_in_place_of_the_diagnosis_and_can_be_cut_after():
+    tab = Tab()
+    tab.open_built(exports.load("yolo"))
+    session = tab.session
+    session.tab = "Diagnosis"
+    module = next(found for found in session.folds.outline(session.model).modules.values() if found.name == "p3")
+    tab.do(select_module(), module.key)
+    assert session.tab == "Details"
+    tab.do(json.loads(html.unescape(re.search(r'"([^"]*cut-after[^"]*)"', surgery.panel(session))[1])))
+    assert max(session.model.nodes.indices) in module.nodes
+    assert all(session.model.producers[index] in module.nodes for index in session.model.output_indices)

@@ -60,3 +60,17 @@ def test_edit_does_not_call_a_plain_resize_fine(tmp_path, capsys):
     assert main(["edit", str(path), "--shape", "image:1,90,90,3", "-o", str(tmp_path / "out.ms")]) == 1
     said = capsys.readouterr().out
     assert "warning[baked-size]" in said and "not fit to ship" in said and "OK" not in said
+
+
+def test_a_shape_in_the_order_of_the_source_gets_a_hint(resize):
+    status, printed = resize("style", "1,3,96,80")
+    assert status == 1 and "image is channels-last in this file. Did you mean 1,96,80,3?" in printed
+    assert "Did you mean" not in resize("style", "1,96,80,4")[1]
+
+
+def test_check_fails_a_saved_file_that_holds_its_old_size(capsys, tmp_path):
+    net = engine.Builder("net")
+    model = net.model(net.add("Reshape", "flat", net.input("x", (1, 4, 4, 3)), shape=(-1, 48)))
+    engine.save(model.resize([(1, 8, 8, 3)]), tmp_path / "stale.ms")
+    assert main(["check", str(tmp_path / "stale.ms")]) == 1
+    assert "not fit to ship" in capsys.readouterr().out.splitlines()[-1]

@@ -148,10 +148,9 @@ def test_statistics_do_not_outlive_their_array():
     assert [recent.of(np.full(3, value)).maximum for value in range(20)] == list(range(20))
 
 
-def test_histogram_figure_has_a_bar_per_integer_and_a_plain_title():
-    figure = histogram_figure(Card("x", np.array([1, 1, 3])).statistics, "<b>x")
+def test_histogram_figure_has_a_bar_per_integer():
+    figure = histogram_figure(Card("x", np.array([1, 1, 3])).statistics)
     assert (figure.data[0].x, figure.data[0].y) == ((1, 2, 3), (2, 0, 1))
-    assert figure.layout.title.text == "&lt;b&gt;x"
 
 
 def test_the_row_mounts_in_an_app():

@@ -5,12 +5,14 @@ from typing import NamedTuple
 from engine.base.errors import Diagnostic, ModelError, phrase
 from engine.files.typed import format_shape, parse_shape
 from engine.inference.precision import real_values
+from engine.ir.graph import Tensor
 from engine.ir.weights import stored_values
 from engine.repair.fix import Fix
 from engine.repair.retarget.retargeting import at_sound_size, retarget
+from inspector.formulas import formula_words
 from inspector.markup.controls import bar, form, submit, text_field
 from inspector.markup.tags import Html, table, tag
-from inspector.shape_changes import ShapeChange, shape_changes, shape_words
+from inspector.shape_changes import ShapeChange, layout_hint, shape_changes
 from inspector.state.actions import value_action
 from inspector.state.session import Session
 from inspector.state.workspace import Workspace, workspace
@@ -33,11 +35,11 @@ class _Outcome(NamedTuple):
     fix: Fix | None
     changes: list[ShapeChange]
     refusal: list[Diagnostic]
+    hint: str = ""
 
 
 @value_action("retarget")
 def move(session: Session, fields: dict[str, str]) -> None:
-    """The inputs whose shapes were left alone follow the others where they have to."""
     model = session.model
     typed = {index: parse_shape(fields[str(index)]) for index in model.input_indices if str(index) in fields}
     before = at_sound_size(model)
@@ -45,7 +47,7 @@ def move(session: Session, fields: dict[str, str]) -> None:
     try:
         fix = retarget(model, wanted or typed)
     except ModelError as error:
-        outcome = _Outcome(session.revision, fields, None, [], error.diagnostics)
+        outcome = _Outcome(session.revision, fields, None, [], error.diagnostics, layout_hint(model, typed))
     else:
         session.debugger.adopt(fix.model)
         outcome = _Outcome(session.revision, {}, fix, shape_changes(before, fix.model), [])
@@ -54,7 +56,6 @@ def move(session: Session, fields: dict[str, str]) -> None:
 
 def show(space: Workspace) -> None:
     session = space.session
-    assert session
     outcome: _Outcome | None = space.choices.get(_OUTCOME)
     if outcome and outcome.revision != session.revision:
         outcome = None
@@ -74,29 +75,36 @@ def _form(session: Session, typed: dict[str, str]) -> Html:
             typed.get(str(tensor.index), format_shape(tensor.shape or ())),
             str(tensor.index),
             f"new-shape-{place}",
-            prefix=tensor.name,
+            prefix=_with_axes(session, tensor),
         )
         for place, tensor in enumerate(session.model.inputs)
     ]
     advice = "The sizes that the exporter wrote into the graph move with the input. -1 leaves an axis free."
-    return form(move(), tag("p.muted", advice), bar(fields, style="wrap"), bar(submit("Retarget", "retarget-now")))
+    if len(fields) > 1:
+        advice += " Inputs that you leave alone follow the others where they have to."
+    return form(move(), tag("p.muted", advice), bar(fields, style="wrap"), bar(submit("Resize", "retarget-now")))
+
+
+def _with_axes(session: Session, tensor: Tensor) -> str:
+    spec = session.report.specs[tensor.index]
+    return f"{tensor.name} ({', '.join(spec.letters)})" if spec and spec.letters else tensor.name
 
 
 def _told(outcome: _Outcome) -> Html:
     if outcome.fix is None:
         notes = (tag(f"div.note.{found.severity}", found.message) for found in outcome.refusal[:_MOST_NOTES])
-        return tag("div", notes, role="alert")
+        return tag("div", outcome.hint and tag("div.note.warning", outcome.hint), notes, role="alert")
     fix = outcome.fix
     rows = [
         (
             tag("span.muted", c.role),
             c.name,
-            tag("span.value", shape_words(c.before)),
-            tag("b.value", shape_words(c.after)),
+            tag("span.value", formula_words(c.before)),
+            tag("b.value", formula_words(c.after)),
         )
         for c in outcome.changes
     ]
-    verdict = [tag("div.note.warning", "In doubt: ", doubt) for doubt in fix.doubts[:_MOST_NOTES]]
+    verdict = [tag("div.note.warning", "In doubt: ", doubt) for doubt in fix.doubts]
     return tag(
         "div",
         verdict or tag("div.note.fine", f"No doubts: {fix.evidence[-1]}."),

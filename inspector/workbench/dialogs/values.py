@@ -88,9 +88,7 @@ def _one_tensor(space: Workspace) -> None:
     array = session.debugger.tensor(index)
     if array.dtype == object:
         raise UsageError("This is a list of tensors or a function value, and has no numbers of its own.")
-    st.plotly_chart(
-        histogram_figure(statistics_of(real_values(model, index, array)), height=260), config={"displaylogo": False}
-    )
+    st.plotly_chart(histogram_figure(statistics_of(real_values(model, index, array))), config={"displaylogo": False})
     if words := trouble_words(trouble_in(model, index, array)):
         st.warning(code_span(words))
     if quant_params := quant_params_of(model, index, array):
