@@ -3,11 +3,13 @@
 from bisect import bisect_left
 
 from engine.compare.measuring import Measurements
-from engine.compare.metrics import Measured
+from engine.compare.metrics import Difference, Measured
 from engine.compare.tolerance import Judged, Tolerance
 
 _TRACE = 0.1  # of the error that one node may make; two exact float32 runs of a whole network stay below 0.02
 _GROSS = 100  # times the error that one node may make: beyond any approximation of a function
+_GROSS_IN_FLOAT16 = 0.05  # a relative error
+_MOVED = 0.01  # of an output's peak: in float16, the effect of a fault that counts however much rounding there is
 
 
 class Blame:
@@ -28,6 +30,8 @@ class Blame:
         found = self._by_effect([place for place in suspects if ruined is None or place < ruined], outputs_differ)
         if found is not None or ruined is not None:
             return ruined if found is None else found
+        if (found := self._beyond_rounding()) is not None:
+            return found
         if not outputs_differ:
             return next(filter(self._is_only_masked, suspects), None)
         if self._exact:
@@ -59,7 +63,7 @@ class Blame:
 
         def reaches_outputs(count: int) -> bool:
             effect = measured.effect(suspects[:count])
-            return effect is None or any(map(self._differs, effect))
+            return effect is None or any(map(self._differs, effect.values()))
 
         if reaches_outputs(1):
             return suspects[0]
@@ -69,8 +73,32 @@ class Blame:
             return suspects[0]
         return suspects[bisect_left(range(1, len(suspects)), True, key=reaches_outputs)]
 
+    def _beyond_rounding(self) -> int | None:
+        """The first float16 node whose error is no rounding, and moves an output further than rounding does."""
+        measured = self._measured
+        faults = [place for place, own in self._suspects.items() if own.beyond_rounding]
+
+        def is_moved(index: int, found: Difference | None) -> bool:
+            if found is None or found.largest > _MOVED * found.peak:
+                return True
+            return found.relative_rms > measured.output_rounding(index)
+
+        def exceed_rounding(outputs: dict[int, Measured] | None) -> bool:
+            floats = ((index, found) for index, found in (outputs or {}).items() if not found.whole)
+            return outputs is None or any(is_moved(index, found.difference) for index, found in floats)
+
+        def reaches_outputs(count: int) -> bool:
+            return exceed_rounding(measured.effect(faults[:count]))
+
+        if not faults or not exceed_rounding(measured.outputs) or not reaches_outputs(len(faults)):
+            return None
+        return faults[bisect_left(range(1, len(faults)), True, key=reaches_outputs)]
+
     def _is_gross(self, place: int) -> bool:
-        return self._suspects[place].share > _GROSS
+        own = self._suspects[place]
+        if self._exact:
+            return own.share > _GROSS
+        return own.beyond_rounding and own.difference is not None and own.difference.relative_rms > _GROSS_IN_FLOAT16
 
     def _carrying(self) -> set[int]:
         """The tensors from which a chain of differing ones leads to an output."""
@@ -83,13 +111,13 @@ class Blame:
         return carrying
 
     def _is_only_masked(self, place: int) -> bool:
-        """Whether a gross float32 error is hidden by chance, as by an ArgMax, and not undone by a later node.
+        """Whether a gross error is hidden by chance, as by an ArgMax, and not undone by a later node.
 
         Where both sides merely split the same work differently, a later node has an error of its own too.
         """
         rows, own = self._measured.rows, self._suspects[place]
         row, consumers = rows[place], self._measured.model.consumers
-        if not (self._exact and own.error and self._is_gross(place) and row.isolated and row.tensor in consumers):
+        if not (own.error and self._is_gross(place) and row.isolated and row.tensor in consumers):
             return False
         if own.measured.whole or row.total.difference is None or self._tolerance.judge(row.total).passes:
             return False
@@ -98,4 +126,4 @@ class Blame:
             if not behind.isdisjoint(step.visit.reads):
                 behind.update(step.visit.writes)
         later = (own for other, own in zip(rows[place + 1 :], self._owns[place + 1 :]) if other.tensor in behind)
-        return all(own is not None and own.passes for own in later)
+        return all(own is not None and (own.passes if self._exact else not own.beyond_rounding) for own in later)

@@ -13,6 +13,7 @@ from engine.compare.metrics import Values, measure_values
 from engine.compare.references.base import stored_like, values_of
 from engine.compare.replay import Arrays
 from engine.compare.tolerance import Tolerance
+from engine.compare.verdict import judge_outputs
 from engine.execution.running import run
 from engine.files.layout import FIRST, LAST, array_to, layout_of, opposite, picture_layout, reread
 from engine.files.preprocessing import PRESETS, Preprocessing
@@ -52,7 +53,7 @@ def likely_cause(
             return Cause(f"The model looks sound: {outputs} if {' and '.join(trial.changes)}.", given | trial.inputs)
     if measured.rounding == "float32":
         in_float16 = tolerance._replace(float16=True)
-        if all(in_float16.judge(found).passes for found in measured.outputs.values()):
+        if all(judged.passes for judged in judge_outputs(measured, in_float16).values()):
             return Cause("The differences are no larger than those of a device that computes in float16.", given, True)
         if _error(model, given, theirs, measured, in_float16, float16=True) < _CLEARLY_CLOSER * present:
             return Cause(

@@ -168,7 +168,7 @@ class Comparison:
     def likely_cause(self, preprocessing: Mapping[int, Preprocessing] | None = None) -> Cause | None:
         """The usual mistake that explains why recorded outputs differ, where no node is shown to be at fault."""
         first = self.first_divergence
-        located = first and first.status == "diverges" and first.own and len(self.rows) > len(self.outputs)
+        located = first and first.status == "diverges" and first.own and self.measured.has_inner_tensors
         if self.reference.reruns or self.failure or located or all(judged.passes for judged in self.outputs.values()):
             return None
         return likely_cause(self.measured, self.tolerance, preprocessing or {})

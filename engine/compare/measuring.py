@@ -1,5 +1,6 @@
 """Measures every node against a reference, with no threshold in sight."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from engine.compare.metrics import Measured, Precision, Values, coarsest, measur
 from engine.compare.noise import Noise
 from engine.compare.references.base import Reference, Unmatched, stored_like, values_of
 from engine.compare.replay import Arrays, Replay, Substitute, outputs_with
+from engine.compare.rounding import Rounding
 from engine.execution.timeline import Step
 from engine.execution.walk import Walk
 from engine.inference.precision import has_int8_nodes, quant_params_of
@@ -51,7 +53,9 @@ class Measurements:
         self._in_int8 = reference.quantised or has_int8_nodes(self.model)
         self._mixed: set[int] = set()  # tensors that the reference lacks, and that nodes have computed since its last
         self._noise = Noise()
-        self._effects: dict[tuple[int, ...], list[Measured] | None] = {}
+        self._float16 = Rounding(walk, on_device=not reference.by_definition)
+        self._node_roundings: dict[int, dict[int, float]] = {}  # by step and tensor
+        self._effects: dict[tuple[int, ...], dict[int, Measured] | None] = {}
         for index in self.model.input_indices:
             if measured := self._measure_end(index):
                 self.inputs[index] = measured
@@ -62,6 +66,11 @@ class Measurements:
         self.failure = walk.failure  # why our run stops early
         self.reference_failure = reference.failure()
         self.unmatched += reference.leftovers()
+
+    @property
+    def has_inner_tensors(self) -> bool:
+        """Whether more than the outputs could be compared."""
+        return len(self.rows) > len(self.outputs)
 
     def _measure_end(self, index: int) -> Measured | None:
         array = self.walk.value(index)
@@ -183,20 +192,28 @@ class Measurements:
             return None
         return self.reference.on_our_inputs(step.visit.node, arrays)
 
-    def effect(self, rows: Sequence[int]) -> list[Measured] | None:
+    def effect(self, rows: Sequence[int]) -> dict[int, Measured] | None:
         """How our outputs move if the tensors of these rows take the reference's values. None if the run then fails."""
         key = tuple(rows)
         if key not in self._effects:
             tensors: dict[int, list[int]] = {}
             for row in (self.rows[place] for place in rows):
                 tensors.setdefault(row.step.number, []).append(row.tensor)
-            moved = outputs_with(self.walk, {number: self._substitute(indices) for number, indices in tensors.items()})
-            self._effects[key] = (
-                None
-                if moved is None
-                else [self._moved(*output) for output in moved.items() if not output[1].dtype.hasobject]
-            )
+            substitutes = {number: self._substitute(indices) for number, indices in tensors.items()}
+            moved = outputs_with(self.walk, substitutes, "Following the error")
+            self._effects[key] = moved and {i: self._moved(i, x) for i, x in moved.items() if not x.dtype.hasobject}
         return self._effects[key]
+
+    def node_rounding(self, row: Measurement) -> float:
+        """The relative error that float16 explains in a node's own result."""
+        if row.step.number not in self._node_roundings:
+            arrays = self.inputs_for(row.step, Replay(self.walk)).arrays
+            self._node_roundings[row.step.number] = self._float16.of_node(row.step, arrays)
+        return self._node_roundings[row.step.number].get(row.tensor, math.inf)
+
+    def output_rounding(self, index: int) -> float:
+        """The relative error that float16 explains in an output."""
+        return self._float16.of_outputs.get(index, math.inf)
 
     def _substitute(self, indices: list[int]) -> Substitute:
         def theirs(index: int) -> np.ndarray:

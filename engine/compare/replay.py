@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from engine.base.errors import ModelError
+from engine.base.progress import tracked
 from engine.execution.running import carry_out
 from engine.execution.timeline import Step
 from engine.execution.walk import Walk
@@ -48,14 +49,14 @@ class Replay:
             self.changed.pop(index, None)
 
 
-def outputs_with(walk: Walk, substitutes: Mapping[int, Substitute]) -> Arrays | None:
+def outputs_with(walk: Walk, substitutes: Mapping[int, Substitute], words: str) -> Arrays | None:
     """The outputs if these steps, by number, give other results. None if the model then fails.
 
-    Branches and loops take the way that the plain run took.
+    Branches and loops take the way that the plain run took. `words` name the work, for its progress.
     """
-    replay = Replay(walk)
+    replay, steps = Replay(walk), walk.steps[min(substitutes, default=0) :]
     try:
-        for step in walk.steps[min(substitutes, default=0) :]:
+        for step in tracked(steps, words, len(steps)):
             substitute, results = substitutes.get(step.number), {}
             if substitute or replay.is_affected(step):
                 arrays = replay.inputs(step)

@@ -123,7 +123,7 @@ class _Sample:
     def error_with(self, nodes: Iterable[int]) -> float:
         """That of the twin's outputs when these layers are quantised."""
         substitutes = {self.layers[node][1].number: partial(self._quantised_results, node) for node in nodes}
-        outputs = outputs_with(self.floats, substitutes)
+        outputs = outputs_with(self.floats, substitutes, "Ranking the layers")
         return 1.0 if outputs is None else _relative_error((x, self._plain[index]) for index, x in outputs.items())
 
 

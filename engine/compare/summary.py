@@ -38,10 +38,11 @@ def _scope(measured: Measurements, judgement: Judgement) -> str:
 def _agreement(measured: Measurements, judgement: Judgement) -> list[str]:
     scope = _scope(measured, judgement)
     sentences = [f"No divergence from {measured.reference.name}: every output agrees, with {scope} compared."]
+    sentences += _margin(judgement)
     faulty = [(row.name, row.own) for row in judgement.rows if row.own and not row.own.passes]
     if faulty:
         # An infinity that does no harm is a mask, which says less than the largest finite error.
-        name, own = max(faulty, key=lambda pair: (bool(pair[1].error), pair[1].share))
+        name, own = max(faulty, key=lambda pair: (pair[1].beyond_rounding, bool(pair[1].error), pair[1].share))
         sentences.append(
             f"On this input, no harm comes from the own error of {counted(len(faulty), 'node')}; at {name}, {own}."
         )
@@ -50,6 +51,21 @@ def _agreement(measured: Measurements, judgement: Judgement) -> list[str]:
             output = measured.model.tensors[index].name
             sentences.append(f"In {output}, {top.ours} and {top.theirs} nearly tie for the top, and change places.")
     return sentences
+
+
+def _margin(judgement: Judgement) -> list[str]:
+    """Coarse rounding can cover a fault, but only one whose effect is within the error that was measured."""
+    errors = [
+        error / scale
+        for judged in judgement.outputs.values()
+        if (found := judged.difference) and not judged.measured.whole
+        for error, scale in [(found.largest, found.peak), *((p.largest, s) for p, s in found.separate_parts(True))]
+        if error and scale
+    ]
+    if judgement.precision == "float32" or not errors:
+        return []
+    size = f"{100 * max(errors):.2g}% of their scale"
+    return [f"The outputs are up to {size} off, and {judgement.precision} rounding could hide a fault of that size."]
 
 
 def _divergence(measured: Measurements, judgement: Judgement) -> list[str]:

@@ -1,6 +1,7 @@
 """How far two tensors may be apart. docs/comparing.md explains each threshold."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 from engine.base.errors import UsageError
@@ -12,9 +13,14 @@ class Limits(NamedTuple):
     own: float  # for the error that one node makes
     total: float  # for all that has gathered by then
 
+    def of(self, own: bool) -> float:
+        return self.own if own else self.total
+
 
 _SHARES = {"float32": Limits(1e-4, 1e-3), "float16": Limits(1e-2, 5e-2), "int8": Limits(5e-2, 1e-1)}
 _STEPS = Limits(2.0, 8.0)
+_FLOAT16_NOISE = Limits(2e-3, 1e-2)  # of a tensor's peak: what passes however little rounding explains
+_ROUNDING_MARGINS = Limits(4.0, 2.0)  # times the estimate of rounding, which errs high for a whole run
 _FLOAT32_NOISE = Limits(1e-5, 5e-5)  # of a tensor's peak: what its sums can leave in any of its parts
 _NOISE_SPREAD = 8  # times the error of an output's large values: the most that their noise explains in the others
 _FLIPPED = {"float32": 1e-4, "float16": 2e-2, "int8": 2e-2}  # the share of integers, such as labels, that ties may flip
@@ -31,6 +37,7 @@ class Judged(NamedTuple):
     error: float = 0.0
     limit: float = 0.0
     ruined: bool = False  # by quantisation, which counts whatever becomes of the outputs
+    beyond_rounding: bool = False  # in float16: too large to come from rounding
 
     @property
     def difference(self) -> Difference | None:
@@ -85,20 +92,34 @@ class Tolerance(NamedTuple):
             return Judged(measured, found.differing <= limit, words, found.differing, limit)
         if measured.step and (self.steps is not None or not measured.one_sided):
             steps = found.largest / measured.step
-            limit = self.steps if self.steps is not None else _STEPS.own if own else _STEPS.total
+            limit = self.steps if self.steps is not None else _STEPS.of(own)
             words = f"the largest error is {steps:.1f} quantisation steps, where {limit:.1f} would pass"
             return Judged(measured, steps <= limit + 0.01, words, steps, limit)  # steps are inexact floats
         return self._judge_floats(measured, found, precision, own)
 
+    def held_to_rounding(self, judged: Judged, rounding: Callable[[], float], own: bool = False) -> Judged:
+        """In float16, an error also has to be near the one that `rounding` explains, which takes a run to find."""
+        measured, found = judged.measured, judged.difference
+        applies = self.relative is None and self.precision(measured.precision) == "float16" and not measured.whole
+        if found is None or not applies:
+            return judged
+        if found.largest <= max(_FLOAT16_NOISE.of(own) * found.peak, CANCELLATION):
+            return judged
+        limit = _ROUNDING_MARGINS.of(own) * rounding()
+        if found.relative_rms <= limit:
+            return judged
+        if not judged.passes:
+            return judged._replace(words=f"{judged} (too much for rounding)", beyond_rounding=True)
+        words = f"the values are {found.relative_rms:.2%} off, where float16 rounding explains at most {limit:.2%}"
+        return Judged(measured, False, words, found.relative_rms, limit, beyond_rounding=True)
+
     def _judge_floats(self, measured: Measured, found: Difference, precision: Precision, own: bool) -> Judged:
-        share = self.relative
-        if share is None:
-            share = _SHARES[precision].own if own else _SHARES[precision].total
+        share = _SHARES[precision].of(own) if self.relative is None else self.relative
         least = 0.0
         if self.relative is None:
             least = measured.noise if precision == "float32" else CANCELLATION
         if precision == "float32":
-            noise = min(share, _FLOAT32_NOISE.own if own else _FLOAT32_NOISE.total) * found.peak
+            noise = min(share, _FLOAT32_NOISE.of(own)) * found.peak
             least += min(noise, _NOISE_SPREAD * found.largest_if_large) if measured.is_output else noise
         regions = _regions(found, precision, math.prod(measured.shape))
         where, error, scale = max(regions, key=lambda region: region.error / (max(share * region.scale, least) or 1))

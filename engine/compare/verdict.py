@@ -1,9 +1,12 @@
 """From measurements and a tolerance to the verdict."""
 
+from functools import partial
 from typing import Literal, NamedTuple
 
+from engine.base.progress import tracked
 from engine.compare.blame import Blame
 from engine.compare.measuring import Measurement, Measurements
+from engine.compare.metrics import Precision
 from engine.compare.tolerance import Judged, Tolerance
 
 # harmless: it differs, but the outputs do not suffer. inherited: it differs because its inputs do.
@@ -31,17 +34,18 @@ class Judgement(NamedTuple):
     inputs: dict[int, Judged]
     outputs: dict[int, Judged]
     uncompared_outputs: list[str]  # those that either side lacks
+    precision: Precision  # the coarsest that was allowed for
 
 
 def judge(measured: Measurements, tolerance: Tolerance) -> Judgement:
     """Agreement needs both sides to run to the end, and every output of either to be compared and to pass."""
     model = measured.model
-    outputs = {index: tolerance.judge(found) for index, found in measured.outputs.items()}
+    outputs = judge_outputs(measured, tolerance)
     uncompared = [tensor.name for tensor in model.outputs if tensor.index not in outputs]
     uncompared += measured.reference.missing_outputs()
     outputs_differ = not all(judged.passes for judged in outputs.values())
-    owns = [_judge_own(row, tolerance) for row in measured.rows]
-    totals = [tolerance.judge(row.total) for row in measured.rows]
+    owns = [_judge_own(measured, row, tolerance) for row in tracked(measured.rows, "Judging", len(measured.rows))]
+    totals = [outputs.get(row.tensor) or tolerance.judge(row.total) for row in measured.rows]
     culprit = Blame(measured, tolerance, owns).culprit(outputs_differ)
 
     rows = []
@@ -66,18 +70,34 @@ def judge(measured: Measurements, tolerance: Tolerance) -> Judgement:
     elif uncompared:
         verdict = "incomplete"
     inputs = {index: tolerance.judge(found, own=True) for index, found in measured.inputs.items()}
-    return Judgement(verdict, rows, first, inputs, outputs, uncompared)
+    return Judgement(verdict, rows, first, inputs, outputs, uncompared, tolerance.precision(measured.rounding))
 
 
-def _judge_own(row: Measurement, tolerance: Tolerance) -> Judged | None:
-    for judged in (tolerance.judge(measured, own=True) for measured in row.quantised_inputs):
+def judge_outputs(measured: Measurements, tolerance: Tolerance) -> dict[int, Judged]:
+    """Where each node's own error is known, that tells rounding from a fault. Otherwise the outputs have to."""
+    outputs = {index: tolerance.judge(found) for index, found in measured.outputs.items()}
+    if measured.has_inner_tensors and all(row.isolated for row in measured.rows):
+        return outputs
+    return {
+        index: tolerance.held_to_rounding(judged, partial(measured.output_rounding, index)) if judged.passes else judged
+        for index, judged in outputs.items()
+    }
+
+
+def _judge_own(measured: Measurements, row: Measurement, tolerance: Tolerance) -> Judged | None:
+    for judged in (tolerance.judge(found, own=True) for found in row.quantised_inputs):
         if judged.ruined:
             return judged._replace(words=f"the reference quantises its input, and {judged}")
-    return row.own and tolerance.judge(row.own, own=row.isolated)
+    own = row.own and tolerance.judge(row.own, own=row.isolated)
+    if own and row.isolated and measured.has_inner_tensors:
+        return tolerance.held_to_rounding(own, partial(measured.node_rounding, row), own=True)
+    return own
 
 
 def _is_grave(row: Measurement, own: Judged | None, tolerance: Tolerance) -> bool:
     """Whether a node behind the first divergence is at fault too, and not just rounding coarsely."""
     if own is None or own.passes or not row.isolated:
         return False
+    if own.beyond_rounding:
+        return True
     return tolerance.precision(own.measured.precision) == "float32" or not tolerance.judge(own.measured).passes
