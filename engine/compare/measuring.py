@@ -106,7 +106,7 @@ class Measurements:
             inputs = self.inputs_for(step, replay)
             computed = {i: x for i, x in zip(step.visit.reads, inputs.arrays) if self.model.tensors[i].data is None}
             self._noise.see(computed, outputs)
-            alone = self._computed(replay, step, inputs) if inputs.changed and outputs else outputs
+            alone = self._alone(replay, step, inputs, outputs) if inputs.changed and outputs else outputs
             found = {}
             for index, array in outputs.items():
                 try:
@@ -142,12 +142,16 @@ class Measurements:
                     precision = coarsest(precision, self.rounding)
                     continue
                 arrays[place] = stored_like(self.model, index, ours, theirs.real)
-                changed = changed or not np.array_equal(arrays[place], ours)
+                changed = changed or not (arrays[place] is ours or np.array_equal(arrays[place], ours))
                 precision = coarsest(precision, self._note_rounding(values_of(self.model, index, ours), theirs))
         return NodeInputs(arrays, precision, isolated, changed)
 
-    @staticmethod
-    def _computed(replay: Replay, step: Step, inputs: NodeInputs) -> Arrays:
+    def _alone(self, replay: Replay, step: Step, inputs: NodeInputs, outputs: Arrays) -> Arrays:
+        """The node's results on the reference's inputs."""
+        is_real = not any(quant_params_of(self.model, index, array) for index, array in outputs.items())
+        if is_real and inputs.isolated and self.reference.has_same_node(step.visit.node):
+            with suppress(UsageError):
+                return {index: self.reference.values(index, array).real for index, array in outputs.items()}
         try:
             return replay.compute(step, inputs.arrays)
         except ModelError:

@@ -138,40 +138,44 @@ def _top_class(ours: np.ndarray, theirs: np.ndarray) -> TopClass | None:
 
 def measure(ours: np.ndarray, reference: np.ndarray, negligible: float = _NEGLIGIBLE) -> Difference:
     """For arrays of one shape, read in blocks so that no temporary grows with them."""
-    if reference.size and np.array_equal(ours, reference):
-        least, most = float(reference.min()), float(reference.max())
-        if _MASKED < least <= most < math.inf:
-            return Difference(0.0, 1.0, 0.0, max(-least, most), 0, spread=most - least)
-    largest = bias = product = our_squares = their_squares = error_squares = 0.0
-    low, high = math.inf, -math.inf
+    ends = _plain_range(reference)
+    if ends and (ours is reference or np.array_equal(ours, reference)):
+        return Difference(0.0, 1.0, 0.0, max(-ends[0], ends[1]), 0, spread=ends[1] - ends[0])
+    plain = bool(ends and _plain_range(ours)) and ours.dtype == reference.dtype == np.float32
+    largest = bias = our_squares = their_squares = error_squares = 0.0
+    low, high = ends if ends and plain else (math.inf, -math.inf)
     biased = unequal = nonfinite = shared_nans = 0
     with np.errstate(all="ignore"):
-        for _, a, e in _blocks(ours, reference):
+        for _, a, e in _blocks(ours, reference, plain):
             a, e = a.ravel(), e.ravel()
-            if not (counted := _counted(a, e)).all():
+            if not plain:
                 both_nan = np.isnan(a) & np.isnan(e)
                 shared_nans += int(np.count_nonzero(both_nan))
                 nonfinite += int(np.count_nonzero(~(np.isfinite(a) & np.isfinite(e)) & (a != e) & ~both_nan))
+                counted = _counted(a, e)
                 a, e = a[counted], e[counted]
+                low, high = e.min(initial=low), e.max(initial=high)
             gap, size = np.abs(a - e), np.abs(e)
-            largest, unequal = max(largest, gap.max(initial=0)), unequal + int(np.count_nonzero(gap))
-            low, high = e.min(initial=low), e.max(initial=high)
-            product, error_squares = product + a @ e, error_squares + gap @ gap
-            our_squares, their_squares = our_squares + a @ a, their_squares + e @ e
+            largest = max(largest, float(gap.max(initial=0)))
+            unequal += int(np.count_nonzero(a != e))
+            our_squares += float(a @ a)
+            their_squares += float(e @ e)
+            error_squares += float(gap @ gap)
             differs = gap > 1e-8 + 1e-5 * size
-            near_zero = size < _EPSILON  # where `benchmark` takes the absolute error
-            differs &= ~near_zero | (gap > 1e-5)
-            size += near_zero
-            bias, biased = bias + (gap / size) @ differs, biased + int(np.count_nonzero(differs))
-        lengths = math.sqrt(our_squares) * math.sqrt(their_squares)
-        cosine = float(np.clip(product / lengths, -1, 1)) if lengths else float(our_squares == their_squares)
+            if differs.any():
+                near_zero = size < _EPSILON  # where `benchmark` takes the absolute error
+                differs &= ~near_zero | (gap > 1e-5)
+                bias += float((gap / (size + near_zero)) @ differs)
+                biased += int(np.count_nonzero(differs))
         peak = float(max(-low, high, 0))
-        may_hide = largest > negligible * peak and (small_bound(peak) < peak or _has_small_slices(reference, peak))
-        small, large, parts = _by_part(ours, reference, peak) if may_hide else (0.0, largest, ())
+        may_hide = largest > negligible * peak and (
+            not plain or small_bound(peak) < peak or _has_small_slices(reference, peak)
+        )
+        small, large, parts = _by_part(ours, reference, peak, plain) if may_hide else (0.0, largest, ())
     return Difference(
-        largest=float(largest),
-        cosine=cosine,
-        mean_bias=float(100 * bias / max(biased, 1)),
+        largest=largest,
+        cosine=_cosine(our_squares, their_squares, error_squares),
+        mean_bias=100 * bias / max(biased, 1),
         peak=peak,
         nonfinite=nonfinite,
         shared_nans=shared_nans,
@@ -179,10 +183,27 @@ def measure(ours: np.ndarray, reference: np.ndarray, negligible: float = _NEGLIG
         differing=unequal / max(ours.size, 1),
         relative_rms=math.sqrt(error_squares / (their_squares or our_squares or 1)),
         largest_if_small=small,
-        largest_if_large=float(large),
+        largest_if_large=large,
         parts=parts,
         all_infinite=low > high and bool(reference.size) and bool(np.isinf(reference).all()),
     )
+
+
+def _plain_range(array: np.ndarray) -> tuple[float, float] | None:
+    """The least and the greatest value, if there is no NaN, infinity or mask, and float32 can hold their squares."""
+    if not array.size:
+        return None
+    least, most = float(array.min()), float(array.max())
+    peak = max(-least, most)
+    return (least, most) if peak == 0 or 1 / -_MASKED < peak < -_MASKED else None
+
+
+def _cosine(our_squares: float, their_squares: float, error_squares: float) -> float:
+    """By the law of cosines, which keeps its digits near 1."""
+    ours, theirs = math.sqrt(our_squares), math.sqrt(their_squares)
+    if not ours * theirs:
+        return float(ours == theirs)
+    return float(np.clip(1 - (error_squares - (ours - theirs) * (ours - theirs)) / (2 * ours * theirs), -1, 1))
 
 
 def _counted(a: np.ndarray, e: np.ndarray) -> np.ndarray:
@@ -193,25 +214,31 @@ def _counted(a: np.ndarray, e: np.ndarray) -> np.ndarray:
     return counted & ~((e <= _MASKED) & (np.abs(a - e) <= 1e-5 * -e))
 
 
-def _blocks(ours: np.ndarray, reference: np.ndarray) -> Iterator[tuple[tuple[slice, ...], np.ndarray, np.ndarray]]:
-    """Both in float64, cut along their longest axis, with where each block lies."""
+def _blocks(
+    ours: np.ndarray, reference: np.ndarray, plain: bool
+) -> Iterator[tuple[tuple[slice, ...], np.ndarray, np.ndarray]]:
+    """Both, cut along the first axis that is long enough, with where each block lies. In float64, unless `plain`."""
     ours, reference = np.atleast_1d(ours, reference)
-    axis = int(np.argmax(ours.shape))
+    dtype = np.float32 if plain else np.float64
+    long_enough = (axis for axis, size in enumerate(ours.shape) if size * CHUNK >= ours.size)
+    axis = next(long_enough, ours.shape.index(max(ours.shape)))
     length = max(1, CHUNK * ours.shape[axis] // max(ours.size, 1))
     for start in range(0, ours.shape[axis] if ours.size else 0, length):
         where = tuple(slice(start, start + length) if k == axis else slice(None) for k in range(ours.ndim))
-        yield where, ours[where].astype(np.float64), reference[where].astype(np.float64)
+        yield where, np.asarray(ours[where], dtype, "C"), np.asarray(reference[where], dtype, "C")
+
+
+def _by_slice(extreme: np.ufunc, cells: np.ndarray) -> Iterator[np.ndarray]:
+    """For each axis, the extreme of each slice along it. Each axis leaves fewer cells for the next."""
+    while cells.ndim:
+        yield extreme.reduce(cells, tuple(range(1, cells.ndim)))
+        cells = cells[0] if len(cells) == 1 else extreme.reduce(cells, 0)
 
 
 def _has_small_slices(reference: np.ndarray, peak: float) -> bool:
     """A quick test that spares most tensors the search for parts."""
-    if reference.dtype.kind != "f" or not _MASKED < reference.min() <= reference.max() < math.inf:
-        return True
-    for axis in (axis for axis, size in enumerate(reference.shape) if size > 1):
-        others = tuple(other for other in range(reference.ndim) if other != axis)
-        if _gaps(np.maximum(reference.max(others), -reference.min(others)), peak):
-            return True
-    return False
+    extremes = zip(_by_slice(np.minimum, reference), _by_slice(np.maximum, reference))
+    return any(_gaps(np.maximum(-least, most), peak) for least, most in extremes if len(most) > 1)
 
 
 def _gaps(peaks: np.ndarray, peak: float) -> list[tuple[float, float]]:
@@ -222,21 +249,23 @@ def _gaps(peaks: np.ndarray, peak: float) -> list[tuple[float, float]]:
     ]
 
 
-def _by_part(ours: np.ndarray, reference: np.ndarray, peak: float) -> tuple[float, float, tuple[Part, ...]]:
-    axes = [axis for axis, size in enumerate(ours.shape) if size > 1]
-    errors, peaks = ({axis: np.zeros(ours.shape[axis]) for axis in axes} for _ in range(2))
+def _by_part(
+    ours: np.ndarray, reference: np.ndarray, peak: float, plain: bool
+) -> tuple[float, float, tuple[Part, ...]]:
+    errors, peaks = ([np.zeros(size) for size in ours.shape] for _ in range(2))
     small = large = 0.0
-    for where, a, e in _blocks(ours, reference):
-        counted = _counted(a, e)
-        gap, size = np.where(counted, np.abs(a - e), 0), np.where(counted, np.abs(e), 0)
-        small = max(small, float(gap.max(initial=0, where=size <= small_bound(peak))))
-        large = max(large, float(gap.max(initial=0, where=size >= peak / _PART_GAP)))
-        for axis in axes:
-            others = tuple(other for other in range(a.ndim) if other != axis)
-            for by_slice, cells in ((errors[axis][where[axis]], gap), (peaks[axis][where[axis]], size)):
-                np.maximum(by_slice, cells.max(others), out=by_slice)
+    for where, a, e in _blocks(ours, reference, plain):
+        gap, size = np.abs(a - e), np.abs(e)
+        if not plain:
+            counted = _counted(a, e)
+            gap, size = np.where(counted, gap, 0), np.where(counted, size, 0)
+        small = max(small, float((gap * (size <= small_bound(peak))).max()))
+        large = max(large, float((gap * (size >= peak / _PART_GAP)).max()))
+        for by_axis, cells in ((errors, gap), (peaks, size)):
+            for so_far, positions, largest in zip(by_axis, where, _by_slice(np.maximum, cells)):
+                np.maximum(so_far[positions], largest, out=so_far[positions])
     parts = []
-    for axis in axes:
+    for axis in range(ours.ndim):
         for below, above in _gaps(peaks[axis], peak):
             inside = np.flatnonzero(peaks[axis] <= below)
             parts.append(Part(axis, tuple(inside[:5].tolist()), float(errors[axis][inside].max()), below, above))

@@ -72,6 +72,10 @@ class Reference(ABC):
         """How coarsely one side has rounded the weights that the other has in full."""
         return "float32"
 
+    def has_same_node(self, node: Node) -> bool:
+        """Whether it computes this very node as we do, so that on its inputs our results would be its own."""
+        return False
+
     def on_our_inputs(self, node: Node, inputs: Sequence[np.ndarray]) -> dict[int, Values] | None:
         """What its counterpart of the node gives for our inputs, if it can compute that."""
         return None

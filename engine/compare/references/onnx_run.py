@@ -37,30 +37,34 @@ class Source:
 
     def __init__(self, file: File) -> None:
         self.name = file.name
-        onnx = _packages()[0]
-        content = file.read()
-        try:
-            proto = onnx.load_model_from_string(content)
-            self._load_external_data(proto, file)
-            self._read_graph(proto)
-            self._content = set_aside({self.name: np.frombuffer(proto.SerializeToString(), np.uint8)})[self.name]
-        except UsageError:
-            raise
-        except Exception as error:  # protobuf and onnx raise their own types, and several built-in ones
-            raise UsageError(f"{file.name} is not a valid ONNX model: {error}") from error
+        with stage("Reading the ONNX source", 2) as advance:
+            onnx = _packages()[0]
+            self._content = file.view()
+            advance(1)
+            try:
+                proto = onnx.ModelProto.FromString(self._content)
+                self._embed_external_data(proto, file)
+                self._read_graph(proto)
+            except UsageError:
+                raise
+            except Exception as error:  # protobuf and onnx raise their own types, and several built-in ones
+                raise UsageError(f"{file.name} is not a valid ONNX model: {error}") from error
 
-    def _load_external_data(self, proto: Any, file: File) -> None:
+    def _embed_external_data(self, proto: Any, file: File) -> None:
         onnx = _packages()[0]
-        for tensor in _tensors(proto):
-            if tensor.data_location == onnx.TensorProto.EXTERNAL or tensor.external_data:
-                if not isinstance(file.source, Path):
-                    raise UsageError(
-                        f"{file.name} keeps weights in other files, which an upload may not name: "
-                        "save it as one file, or use `sporescope compare --source`."
-                    )
-                onnx.external_data_helper.load_external_data_for_tensor(tensor, str(file.source.parent))
-                tensor.data_location = onnx.TensorProto.DEFAULT
-                del tensor.external_data[:]
+        external = [t for t in _tensors(proto) if t.data_location == onnx.TensorProto.EXTERNAL or t.external_data]
+        if not external:
+            return
+        if not isinstance(file.source, Path):
+            raise UsageError(
+                f"{file.name} keeps weights in other files, which an upload may not name: "
+                "save it as one file, or use `sporescope compare --source`."
+            )
+        for tensor in external:
+            onnx.external_data_helper.load_external_data_for_tensor(tensor, str(file.source.parent))
+            tensor.data_location = onnx.TensorProto.DEFAULT
+            del tensor.external_data[:]
+        self._content = set_aside({self.name: np.frombuffer(proto.SerializeToString(), np.uint8)})[self.name].data
 
     def _read_graph(self, proto: Any) -> None:
         onnx, graph = _packages()[0], proto.graph
@@ -93,7 +97,7 @@ class Source:
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
 
         def compute() -> dict[str, Any]:
-            content = self._content.tobytes() + extra.SerializeToString()  # protobuf merges the two
+            content = b"".join([self._content, extra.SerializeToString()])  # protobuf merges the two
             session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
             return dict(zip((value.name for value in session.get_outputs()), session.run(None, dict(inputs), running)))
 

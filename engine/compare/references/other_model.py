@@ -83,6 +83,16 @@ class ModelReference(Reference):
                 return Counterpart(other, order)
         return None
 
+    def has_same_node(self, node: Node) -> bool:
+        ours, theirs = self.pairing.ours, self.pairing.theirs
+        if self._twin(node) is not node or self._ours.timeline.float16 != self.walk.timeline.float16:
+            return False
+        same_tensors = all(ours.tensors[index] is theirs.tensors[index] for index in node.inputs + node.outputs)
+        paired = (
+            self.pairing.tensors.get(index) == (index, ()) for index in (*computed_inputs(ours, node), *node.outputs)
+        )
+        return same_tensors and all(paired)
+
     def on_our_inputs(self, node: Node, inputs: Sequence[np.ndarray]) -> dict[int, Values] | None:
         ours, theirs, twin = self.pairing.ours, self.pairing.theirs, self._twin(node)
         real = {i: values_of(ours, i, x).real for i, x in zip(node.inputs, inputs) if ours.tensors[i].data is None}
