@@ -88,7 +88,7 @@ def test_a_signal_during_a_write_keeps_the_old_file_and_leaves_no_other(tmp_path
     )
     process = start("run", CROP, "--random", "--all", "--out", out, prelude=stall)
     assert process.stdout.readline() == "writing\n"
-    assert len(contents(tmp_path)) == 2
+    assert len(contents(tmp_path)) == (1 if sys.platform == "linux" else 2)  # there the new file has no name yet
     process.send_signal(number)
     assert ended(process) == (-number, "")
     assert contents(tmp_path) == {"all.npz": b"earlier"}
