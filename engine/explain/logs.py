@@ -125,9 +125,13 @@ def _as_known(name: str, by_name: dict[str, list[int]]) -> str:
     """A name that ends its line may have a quote, a full stop or more of the log after it."""
     word = re.split(r"\s|\\[nr]", name, maxsplit=1)[0]
     forms = (name, name.rstrip("\"',.; "), word, word.rstrip("\"',.;"))
-    # A few characters of GBK can pass for UTF-8.
-    as_gbk = (form.encode(errors="replace").decode("gb18030", "replace") for form in forms)
-    return next((form for form in (*forms, *as_gbk) if form in by_name), forms[-1])
+    return next((form for form in (*forms, *map(_as_gbk, forms)) if form in by_name), forms[-1])
+
+
+def _as_gbk(name: str) -> str:
+    """A log in GBK is read as UTF-8, which leaves escapes and a few other characters."""
+    content = re.sub(rb"\\x([89a-f][0-9a-f])", lambda byte: bytes([int(byte[1], 16)]), name.encode(errors="replace"))
+    return content.decode("gb18030", "replace")
 
 
 def _by_name(model: Model, found: dict[str, list[int]], kinds: dict[str, str | None]) -> Located:

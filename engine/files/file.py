@@ -16,7 +16,16 @@ from engine.files import limits
 
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x19]")
 _INVISIBLE = re.compile(r"[\ufeff\u200b]|\x1a+\Z")
-_WIDE_UTF8 = re.compile(rb"[\xe0-\xef][\x80-\xbf]{2}")
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+_CODE_PAGES = {
+    "gb18030": "GBK",
+    "big5hkscs": "Big5",
+    "cp932": "Shift JIS",
+    "cp949": "EUC-KR",
+    "cp1252": "Windows-1252",
+    "cp1251": "Windows-1251",
+}
+_TIE = 0.9  # of the best reading's confidence
 
 
 class File(NamedTuple):
@@ -66,30 +75,37 @@ class File(NamedTuple):
         return memoryview(self.source)
 
     def text(self, limit: int, noisy: bool = False) -> str:
-        """UTF-8, UTF-16 or GB18030, which includes GBK. `noisy` text, such as a log, may also hold stray bytes."""
-        from charset_normalizer import from_bytes
+        """`noisy` text, such as a log, is Unicode with stray bytes, which are kept as escapes."""
+        if not noisy:
+            return self.decoded(limit)[0]
+        content = self.read(limit)
+        return content.decode(json.detect_encoding(content), "backslashreplace")
+
+    def decoded(self, limit: int) -> tuple[str, str | None]:
+        """The text, and the name of its code page if it is not Unicode."""
+        import chardet
 
         content = self.read(limit)
-        unicode = json.detect_encoding(content).removesuffix("-sig")
-        if noisy and unicode == "utf-8" and _is_mostly_utf8(content):
-            return content.decode("utf-8-sig", "backslashreplace")
-        # Tables of numbers look like noise to the library, so whatever decodes counts, and Unicode comes first.
-        readings = from_bytes(content, cp_isolation=[unicode, "gb18030"], threshold=float("inf"))
-        reading = min(readings, key=lambda reading: reading.encoding == "gb18030", default=None)
-        if noisy:
-            likeliest = "gb18030" if unicode == "utf-8" else unicode
-            return content.decode(likeliest, "backslashreplace") if reading is None else str(reading)
-        if reading is None:
-            raise UsageError(f"{self.name} is not UTF-8, UTF-16 or GBK text: if it is text, save it again as UTF-8.")
-        if _CONTROL_CHARACTER.search(str(reading)):
+        best, *others = chardet.detect_all(
+            content,
+            ignore_threshold=True,
+            max_bytes=limit,
+            compat_names=False,
+            include_encodings=[*_UNICODE, *_CODE_PAGES],
+            no_match_encoding=None,
+        )
+        encoding = best["encoding"] or "utf-8"
+        unclear = UsageError(f"The encoding of {self.name} cannot be told: if it is text, save it again as UTF-8.")
+        try:
+            text = content.decode(encoding)
+        except UnicodeDecodeError:
+            raise unclear from None
+        if _CONTROL_CHARACTER.search(text):
             raise UsageError(f"{self.name} holds binary data where text is needed.")
-        return _INVISIBLE.sub("", str(reading))
-
-
-def _is_mostly_utf8(content: bytes) -> bool:
-    """GB18030 decodes almost any bytes, so a character that logcat has cut must not decide for it."""
-    stray = len(content) - len(content.decode("utf-8", "ignore").encode())
-    return len(content) - len(_WIDE_UTF8.sub(b"", content)) > stray
+        rivals = (other["encoding"] for other in others if other["confidence"] > _TIE * best["confidence"])
+        if encoding in _CODE_PAGES and any(rival and content.decode(rival, "replace") != text for rival in rivals):
+            raise unclear
+        return _INVISIBLE.sub("", text), _CODE_PAGES.get(encoding)
 
 
 @contextmanager

@@ -53,7 +53,7 @@ def read_input(
     bytes_fit = tensor.dtype.itemsize == 1 and file.size == math.prod(tensor.shape or ()) > 1
     if kind == "raw" or (kind == "unnamed text" and (dtype or bytes_fit)):
         array = read_raw(file.name, file.read(), tensor, dtype)
-        return _loaded(file.name, array, tensor, layout, [f"read as raw {array.dtype}"])
+        return _loaded(file.name, array, tensor, layout, [f"read as raw {dtype or array.dtype}"])
     if kind == "npy":
         return _loaded(file.name, npy_array(file), tensor, layout, [])
     if kind == "picture":

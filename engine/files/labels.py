@@ -22,6 +22,7 @@ class Labels(NamedTuple):
     origin: str
     names: dict[int, str]  # by class
     numbered: bool = False  # the file gives the numbers, so it may leave some out
+    note: str = ""  # on what was assumed in reading it
 
     def for_classes(self, count: int) -> dict[int, str]:
         """The names, if they can be those of so many classes."""
@@ -55,14 +56,17 @@ def top_results(scores: np.ndarray, labels: Labels | None = None, count: int = 5
 
 def read_labels(file: File) -> Labels:
     """One name to a line, with or without its number or WordNet id; a JSON list or dict; or a table."""
-    lines = content_lines(file.text(limits.LABELS_BYTES).replace("\u00a0", " "))
+    text, code_page = file.decoded(limits.LABELS_BYTES)
+    lines = content_lines(text.replace("\u00a0", " "))
     if file.suffix == ".json" or re.match(r'\s*(?:\[\s*["{\[]|\{\s*")', "".join(lines[:2])):
         labels = _from_json(file.name, "\n".join(lines))
     else:
         labels = (_from_table if file.suffix in (".csv", ".tsv") else _from_lines)(file.name, lines)
     if not labels.names:
         raise UsageError(f"{file.name} has no labels in it.")
-    return labels._replace(names={n: re.sub(r"^n\d{8}[\s,:]+", "", name) for n, name in labels.names.items()})
+    names = {number: re.sub(r"^n\d{8}[\s,:]+", "", name) for number, name in labels.names.items()}
+    note = f"{file.name} is read as {code_page}: if its names look wrong, save it as UTF-8." if code_page else ""
+    return labels._replace(names=names, note=note)
 
 
 def _by_number(origin: str, pairs: Iterable[tuple[int, str]]) -> Labels:

@@ -11,6 +11,7 @@ import pytest
 from PIL import Image
 
 import engine
+from engine.explain.logs import locate
 from engine.files import limits
 from engine.files.file import File
 from engine.files.inputs import read_input
@@ -121,6 +122,44 @@ def test_raw_values_of_another_type_are_asked_about(values, input_dtype):
     np.testing.assert_array_equal(array, values.astype(input_dtype))
 
 
+SIGNALS = {
+    "normal": lambda random: random.normal(size=96),
+    "pixels": lambda random: random.integers(0, 256, 96) / 255,
+    "sparse": lambda random: np.pad(random.random(96), 20_000),
+    "tenths": lambda random: random.integers(0, 100, 96) / 10,
+    "mask": lambda random: 1.0 * (random.random(96) < 0.7),
+}
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("signal", SIGNALS)
+def test_raw_floats_are_read_rightly_or_asked_about(signal, seed):
+    values = SIGNALS[signal](np.random.default_rng(seed))
+    np.testing.assert_array_equal(read("a.bin", values.astype("f4").tobytes(), (-1,))[0], values.astype("f4"))
+    for stored, name, shape in [
+        ("<f2", "float16", (-1,)),
+        ("<f8", "float64", (-1,)),
+        (">f4", "float32-be", values.shape),
+    ]:
+        content = values.astype(stored).tobytes()
+        with pytest.raises(engine.UsageError, match=f"{name}.*give its dtype"):
+            read("a.bin", content, shape)
+        np.testing.assert_array_equal(read("a.bin", content, shape, dtype=name)[0], values.astype(stored).astype("f4"))
+
+
+@pytest.mark.parametrize(("stored", "name"), [(">i4", "int32-be"), (">i8", "int64-be")])
+def test_tokens_as_java_writes_them(stored, name):
+    content = np.array([101, 2023, 102], stored).tobytes()
+    with pytest.raises(engine.UsageError, match=name):
+        read("a.bin", content, (1, -1), "int32")
+    assert read("a.bin", content, (1, -1), "int32", dtype=name)[0].tolist() == [[101, 2023, 102]]
+
+
+@pytest.mark.parametrize("values", [[0, -1e30, 0, -1e30], [1, -np.inf, 2], [0.7] * 20, np.exp(-np.arange(60.0))])
+def test_unusual_floats_are_not_asked_about(values):
+    np.testing.assert_array_equal(read("a.bin", np.float32(values).tobytes(), (-1,))[0], np.float32(values))
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_the_layout_of_a_raw_picture(seed):
     noise = np.random.default_rng(seed).integers(0, 256, (6, 5, 3), "u1")
@@ -143,10 +182,23 @@ def test_resizing_keeps_the_scaling_of_a_quantised_input():
     assert loaded.arrays[0].ravel().tolist() == [72, 22, -28]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "gbk", "utf-16"])
-@pytest.mark.parametrize("names", [["圆形", "方形", "三角形"], ["猫", "狗"], ["café", "thé"]])
-def test_encodings_of_labels(names, encoding):
-    assert list(read_labels(File("a.txt", "\r\n".join(names).encode(encoding))).names.values()) == names
+@pytest.mark.parametrize(
+    ("names", "code_page", "noted"),
+    [
+        ("圆形 方形 三角形", "gbk", "GBK"),
+        ("猫 狗", "gbk", "GBK"),
+        ("圓形 方形 三角形", "big5", "Big5"),
+        ("飛行機 自動車 トラック", "cp932", "Shift JIS"),
+        ("비행기 자동차 트럭", "cp949", "EUC-KR"),
+        ("Katze Vögel Käse", "cp1252", "Windows-1252"),
+        ("кошка собака", "cp1251", "Windows-1251"),
+    ],
+)
+def test_encodings_of_labels(names, code_page, noted):
+    for encoding in ("utf-8", "utf-16", code_page):
+        labels = read_labels(File("a.txt", names.replace(" ", "\r\n").encode(encoding)))
+        assert list(labels.names.values()) == names.split()
+        assert noted in labels.note if encoding == code_page else not labels.note
 
 
 @pytest.mark.parametrize(
@@ -162,7 +214,10 @@ def test_encodings_of_labels(names, encoding):
     ],
 )
 def test_a_log_keeps_its_other_lines(content):
-    assert File("a.log", content).text(limits.VALUES_BYTES, noisy=True).splitlines()[1] == "name: 裁剪"
+    net = engine.Builder("net")
+    model = net.model(net.add("Neg", "裁剪", net.add("Abs", "first", net.input("x", (2,)))))
+    log = File("a.log", content.replace(b"name:", b"InferShape failed, name:")).text(limits.VALUES_BYTES, noisy=True)
+    assert locate(model, log).nodes == [1]
 
 
 def test_a_superscript_is_not_folded_into_a_digit():
