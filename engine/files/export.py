@@ -9,7 +9,7 @@ from typing import IO, Any
 import numpy as np
 
 from engine.base.errors import UsageError
-from engine.base.shell import command_line
+from engine.base.shell import command_line, is_portable
 from engine.files.benchmark import expected_text, input_bytes
 from engine.files.typed import format_shape
 from engine.model.model import Model
@@ -91,14 +91,14 @@ def benchmark_zip(
 def edit_command(model: Model, path: str | PurePath, edits_file: str = "edits.json") -> str:
     """The command that saves the file at `path` with the model's edits.
 
-    If they are too many to spell out, it names the file that is to hold their list.
+    If they are too many to spell out, or a shell could misread one, it names the file that is to hold their list.
     """
     from engine.files.edits.command import edit_options
 
     source, arguments = PurePath(path), list[str]()
     for words in edit_options(model.original, model.edits):
         arguments += words
-        if sum(map(len, arguments)) > _LONGEST_COMMAND:
+        if sum(map(len, arguments)) > _LONGEST_COMMAND or not all(map(is_portable, words)):
             arguments = [f"--edits={edits_file}"]
             break
     names = (str(source), str(source.parent / f"{source.stem}-edited.ms"))

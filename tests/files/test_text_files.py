@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import engine
 from engine.files.benchmark import expected_text, read_expected
+from engine.files.edits.command import edit_arguments
 from engine.files.edits.parsing import assign
 from engine.files.file import File
 from engine.files.inputs import read_typed
@@ -213,3 +214,10 @@ def test_any_text_gives_a_usage_error_or_a_result(text):
 
 
 CROP = engine.example("Crop")[0]
+
+
+def test_a_name_from_a_model_cannot_run_in_a_shell():
+    net = engine.Builder("net")
+    model = net.model(net.add("Abs", "a", net.input("x", (2,))))
+    words = edit_arguments(model, model.insert("Neg", "-a$(x)%OS%", after="a").edits)
+    assert words == ["--insert", "Neg", "_a_(x)_OS_", "after=a:0"]

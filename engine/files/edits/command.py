@@ -1,5 +1,6 @@
 """The arguments that repeat edits, as `parsing` reads them back."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
@@ -57,7 +58,8 @@ class _Speller:
             case Extract():
                 return ["--extract", *self._each("input", edit.inputs), *self._each("output", edit.outputs or ())]
             case Insert():
-                return ["--insert", edit.kind, edit.name, *self._place(edit), *self._parameters(edit.parameters)]
+                name = _portable_name(edit.name)
+                return ["--insert", edit.kind, name, *self._place(edit), *self._parameters(edit.parameters)]
             case Replace():
                 inputs = [] if edit.inputs is None else self._each("input", edit.inputs) or ["input="]
                 return ["--replace", self._node(edit.ref), edit.kind, *inputs, *self._parameters(edit.parameters)]
@@ -101,6 +103,11 @@ class _Speller:
             return self._operand(value) if isinstance(value, Constant) else format_value(value, double=True)
 
         return [f"{name}={spelt(value)}" for name, value in parameters]
+
+
+def _portable_name(name: str) -> str:
+    """A fix names its node after one of the model's, and no quoting keeps every shell from running such a name."""
+    return re.sub("^-", "_", "".join(character if is_portable(character) else "_" for character in name))
 
 
 def _found(name: str, named: Sequence[Node | Tensor]) -> int:
