@@ -205,7 +205,8 @@ class Measurements:
                 tensors.setdefault(row.step.number, []).append(row.tensor)
             substitutes = {number: self._substitute(indices) for number, indices in tensors.items()}
             moved = outputs_with(self.walk, substitutes, "Following the error")
-            self._effects[key] = moved and {i: self._moved(i, x) for i, x in moved.items() if not x.dtype.hasobject}
+            effect = {i: self._moved(i, x) for i, x in (moved or {}).items() if not x.dtype.hasobject}
+            self._effects[key] = None if moved is None else effect
         return self._effects[key]
 
     def node_rounding(self, row: Measurement) -> float:

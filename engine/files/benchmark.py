@@ -9,6 +9,7 @@ import numpy as np
 
 from engine.base.errors import UsageError
 from engine.base.limits import RANK
+from engine.base.progress import tracked
 from engine.files import limits
 from engine.files.file import File
 from engine.files.notation import numbers, plain, shown
@@ -83,7 +84,10 @@ def expected_text(outputs: Iterable[tuple[str, np.ndarray]]) -> str:
             rule = "needs at least one number in each output and no white space in its name"
             raise UsageError(f"benchmark {rule}, but {name!r} is {array.dtype} {list(array.shape)}.")
         exact = array.astype({"bool": "uint8", "float16": "float32"}.get(array.dtype.name, array.dtype), copy=False)
-        lines += [" ".join(map(str, (name, array.ndim, *array.shape))), " ".join(map(str, exact.flat))]
+        starts = range(0, exact.size, _BATCH)
+        pieces = (exact.flat[start : start + _BATCH] for start in tracked(starts, "Writing the outputs", len(starts)))
+        lines.append(" ".join(map(str, (name, array.ndim, *array.shape))))
+        lines.append(" ".join(" ".join(map(str, piece)) for piece in pieces))
     return "".join(f"{line}\n" for line in lines)
 
 

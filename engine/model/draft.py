@@ -144,6 +144,9 @@ class Draft(Generic[AnyGraph]):
 
     def _relink(self, node: int, old: Sequence[int], new: Sequence[int]) -> None:
         self._rewired = True
+        if len(old) == len(new):  # a node may have thousands of inputs, of which one changes
+            changed = [pair for pair in zip(old, new) if pair[0] != pair[1]]
+            old, new = [pair[0] for pair in changed], [pair[1] for pair in changed]
         for tensor in {*old, *new}:
             if tensor not in self._consumers:
                 self._consumers[tensor] = list(self._consumer_indices(tensor))

@@ -1,6 +1,7 @@
 """An immutable model, and the ways to edit it."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from engine.base.errors import UsageError
+from engine.base.progress import tracked
 from engine.ir.graph import Graph, Key, Shape, fits
 from engine.model.draft import Draft, Ref
 from engine.model.edits import Edit, Resize, SetParameter, SetValue, taken_back
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 
 # Edits of the graph are imported where they are made: creating their classes would slow every start-up.
 
+_FEW_EDITS = 1000  # these take no time to speak of
 _serials = itertools.count()
 
 
@@ -163,21 +166,25 @@ class Model(Graph):
 
     def without(self, *edits: Edit) -> "Model":
         """As if some of its edits had not been made. It is a UsageError if a later one needs them."""
-        kept = list(self.edits)
+        kept, by_name = dict(enumerate(self.edits)), defaultdict(list)
+        for place, edit in kept.items():
+            by_name[edit.name].append(place)
         for edit in edits:
-            if edit not in kept:
+            found = next((place for place in by_name[edit.name] if kept.get(place) == edit), None)
+            if found is None:
                 raise UsageError(f"The model no longer has that edit of {edit.name}.")
-            kept.remove(edit)
-        return self._assuming_again(self.original.apply(kept))
+            del kept[found]
+        return self._assuming_again(self.original.apply(kept.values()))
 
     def _assuming_again(self, edited: "Model", sized: Collection[str] = ()) -> "Model":
         """The sizes that are assumed here carry over to the inputs that the edits have left alone."""
         same = (tensor for tensor in edited.inputs if self.declared.get(tensor.index, 0) == tensor.shape)
         return edited.assume({t.index: self.tensors[t.index].shape for t in same if t.name not in sized})
 
-    def _followed_by(self, edits: Iterable[Edit]) -> "Model":
+    def _followed_by(self, edits: Sequence[Edit]) -> "Model":
         draft = Draft(self)
-        made = tuple(filter(None, (edit.apply(draft) for edit in edits)))
+        steps = tracked(edits, "Making the edits", len(edits)) if len(edits) > _FEW_EDITS else edits
+        made = tuple(filter(None, (edit.apply(draft) for edit in steps)))
         return draft.graph(edits=self.edits + made) if made else self
 
     def _compacted(self, first_new: int) -> "Model":
@@ -200,7 +207,7 @@ class Model(Graph):
                     del overridden[place]
         if overridden:
             with suppress(UsageError):
-                shorter = self.original._followed_by(e for place, e in enumerate(self.edits) if place not in overridden)
+                shorter = self.original._followed_by([e for at, e in enumerate(self.edits) if at not in overridden])
                 ours, theirs = Draft(self), Draft(shorter)
                 if all(edit.state(ours) == edit.state(theirs) for edit in overridden.values()):
                     return shorter

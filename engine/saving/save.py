@@ -8,6 +8,7 @@ from typing import IO
 from engine.base import limits
 from engine.base.atomic import replacing
 from engine.base.errors import UsageError
+from engine.base.progress import stage
 from engine.format.source import Blob, Source
 from engine.format.write import Content, encode
 from engine.model.model import Model
@@ -22,7 +23,15 @@ def to_bytes(model: Model) -> bytes:
 
 def write_model(model: Model, out: IO[bytes]) -> None:
     """As `to_bytes`, without holding the file in memory."""
-    out.writelines(_content(model).chunks())
+    _write(_content(model), out)
+
+
+def _write(content: Content, out: IO[bytes]) -> None:
+    written = 0
+    with stage("Writing the model", content.size) as advance:
+        for chunk in content.chunks():
+            out.write(chunk)
+            advance(written := written + len(chunk))
 
 
 def save(model: Model, path: str | os.PathLike[str]) -> None:
@@ -32,7 +41,7 @@ def save(model: Model, path: str | os.PathLike[str]) -> None:
         _require_external_weights(model, target)
         if source and source.path and source.path.resolve() == target.resolve():
             source.detach()
-        file.writelines(content.chunks())
+        _write(content, file)
 
 
 def external_files(model: Model) -> set[Source]:

@@ -23,6 +23,7 @@ class DumpReference(Reference):
         self.name = dump.name if len(dump.runs) == 1 else f"{dump.name} (run {dump.run} of {len(dump.runs)})"
         self._model, self._dump, self._specs = model, dump, check(model).specs
         self._names = Counter(map(dumped_name, model.nodes))
+        self._as_inputs: dict[int, list[Dumped]] = {}  # by tensor, the files of its first reader that has any
 
     def _files(self, node: Node, side: str, index: int) -> list[Dumped]:
         indices, name = node.inputs if side == "input" else node.outputs, dumped_name(node)
@@ -30,13 +31,18 @@ class DumpReference(Reference):
             return []
         return self._dump.files.get((name, side, indices.index(index)), [])
 
+    def _read_by_any(self, index: int) -> list[Dumped]:
+        if index not in self._as_inputs:
+            readers = (self._model.nodes[node] for node in self._model.consumers.get(index, ()))
+            self._as_inputs[index] = next(filter(None, (self._files(node, "input", index) for node in readers)), [])
+        return self._as_inputs[index]
+
     def _stored(self, index: int, ours: np.ndarray, reader: Node | None = None) -> np.ndarray:
         """A tensor as the device had it, from the file of the node that made it or of any that read it."""
         model, spec = self._model, self._specs[index]
         maker = model.nodes[model.producers[index]] if index in model.producers else None
         files = (reader and self._files(reader, "input", index)) or (maker and self._files(maker, "output", index))
-        others = (self._files(model.nodes[node], "input", index) for node in model.consumers.get(index, ()))
-        files = files or next(filter(None, others), None)
+        files = files or self._read_by_any(index)
         if not files:
             if maker and self._names[dumped_name(maker)] > 1:
                 raise UsageError("Several nodes have this name, so their files overwrite each other.")
@@ -68,8 +74,7 @@ class DumpReference(Reference):
         """Those of the model's inputs that the dump holds, for `Debugger.feed`."""
         found = {}
         for tensor in self._model.inputs:
-            readers = (self._model.nodes[node] for node in self._model.consumers.get(tensor.index, ()))
-            if any(self._files(reader, "input", tensor.index) for reader in readers):
+            if self._read_by_any(tensor.index):
                 blank = np.broadcast_to(np.zeros((), tensor.dtype), [max(size, 1) for size in tensor.shape or ()])
                 found[tensor.index] = self._stored(tensor.index, blank)
         return found

@@ -78,10 +78,7 @@ class ModelReference(Reference):
     def _as_read(self, index: int, reader: Node | None) -> Counterpart | None:
         """What the reader's twin gets in its place, which may have gone through a quantiser."""
         twin = reader and self._twin(reader)
-        for other in computed_inputs(self.pairing.theirs, twin) if twin else ():
-            if (order := self.pairing.order_between(index, other)) is not None:
-                return Counterpart(other, order)
-        return None
+        return self.pairing.among_inputs(index, twin) if twin else None
 
     def has_same_node(self, node: Node) -> bool:
         ours, theirs = self.pairing.ours, self.pairing.theirs

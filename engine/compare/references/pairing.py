@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import islice
+from operator import attrgetter
 from typing import NamedTuple
 
 from engine.base.errors import UsageError
@@ -37,6 +38,7 @@ class Pairing:
         self._likeness = likeness
         self._taken: set[int] = set()
         self._roots: dict[int, Counterpart] = {}  # their tensors, traced back through nodes that only adapt
+        self._inputs_by_root: dict[int, dict[int | None, int]] = {}  # by their node
         if self.same_origin:
             self._by_identity()
         else:
@@ -123,6 +125,18 @@ class Pairing:
             return None
         return composed(inverse(self._root(other).order), self._root(found.tensor).order, found.order)
 
+    def among_inputs(self, index: int, twin: Node) -> Counterpart | None:
+        """The first input of their node that holds the same values as our tensor."""
+        if twin.index not in self._inputs_by_root:
+            self._inputs_by_root[twin.index] = {
+                self._root(i).tensor: i for i in computed_inputs(self.theirs, twin)[::-1]
+            }
+        other = self._inputs_by_root[twin.index].get(self._root_of_ours(index))
+        return None if other is None else Counterpart(other, self.order_between(index, other) or ())
+
+    def _root_of_ours(self, index: int) -> int | None:
+        return self._root(self.tensors[index].tensor).tensor if index in self.tensors else None
+
     def _output_order(self, node: Node, twin: Node) -> Order:
         """Nodes that get their axes in the same order have to give them in the same order."""
         pairs = zip(computed_inputs(self.ours, node), computed_inputs(self.theirs, twin))
@@ -158,16 +172,22 @@ class Pairing:
         ours, theirs = self.ours, self.theirs
         free = {tensor.index: tensor for tensor in theirs.outputs}
         chosen: dict[int, int] = {}
-        tests: list[Callable[[Tensor, Tensor], bool]] = [
-            lambda mine, other: mine.name == other.name and not self.same_origin,
-            lambda mine, other: self.order_between(mine.index, other.index) is not None,
-            lambda mine, other: len(ours.outputs) == len(theirs.outputs) and not self._is_cut(mine, other),
-        ]
-        for test in tests:
+
+        def pair_by(our_key: Callable[[Tensor], object], their_key: Callable[[Tensor], object]) -> None:
+            by_key: dict[object, list[int]] = {}
+            for other in reversed(free.values()):
+                by_key.setdefault(their_key(other), []).append(other.index)
             for mine in ours.outputs:
-                other = next((other for other in free.values() if mine.index not in chosen and test(mine, other)), None)
-                if other:
-                    chosen[mine.index] = free.pop(other.index).index
+                if mine.index not in chosen and (alike := by_key.get(our_key(mine))):
+                    chosen[mine.index] = free.pop(alike.pop()).index
+
+        if not self.same_origin:
+            pair_by(attrgetter("name"), attrgetter("name"))
+        pair_by(lambda mine: self._root_of_ours(mine.index), lambda other: self._root(other.index).tensor)
+        for mine in ours.outputs if len(ours.output_indices) == len(theirs.output_indices) else ():
+            fitting = (other for other in free.values() if not self._is_cut(mine, other))
+            if mine.index not in chosen and (other := next(fitting, None)):
+                chosen[mine.index] = free.pop(other.index).index
         self.missing_outputs = [tensor.name for tensor in free.values()]
         for index, other_index in chosen.items():
             order = self.order_between(index, other_index) or ()

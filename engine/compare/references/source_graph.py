@@ -35,6 +35,7 @@ class SourceGraph:
     def __init__(self, source: Source, model: Model) -> None:
         self._source, self._model = source, model
         self.makers = {name: node for node in source.nodes for name in node.outputs}
+        self._places = {node.outputs: place for place, node in enumerate(source.nodes)}
         self._readers: dict[str, list[SourceNode]] = {}
         for reader in source.nodes:
             for name in dict.fromkeys(reader.inputs):
@@ -102,7 +103,7 @@ class SourceGraph:
             if maker and name not in starts and maker not in found and maker.kind not in _SHAPE_READERS:
                 found.append(maker)
                 pending += maker.inputs
-        return [node for node in self._source.nodes if any(node is other for other in found)]
+        return sorted(found, key=lambda node: self._places[node.outputs])
 
 
 def _permutation(node: SourceNode) -> Order:

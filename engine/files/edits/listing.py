@@ -82,15 +82,23 @@ def repeat_edits(model: Model, edits: Iterable[Edit], origin: str) -> Model:
 
 
 def repeat_what_fits(model: Model, edits: Sequence[Edit]) -> tuple[Model, list[tuple[Edit, UsageError]]]:
-    """Also gives the edits that could not be made, each with the reason. It halves the list only where one fails."""
-    try:
-        return model.apply(edits), []
-    except UsageError as error:
-        if len(edits) == 1:
-            return model, [(edits[0], error)]
-    model, earlier = repeat_what_fits(model, edits[: len(edits) // 2])
-    model, later = repeat_what_fits(model, edits[len(edits) // 2 :])
-    return model, earlier + later
+    """Also gives the edits that could not be made, each with the reason."""
+    # Each trial costs a copy of the graph, so the edits of nodes that are gone are left out beforehand.
+    names = {node.name for node in model.nodes} | {edit.name for edit in edits if isinstance(edit, Insert)}
+    gone = {place for place, edit in enumerate(edits) if edit.on == "node" and edit.name not in names}
+    refused = {place: UsageError(f"There is no node {edits[place].name!r}.") for place in gone}
+
+    def by_halves(model: Model, places: list[int]) -> Model:
+        try:
+            return model.apply(edits[place] for place in places)
+        except UsageError as error:
+            if len(places) == 1:
+                refused[places[0]] = error
+                return model
+        return by_halves(by_halves(model, places[: len(places) // 2]), places[len(places) // 2 :])
+
+    model = by_halves(model, [place for place in range(len(edits)) if place not in gone])
+    return model, [(edits[place], refused[place]) for place in sorted(refused)]
 
 
 # Writing
