@@ -77,7 +77,7 @@ class _Folder:
             return like._replace(factors=op.compute(*rows))
 
 
-class _FolderPastDivisions(_Folder):
+class FolderPastDivisions(_Folder):
     _stops_at_division = False
 
 
@@ -102,7 +102,7 @@ def _miscounts_later(s: GraphSite[DivFusion]) -> bool:
     """The fraction that the division should have dropped is multiplied or added up, and then counts."""
     if s.y.value is None or s.loads_unsized or _miscounts(s):
         return False
-    folder = s.survey.once(_FolderPastDivisions)
+    folder = s.survey.once(FolderPastDivisions)
     waiting = [s.y]
     seen = set()
     while waiting:

@@ -133,6 +133,21 @@ def halving(size, added=0, divisor=2, factor=1):
     return fed(net, net.add("MulFusion", "scaled", x, part))
 
 
+def mixed_labels(batch=1, shape_by=None):
+    """A convolution reads the sum of a map and its transpose. `shape_by` is an operator that picks sizes for it."""
+    net = engine.Builder("mixed_labels")
+    x = net.add("Abs", "size", net.input("x", (batch, 4, 4, 4)))
+    if shape_by:
+        picked = ([0, 1], [0]) if shape_by == "Gather" else ([0], [2], [0], [1])
+        front = net.add(shape_by, "front", net.add("Shape", "shape", x), *picked)
+        x = net.add("Reshape", "same", x, net.add("Concat", "target", front, [4, 4], axis=0))
+    turned = net.add("Neg", "minus", net.add("Transpose", "turn", x, perm=(0, 3, 1, 2)))
+    window = {"kernel_size": (1, 1), "stride": (1, 1), "dilation": (1, 1), "group": 1, "pad_list": (0,) * 4}
+    y = net.add("AddFusion", "sum", x, turned)
+    y = net.add("Conv2DFusion", "conv", y, np.ones((2, 1, 1, 4), "f4"), in_channel=4, out_channel=2, **window)
+    return net.model(y), [digits(1, 4, 4, 4).array()]
+
+
 def chunking(parts):
     """The second of PyTorch's chunks."""
     net = engine.Builder("chunking")
@@ -376,6 +391,10 @@ def models():
         (None, halving(8, factor=2)),
         ("shape-division", chunking(3)),
         (None, chunking(2)),
+        ("late-label", mixed_labels(batch=-1)),
+        ("late-label", mixed_labels(shape_by="StridedSlice")),
+        (None, mixed_labels(shape_by="Gather")),
+        (None, mixed_labels()),
     ]
 
 

@@ -142,3 +142,13 @@ def test_nodes_that_share_a_name_are_each_rewritten():
 def test_a_node_inside_a_loop_is_rewritten():
     case = next(case for case in groups("quirks.zip")["sample-halving_loop"] if "ReduceSumSquare" in case.row["note"])
     assert_vouched(case.model(), case.numbered("in"), X86)
+
+
+def test_a_warning_that_a_rewrite_brings_to_another_node_is_worked_round_too():
+    model, inputs = corners.mixed_labels(shape_by="Gather")
+    model = model.insert("AddFusion", "more", np.int32([0, 1]), after="front")
+    model = model.insert("DivFusion", "part", np.int32([1, 2]), after="more")
+    model = engine.load(engine.to_bytes(model.insert("MulFusion", "again", np.int32([1, 2]), after="part")))
+    assert {found.node for found in engine.check(model).warnings} == {"part"}
+    fix = assert_vouched(model, inputs, X86)  # its Casts keep the runtime from inferring the shapes on loading
+    assert fix.model.node("conv").inputs != model.node("conv").inputs

@@ -190,6 +190,13 @@ def _sum_along_last_axis(s: Site[CumSum]) -> Step:
     return step("Transpose", again(s, step("Transpose", s.x, order), axis=s.x.rank - 1), order)
 
 
+@REWRITES.of(Operator, "label the input of {} NHWC again")
+def _relabelled(s: AnySite) -> Step | None:
+    if s.op.layouts[:1] != ("NHWC",) or s.x.rank != 4:
+        return None
+    return again(s, step("Transpose", step("Transpose", s.x, [0, 3, 1, 2]), [0, 2, 3, 1]))
+
+
 @REWRITES.of(MatMulFusion, _RESHAPE)
 def _vectors_as_matrices(s: Site[MatMulFusion]) -> Step | None:
     a, b = s.inputs[:2]

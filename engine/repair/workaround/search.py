@@ -263,10 +263,13 @@ class _Search:
         return held_to(old, before.node, new, made, before.inputs)
 
     def _finished(self, start: Attempt, attempt: Attempt, made: _Made, used: tuple[Rewrite, ...]) -> Attempt | None:
-        """With the new nodes rewritten in their turn, provided that no warning is then left or new."""
-        for counterparts in zip_longest(*made):
+        """With the new nodes, and others that they bring a warning to, rewritten in their turn. None may stay."""
+        groups = [[node.index for node in counterparts if node] for counterparts in zip_longest(*made)]
+        earlier = {*self.warned(start.models[0]), *(index for group in groups for index in group)}
+        groups += self.alike(attempt.models[0], [i for i in self.warned(attempt.models[0]) if i not in earlier])
+        for group in groups:
             warned = set(self.warned(attempt.models[0]))
-            if indices := [node.index for node in counterparts if node and node.index in warned]:
+            if indices := [index for index in group if index in warned]:
                 found = self.best(attempt, indices, used)
                 if found is None:
                     return None
