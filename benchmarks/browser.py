@@ -23,6 +23,8 @@ def browser_path(playwright: Playwright) -> str | None:
 
 def launch(playwright: Playwright) -> Browser:
     flags = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+    # Every window would load its address bar's menus, which costs as much as loading our page.
+    flags.append("--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup")
     return playwright.chromium.launch(executable_path=browser_path(playwright), args=flags)
 
 
