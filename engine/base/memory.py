@@ -6,6 +6,7 @@ import weakref
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from ctypes import addressof, c_char
 from functools import cache, cached_property
 from typing import TypeVar
 
@@ -19,6 +20,7 @@ Name = TypeVar("Name")
 _SET_ASIDE_BYTES = 2**20
 _ALIGNMENT = 64
 _ENTRY_BYTES = 400  # the key, the array's header and the cache's own bookkeeping
+_ALIGNED_BYTES = 2**18  # from here on, vectors that straddle cache lines cost more than aligning does
 _MAPPED_BYTES = 31 * 2**20  # past this, glibc always takes fresh memory from the system
 _spare: ContextVar[list[np.ndarray] | None] = ContextVar("spare", default=None)
 _lock = threading.Lock()
@@ -147,11 +149,15 @@ def recycling() -> Iterator[None]:
 def empty(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
     """Like `np.empty`, for a kernel's result."""
     size = math.prod(shape) * dtype.itemsize
-    if size <= _MAPPED_BYTES or (spare := _spare.get()) is None:
+    if size < _ALIGNED_BYTES:
         return np.empty(shape, dtype)
-    while spare and spare[-1].size != size:
-        spare.pop()
-    block = spare.pop() if spare else np.empty(size, np.uint8)
-    array = np.frombuffer(block.data, dtype)  # every view of it will keep it alive
-    weakref.finalize(array, spare.append, block).atexit = False
-    return array.reshape(shape)
+    size += _ALIGNMENT
+    if size <= _MAPPED_BYTES or (spare := _spare.get()) is None:
+        block = np.empty(size, np.uint8)
+    else:
+        while spare and spare[-1].size != size:
+            spare.pop()
+        owner = spare.pop() if spare else np.empty(size, np.uint8)
+        block = np.frombuffer(owner.data, np.uint8)  # every view of it will keep it alive
+        weakref.finalize(block, spare.append, owner).atexit = False
+    return np.ndarray(shape, dtype, block, -addressof(c_char.from_buffer(block)) % _ALIGNMENT)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from engine.base import memory
 from engine.base.errors import require
 from engine.ir.graph import Shape
 from engine.ir.interval import UNIT, UNKNOWN, Interval
@@ -23,8 +24,9 @@ SELU_SCALE = 1.050701
 
 
 def _tanh_of_odd_powers(x: np.ndarray, terms: Sequence[float], out: np.ndarray | None = None) -> np.ndarray:
-    square = x * x
-    total = square * terms[-1]
+    square, total = memory.empty((2, *x.shape), x.dtype)
+    np.square(x, out=square)
+    np.multiply(square, terms[-1], out=total)
     for term in terms[-2:0:-1]:
         total += term
         total *= square

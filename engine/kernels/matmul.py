@@ -67,7 +67,7 @@ def as_panels(b: np.ndarray, width: int) -> np.ndarray:
     *stack, depth, columns = b.shape
     whole, rest = divmod(columns, width)
     shape = (*stack, whole + bool(rest), depth, width)
-    panels = np.empty(shape, b.dtype)
+    panels = memory.empty(shape, b.dtype)
     source = b[..., : columns - rest].reshape(*stack, depth, whole, width).swapaxes(-2, -3)
     if b.strides[-1] % _CACHE_WAY == 0:  # the columns of a panel would evict each other from the cache
         spaced = np.empty((*stack, width, depth + 16), b.dtype)[..., :depth].swapaxes(-1, -2)

@@ -98,4 +98,5 @@ def _pieces(x: Shape, pattern: Shape | None, cells: int) -> tuple[Shape, int, li
     repeats = rows_per_run(size // period, period, _RUN) if pattern else 1
     runs = size // (repeats * period)
     step = evenly(runs, cells // (repeats * period))
+    step += 0 if pattern else -step % 16  # whole cache lines
     return (runs, -1) if pattern else (runs,), repeats, [slice(at, at + step) for at in range(0, runs, step)]
