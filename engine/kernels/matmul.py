@@ -56,7 +56,7 @@ def panel_width(rows: int, depth: int, columns: int, dtype: np.dtype) -> int:
     """The fastest width, or 0 if the right side is best left as it is."""
     if rows < 2 * _KERNEL_ROWS or rows * depth * columns <= _FEW_MULTIPLY_ADDS or dtype != np.float32:
         return 0
-    width = columns if depth * columns <= 2**13 else min(columns, 64 if depth <= 512 else 32)
+    width = columns if depth * columns <= 2**13 else min(columns, 64 if depth <= 512 and columns % 64 != 32 else 32)
     return width if _KERNEL_ROWS * depth * width <= _SMALL_PRODUCT and cores.has_small_kernels() else 0
 
 
@@ -112,6 +112,8 @@ def _regions(a: Shape, panels: Shape, y: Shape) -> list[_Region]:
     height = _SMALL_PRODUCT // (depth * width * _KERNEL_ROWS) * _KERNEL_ROWS if large else 0
     if not height and count == 1:
         return []
+    # Equal blocks need no call of their own for the remainder.
+    height = next((size for size in range(height, max(height // 3, 24), -1) if rows % size == size % 2 == 0), height)
     split = rows - rows % (height or rows)
     whole, rest = divmod(y[-1], width)
     tall = rows >= y[-1]  # the larger side goes in the outer loop, so that it is read from memory only once
