@@ -10,7 +10,7 @@ from engine.ir.graph import Shape
 from engine.kernels.depthwise import Depthwise, TiledDepthwise, tile_rows
 from engine.kernels.matmul import Product, as_panels, multiply, panel_width
 from engine.kernels.pieces import BAND, Slices, bands
-from engine.kernels.prepared import Kernel
+from engine.kernels.prepared import Bias, Kernel, biased
 from engine.kernels.windows import Windows, as_items, overlap_add, patches
 from engine.kernels.winograd import Tiled, tile_for
 
@@ -43,13 +43,13 @@ class _Empty(Kernel):
     def __init__(self, shape: Shape) -> None:
         self._shape = shape
 
-    def apply(self, x: np.ndarray, w: np.ndarray, laid_out: np.ndarray) -> np.ndarray:
-        return np.zeros(self._shape, x.dtype)
+    def apply(self, x: np.ndarray, w: np.ndarray, bias: Bias, laid_out: np.ndarray) -> np.ndarray:
+        return biased(np.zeros(self._shape, x.dtype), bias)
 
 
 class _Pointwise(Product):
-    def lay_out(self, w: np.ndarray) -> np.ndarray:
-        return super().lay_out(w[:, 0, 0])
+    def lay_out(self, w: np.ndarray, bias: Bias) -> np.ndarray:
+        return super().lay_out(w[:, 0, 0], bias)
 
 
 class _Guarded(Kernel):
@@ -60,12 +60,12 @@ class _Guarded(Kernel):
         self._direct = direct
         self.form = tiled.form
 
-    def lay_out(self, w: np.ndarray) -> np.ndarray:
-        return self._tiled.lay_out(w)
+    def lay_out(self, w: np.ndarray, bias: Bias) -> np.ndarray:
+        return self._tiled.lay_out(w, bias)
 
-    def apply(self, x: np.ndarray, w: np.ndarray, laid_out: np.ndarray) -> np.ndarray:
-        y = self._tiled.apply(x, w, laid_out)
-        return y if math.isfinite(np.vdot(y, y)) else self._direct(x, w)
+    def apply(self, x: np.ndarray, w: np.ndarray, bias: Bias, laid_out: np.ndarray) -> np.ndarray:
+        y = self._tiled.apply(x, w, bias, laid_out)
+        return y if math.isfinite(np.vdot(y, y)) else self._direct(x, w, bias)
 
 
 class _Im2col(Kernel):
@@ -78,10 +78,10 @@ class _Im2col(Kernel):
         self._depth = math.prod(w[1:])
         self.form = self._width = panel_width(math.prod(self._shape[:3]), self._depth, w[0] // group, dtype)
 
-    def lay_out(self, w: np.ndarray) -> np.ndarray:
+    def lay_out(self, w: np.ndarray, bias: Bias) -> np.ndarray:
         return as_panels(w.reshape(self._group, -1, self._depth).swapaxes(1, 2), self._width)
 
-    def apply(self, x: np.ndarray, w: np.ndarray, laid_out: np.ndarray) -> np.ndarray:
+    def apply(self, x: np.ndarray, w: np.ndarray, bias: Bias, laid_out: np.ndarray) -> np.ndarray:
         group = self._group
         patch_view = patches(x, self._windows)
         y = memory.empty(self._shape, x.dtype)
@@ -91,7 +91,7 @@ class _Im2col(Kernel):
             multiply(rows, laid_out, y[band].reshape(rows.shape[1], group, -1).swapaxes(0, 1))
 
         share(work, pixel_bands(y.shape, group * self._depth))
-        return y
+        return biased(y, bias)
 
 
 def by_group(patch_view: np.ndarray, group: int) -> np.ndarray:

@@ -14,7 +14,7 @@ from engine.base import limits, memory
 from engine.base.cores import share
 from engine.ir.graph import Shape
 from engine.kernels.pieces import BAND, evenly, rows_per_run, tiled
-from engine.kernels.prepared import Kernel
+from engine.kernels.prepared import Bias, Kernel, biased
 from engine.kernels.windows import Windows, as_items, extent_of
 from engine.kernels.winograd import transforms
 
@@ -73,10 +73,10 @@ class Depthwise(_InRuns):
         self._left = copied.places if missing else self._copies[0][1].start
         self._right = 0 if missing else self._copies[-1][1].stop
 
-    def lay_out(self, w: np.ndarray) -> np.ndarray:
+    def lay_out(self, w: np.ndarray, bias: Bias) -> np.ndarray:
         return self._repeated(w[..., 0].transpose(1, 2, 0))
 
-    def apply(self, x: np.ndarray, w: np.ndarray, laid_out: np.ndarray) -> np.ndarray:
+    def apply(self, x: np.ndarray, w: np.ndarray, bias: Bias, laid_out: np.ndarray) -> np.ndarray:
         pixels = as_items(np.ascontiguousarray(x))
         y = memory.empty(self._shape, x.dtype)
 
@@ -93,7 +93,7 @@ class Depthwise(_InRuns):
             np.einsum("hijrc,ijc->hrc", under, laid_out, out=out)
 
         share(work, self._bands)
-        return y
+        return biased(y, bias)
 
 
 class TiledDepthwise(_InRuns):
@@ -103,6 +103,7 @@ class TiledDepthwise(_InRuns):
         rows, columns = windows
         channels = x[3]
         to_points, self._to_filter, from_points = transforms(tile, rows.kernel)
+        from_points = np.hstack([from_points, np.ones((tile, 1), np.float32)])  # the last point is the bias
         width = columns.before + columns.size + columns.overhang
         self._padded = (len(to_points), width * channels)
         limits.reserve(self._padded, 4)
@@ -118,13 +119,13 @@ class TiledDepthwise(_InRuns):
         step = evenly(len(tiles), BAND // (tile * columns.places * channels))
         self._bands = [(image, tiles[at : at + step]) for image in range(x[0]) for at in range(0, len(tiles), step)]
 
-    def lay_out(self, w: np.ndarray) -> np.ndarray:
+    def lay_out(self, w: np.ndarray, bias: Bias) -> np.ndarray:
         """[point, column of the filter, cell of a run]."""
         channels, height, width, _ = w.shape
         taps = self._to_filter @ w[..., 0].transpose(1, 2, 0).reshape(height, -1)
         return self._repeated(taps.reshape(-1, width, channels))
 
-    def apply(self, x: np.ndarray, w: np.ndarray, laid_out: np.ndarray) -> np.ndarray:
+    def apply(self, x: np.ndarray, w: np.ndarray, bias: Bias, laid_out: np.ndarray) -> np.ndarray:
         lines = x.reshape(*x.shape[:2], -1)
         y = memory.empty(self._shape, x.dtype)
         results = y.reshape(*y.shape[:2], -1)
@@ -134,8 +135,9 @@ class TiledDepthwise(_InRuns):
             at_points = np.zeros(self._padded, x.dtype)
             unpadded = at_points[self._unpadded]
             under = np.ndarray(self._under, x.dtype, at_points, 0, self._strides)
-            products = np.empty((len(at_points), results.shape[2]), x.dtype)
-            runs = products.reshape(-1, *self._runs)
+            products = np.empty((len(at_points) + 1, results.shape[2]), x.dtype)
+            products[-1].reshape(-1, x.shape[3])[...] = 0 if bias is None else bias.ravel()
+            runs = products[:-1].reshape(-1, *self._runs)
             for to_points, source, from_points, target in tiles:
                 np.matmul(to_points, lines[image, source], unpadded)
                 np.einsum("pjrc,pjc->prc", under, laid_out, out=runs)

@@ -15,7 +15,8 @@ import numpy as np
 from engine.base import cores, memory
 from engine.ir.graph import Shape
 from engine.kernels.pieces import evenly
-from engine.kernels.prepared import Kernel
+from engine.kernels.prepared import Bias, Kernel, biased
+from engine.kernels.windows import as_items
 
 _SMALL_PRODUCT = 10**6  # the multiply-adds up to which OpenBLAS takes a small kernel
 _KERNEL_ROWS = 6  # that a small kernel does at once
@@ -39,17 +40,31 @@ class Product(Kernel):
         self._left = (math.prod(a[:-1]), depth) if len(b) == 2 else a
         self._out = (self._left[0], columns) if len(b) == 2 else self._shape
         self.form = self._width = panel_width(self._left[-2], depth, columns, dtype)
+        # If the rows are short, adding a 1 to each is quicker than adding the bias to the results.
+        self._takes_ones = self._width and len(b) == 2 and 2 * depth <= columns
 
-    def lay_out(self, w: np.ndarray) -> np.ndarray:
+    def lay_out(self, w: np.ndarray, bias: Bias) -> np.ndarray:
         b = w.swapaxes(-1, -2) if self._transposed else w
-        return b if self._vectors else as_panels(b, self._width)
-
-    def apply(self, x: np.ndarray, w: np.ndarray, laid_out: np.ndarray) -> np.ndarray:
         if self._vectors:
-            return np.asarray(x @ laid_out)
+            return b
+        return as_panels(b, self._width, bias if self._takes_ones else None)
+
+    def apply(self, x: np.ndarray, w: np.ndarray, bias: Bias, laid_out: np.ndarray) -> np.ndarray:
+        if self._vectors:
+            return biased(np.asarray(x @ laid_out), bias)
+        a = x.reshape(self._left)
+        if bias is not None and self._takes_ones:
+            a, bias = _with_ones(a), None
         y = memory.empty(self._out, x.dtype)
-        multiply(x.reshape(self._left), laid_out, y)
-        return y.reshape(self._shape)
+        multiply(a, laid_out, y)
+        return biased(y, bias).reshape(self._shape)
+
+
+def _with_ones(a: np.ndarray) -> np.ndarray:
+    longer = np.empty((len(a), a.shape[1] + 1), a.dtype)
+    as_items(longer[:, :-1])[...] = as_items(np.ascontiguousarray(a))
+    longer[:, -1] = 1
+    return longer
 
 
 def panel_width(rows: int, depth: int, columns: int, dtype: np.dtype) -> int:
@@ -60,14 +75,19 @@ def panel_width(rows: int, depth: int, columns: int, dtype: np.dtype) -> int:
     return width if _KERNEL_ROWS * depth * width <= _SMALL_PRODUCT and cores.has_small_kernels() else 0
 
 
-def as_panels(b: np.ndarray, width: int) -> np.ndarray:
+def as_panels(b: np.ndarray, width: int, last_row: Bias = None) -> np.ndarray:
     """[..., depth, columns] as [..., panel, depth, width]. The last panel is filled up with zeros."""
     if not width:
         return b[..., None, :, :]
     *stack, depth, columns = b.shape
     whole, rest = divmod(columns, width)
-    shape = (*stack, whole + bool(rest), depth, width)
-    panels = memory.empty(shape, b.dtype)
+    shape = (*stack, whole + bool(rest), depth + (last_row is not None), width)
+    with_row = memory.empty(shape, b.dtype)
+    if last_row is not None:
+        row = np.zeros(shape[-3] * width, b.dtype)
+        row[:columns] = last_row.ravel()
+        with_row[..., -1, :] = row.reshape(-1, width)
+    panels = with_row[..., :depth, :]
     source = b[..., : columns - rest].reshape(*stack, depth, whole, width).swapaxes(-2, -3)
     if b.strides[-1] % _CACHE_WAY == 0:  # the columns of a panel would evict each other from the cache
         spaced = np.empty((*stack, width, depth + 16), b.dtype)[..., :depth].swapaxes(-1, -2)
@@ -79,7 +99,7 @@ def as_panels(b: np.ndarray, width: int) -> np.ndarray:
     if rest:
         panels[..., -1, :, :rest] = b[..., -rest:]
         panels[..., -1, :, rest:] = 0
-    return panels
+    return with_row
 
 
 def multiply(a: np.ndarray, panels: np.ndarray, y: np.ndarray) -> None:

@@ -10,10 +10,9 @@ from engine.base.errors import require
 from engine.ir.graph import Node
 from engine.ir.spec import Spec
 from engine.kernels import fixed_point
-from engine.kernels.activations import Activated, activate
+from engine.kernels.activations import Activated
 from engine.kernels.fixed_point import Quantised
-from engine.kernels.pieces import BAND, in_pieces
-from engine.kernels.prepared import Kernel, PreparedWeights
+from engine.kernels.prepared import Bias, Kernel, PreparedWeights, biased
 from engine.opdef.links import Link, Links
 
 
@@ -33,14 +32,9 @@ class Weighted(Activated):
     def bias_links(self, bias: np.ndarray | None, output_axis: int) -> Links:
         return {bias.shape.index(bias.size): Link(output_axis)} if bias is not None and bias.size > 1 else {}
 
-    def finished(self, y: np.ndarray, bias: np.ndarray | None) -> np.ndarray:
-        """`y` must be the operator's own new array. If it is contiguous, it is changed in place."""
-        if bias is None:
-            return self.activated(y)
-        return in_pieces(self._finish, y, bias.squeeze(), out=y, cells=BAND)
-
-    def _finish(self, y: np.ndarray, bias: np.ndarray, out: np.ndarray) -> None:
-        activate(self.activation_type, np.add(y, bias, out), out)
+    def finished(self, y: np.ndarray, bias: Bias) -> np.ndarray:
+        """`y` must be the operator's own new array."""
+        return self.activated(biased(y, bias))
 
     def spell_products(self, pairs: Iterable[tuple[str, str]], bias: Sequence[str]) -> str:
         terms = [f"{signed(left)}×{signed(right)}" for left, right in pairs] + [signed(number) for number in bias]
@@ -63,20 +57,20 @@ class Contraction(Weighted):
         """It goes only by the arrays' shapes and dtype."""
         raise NotImplementedError
 
-    def products(self, x: np.ndarray, w: np.ndarray) -> np.ndarray:
-        """A new array with the sums, before the bias."""
+    def products(self, x: np.ndarray, w: np.ndarray, bias: Bias = None) -> np.ndarray:
+        """A new array with the sums, before the activation."""
         case = x.shape, w.shape, x.dtype
         kernel = self._kernels.get(case) or self._kernels.setdefault(case, self.kernel_for(x, w))
-        if kernel.form and self._inputs[1].constant:
-            return kernel.apply(x, w, self._prepared.get(w, kernel.form, kernel.lay_out))
-        return kernel(x, w)
+        prepared = self._prepared if kernel.form else None
+        return kernel.apply(x, w, bias, prepared.get(kernel, w, bias) if prepared else kernel.lay_out(w, bias))
 
     def inherit(self, earlier: "Contraction") -> None:
-        self._prepared = earlier._prepared
+        if self._prepared and earlier._prepared:
+            self._prepared = earlier._prepared
 
     @cached_property
-    def _prepared(self) -> PreparedWeights:
-        return PreparedWeights()
+    def _prepared(self) -> PreparedWeights | None:
+        return PreparedWeights() if all(spec.constant for spec in self._inputs[1:]) else None
 
     def term_numbers(self, w: np.ndarray) -> np.ndarray:
         """Each weight's place in its sum, in the order in which a kernel adds. It is shaped to broadcast."""

@@ -15,7 +15,7 @@ from engine.base.cores import share
 from engine.ir.graph import Shape
 from engine.kernels.matmul import as_panels, multiply, panel_width
 from engine.kernels.pieces import BAND, evenly
-from engine.kernels.prepared import Kernel
+from engine.kernels.prepared import Bias, Kernel, biased
 from engine.kernels.windows import Windows, padded
 
 _BAND_TILES = 48
@@ -65,7 +65,7 @@ class Tiled(Kernel):
         self._step = evenly(down, max(tiles // across, 1))
         self._bands = list(itertools.product(range(x[0]), range(0, down, self._step)))
 
-    def lay_out(self, w: np.ndarray) -> np.ndarray:
+    def lay_out(self, w: np.ndarray, bias: Bias) -> np.ndarray:
         """[point, channel, filter], as panels."""
         limits.reserve(((self._tile + 2) ** 2, w.shape[3], len(w)), w.itemsize)
         taps = as_panels(w.reshape(len(w), 9, -1).transpose(1, 2, 0), self._width)
@@ -73,7 +73,7 @@ class Tiled(Kernel):
         both_axes = (one_axis[:, None, :, None] * one_axis[:, None]).reshape(-1, 9)
         return (both_axes @ taps.reshape(9, -1)).reshape(-1, *taps.shape[1:])
 
-    def apply(self, x: np.ndarray, w: np.ndarray, laid_out: np.ndarray) -> np.ndarray:
+    def apply(self, x: np.ndarray, w: np.ndarray, bias: Bias, laid_out: np.ndarray) -> np.ndarray:
         images = np.ascontiguousarray(padded(x, self._tiles))
         y = memory.empty(self._shape, x.dtype)
         batch, down, tile, across, _, count = y.shape
@@ -83,7 +83,7 @@ class Tiled(Kernel):
             _band(images[image, row * tile :], laid_out, y[image, row : row + self._step])
 
         share(work, self._bands)
-        return np.ascontiguousarray(y.reshape(batch, down * tile, across * tile, count)[self._wanted])
+        return biased(np.ascontiguousarray(y.reshape(batch, down * tile, across * tile, count)[self._wanted]), bias)
 
 
 def _band(image: np.ndarray, filters: np.ndarray, y: np.ndarray) -> None:

@@ -12,7 +12,7 @@ from engine.ir.graph import Node, Shape, Tensor
 from engine.ir.spec import Spec
 from engine.kernels.axes import broadcast_shapes
 from engine.kernels.matmul import Product
-from engine.kernels.prepared import Kernel
+from engine.kernels.prepared import Bias, Kernel
 from engine.kernels.products import Contraction, Weighted
 from engine.opdef.held import Held
 from engine.opdef.links import Link, Links, broadcast
@@ -73,10 +73,10 @@ y = y + (0 if bias is None else bias)"""
         return self._stack + rows + columns
 
     def compute(self, a: np.ndarray, b: np.ndarray, bias: np.ndarray | None = None) -> np.ndarray:
-        return self.finished(self.products(a, b), bias)
+        return self.activated(self.products(a, b, bias))
 
-    def products(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        return super().products(a.swapaxes(-1, -2) if self.transpose_a else a, b)
+    def products(self, a: np.ndarray, b: np.ndarray, bias: Bias = None) -> np.ndarray:
+        return super().products(a.swapaxes(-1, -2) if self.transpose_a else a, b, bias)
 
     def kernel_for(self, a: np.ndarray, b: np.ndarray) -> Kernel:
         return Product(a.shape, b.shape, a.dtype, self.transpose_b)
@@ -173,10 +173,10 @@ y = y.reshape(*x.shape[:axis], -1) if use_axis else y"""
         return [] if self.use_axis else [Held("w", "rows")]
 
     def compute(self, x: np.ndarray, w: np.ndarray, bias: np.ndarray | None = None) -> np.ndarray:
-        return self.finished(self.products(x, w), bias)
+        return self.activated(self.products(x, w, bias))
 
-    def products(self, x: np.ndarray, w: np.ndarray) -> np.ndarray:
-        return super().products(x.reshape(*self._rows, self.deep), w)
+    def products(self, x: np.ndarray, w: np.ndarray, bias: Bias = None) -> np.ndarray:
+        return super().products(x.reshape(*self._rows, self.deep), w, bias)
 
     def kernel_for(self, x: np.ndarray, w: np.ndarray) -> Kernel:
         return Product(x.shape, w.shape, x.dtype, transposed=True)

@@ -92,7 +92,7 @@ class Conv2DFusion(_Sliding, Contraction):
     }
 
     def compute(self, x: np.ndarray, w: np.ndarray, bias: np.ndarray | None = None) -> np.ndarray:
-        return self.finished(self.products(x, w), bias)
+        return self.activated(self.products(x, w, bias))
 
     def kernel_for(self, x: np.ndarray, w: np.ndarray) -> Kernel:
         return convolution(x.shape, w.shape, x.dtype, self._windows, self.group)
