@@ -1,7 +1,7 @@
 """The steps of a run. As far as the check knows them, they are worked out once for all runs at that size."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -18,13 +18,16 @@ if TYPE_CHECKING:
 
 class Leg(NamedTuple):
     visit: Visit
-    settled: Resolved | None = None  # if the check has seen the very shapes that the run will
     dead: Sequence[int] = ()  # the results that can be freed after it
+    # For a node with one result, which the check has seen at the very shapes of the run and which converts nothing:
+    compute: Callable[..., Any] | None = None
+    data: Sequence[int] = ()  # the tensors that `compute` takes
+    dtype: np.dtype | None = None
 
 
 class Route:
-    def __init__(self, model: Graph, report: Report, folding: bool) -> None:
-        """With `folding`, nodes whose results the check has computed are left out."""
+    def __init__(self, model: Graph, report: Report, plain: bool) -> None:
+        """A `plain` run is in float32 and unwatched, so it can leave out the nodes that the check has computed."""
         self.known = {
             tensor.index: spec.value
             for tensor, spec in zip(model.tensors, report.specs)
@@ -39,23 +42,22 @@ class Route:
         visits = []
         for visit in schedule(model, self.known.__getitem__):
             resolved = report.nodes[visit.node.index]
-            if folding and _is_folded(report, resolved):
+            if plain and _is_folded(report, resolved):
                 self.known.update((spec.tensor, spec.known()) for spec in resolved.outputs)
             else:
                 visits.append(visit)
         made = {index for visit in visits for index in visit.writes}.union(model.input_indices)
         uses = [filter(made.__contains__, visit.reads + visit.writes) for visit in visits]
-        self.fixed = [
-            Leg(visit, _settled(report.nodes[visit.node.index]), dead)
-            for visit, dead in zip(visits, dead_after(uses, model.output_indices))
-        ]
-        self.is_settled = all(leg.settled for leg in self.fixed)
+        dead = dead_after(uses, model.output_indices)
+        resolved_nodes = [report.nodes[visit.node.index] for visit in visits]
+        self.is_settled = all(map(_is_settled, resolved_nodes))
+        self.fixed = list(map(_leg, visits, dead, resolved_nodes) if plain else map(Leg, visits, dead))
 
     @staticmethod
-    def of(model: Graph, report: Report, folding: bool) -> "Route":
-        if folding not in report.routes:
-            report.routes[folding] = Route(model, report, folding)
-        return report.routes[folding]
+    def of(model: Graph, report: Report, plain: bool) -> "Route":
+        if plain not in report.routes:
+            report.routes[plain] = Route(model, report, plain)
+        return report.routes[plain]
 
     def legs(self, model: Graph, value_of: Callable[[int], np.ndarray]) -> Iterable[Leg]:
         return map(Leg, schedule(model, value_of)) if self.fixed is None else self.fixed
@@ -68,10 +70,14 @@ def _is_folded(report: Report, resolved: Resolved) -> bool:
     return bool(resolved.outputs and resolved.op and not resolved.op.abstract_eval)
 
 
-def _settled(resolved: Resolved) -> Resolved | None:
+def _is_settled(resolved: Resolved) -> bool:
     if resolved.status != "fine" or resolved.op is None or resolved.op.waiting:
-        return None
-    for spec in resolved.inputs:
-        if spec.dims is None or spec.dtype.hasobject:
-            return None
-    return resolved
+        return False
+    return not [spec for spec in resolved.inputs if spec.dims is None or spec.dtype.hasobject]
+
+
+def _leg(visit: Visit, dead: Sequence[int], resolved: Resolved) -> Leg:
+    op = resolved.op
+    if not (op and _is_settled(resolved)) or resolved.converts or len(visit.writes) != 1 or op.updates:
+        return Leg(visit, dead)
+    return Leg(visit, dead, op.compute, [visit.reads[position] for position in op.positions], resolved.outputs[0].dtype)

@@ -43,29 +43,35 @@ def run(model: Model, inputs: Inputs, float16: bool = False, watch: Watch | None
         raise ModelError(report.errors)
 
     effort = Effort.planned(model, report)
-    route = Route.of(model, report, folding=not (watch or float16))
+    route = Route.of(model, report, not (watch or float16))
     values = _Values(model, report, route)
     values.update(given)
     value_of = values.__getitem__
     held = {index: array.nbytes for index, array in given.items()}
     alive = sum(held.values())
     with np.errstate(all="ignore"), memory.recycling():
-        for visit, settled, dead in tracked(route.legs(model, value_of), "Running", len(route.fixed or model.nodes)):
-            arrays = list(map(value_of, visit.reads))
-            if settled:
-                results = _computed(model, settled, arrays, float16)
+        legs = tracked(route.legs(model, value_of), "Running", len(route.fixed or model.nodes))
+        for visit, dead, direct, data, dtype in legs:
+            if direct:
+                try:
+                    y = direct(*map(value_of, data))
+                except (Violation, ModelFileError, MemoryError) as problem:
+                    raise ModelError([diagnosed(visit.node, problem)]) from None
+                values[visit.writes[0]] = y = np.asanyarray(y[0] if isinstance(y, tuple | list) else y, dtype)
+                del y
             else:
+                arrays = list(map(value_of, visit.reads))
                 results = carry_out(model, report, visit, arrays, effort, float16)
-            if watch:
-                watch(visit, arrays, results)
-            values.update(zip(visit.writes, results))
+                if watch:
+                    watch(visit, arrays, results)
+                values.update(zip(visit.writes, results))
+                del arrays, results
             if not route.is_settled:  # otherwise the plan has counted it all
                 for index in visit.writes:
                     alive += values[index].nbytes - held.get(index, 0)
                     held[index] = values[index].nbytes
                 require_room(visit.node, alive)
                 alive -= sum(held.pop(index, 0) for index in dead)
-            del arrays, results  # so that what is dead is freed before the next node runs
             for index in dead:
                 values.pop(index, None)
     outputs = list(map(value_of, model.output_indices))
@@ -147,15 +153,11 @@ def carry_out(
     resolved = resolve_for(model, report, visit.node, arrays)
     if effort:
         effort.add(model, resolved)
-    return _computed(model, resolved, arrays, float16)
-
-
-def _computed(model: Model, resolved: Resolved, arrays: list[np.ndarray], float16: bool) -> list[np.ndarray]:
     try:
         memory.reuse_freed_memory()
         return compute(model, resolved, arrays, float16)
     except (Violation, ModelFileError, MemoryError) as problem:
-        raise ModelError([diagnosed(resolved.node, problem)]) from None
+        raise ModelError([diagnosed(visit.node, problem)]) from None
 
 
 def resolve_for(model: Model, report: Report, node: Node, arrays: Sequence[np.ndarray]) -> Resolved:

@@ -183,10 +183,8 @@ def compute(model: Graph, resolved: Resolved, arrays: Sequence[np.ndarray], floa
     assert op
     if resolved.converts and int8.has_integer_kernel(model.tensors, op, resolved.inputs, resolved.outputs):
         return [int8.compute(model.tensors, op, resolved.inputs, resolved.outputs[0], arrays)]
-    inputs = real_inputs(model, resolved, arrays) if resolved.converts or op.operands else arrays
+    inputs = real_inputs(model, resolved, arrays)
     results = half.compute(op, inputs) if float16 and half.has_kernel(op, resolved.outputs) else op.compute(*inputs)
-    if isinstance(results, np.ndarray) and resolved.outputs and not (resolved.converts or op.calls or op.updates):
-        return [np.asanyarray(results, resolved.outputs[0].dtype)]  # fast path for most nodes
     results = results if isinstance(results, tuple | list) else (results,)
     if op.calls:
         return list(results)

@@ -73,7 +73,7 @@ def _hard_sigmoid(x: np.ndarray, out: np.ndarray, alpha: float, beta: float) -> 
     else:
         np.add(x, 3, out=out)
         out.clip(0, 6, out=out)
-        out /= 6
+        out *= 1 / 6
 
 
 def _softplus(x: np.ndarray, out: np.ndarray) -> None:
@@ -197,6 +197,8 @@ class Activated(Operator):
 
     def activated(self, y: np.ndarray) -> np.ndarray:
         """`y` must be the operator's own new array, since it may be changed in place."""
+        if self.activation_type == "NO_ACTIVATION":
+            return y
         y = np.asarray(y)
         return activate(self.activation_type, y, out=y)
 
