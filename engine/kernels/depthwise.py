@@ -13,7 +13,7 @@ import numpy as np
 from engine.base import limits, memory
 from engine.base.cores import share
 from engine.ir.graph import Shape
-from engine.kernels.pieces import BAND, evenly, rows_per_run, tiled
+from engine.kernels.pieces import evenly, rows_per_run, tiled
 from engine.kernels.prepared import Bias, Kernel, biased
 from engine.kernels.windows import Windows, as_items, extent_of
 from engine.kernels.winograd import transforms
@@ -21,7 +21,8 @@ from engine.kernels.winograd import transforms
 _MOST_POINTS = 11  # of one transform; more would lose digits
 _MOST_ROWS = 7  # of a tile; more would gain little, and leave the cache
 _LEAST_CELLS = 512  # of a row of results; with fewer, the time goes into calling numpy
-_RUN = 2**10  # the cells from which `einsum`'s inner loop is at full speed
+_RUN = 2**9  # the cells from which `einsum` is near its full speed; longer runs need more taps in the cache
+_BAND = 2**19  # cells; `einsum` is too slow to gain from smaller bands
 
 
 def tile_rows(w: Shape, windows: Windows) -> int:
@@ -60,7 +61,7 @@ class Depthwise(_InRuns):
         self._copies = list(copied.taps())
         self._line = (copied.kernel, copied.places, x[3])
         self._extent = extent_of(self._rows.kernel, self._rows.dilation)
-        self._step = evenly(self._rows.places, 2 * BAND // (math.prod(self._line) * self._rows.stride))
+        self._step = evenly(self._rows.places, _BAND // (math.prod(self._line) * self._rows.stride))
         self._bands = list(itertools.product(range(x[0]), range(0, self._rows.places, self._step)))
         height = (self._step - 1) * self._rows.stride + self._extent
         limits.reserve((height, *self._line), dtype.itemsize)
@@ -116,7 +117,7 @@ class TiledDepthwise(_InRuns):
         for top in range(0, rows.places, tile):
             inside, source = rows.overlap(top, len(to_points))  # rows of padding would add nothing
             tiles.append((to_points[:, inside], source, from_points[: rows.places - top], slice(top, top + tile)))
-        step = evenly(len(tiles), BAND // (tile * columns.places * channels))
+        step = evenly(len(tiles), _BAND // (tile * columns.places * channels))
         self._bands = [(image, tiles[at : at + step]) for image in range(x[0]) for at in range(0, len(tiles), step)]
 
     def lay_out(self, w: np.ndarray, bias: Bias) -> np.ndarray:

@@ -21,6 +21,7 @@ from engine.kernels.windows import as_items
 _SMALL_PRODUCT = 10**6  # the multiply-adds up to which OpenBLAS takes a small kernel
 _KERNEL_ROWS = 6  # that a small kernel does at once
 _FEW_MULTIPLY_ADDS = 2**18  # up to here, panels gain less than they cost
+_ONE_PANEL = 2**15  # cells of a right side that need not be cut
 _CACHE_WAY = 2**11  # addresses this many bytes apart compete for the same few lines
 _SHARED_MULTIPLY_ADDS = 2**23  # less is not worth waking another thread
 
@@ -41,7 +42,7 @@ class Product(Kernel):
         self._out = (self._left[0], columns) if len(b) == 2 else self._shape
         self.form = self._width = panel_width(self._left[-2], depth, columns, dtype)
         # If the rows are short, adding a 1 to each is quicker than adding the bias to the results.
-        self._takes_ones = self._width and len(b) == 2 and 2 * depth <= columns
+        self._takes_ones = self._width and len(b) == 2 and depth <= columns
 
     def lay_out(self, w: np.ndarray, bias: Bias) -> np.ndarray:
         b = w.swapaxes(-1, -2) if self._transposed else w
@@ -71,7 +72,7 @@ def panel_width(rows: int, depth: int, columns: int, dtype: np.dtype) -> int:
     """The fastest width, or 0 if the right side is best left as it is."""
     if rows < 2 * _KERNEL_ROWS or rows * depth * columns <= _FEW_MULTIPLY_ADDS or dtype != np.float32:
         return 0
-    width = columns if depth * columns <= 2**13 else min(columns, 64 if depth <= 512 and columns % 64 != 32 else 32)
+    width = columns if depth * columns <= _ONE_PANEL else min(columns, 64 if depth <= 512 and columns % 64 != 32 else 32)
     return width if _KERNEL_ROWS * depth * width <= _SMALL_PRODUCT and cores.has_small_kernels() else 0
 
 
