@@ -72,7 +72,9 @@ def panel_width(rows: int, depth: int, columns: int, dtype: np.dtype) -> int:
     """The fastest width, or 0 if the right side is best left as it is."""
     if rows < 2 * _KERNEL_ROWS or rows * depth * columns <= _FEW_MULTIPLY_ADDS or dtype != np.float32:
         return 0
-    width = columns if depth * columns <= _ONE_PANEL else min(columns, 64 if depth <= 512 and columns % 64 != 32 else 32)
+    width = 64 if depth <= 512 and columns % 64 != 32 else 32
+    if columns < width or (columns % width and depth * columns <= _ONE_PANEL):  # a remainder would take another call
+        width = columns
     return width if _KERNEL_ROWS * depth * width <= _SMALL_PRODUCT and cores.has_small_kernels() else 0
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -164,7 +165,12 @@ def patches(x: np.ndarray, windows: Windows, fill: float = 0) -> np.ndarray:
 
 def as_items(x: np.ndarray) -> np.ndarray:
     """With each row along the contiguous last axis as one item. Short rows are then copied twice as fast."""
-    return x.view((np.void, x.shape[-1] * x.itemsize))
+    return x.view(_opaque(x.shape[-1] * x.itemsize))
+
+
+@lru_cache(256)
+def _opaque(size: int) -> np.dtype:
+    return np.dtype((np.void, size))
 
 
 def overlap_add(parts: np.ndarray, windows: Windows) -> np.ndarray:
