@@ -139,6 +139,7 @@ def reuse_freed_memory() -> None:
 @contextmanager
 def recycling() -> Iterator[None]:
     """Within this, `empty` reuses large arrays that have been freed. The system would have to clear fresh ones."""
+    reuse_freed_memory()
     token = _spare.set([])
     try:
         yield
