@@ -1,6 +1,7 @@
 """The steps of a run. As far as the check knows them, they are worked out once for all runs at that size."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -8,8 +9,10 @@ import numpy as np
 from engine.inference.report import Report
 from engine.inference.schedule import Visit, schedule
 from engine.inference.stages import Resolved
-from engine.ir.graph import Graph
+from engine.ir.graph import Graph, Tensor
 from engine.ir.liveness import dead_after
+from engine.ir.weights import stored_rows
+from engine.opdef.operator import Operator
 from engine.ops import traits
 
 if TYPE_CHECKING:
@@ -51,7 +54,7 @@ class Route:
         dead = dead_after(uses, model.output_indices)
         resolved_nodes = [report.nodes[visit.node.index] for visit in visits]
         self.is_settled = all(map(_is_settled, resolved_nodes))
-        self.fixed = list(map(_leg, visits, dead, resolved_nodes) if plain else map(Leg, visits, dead))
+        self.fixed = list(map(partial(_leg, model), visits, dead, resolved_nodes) if plain else map(Leg, visits, dead))
 
     @staticmethod
     def of(model: Graph, report: Report, plain: bool) -> "Route":
@@ -76,8 +79,17 @@ def _is_settled(resolved: Resolved) -> bool:
     return not [spec for spec in resolved.inputs if spec.dims is None or spec.dtype.hasobject]
 
 
-def _leg(visit: Visit, dead: Sequence[int], resolved: Resolved) -> Leg:
+def _leg(model: Graph, visit: Visit, dead: Sequence[int], resolved: Resolved) -> Leg:
     op = resolved.op
     if not (op and _is_settled(resolved)) or resolved.converts or len(visit.writes) != 1 or op.updates:
         return Leg(visit, dead)
-    return Leg(visit, dead, op.compute, [visit.reads[position] for position in op.positions], resolved.outputs[0].dtype)
+    data = [visit.reads[position] for position in op.positions]
+    dtype = resolved.outputs[0].dtype
+    if op.rows_read and op.inputs[0].constant and op.inputs[0].value is None:
+        return Leg(visit, dead, partial(_looked_up, op, model.tensors[data[0]]), data[1:], dtype)
+    return Leg(visit, dead, op.compute, data, dtype)
+
+
+def _looked_up(op: Operator, table: Tensor, *others: np.ndarray) -> Any:
+    """A table of embeddings can be most of a model, and one run reads only a few of its rows."""
+    return op.compute(stored_rows(table, op.rows_read(*others)), *others)

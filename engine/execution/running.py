@@ -12,6 +12,7 @@ from engine.base.errors import Diagnostic, ModelError, ModelFileError, UsageErro
 from engine.base.progress import tracked
 from engine.execution.effort import Effort, require_room
 from engine.execution.route import Route
+from engine.format.source import reading_often
 from engine.inference.infer import check
 from engine.inference.report import Report
 from engine.inference.schedule import Visit
@@ -49,7 +50,7 @@ def run(model: Model, inputs: Inputs, float16: bool = False, watch: Watch | None
     value_of = values.__getitem__
     held = {index: array.nbytes for index, array in given.items()}
     alive = sum(held.values())
-    with np.errstate(all="ignore"), memory.recycling():
+    with np.errstate(all="ignore"), memory.recycling(), reading_often():
         legs = tracked(route.legs(model, value_of), "Running", len(route.fixed or model.nodes))
         for visit, dead, direct, data, dtype in legs:
             if direct:

@@ -1,6 +1,6 @@
 """Where a model's bytes come from.
 
-A file is neither mapped nor held open: a converter may overwrite it at any time, which would crash a process that has
+A file is never mapped, and is open only while it is read: a converter may overwrite it at any time, which would crash a process that has
 it mapped, or fail on Windows. Each read checks that the file is still the one that was opened.
 """
 
@@ -9,8 +9,9 @@ import mmap
 import os
 import stat
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cached_property
 from io import FileIO
 from pathlib import Path
@@ -23,6 +24,7 @@ from engine.base.memory import Owner
 from engine.format.stamp import Stamp
 
 _serials = itertools.count()
+_left_open: ContextVar["dict[Source, FileIO] | None"] = ContextVar("left_open", default=None)
 
 
 class FileChanged(ModelFileError):
@@ -32,6 +34,19 @@ class FileChanged(ModelFileError):
 def _open_at_once(path: str | os.PathLike[str], flags: int) -> int:
     """Opening a pipe would otherwise wait for a writer."""
     return os.open(path, flags | getattr(os, "O_NONBLOCK", 0))
+
+
+@contextmanager
+def reading_often() -> Iterator[None]:
+    """Within this, the first file that is read stays open. Opening it takes longer than reading a bias."""
+    files: dict[Source, FileIO] = {}
+    token = _left_open.set(files)
+    try:
+        yield
+    finally:
+        _left_open.reset(token)
+        for file in files.values():
+            file.close()
 
 
 class Source(Owner):
@@ -97,19 +112,24 @@ class Source(Owner):
     @contextmanager
     def opened(self) -> Iterator[FileIO]:
         """The file, for reads that are refused afterwards if it has changed."""
-        assert self.path
-        try:
-            file = FileIO(self.path, opener=_open_at_once)
-        except OSError as error:
-            raise self._stale() from error
-        with file:
+        with self._open() as file:
             try:
                 yield file
             finally:
-                stamp = self._stamp.renewed(file)
-                if stamp is None:
-                    raise self._stale()
-                self._stamp = stamp
+                self._require_unchanged(file)
+
+    def _open(self) -> FileIO:
+        assert self.path
+        try:
+            return FileIO(self.path, opener=_open_at_once)
+        except OSError as error:
+            raise self._stale() from error
+
+    def _require_unchanged(self, file: FileIO) -> None:
+        stamp = self._stamp.renewed(file)
+        if stamp is None:
+            raise self._stale()
+        self._stamp = stamp
 
     def _stale(self) -> FileChanged:
         return FileChanged(f"{self.name} has changed on disk since it was opened: open it again.")
@@ -119,8 +139,16 @@ class Source(Owner):
             return np.frombuffer(self.content, np.uint8, size, start)
         self.starts_read.add(start)
         array = np.empty(size, np.uint8)
-        with self.opened() as file:
+        files = _left_open.get()
+        if files is None or self is not next(iter(files), self):
+            with self.opened() as file:
+                self.fill(file, start, array.data)
+            return array
+        file = files.get(self) or files.setdefault(self, self._open())
+        try:
             self.fill(file, start, array.data)
+        finally:
+            self._require_unchanged(file)
         return array
 
     def fill(self, file: FileIO, start: int, target: memoryview) -> None:
@@ -149,6 +177,15 @@ class Blob(NamedTuple):
     def is_unread(self) -> bool:
         """Whether it lies in a file, and has not been read from there yet."""
         return self.source.content is None and self.start not in self.source.starts_read
+
+    def read_rows(self, rows: Iterable[int], row_bytes: int) -> np.ndarray:
+        """With zeros, which take no memory, in place of the other rows."""
+        self.source.starts_read.add(self.start)
+        content = memoryview(mmap.mmap(-1, self.size))
+        with self.source.opened() as file:
+            for row in rows:
+                self.source.fill(file, self.start + row * row_bytes, content[row * row_bytes :][:row_bytes])
+        return np.frombuffer(content, np.uint8)
 
     def read(self) -> np.ndarray:
         return self.source.read(self.start, self.size) if self.at_hand is None else np.frombuffer(self.at_hand, "u1")

@@ -12,6 +12,7 @@ from engine.format.schema import STRING_TYPE
 from engine.ir.graph import Tensor
 
 _PACKINGS = ("BITPACKING", "INDEXING", "SPARSE")
+_READ_BYTES = 2**15  # that could be read in the time that one more read takes
 _FSE_VALUES = {"FSE": "<f4", "FSE_INT": "<i4"}
 
 
@@ -73,10 +74,22 @@ def stored_values(tensor: Tensor, checked: bool = False, passing: bool = False) 
     is then kept only from its second reading, since fresh memory to keep it in costs more than reading it again.
     """
     assert tensor.data is not None
-    plain = tensor.compression == "NONE" and not tensor.quantisation and tensor.dtype.char != "e"
-    if plain and (tensor.data.at_hand is not None or (passing and tensor.data.is_unread)):
+    if _is_plain(tensor) and (tensor.data.at_hand is not None or (passing and tensor.data.is_unread)):
         return _decode(tensor, checked)
     return memory.remember(memory_key(tensor), lambda: _decode(tensor, checked), tensor.data.source)
+
+
+def stored_rows(tensor: Tensor, rows: np.ndarray | None) -> np.ndarray:
+    """Like `stored_values` in passing, for a reader of only these rows. The others may be 0."""
+    assert tensor.data is not None and tensor.shape
+    if rows is None or rows.size * _READ_BYTES > tensor.data.size or not (_is_plain(tensor) and tensor.data.is_unread):
+        return stored_values(tensor, passing=True)
+    data = tensor.data.read_rows(set(rows.ravel().tolist()), tensor.data.size // tensor.shape[0])
+    return np.ndarray(tensor.shape, tensor.dtype, data)
+
+
+def _is_plain(tensor: Tensor) -> bool:
+    return tensor.compression == "NONE" and not tensor.quantisation and tensor.dtype.char != "e"
 
 
 def _decode(tensor: Tensor, checked: bool) -> np.ndarray:

@@ -14,7 +14,7 @@ from engine.base import limits, memory
 from engine.base.cores import share
 from engine.ir.graph import Shape
 from engine.kernels.matmul import as_panels, multiply, panel_width
-from engine.kernels.pieces import BAND, evenly
+from engine.kernels.pieces import BAND, evenly, rows_per_run
 from engine.kernels.prepared import Bias, Kernel, biased
 from engine.kernels.windows import Windows, padded
 
@@ -71,7 +71,11 @@ class Tiled(Kernel):
         taps = as_panels(w.reshape(len(w), 9, -1).transpose(1, 2, 0), self._width)
         one_axis = transforms(self._tile, 3).filter
         both_axes = (one_axis[:, None, :, None] * one_axis[:, None]).reshape(-1, 9)
-        return (both_axes @ taps.reshape(9, -1)).reshape(-1, *taps.shape[1:])
+        filters = memory.empty((len(both_axes), *taps.shape[1:]), w.dtype)
+        # In short runs, which stay in the cache.
+        runs = (-1, taps.shape[-1] * rows_per_run(w.shape[3], taps.shape[-1], 2**10))
+        np.matmul(both_axes, taps.reshape(9, *runs).swapaxes(0, 1), filters.reshape(len(filters), *runs).swapaxes(0, 1))
+        return filters
 
     def apply(self, x: np.ndarray, w: np.ndarray, bias: Bias, laid_out: np.ndarray) -> np.ndarray:
         images = np.ascontiguousarray(padded(x, self._tiles))

@@ -110,6 +110,7 @@ class Operator:
     # For `spell`'s purpose, where a cell is rescaled by statistics of its group: a method that takes the cell's own
     # value and, per data input, the values that it reads, and gives a `Working`.
     working: Any = None
+    rows_read: Any = None  # a method that takes the other inputs, and gives the rows of the first that count, or None
     calibrate: Any = None  # a method that takes the model's tensors, for an operator that needs their scales
     abstract_eval: Any = None  # a method that takes the specs, and gives what inference knows of a list or a function
 

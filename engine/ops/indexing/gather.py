@@ -65,6 +65,9 @@ class Gather(Operator):
     def compute(self, x: np.ndarray, indices: np.ndarray) -> np.ndarray:
         return x.take(self._checked(indices), self.axis)
 
+    def rows_read(self, indices: np.ndarray) -> np.ndarray | None:
+        return None if self.axis else self._checked(indices)
+
     def links(self, x: np.ndarray, indices: np.ndarray) -> list[Links | None]:
         return [None, {axis: Link(self.axis + axis) for axis in range(indices.ndim)}]
 
