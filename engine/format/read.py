@@ -4,13 +4,14 @@ import mmap
 import struct
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from io import FileIO
 from typing import Any, Self
 
 from flatbuffers import packer
 
 from engine.base.errors import ModelFileError
+from engine.base.tuples import quick_maker
 from engine.format.schema import ENUM_NAMES, OPERATOR_KINDS, SCALARS, schema_fields
 from engine.format.source import Blob, Source
 
@@ -27,13 +28,17 @@ _LAZY_COST = 48
 _MOST_WORK = 2**29
 _unsigned = packer.uoffset.unpack_from
 _signed = packer.soffset.unpack_from
+_new_blob = quick_maker(Blob)
 
+# For a vector: the bytes of an item, whether a long one is left unread, and what decodes so many items from a start.
+Decoder = tuple[int, bool, Callable[[int, int], Any]]
 # How to decode all tables that share a vtable. It is a plain tuple, since a named one unpacks far more slowly.
 _Plan = tuple[
     struct.Struct,  # all inline fields at once
     tuple[str, ...],  # their names
-    tuple[tuple[str, dict[int, str]], ...],  # the enums among them, with their words
-    tuple[tuple[str, int, Callable[[int], Any] | None], ...],  # the references, with their offsets and decoders
+    list[tuple[str, dict[int, str]]],  # the enums among them, with their words
+    list[tuple[str, int, *Decoder]],  # the vectors and strings, with their offsets
+    list[tuple[str, int, str]],  # the tables, with their offsets and types; none for the operator's own
     tuple[int, ...],  # the stored slots that the schema lacks
 ]
 
@@ -104,84 +109,75 @@ class Reader:
         return struct.unpack_from(f"<{size // 2 - 1}H", self.bytes, at + 2)
 
     def table(self, name: str, at: int) -> Table:
-        safe = at >> _CHUNK_BITS in self._safe and self._work > 0
-        vtable = at - _signed(self.bytes, at)[0] if safe else self.vtable_at(at)
-        inline, names, enums, references, unknown = self._plans.get((vtable, name)) or self._plan(vtable, name)
-        size = inline.size
-        if not safe or size > _CHUNK:
-            self.need(at, size)
-        self._work -= _TABLE_COST + size
-        row = dict(zip(names, inline.unpack_from(self.bytes, at)))
+        content = self.bytes
+        safe_chunks = self._safe
+        safe = at >> _CHUNK_BITS in safe_chunks and self._work > 0
+        vtable = at - _signed(content, at)[0] if safe else self.vtable_at(at)
+        inline, names, enums, vectors, tables, unknown = self._plans.get((vtable, name)) or self._plan(vtable, name)
+        work = inline.size
+        if not safe or work > _CHUNK:
+            self.need(at, work)
+        row = dict(zip(names, inline.unpack_from(content, at)))
         if unknown:
             row[UNKNOWN] = unknown
             self.found_unknown = True
         for field, words in enums:
             row[field] = words.get(row[field], row[field])
-        for field, offset, decode in references:
-            target = at + offset + row[field]
-            if decode:
-                row[field] = decode(target)
+        for field, offset, item_bytes, lazy, decode in vectors:
+            vector = at + offset + row[field]
+            count = _unsigned(content, vector)[0] if vector >> _CHUNK_BITS in safe_chunks else _CHUNK
+            if count * item_bytes < _CHUNK - 4:
+                work += count * item_bytes
             else:
-                row[field] = self.table(OPERATOR_KINDS.get(row.get("value_type", 0), ""), target)
+                count = self.length(vector, item_bytes, lazy)
+            row[field] = decode(vector + 4, count)
+        self._work -= _TABLE_COST + work
+        for field, offset, kind in tables:
+            row[field] = self.table(kind or OPERATOR_KINDS.get(row.get("value_type", 0), ""), at + offset + row[field])
         return row
 
-    def length(self, vector: int, item_bytes: int = 0) -> int:
-        """The number of a vector's items, which can then be read if their size is given."""
-        if vector >> _CHUNK_BITS in self._safe:
-            count = _unsigned(self.bytes, vector)[0]
-            if (size := 4 + count * item_bytes) <= _CHUNK:
-                self._work -= size
-                return count
+    def length(self, vector: int, item_bytes: int, lazy: bool = False) -> int:
+        """The number of a vector's items, which can then be read, unless they are many and it is `lazy`."""
         self.need(vector, 4)
         count = _unsigned(self.bytes, vector)[0]
-        self.need(vector + 4, count * item_bytes)
+        size = count * item_bytes
+        if not lazy or size <= _AT_HAND_BYTES or vector + 4 + size > self.size:
+            self.need(vector + 4, size)
         return count
 
-    def entries(self, vector: int) -> list[int]:
-        """Where each table of a vector lies."""
-        offsets = _unpacker("I", self.length(vector, 4))(self.bytes, vector + 4)
-        return [vector + 4 * place + offset for place, offset in enumerate(offsets, 1)]
+    def tables(self, name: str, start: int, count: int) -> list[Table]:
+        if not count:
+            return []
+        offsets = _unpacker("I", count)(self.bytes, start)
+        return [self.table(name, entry + offset) for entry, offset in zip(range(start, start + 4 * count, 4), offsets)]
 
-    def tables(self, name: str, at: int) -> list[Table]:
-        return [self.table(name, entry) for entry in self.entries(at)]
-
-    def _lazily(self, name: str, at: int) -> "LazyTables | tuple[Table, ...]":
-        count = self.length(at)
-        if at + 4 * count > self.size:
-            self.need(at, 4 * count)
+    def _lazily(self, name: str, start: int, count: int) -> "LazyTables | tuple[Table, ...]":
+        if not count:
+            return ()
         self._work -= _LAZY_COST * count  # paid now, since many tensors could share one long vector
-        if count < 2:
-            return tuple(self.tables(name, at))
-        self.table(name, self.follow(at + 4))  # one writer made all the rows, so the first shows any unknown field
-        return LazyTables(self.source, name, at, count)
+        first = self.table(name, self.follow(start))  # one writer made all the rows, so it shows any unknown field
+        return (first,) if count == 1 else LazyTables(self.source, name, start, count)
 
-    def _string(self, at: int) -> str:
-        start = at + 4
-        return self.bytes[start : start + self.length(at, 1)].decode("utf-8", "backslashreplace")
+    def _string(self, start: int, count: int) -> str:
+        return self.bytes[start : start + count].decode("utf-8", "backslashreplace")
 
-    def _blob(self, at: int) -> Blob:
-        start = at + 4
-        size = self.length(at)
-        if size > _AT_HAND_BYTES and start + size <= self.size:
-            return Blob(self.source, start, size)
-        return Blob(self.source, start, size, self.bytes[start : start + self.length(at, 1)])
+    def _blob(self, start: int, count: int) -> Blob:
+        at_hand = self.bytes[start : start + count] if count <= _AT_HAND_BYTES else None
+        return _new_blob((self.source, start, count, at_hand))
 
-    def _decoder(self, kind: str) -> Callable[[int], Any] | None:
+    def _decoder(self, kind: str) -> Decoder:
         item = kind.strip("[]")
-        if kind == "union":
-            return None
         if kind == "string":
-            return self._string
+            return 1, False, self._string
         if kind == "[ubyte]":
-            return self._blob
+            return 1, True, self._blob
         if kind == "[QuantParam]":
-            return lambda at: self._lazily(item, at)
+            return 4, True, partial(self._lazily, item)
         if item in SCALARS:
             code = _code(item)
-            item_bytes = SCALARS[item].bytewidth
-            return lambda at: _unpacker(code, self.length(at, item_bytes))(self.bytes, at + 4)
-        decode = self.table if kind == item else self.tables
-        return lambda at: decode(item, at)
+            content = self.bytes
+            return SCALARS[item].bytewidth, False, lambda start, count: _unpacker(code, count)(content, start)
+        return 4, False, partial(self.tables, item)
 
     def _plan(self, vtable: int, name: str) -> _Plan:
         offsets = self.vtable(vtable)[1:]
@@ -196,14 +192,14 @@ class Reader:
             codes += f"{offset - end}x{_code(field.type) if field.type in SCALARS else 'I'}"
             end = struct.calcsize(codes)
         known = {field.slot for _, field in stored}
+        references = [(field.name, offset, field.type) for offset, field in stored if field.type not in SCALARS]
         plan = self._plans[vtable, name] = (
             struct.Struct(codes),
-            tuple(field.name for _, field in stored),
-            tuple((field.name, ENUM_NAMES[field.type]) for _, field in stored if field.type in ENUM_NAMES),
-            tuple(
-                (field.name, offset, self._decoder(field.type)) for offset, field in stored if field.type not in SCALARS
-            ),
-            tuple(slot for slot, offset in enumerate(offsets) if offset and slot not in known),
+            tuple([field.name for _, field in stored]),
+            [(field.name, ENUM_NAMES[field.type]) for _, field in stored if field.type in ENUM_NAMES],
+            [(field, offset, *self._decoder(kind)) for field, offset, kind in references if _is_vector(kind)],
+            [(field, at, "" if kind == "union" else kind) for field, at, kind in references if not _is_vector(kind)],
+            tuple([slot for slot, offset in enumerate(offsets) if offset and slot not in known]),
         )
         return plan
 
@@ -213,6 +209,10 @@ def _unpacker(code: str, count: int) -> Callable[[Any, int], tuple[Any, ...]]:
     return struct.Struct(f"<{count}{code}").unpack_from
 
 
+def _is_vector(kind: str) -> bool:
+    return kind == "string" or kind.startswith("[")
+
+
 def _code(scalar: str) -> str:
     return SCALARS[scalar].packer_type.format[-1]
 
@@ -220,10 +220,10 @@ def _code(scalar: str) -> str:
 class LazyTables:
     """A vector of tables that is decoded on first use: per-channel quantisation has thousands for each weight."""
 
-    def __init__(self, source: Source, table: str, at: int, count: int) -> None:
+    def __init__(self, source: Source, table: str, start: int, count: int) -> None:
         self._source = source
         self._table = table
-        self._at = at
+        self._start = start
         self._count = count
 
     def __len__(self) -> int:
@@ -238,4 +238,5 @@ class LazyTables:
     @cached_property
     def _rows(self) -> list[Table]:
         with Reader.of(self._source) as reader:
-            return reader.tables(self._table, self._at)
+            reader.need(self._start, 4 * self._count)
+            return reader.tables(self._table, self._start, self._count)

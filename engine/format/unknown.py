@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from flatbuffers import packer
 
-from engine.format.read import UNKNOWN, Reader, Table
+from engine.format.read import UNKNOWN, Decoder, Reader, Table
 from engine.format.schema import ROOT, schema_fields
-from engine.format.source import Blob, Source
+from engine.format.source import Source
 
 _LONGEST_VTABLE = 512
 
@@ -64,23 +64,22 @@ class _Surveyor(Reader):
         known = {field.slot for field in schema_fields(name).values()}
         return max(size, 4), {slot: (at, widths[at]) for slot, at in enumerate(offsets) if at and slot not in known}
 
-    def length(self, vector: int, item_bytes: int = 0) -> int:
-        count = super().length(vector, item_bytes)
-        self._known.append((vector, vector + 4 + count * item_bytes))
-        return count
+    def _decoder(self, kind: str) -> Decoder:
+        item_bytes, lazy, decode = super()._decoder(kind)
+        closing = 1 if kind == "string" else 0
 
-    def _string(self, at: int) -> Any:
-        text = self.raw(at + 4, self.length(at, 1))
-        self._known.append((at, at + 5 + len(text)))
-        return text
+        def noting(start: int, count: int) -> Any:
+            self._known.append((start - 4, start + count * item_bytes + closing))
+            return decode(start, count)
 
-    def _blob(self, at: int) -> Blob:
-        blob = super()._blob(at)
-        self._known.append((at, blob.start + blob.size))
-        return blob
+        return item_bytes, lazy, noting
 
-    def _lazily(self, name: str, at: int) -> tuple[Table, ...]:
-        return tuple(self.tables(name, at))
+    def _string(self, start: int, count: int) -> Any:
+        return self.bytes[start : start + count]
+
+    def _lazily(self, name: str, start: int, count: int) -> tuple[Table, ...]:
+        self.need(start, 4 * count)
+        return tuple(self.tables(name, start, count))
 
     def attach_unknown_fields(self) -> None:
         gaps = []

@@ -17,7 +17,7 @@ from engine.inference.report import Report
 from engine.inference.schedule import is_jump
 from engine.inference.stages import Resolved, diagnosed, halted, is_small, updated_positions
 from engine.ir.graph import Graph, Node, Subgraph, Tensor
-from engine.ir.spec import Spec
+from engine.ir.spec import Spec, new_spec
 from engine.ir.weights import check_storage, stored_values
 from engine.ops import traits
 from engine.quirks import patterns_in, warnings_about
@@ -156,7 +156,7 @@ class Inference:
             small = shape is not None and is_small(shape, tensor.dtype)
             value = stored_values(tensor, checked=True) if small else None
             layout = layout_of(self.model, tensor)
-            spec = Spec(shape, tensor.dtype, tensor.format, value, index, tensor.name, True, layout=layout)
+            spec = new_spec((shape, tensor.dtype, tensor.format, value, index, tensor.name, True, "inferred", layout))
         self.specs[index] = spec
         return spec
 

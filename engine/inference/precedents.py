@@ -5,9 +5,9 @@ Such a node takes over what was found for the earlier one, instead of being popu
 
 from collections.abc import Hashable, Sequence
 
-from engine.inference.stages import Resolved, resolve
+from engine.inference.stages import Resolved, new_resolved, resolve
 from engine.ir.graph import Graph, Node
-from engine.ir.spec import Spec
+from engine.ir.spec import Spec, new_spec
 
 _MOST_CELLS = 64  # of a known value
 
@@ -55,7 +55,7 @@ def _sets_precedent(resolved: Resolved) -> bool:
 def _following(precedent: Resolved, node: Node, specs: Sequence[Spec]) -> Resolved:
     assert precedent.op
     outputs = [
-        Spec(y.dims, y.dtype, y.format, y.value, index, node.name, False, y.trust, y.layout)
+        new_spec((y.dims, y.dtype, y.format, y.value, index, node.name, False, y.trust, y.layout))
         for y, index in zip(precedent.outputs, node.outputs)
     ]
-    return Resolved(node, precedent.status, specs, outputs, precedent.op.moved_to(node, specs))
+    return new_resolved((node, precedent.status, specs, outputs, precedent.op.moved_to(node, specs), (), False))

@@ -8,12 +8,13 @@ import numpy as np
 
 from engine.base import limits
 from engine.base.errors import Diagnostic, ModelFileError, Violation, some_of
+from engine.base.tuples import quick_maker
 from engine.format.schema import OPAQUE, operator_title
 from engine.inference import float16 as half
 from engine.inference import int8, precision
 from engine.ir.closures import boxed
 from engine.ir.graph import Graph, Node, Shape
-from engine.ir.spec import Spec, Trust
+from engine.ir.spec import Spec, Trust, new_spec
 from engine.opdef.operator import Operator, as_list
 from engine.ops import OPERATORS, traits
 from engine.quirks import warnings_at
@@ -40,6 +41,9 @@ class Resolved(NamedTuple):
     def fails(self) -> bool:
         """Whether it is wrong, or lies behind a node that is."""
         return self.status in ("wrong", "blocked")
+
+
+new_resolved = quick_maker(Resolved)
 
 
 def is_small(shape: Shape, dtype: np.dtype) -> bool:
@@ -72,10 +76,11 @@ def resolve(model: Graph, node: Node, specs: Sequence[Spec], inferring: bool = T
         label = op.output_format()
         layout = op.output_layout() if shapes and len(shapes[0] or ()) == 4 else ""
         outputs = [
-            Spec(_possible(shape, dtype), dtype, label, None, index, node.name, False, trust, layout)
+            new_spec((_possible(shape, dtype), dtype, label, None, index, node.name, False, trust, layout))
             for shape, dtype, index in zip(shapes, dtypes, node.outputs)
         ]
-        resolved = Resolved(node, "deferred" if None in shapes else "fine", specs, outputs, op, (), real is not specs)
+        status = "deferred" if None in shapes else "fine"
+        resolved = new_resolved((node, status, specs, outputs, op, (), real is not specs))
         if not inferring:
             return resolved
         resolved = _folded(model, resolved, op)

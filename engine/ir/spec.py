@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from engine.base.errors import Deferred
+from engine.base.tuples import quick_maker
 from engine.ir.graph import Shape
 
 Trust = Literal["inferred", "unverified", "blocked"]
@@ -73,6 +74,7 @@ class Spec(NamedTuple):
         return same_values(self.value, other.value)
 
 
+new_spec = quick_maker(Spec)
 _all_but_value = attrgetter(*(name for name in Spec._fields if name != "value"))
 
 

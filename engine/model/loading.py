@@ -9,6 +9,7 @@ from typing import Any
 
 from engine.base import limits
 from engine.base.errors import ModelFileError
+from engine.base.tuples import quick_maker
 from engine.format.external import ExternalFiles
 from engine.format.identify import require_msl2
 from engine.format.read import UNKNOWN, Reader, Table
@@ -21,6 +22,8 @@ from engine.ir.graph import Node, Nodes, Subgraph, Tensor
 from engine.ir.order import topological_order
 from engine.model.model import Model
 
+_new_node = quick_maker(Node)
+_new_tensor = quick_maker(Tensor)
 _NESTED = {dict, list}  # a table, or a vector of them
 
 # By `fmkType`. TensorFlow is 0, which a file that names no framework has too.
@@ -117,7 +120,7 @@ def _node(index: int, row: Table) -> Node:
                 del attributes[field]
     inputs, outputs = row.get("inputIndex", ()), row.get("outputIndex", ())
     name = row.get("name") or f"{kind}_{index}"
-    return Node(index, name, kind, attributes, inputs, outputs, row.get("quantType", "QUANT_NONE"), unknown)
+    return _new_node((index, name, kind, attributes, inputs, outputs, row.get("quantType", "QUANT_NONE"), unknown))
 
 
 def _unknown_fields(table: Table, owner: str) -> tuple[str, ...]:
@@ -176,7 +179,7 @@ def _tensor(files: ExternalFiles, index: int, row: Table, given: bool, made: boo
         None,
         type_number if dtype is None else None,
     )
-    return Tensor._make(fields)  # which is quicker than the constructor
+    return _new_tensor(fields)
 
 
 def _data_elsewhere(files: ExternalFiles, row: Table) -> Blob | None:
