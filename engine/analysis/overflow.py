@@ -81,7 +81,7 @@ class Overflows:
         self.found: list[Overflow] = []  # in running order, once per node
         self._model = model
         self._report = report
-        self._dead = {leg.visit.node.index: leg.dead for leg in Route.of(model, report, folding=False).fixed or ()}
+        self._dead = {leg.visit.node.index: leg.dead for leg in Route.of(model, report, plain=False).fixed or ()}
         self._seen: set[int] = set()
         # By spoilt tensor, the place in `found` of the first overflow behind it, and the values that it should have.
         self._spoilt: dict[int, tuple[int, np.ndarray]] = {}

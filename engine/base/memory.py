@@ -161,4 +161,4 @@ def empty(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
         owner = spare.pop() if spare else np.empty(size, np.uint8)
         block = np.frombuffer(owner.data, np.uint8)  # every view of it will keep it alive
         weakref.finalize(block, spare.append, owner).atexit = False
-    return np.ndarray(shape, dtype, block, -addressof(c_char.from_buffer(block)) % _ALIGNMENT)
+    return np.ndarray(shape, dtype, block, -addressof(c_char.from_buffer(block.data)) % _ALIGNMENT)

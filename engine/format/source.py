@@ -1,7 +1,7 @@
 """Where a model's bytes come from.
 
-A file is never mapped, and is open only while it is read: a converter may overwrite it at any time, which would crash a process that has
-it mapped, or fail on Windows. Each read checks that the file is still the one that was opened.
+A file is never mapped, and is open only while it is read: a converter may overwrite it at any time, which would crash a
+process that has it mapped, or fail on Windows. Each read checks that the file is still the one that was opened.
 """
 
 import itertools

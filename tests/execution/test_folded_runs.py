@@ -1,8 +1,10 @@
 """What a run does not compute again."""
 
 import numpy as np
+import pytest
 
 import engine
+from engine.format.source import Source
 from engine.kernels import winograd
 from engine.ops import OPERATORS
 
@@ -48,3 +50,41 @@ def test_a_convolution_that_a_run_sizes_keeps_its_transformed_filters(monkeypatc
         (y,) = engine.run(model, [np.full(24 * 24 * 32, value), [1, 24, 24, 32]])
         np.testing.assert_allclose(y, np.full((1, 22, 22, 32), 9 * 32 * value), rtol=1e-4)
     assert len(transforms) == 2  # once to be used, and once more to be kept
+
+
+def embedding(path):
+    net = engine.Builder("embedding")
+    table = np.arange(4000 * 64, dtype="float32").reshape(4000, 64)
+    tokens = net.input("tokens", (1, 4), "int32")
+    engine.save(net.model(net.add("Gather", "rows", net.constant("table", table), tokens, axis=0)), path)
+    return engine.load(path), table
+
+
+def test_a_first_run_reads_only_the_rows_that_it_looks_up(tmp_path, monkeypatch):
+    model, table = embedding(tmp_path / "embedding.ms")
+    sizes = []
+    fill = Source.fill
+    monkeypatch.setattr(Source, "fill", lambda *given: sizes.append(len(given[-1])) or fill(*given))
+    for tokens in ([[7, -1, 3999, 0]], [[1, 2, 3, 4]], [[9, 9, -4000, 5]]):
+        np.testing.assert_array_equal(engine.run(model, [tokens])[0], table[tokens])
+    assert sizes == [256] * 3 + [table.nbytes]
+
+
+def test_a_first_look_up_refuses_a_bad_index_and_a_changed_file(tmp_path):
+    model, _ = embedding(tmp_path / "embedding.ms")
+    with pytest.raises(engine.ModelError, match="index 4000"):
+        engine.run(model, [[[0, 1, 2, 4000]]])
+    (tmp_path / "embedding.ms").write_bytes(b"other")
+    with pytest.raises(engine.ModelError, match="has changed on disk"):
+        engine.run(model, [[[0, 1, 2, 3]]])
+
+
+def test_a_file_that_is_overwritten_during_a_run_is_refused(tmp_path):
+    net = engine.Builder("two")
+    y = net.input("x", (1, 100))
+    for name in "ab":
+        y = net.add("MatMulFusion", name, y, np.ones((100, 100), "float32"))
+    path = tmp_path / "two.ms"
+    engine.save(net.model(y), path)
+    with pytest.raises(engine.ModelError, match="has changed on disk"):
+        engine.run(engine.load(path), [np.ones((1, 100))], watch=lambda *_: path.write_bytes(b"other"))

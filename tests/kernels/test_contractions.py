@@ -10,7 +10,7 @@ from engine.ir.spec import Spec
 from engine.kernels.convolving import convolution
 from engine.kernels.depthwise import tile_rows
 from engine.kernels.matmul import Product
-from engine.kernels.prepared import PreparedWeights
+from engine.kernels.prepared import Kernel, PreparedWeights
 from engine.kernels.windows import slide_over
 from engine.kernels.winograd import tile_for
 
@@ -19,8 +19,8 @@ def windows_on(x, w, stride=(1, 1), dilation=(1, 1), pads=(1, 1, 1, 1)):
     return slide_over(Spec(x.shape, x.dtype), w.shape[1:3], stride, dilation, "PAD", pads)
 
 
-def convolve(x, w, windows, group=1):
-    return convolution(x.shape, w.shape, x.dtype, windows, group)(x, w)
+def convolve(x, w, windows, group=1, bias=None):
+    return convolution(x.shape, w.shape, x.dtype, windows, group)(x, w, bias)
 
 
 def by_taps(x, w, stride=(1, 1), dilation=(1, 1), pads=(1, 1, 1, 1), group=1):
@@ -80,7 +80,9 @@ def test_any_geometry_agrees_with_one_product_per_tap(machine, depthwise):
         except Violation:
             continue
         tiled += bool(tile_rows(w.shape, windows))
-        assert_near(convolve(x, w, windows, group), by_taps(x, w, stride, dilation, pads, group), str(windows))
+        bias = rng.standard_normal(len(w), "f4") if rng.integers(3) else None
+        expected = by_taps(x, w, stride, dilation, pads, group) + (0 if bias is None else bias)
+        assert_near(convolve(x, w, windows, group, bias), expected, str(windows))
     assert tiled > 10 or not depthwise
 
 
@@ -104,8 +106,9 @@ def test_products_of_any_shape_agree_with_float64(machine):
         b = rng.standard_normal((*stacks[rng.integers(6)], depth, columns), "f4")
         transposed = bool(rng.integers(2))
         stored = b.swapaxes(-1, -2).copy() if transposed else b
-        y = Product(a.shape, stored.shape, a.dtype, transposed)(a.copy(rng.choice(["C", "F"])), stored)
-        assert_near(y, a.astype("f8") @ b, f"{a.shape} {b.shape} {transposed}")
+        bias = [None, np.array(2, "f4"), rng.standard_normal(columns, "f4")][rng.integers(3)]
+        y = Product(a.shape, stored.shape, a.dtype, transposed)(a.copy(rng.choice(["C", "F"])), stored, bias)
+        assert_near(y, a.astype("f8") @ b + (0 if bias is None else bias), f"{a.shape} {b.shape} {transposed}")
 
 
 def small_network():
@@ -132,11 +135,18 @@ def test_a_first_run_keeps_no_weights_and_later_runs_give_the_same_bits(machine,
     assert all(y.tobytes() == first.tobytes() for y in later)
 
 
+class Doubling(Kernel):
+    form = "doubled"
+
+    def lay_out(self, w, bias):
+        return w * 2
+
+
 def test_a_prepared_form_belongs_to_one_unchanging_array():
     prepared = PreparedWeights()
 
     def doubled(w):
-        return prepared.get(w, "doubled", lambda w: w * 2)
+        return prepared.get(Doubling(), w, None)
 
     for value in range(20):  # each array takes over the id of the last
         w = np.full(3, value)
@@ -151,6 +161,17 @@ def test_a_prepared_form_belongs_to_one_unchanging_array():
     for value in range(4):
         w[0] = value
         assert doubled(w)[0] == 2 * value
+
+
+def test_an_edited_bias_is_not_hidden_by_the_weights_that_were_prepared_with_it(machine):
+    net = engine.Builder("linear")
+    x = np.ones((200, 32), "f4")
+    y = net.add("MatMulFusion", "linear", net.input("x", x.shape), np.ones((32, 96), "f4"), np.zeros(96, "f4"))
+    debugger = engine.Debugger(net.model(y), [x])
+    for value in range(5):
+        debugger.adopt(debugger.model.connect("linear", 2, np.full(96, value, "f4")))
+        assert (debugger.tensor("linear") == 32 + value).all()
+        assert (engine.run(debugger.model, [x])[0] == 32 + value).all()
 
 
 def test_filters_that_are_an_input_are_not_remembered_even_if_read_only():
