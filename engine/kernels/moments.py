@@ -7,7 +7,7 @@ import numpy as np
 from engine.base import memory
 from engine.base.cores import share
 from engine.ir.graph import Shape
-from engine.kernels.pieces import BAND, bands
+from engine.kernels.pieces import BAND, PIECE, bands
 
 _SHORT_ROW = 4096  # up to here a product with ones is as exact as numpy's own sum, and several times as fast
 _LONG_ROW = 256  # from here on, broadcasting along a row is faster without numpy's buffer
@@ -48,11 +48,11 @@ def _minus_maximum(x: np.ndarray, axes: Shape) -> np.ndarray:
 
 
 def softmax(x: np.ndarray, axes: Shape) -> np.ndarray:
-    if x.size <= BAND or not (_in_short_rows(x, axes) and x.flags.c_contiguous):
+    if x.size <= 2 * BAND or not (_in_short_rows(x, axes) and x.flags.c_contiguous):
         return _softmax(x, axes)
     rows = x.reshape(-1, x.shape[-1])
     y = memory.empty(rows.shape, x.dtype)
-    share(lambda band: _softmax(rows[band], (1,), y[band]), bands(rows.shape[:1], BAND // x.shape[-1]))
+    share(lambda band: _softmax(rows[band], (1,), y[band]), bands(rows.shape[:1], 2 * BAND // x.shape[-1]))
     return y.reshape(x.shape)
 
 
@@ -62,7 +62,9 @@ def _softmax(x: np.ndarray, axes: Shape, out: np.ndarray | None = None) -> np.nd
     # Finding each row's maximum costs more than all the rest, and is needed only near overflow or underflow.
     if not 1e-8 < sums.min(initial=1) <= sums.max(initial=1) < 1e30:
         sums = total(np.exp(_minus_maximum(x, axes), out=y), axes)
-    return _by_row(np.divide, y, sums, y)
+    if y.size <= PIECE:  # where someone may read the numbers, a lone cell's share is exactly 1
+        return np.divide(y, sums, out=y)
+    return _by_row(np.multiply, y, 1 / sums, y)
 
 
 def log_softmax(x: np.ndarray, axes: Shape) -> np.ndarray:

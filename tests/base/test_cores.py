@@ -87,8 +87,8 @@ def test_the_engine_keeps_to_one_thread_where_blas_must(monkeypatch):
 def test_a_large_result_is_reused_only_once_no_view_of_it_is_left():
     shape, dtype = (2**13, 2**12), np.dtype("u1")
     with memory.recycling():
-        view = memory.empty(shape, dtype).T[5:]
-        address = view.base.ctypes.data
+        view = memory.empty(shape, dtype).T[:5]
+        address = view.ctypes.data
         other = memory.empty(shape, dtype)
         assert not np.may_share_memory(view, other)
         del view
