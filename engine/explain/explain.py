@@ -23,6 +23,7 @@ from engine.inference.stages import Resolved
 from engine.ir.graph import Shape, fits
 from engine.ir.spec import Spec
 from engine.model.model import Model
+from engine.ops import traits
 
 _AGREEMENTS = ("broadcast", "same-shape", "inner-size")  # rules that require two equal sizes
 
@@ -74,13 +75,18 @@ def explain(model: Model, diagnostic: Diagnostic) -> Explanation:
 
 def upstream(derive: Deriver, node: int) -> dict[int, int]:
     """The node and all that feed it, nearest first, with their distance from it."""
-    distances = {node: 0}
-    queue = [node]
+    model, distances, queue = derive.model, {node: 0}, [node]
+    binders: dict[int, list[int]] = {}  # by a subgraph's input, the nodes that give the subgraph its arguments
+    for other in model.nodes if len(model.subgraphs) > 1 else ():
+        number = other.attributes.get(traits(other).subgraph_parameter or "")
+        for tensor in model.subgraphs[number].inputs if number and 0 < number < len(model.subgraphs) else ():
+            binders.setdefault(tensor, []).append(other.index)
     for index in queue:
         resolved = derive.report.nodes[index]
-        for spec in (*resolved.inputs, *filter(None, derive.returned(resolved))):
-            maker = derive.model.producers.get(spec.tensor)
-            if maker is not None and maker not in distances and maker in derive.report.nodes:
+        specs = (*resolved.inputs, *filter(None, derive.returned(resolved)))
+        makers = [model.producers.get(spec.tensor, -1) for spec in specs]
+        for maker in makers + [binder for tensor in resolved.node.inputs for binder in binders.get(tensor, ())]:
+            if maker not in distances and maker in derive.report.nodes:
                 distances[maker] = distances[index] + 1
                 queue.append(maker)
     return distances

@@ -187,6 +187,8 @@ def _choices(derive: Deriver, quantity: Quantity) -> tuple[ParameterValue, ...]:
     def decides(parameter: Parameter) -> bool:
         if parameter.role in _CHOOSING:
             return parameter.role != "mask" or bool(parameter.value)
+        if parameter.name == "activation_type":  # it has twenty choices, and none bears on a shape
+            return False
         is_set_flag = parameter.value is True and parameter.position is None
         others: Iterable[Any] = [False] if is_set_flag else parameter.choices
         for other in others:

@@ -148,6 +148,7 @@ class Reports:
     own: "Report | None" = None
     latest_run: "tuple[dict[int, Shape], Report] | None" = None  # its input shapes, and the report at those
     trace: "Trace | None" = None
+    linked_trace: "Trace | None" = None
     sizes: "Sizes | None" = None
 
 

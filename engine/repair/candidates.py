@@ -87,13 +87,14 @@ class Candidates:
     def _parameters(self, resolved: Resolved) -> list[Parameter]:
         """Those that can bear on a shape or on the error: the operator's own, and constants that count or index."""
         definition = traits(resolved.node)
-        if resolved.status == "unverified" or definition.subgraph_parameter or not resolved.inputs:
+        if resolved.status == "unverified" or not resolved.inputs:
             return []
         declared = {*definition.parameters, *(field.name for field in definition.attribute_fields.values() if field)}
         return [
             parameter
             for parameter in self._model.knobs(resolved.node.index).values()
             if parameter.used and parameter.home in ("attribute", "constant")
+            if parameter.name != definition.subgraph_parameter
             if parameter.name in declared
             or _is_folded(resolved)
             or (resolved is self.failing and parameter.type in ("int32", "int64"))
@@ -183,5 +184,7 @@ def _is_folded(resolved: Resolved) -> bool:
 
 
 def _outcome(resolved: Resolved) -> tuple[Any, ...]:
-    values = [None if spec.value is None else spec.value.tobytes() for spec in resolved.outputs]
-    return resolved.node.index, *((y.dims, y.dtype, y.format, value) for y, value in zip(resolved.outputs, values))
+    """What the rest of the graph sees of a node. A function value holds its inputs."""
+    specs = resolved.inputs if traits(resolved.node).subgraph_parameter else resolved.outputs
+    values = [None if spec.value is None else spec.value.tobytes() for spec in specs]
+    return resolved.node.index, *((y.dims, y.dtype, y.format, value) for y, value in zip(specs, values))

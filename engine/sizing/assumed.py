@@ -53,11 +53,11 @@ def _candidates(graph: AnyGraph) -> Iterator[AnyGraph]:
         yield graph.assume(shapes_at(free, axes, wanted))
 
     from engine.sizing.solving import solve
-    from engine.sizing.trace import traced
+    from engine.sizing.trace import traced_near
 
     # Most edits leave the sizes as they were, and the original's conditions are worked out only once.
     for source in (graph.original, free) if free.inputs == graph.original.inputs else (free,):
-        sizes = solve(traced(source).conditions, wanted, given).sizes
+        sizes = solve(traced_near(source, wanted).conditions, wanted, given).sizes
         if sizes not in seen:
             seen.append(sizes)
             yield graph.assume(shapes_at(free, axes, sizes))
@@ -112,9 +112,9 @@ def linked_shapes(graph: Graph) -> dict[int, Shape]:
         return {}
 
     from engine.sizing.solving import forced
-    from engine.sizing.trace import traced
+    from engine.sizing.trace import traced_near
 
-    sizes = forced(traced(free).conditions, given)
+    sizes = forced(traced_near(free, usual_sizes(axes, given)).conditions, given)
     shapes = shapes_at(free, axes, dict.fromkeys(axes, -1) | sizes | given)
     return {index: shape for index, shape in shapes.items() if shape != graph.tensors[index].shape}
 

@@ -163,3 +163,9 @@ def solved(condition: Condition, order: Callable[[str], Any]) -> tuple[str, Expr
             if atom not in formula.symbols:
                 found[str(atom)] = formula
     return max(found.items(), key=lambda item: order(item[0]), default=None)
+
+
+def link_in(condition: Condition) -> Condition | None:
+    """The equation between inputs that a condition is, but for sizes of 1, which broadcast."""
+    cases = [case for case in parts_of(condition, "or") if not is_one(case)]
+    return cases[0] if len(cases) == 1 and len(cases[0].symbols) > 1 and solved(cases[0], str) else None

@@ -17,13 +17,13 @@ from engine.sizing.conditions import (
     any_of,
     at_least,
     equal,
-    is_one,
+    link_in,
     parts_of,
     solved,
     substituted,
 )
 from engine.sizing.facts import Facts
-from engine.sizing.trace import trace, traced
+from engine.sizing.trace import trace, traced_near
 
 # How many sizes of each symbol are looked at, for a condition that relates several
 _ALONE = 2**15
@@ -34,12 +34,6 @@ _MOST_PAIRS = 6
 class Solution(NamedTuple):
     sizes: dict[str, int]
     valid: bool  # if not, it meets the conditions that it can, the earliest first
-
-
-def link_in(condition: Condition) -> Condition | None:
-    """The equation between inputs that a condition is, but for sizes of 1, which broadcast."""
-    cases = [case for case in parts_of(condition, "or") if not is_one(case)]
-    return cases[0] if len(cases) == 1 and len(cases[0].symbols) > 1 and solved(cases[0], str) else None
 
 
 def solve(conditions: Sequence[Condition], wanted: Mapping[str, int], given: Collection[str] = ()) -> Solution:
@@ -145,7 +139,7 @@ def nearest_sizes(graph: Graph, wanted: Mapping[int, Shape], leads: Collection[i
     axes = dynamic_axes(graph)
     order = sorted(axes, key=lambda name: axes[name].tensor not in leads)
     sizes = {name: max(wanted[axes[name].tensor][axes[name].axis], 1) for name in order}
-    traced_once = traced(graph)
+    traced_once = traced_near(graph, sizes)
     by_example = any(requirement.assumed for requirement in traced_once.requirements)
     conditions = (trace(graph, sizes) if by_example else traced_once).conditions
     solutions = [solve(conditions, sizes)]

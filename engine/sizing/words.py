@@ -8,13 +8,13 @@ from typing import NamedTuple
 from engine.base.errors import some_of
 from engine.ir.graph import Graph
 from engine.sizing.algebra import Expr, symbol
-from engine.sizing.axes import Axis
+from engine.sizing.axes import Axis, dynamic_axes, usual_sizes
 from engine.sizing.conditions import ALWAYS, Condition, Relation, all_of, any_of, is_one, parts_of, substituted
 from engine.sizing.facts import Facts
 from engine.sizing.notation import written_condition
 from engine.sizing.periodic import Allowed, Aperiodic
 from engine.sizing.ranges import limits_of
-from engine.sizing.trace import Requirement, Trace, traced
+from engine.sizing.trace import Requirement, Trace, traced_near
 
 _AXIS_WORDS = {"N": "batch size", "H": "height", "W": "width", "C": "channel count"}
 _NUMBERS = {1: "one", 2: "two", 3: "three"}
@@ -39,8 +39,8 @@ class _Clause(NamedTuple):
 
 
 def in_words(graph: Graph) -> list[str]:
-    """The conditions on a graph's dynamic axes."""
-    return [rule.words for rule in rules_of(graph, traced(graph))]
+    """The conditions on a graph's dynamic axes, with inputs that could broadcast held to agree."""
+    return [rule.words for rule in rules_of(graph, traced_near(graph, usual_sizes(dynamic_axes(graph), {})))]
 
 
 def shared_names(trace: Trace) -> dict[str, Expr]:

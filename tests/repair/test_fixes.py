@@ -193,7 +193,7 @@ def test_a_broken_sample_gets_its_true_repair_first(sample):
 @pytest.mark.parametrize("saved", [False, True])
 def test_the_size_that_a_classifier_was_made_for_is_found(shape, saved):
     model = networks.digit_reader().resize([shape])
-    first = fixes(reloaded(model) if saved else model)[0]
+    first = fixes(replace(reloaded(model), size_note=None) if saved else model)[0]  # as another tool would save it
     # Only a new batch can be kept, and only if the file shows the size that the model was made for.
     assert sizes(first.model) == [shape if shape == (4, 16, 16, 3) and not saved else (1, 16, 16, 3)]
     assert bool(first.doubts) == saved
@@ -334,3 +334,9 @@ def test_a_target_with_nothing_to_go_by_is_mended_in_plain_sizes(shape, target, 
     found = fixes(net.model(net.add("Reshape", "fold", net.input("x", shape), shape=target)))
     offered = [fix.edits[0].after for fix in found if fix.target == "fold"]
     assert mended in offered and not any(0 in sizes for sizes in offered)
+
+
+@pytest.mark.parametrize("mistake", [{"arguments3": -3}, {"arguments3_dtype": "float32"}, {"first_dtype": "float32"}])
+def test_a_constant_that_is_passed_into_a_loop_is_a_suspect(mistake):
+    first = fixes(reloaded(network("013").edit("partial_Loop_1_cond_graph", **mistake)))[0]
+    assert [(edit.name, edit.field) for edit in first.edits] == [("partial_Loop_1_cond_graph", *mistake)]

@@ -85,8 +85,8 @@ def _agrees(actual: np.ndarray, expected: np.ndarray, quantised: bool) -> bool:
     """A quantised result may lie a step away, as floats and fixed point round differently."""
     if (actual.shape, actual.dtype) != (expected.shape, expected.dtype):
         return False
-    if expected.dtype.kind != "f" and not quantised:
-        return np.array_equal(actual, expected)
+    if (is_equal := np.array_equal(actual, expected)) or (expected.dtype.kind != "f" and not quantised):
+        return is_equal
     actual, expected = actual.astype("float64"), expected.astype("float64")
     limit = 1 if quantised else _TOLERANCE * np.abs(expected[np.isfinite(expected)]).max(initial=0)
     return np.allclose(actual, expected, rtol=0, atol=limit, equal_nan=True)

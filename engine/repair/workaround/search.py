@@ -157,7 +157,7 @@ def _dynamic_inputs(sized: Model) -> dict[int, Shape | None]:
 
 
 def _at_other_sizes(sized: Model) -> Iterator[Model]:
-    """A dynamic model at valid sizes near one more, and near twice as much, on each dynamic axis."""
+    """A dynamic model at valid sizes near one more, and near half as much, on each dynamic axis."""
     declared = _dynamic_inputs(sized)
     if not declared:
         return
@@ -166,8 +166,8 @@ def _at_other_sizes(sized: Model) -> Iterator[Model]:
     shapes = {index: sized.tensors[index].shape or () for index in declared}
     free = sized.assume({index: declared[index] or (-1,) * len(shape) for index, shape in shapes.items()})
     seen: list[dict[int, Shape]] = [shapes]
-    for factor in (1, 2):
-        wanted = {index: tuple(factor * size + 1 for size in shape) for index, shape in shapes.items()}
+    for divisor in (1, 2):
+        wanted = {index: tuple(size // divisor + 1 for size in shape) for index, shape in shapes.items()}
         for other in nearest_sizes(free, wanted)[:1]:
             if other not in seen and not check(model := sized.assume(other)).errors:
                 seen.append(other)
