@@ -3,7 +3,7 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from itertools import takewhile
 from typing import NamedTuple
@@ -15,6 +15,8 @@ from engine.execution.relations import is_controlled, is_settled, relation_of, s
 from engine.execution.timeline import Step, Timeline
 from engine.ir.graph import Key
 from engine.ir.spec import Spec
+
+_MOST_KEPT_BYTES = 2**22
 
 
 class Field(NamedTuple):
@@ -35,8 +37,13 @@ Reaches = dict[Source, Reach | None]  # None where it cannot be known
 class ReceptiveFields:
     """Works through a run's steps only as far as it is asked, and computes no value that depends on the inputs."""
 
-    def __init__(self, timeline: Timeline) -> None:
+    def __init__(self, timeline: Timeline, like: "ReceptiveFields | None" = None) -> None:
+        """What `like` found out about another edit of the model is taken over, up to the first step that differs."""
         self._timeline = timeline
+        self._known: dict[Hashable, list[Reaches]] = {}  # by a step's keys, which tell all that lies before it
+        self._known_bytes = 0
+        same_inputs = like is not None and like._timeline.model.input_indices == timeline.model.input_indices
+        self._earlier = like._known if like and same_inputs else {}
         self._steps = _straight_steps(timeline)
         self._reaches: dict[int, Reaches] = {}
         self._fields: dict[int, list[Field]] = {}
@@ -57,7 +64,8 @@ class ReceptiveFields:
         """Work towards the node for about so long. A later call goes on from there."""
         deadline = time.perf_counter() + seconds
         while node not in self._fields and (step := next(self._steps, None)):
-            outputs = self._after(step)
+            outputs = self._earlier.get(step.writes) or self._after(step)
+            self._keep(step, outputs)
             self._reaches |= dict(zip(step.visit.writes, outputs))
             reaches = sorted(outputs[0].items()) if outputs else []
             self._fields[step.visit.node.index] = [self._field(*entry) for entry in reaches]
@@ -68,6 +76,12 @@ class ReceptiveFields:
             if time.perf_counter() > deadline:
                 return node in self._fields
         return True
+
+    def _keep(self, step: Step, outputs: list[Reaches]) -> None:
+        arrays = (array for reaches in outputs for reach in reaches.values() if reach for array in reach.arrays)
+        self._known_bytes += sum(array.nbytes for array in arrays)
+        if self._known_bytes <= _MOST_KEPT_BYTES:
+            self._known[step.writes] = outputs
 
     def _field(self, source: Source, reach: Reach | None) -> Field:
         index, axis = source

@@ -46,6 +46,8 @@ def main(options: Namespace) -> bool:
     if options.out:
         require_writable(options, options.out)  # before the run, which may be long
     labels = read_labels(File.at(options.labels)) if options.labels else None
+    if labels and labels.note:
+        notes.line(("info", "labels"), f": {labels.note}")
     inputs = completed(options, model, given_inputs(options, model, notes))
     model = model.assume({index: array.shape for index, array in inputs.items()})
     report = engine.check(model, runtime=ARM_FLOAT16[0] if options.float16 else None)

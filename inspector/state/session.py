@@ -249,6 +249,10 @@ class Session:
             self._cache[name] = version, make()
         return self._cache[name][1]
 
+    def latest(self, name: Hashable) -> Any:
+        """What was cached last under this name, even if it is out of date."""
+        return self._cache[name][1] if name in self._cache else None
+
     def advance(self, steps: Iterator[Step]) -> Iterator[Step]:
         """Follow the cursor with the selection, and keep the error that ends a run."""
         self.failure = []

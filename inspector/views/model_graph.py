@@ -94,7 +94,7 @@ def show_model_graph(
     folds, report, marks = session.folds, session.observed, _marks(session)
     view, module = _unfolded(session, marks["failed"]), selected_module(session)
     is_quick = folds.costed is not None and len(session.model.nodes) <= _COSTED_WITH_EDITS
-    costs = session.costs if view.folded and (is_quick or folds.costed == session.revision) else None
+    costed = bool(view.folded) and (is_quick or folds.costed == session.revision)
     chosen = module.computing if module else [] if session.selected is None else [session.selected]
     if folds.focus and chosen:
         trail = session.cached("relatives", lambda: relatives(view, chosen), (view, module, session.selected))
@@ -106,7 +106,9 @@ def show_model_graph(
     overlay = Overlay(
         labels_on(view, report, words),
         session.cached(
-            "notes", lambda: notes_on(view, report, words, costs), (view, report, relabelled, costs is None)
+            "notes",
+            lambda: notes_on(view, report, words, session.costs if costed else None),
+            (view, report, relabelled, costed),
         ),
         marks_on(view, marks),
         trail and trail_on(view, trail),
@@ -128,5 +130,5 @@ def show_model_graph(
         arithmetic=folds.all_arithmetic if view.outline.tree.arithmetic else None,
         focus=folds.focus,
         query=folds.query,
-        uncosted=bool(view.folded) and costs is None,
+        uncosted=bool(view.folded) and not costed,
     )

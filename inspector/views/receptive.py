@@ -15,7 +15,7 @@ _MEANING = "How much of the input one cell sees, not clipped by the border, and 
 
 
 def _fields(session: Session) -> ReceptiveFields:
-    return session.cached("fields", lambda: ReceptiveFields(session.debugger.timeline))
+    return session.cached("fields", lambda: ReceptiveFields(session.debugger.timeline, session.latest("fields")))
 
 
 @action("receptive-field")

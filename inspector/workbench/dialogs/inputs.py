@@ -113,9 +113,10 @@ def generate(session: Session, fields: dict[str, Any]) -> None:
 
 
 @value_action("use-labels")
-def use_labels(session: Session, uploads: list[Upload]) -> None:
+def use_labels(session: Session, uploads: list[Upload]) -> str:
     session.labels = read_labels(uploads[0].read())
     close(workspace())
+    return session.labels.note
 
 
 def _preview(space: Workspace, reader: str) -> Iterator[Html]:
