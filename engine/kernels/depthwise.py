@@ -6,7 +6,7 @@ Winograd's transform along the height, which is a matrix product and leaves `ein
 
 import itertools
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -21,7 +21,6 @@ from engine.kernels.winograd import transforms
 _MOST_POINTS = 11  # of one transform; more would lose digits
 _MOST_ROWS = 7  # of a tile; more would gain little, and leave the cache
 _LEAST_CELLS = 512  # of a row of results; with fewer, the time goes into calling numpy
-_RUN = 2**9  # the cells from which `einsum` is near its full speed; longer runs need more taps in the cache
 _BAND = 2**19  # cells; `einsum` is too slow to gain from smaller bands
 
 
@@ -38,9 +37,11 @@ def tile_rows(w: Shape, windows: Windows) -> int:
 class _InRuns(Kernel):
     """The windows of neighbouring pixels are made into one long run, along which the taps repeat."""
 
+    run: ClassVar[int]  # cells. `einsum` is faster on longer runs, but their taps take more of the cache
+
     def __init__(self, x: Shape, windows: Windows) -> None:
         self._shape = (x[0], *windows.places, x[3])
-        self._pixels = rows_per_run(windows.columns.places, x[3], _RUN)
+        self._pixels = rows_per_run(windows.columns.places, x[3], self.run)
         self._runs = (windows.columns.places // self._pixels, self._pixels * x[3])  # of one row of results
 
     def _repeated(self, taps: np.ndarray) -> np.ndarray:
@@ -49,29 +50,32 @@ class _InRuns(Kernel):
 
 
 class Depthwise(_InRuns):
-    """Copies a band of rows with its padding. With a stride, each column of taps gets a copy of its own."""
+    """Copies a band of rows with its padding. With a stride, the columns are dealt out into phases on the way."""
+
+    run = 2**12
 
     def __init__(self, x: Shape, w: Shape, dtype: np.dtype, windows: Windows) -> None:
         super().__init__(x, windows)
         self.form = "taps", self._pixels
         self._rows, columns = windows
-        copied = columns
-        if columns.stride == 1:
-            copied = columns._replace(kernel=1, places=columns.before + columns.size + columns.overhang)
-        self._copies = list(copied.taps())
-        self._line = (copied.kernel, copied.places, x[3])
+        # Taps this many apart read the same phase, at so many of its cells from each other.
+        common = math.gcd(columns.stride, columns.dilation)
+        self._phases = min(columns.stride // common, columns.kernel)
+        gap = columns.dilation // common if self._phases < columns.kernel else 0
+        width = columns.places + (columns.kernel - 1) // self._phases * gap
+        self._copies = list(columns._replace(kernel=self._phases, places=width).taps())
+        self._line = (self._phases, width, x[3])
         self._extent = extent_of(self._rows.kernel, self._rows.dilation)
         self._step = evenly(self._rows.places, _BAND // (math.prod(self._line) * self._rows.stride))
         self._bands = list(itertools.product(range(x[0]), range(0, self._rows.places, self._step)))
         height = (self._step - 1) * self._rows.stride + self._extent
         limits.reserve((height, *self._line), dtype.itemsize)
         # A stride or dilation beyond the band is never applied, but in bytes it could overflow.
-        down = [min(gap, height) * math.prod(self._line) for gap in (self._rows.stride, self._rows.dilation)]
-        across = (copied.places if columns.stride > 1 else min(columns.dilation, copied.places)) * x[3]
-        self._strides = [step * dtype.itemsize for step in (*down, across, self._runs[1], 1)]
+        down = [min(rows, height) * math.prod(self._line) for rows in (self._rows.stride, self._rows.dilation)]
+        self._strides = [step * dtype.itemsize for step in (*down, gap * x[3], self._runs[1], 1)]
         # The columns at each side that some copy leaves out.
-        missing = len(self._copies) < copied.kernel
-        self._left = copied.places if missing else self._copies[0][1].start
+        missing = len(self._copies) < self._phases
+        self._left = width if missing else self._copies[0][1].start
         self._right = 0 if missing else self._copies[-1][1].stop
 
     def lay_out(self, w: np.ndarray, bias: Bias) -> np.ndarray:
@@ -88,16 +92,26 @@ class Depthwise(_InRuns):
             inside, source = self._rows.overlap(top, len(band))
             band[: inside.start] = band[inside.stop :] = band[:, :, : self._left] = band[:, :, self._right :] = 0
             target = as_items(band)
-            for tap, places, cells in self._copies:
-                target[inside, tap, places] = pixels[image, source, cells]
-            under = np.ndarray((len(out), *laid_out.shape[:2], *self._runs), x.dtype, band, 0, self._strides)
-            np.einsum("hijrc,ijc->hrc", under, laid_out, out=out)
+            for phase, places, cells in self._copies:
+                target[inside, phase, places] = pixels[image, source, cells]
+            for phase in range(self._phases):
+                taps = laid_out[:, phase :: self._phases]
+                shape = (len(out), *taps.shape[:2], *self._runs)
+                under = np.ndarray(shape, x.dtype, band, phase * band.strides[1], self._strides)
+                if phase:
+                    out += np.einsum("hijrc,ijc->hrc", under, taps)
+                else:
+                    np.einsum("hijrc,ijc->hrc", under, taps, out=out)
 
         share(work, self._bands)
         return biased(y, bias)
 
 
 class TiledDepthwise(_InRuns):
+    """Transforms a tile of rows, convolves each point along the width, and transforms back."""
+
+    run = 2**9
+
     def __init__(self, x: Shape, w: Shape, windows: Windows, tile: int) -> None:
         super().__init__(x, windows)
         self.form = "rows", tile, self._pixels
