@@ -84,7 +84,10 @@ def _softplus(x: np.ndarray, out: np.ndarray) -> None:
 
 
 def _times_sigmoid(factor: Any, x: np.ndarray, out: np.ndarray) -> None:
-    np.divide(factor, np.exp(-x) + 1, out=out)
+    divisor = np.negative(x)
+    np.exp(divisor, out=divisor)
+    divisor += 1
+    np.divide(factor, divisor, out=out)
 
 
 class Function(NamedTuple):

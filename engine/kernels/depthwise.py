@@ -28,10 +28,10 @@ def tile_rows(w: Shape, windows: Windows) -> int:
     """The rows of results in a tile, or 0 if transforming would cost more than it saves."""
     rows, columns = windows
     most = min(_MOST_ROWS, _MOST_POINTS + 1 - rows.kernel)
-    plain = rows.stride == rows.dilation == columns.stride == 1
-    if not plain or min(rows.kernel, rows.places, most) < 3 or columns.places * w[0] < _LEAST_CELLS:
+    places = math.ceil(rows.places / rows.dilation)  # a tile takes the rows whose windows share their taps' rows
+    if max(rows.stride, columns.stride) > 1 or min(rows.kernel, places, most) < 3:
         return 0
-    return math.ceil(rows.places / math.ceil(rows.places / most))
+    return math.ceil(places / math.ceil(places / most)) if columns.places * w[0] >= _LEAST_CELLS else 0
 
 
 class _InRuns(Kernel):
@@ -128,9 +128,11 @@ class TiledDepthwise(_InRuns):
             4 * step for step in (width * channels, min(columns.dilation, width) * channels, self._runs[1], 1)
         ]
         tiles = []
-        for top in range(0, rows.places, tile):
-            inside, source = rows.overlap(top, len(to_points))  # rows of padding would add nothing
-            tiles.append((to_points[:, inside], source, from_points[: rows.places - top], slice(top, top + tile)))
+        gap = rows.dilation
+        for top in (top for top in range(rows.places) if top // gap % tile == 0):
+            inside, source = rows.overlap(top, len(to_points), gap)  # rows of padding would add nothing
+            target = slice(top, top + tile * gap, gap)
+            tiles.append((to_points[:, inside], source, from_points[: len(range(rows.places)[target])], target))
         step = evenly(len(tiles), _BAND // (tile * columns.places * channels))
         self._bands = [(image, tiles[at : at + step]) for image in range(x[0]) for at in range(0, len(tiles), step)]
 

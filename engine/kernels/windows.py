@@ -55,12 +55,12 @@ class Slide(NamedTuple):
         cell = self.cell(place, tap)
         return (cell >= 0) & (cell < self.size)
 
-    def overlap(self, place: int, count: int) -> tuple[slice, slice]:
-        """Of `count` cells from where this window starts: those that are not padding, and their places in the input."""
+    def overlap(self, place: int, count: int, step: int = 1) -> tuple[slice, slice]:
+        """Of `count` cells, `step` apart from where this window starts: those inside the input, and where they lie."""
         first = self.cell(place, 0)
-        start = min(max(-first, 0), count)
-        stop = max(min(self.size - first, count), start)
-        return slice(start, stop), slice(first + start, first + stop)
+        start = min(max(-(first // step), 0), count)
+        stop = max(min(-((first - self.size) // step), count), start)
+        return slice(start, stop), slice(first + start * step, first + stop * step, step) if start < stop else slice(0)
 
     def taps(self) -> Iterator[tuple[int, slice, slice]]:
         """For each tap that is not always in the padding: the windows where it is inside, and the cells it reads."""

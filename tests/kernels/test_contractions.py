@@ -86,6 +86,16 @@ def test_any_geometry_agrees_with_one_product_per_tap(machine, depthwise):
     assert tiled > 10 or not depthwise
 
 
+@pytest.mark.parametrize(("dilation", "pads"), [(2, (4, 4, 4, 4)), (3, (0, 13, 1, 0)), (5, (30, 2, 9, 9))])
+def test_a_dilated_depthwise_filter_is_tiled_over_the_rows_that_share_taps(dilation, pads):
+    rng = np.random.default_rng(dilation)
+    x = rng.standard_normal((2, 33, 29, 40), "f4")
+    w = rng.standard_normal((40, 5, 3, 1), "f4")
+    windows = windows_on(x, w, dilation=(dilation, 2), pads=pads)
+    assert tile_rows(w.shape, windows)
+    assert_near(convolve(x, w, windows, 40), by_taps(x, w, dilation=(dilation, 2), pads=pads, group=40))
+
+
 @pytest.mark.parametrize(("depth", "group"), [(32, 1), (1, 32)])
 @pytest.mark.parametrize("value", [np.nan, np.inf, 3e38])
 def test_a_value_out_of_range_spoils_only_the_windows_that_hold_it(depth, group, value):
