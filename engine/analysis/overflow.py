@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from engine.base.errors import ModelError, some_of
-from engine.execution.route import Route
+from engine.execution.plan import ExecutionPlan
 from engine.execution.running import carry_out, resolve_for
 from engine.inference import float16
 from engine.inference.report import Report
@@ -81,7 +81,10 @@ class Overflows:
         self.found: list[Overflow] = []  # in running order, once per node
         self._model = model
         self._report = report
-        self._dead = {leg.visit.node.index: leg.dead for leg in Route.of(model, report, plain=False).fixed or ()}
+        self._dead = {
+            instruction.visit.node.index: instruction.dead
+            for instruction in ExecutionPlan.of(model, report, plain=False).fixed or ()
+        }
         self._seen: set[int] = set()
         # By spoilt tensor, the place in `found` of the first overflow behind it, and the values that it should have.
         self._spoilt: dict[int, tuple[int, np.ndarray]] = {}

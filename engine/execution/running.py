@@ -11,7 +11,7 @@ from engine.base import memory
 from engine.base.errors import Diagnostic, ModelError, ModelFileError, UsageError, Violation
 from engine.base.progress import tracked
 from engine.execution.effort import Effort, require_room
-from engine.execution.route import Route
+from engine.execution.plan import ExecutionPlan
 from engine.format.source import reading_often
 from engine.inference.infer import check
 from engine.inference.report import Report
@@ -44,22 +44,17 @@ def run(model: Model, inputs: Inputs, float16: bool = False, watch: Watch | None
         raise ModelError(report.errors)
 
     effort = Effort.planned(model, report)
-    route = Route.of(model, report, not (watch or float16))
-    values = _Values(model, report, route)
+    plan = ExecutionPlan.of(model, report, not (watch or float16))
+    values = _Values(model, report, plan)
     values.update(given)
     value_of = values.__getitem__
     held = {index: array.nbytes for index, array in given.items()}
     alive = sum(held.values())
     with np.errstate(all="ignore"), memory.recycling(), reading_often():
-        legs = tracked(route.legs(model, value_of), "Running", len(route.fixed or model.nodes))
-        for visit, dead, direct, data, dtype in legs:
+        instructions = tracked(plan.instructions(model, value_of), "Running", len(plan.fixed or model.nodes))
+        for visit, dead, direct in instructions:
             if direct:
-                try:
-                    y = direct(*map(value_of, data))
-                except (Violation, ModelFileError, MemoryError) as problem:
-                    raise ModelError([diagnosed(visit.node, problem)]) from None
-                values[visit.writes[0]] = y = np.asanyarray(y[0] if isinstance(y, tuple | list) else y, dtype)
-                del y
+                values[visit.writes[0]] = direct.result(visit.node, value_of)
             else:
                 arrays = list(map(value_of, visit.reads))
                 results = carry_out(model, report, visit, arrays, effort, float16)
@@ -67,7 +62,7 @@ def run(model: Model, inputs: Inputs, float16: bool = False, watch: Watch | None
                     watch(visit, arrays, results)
                 values.update(zip(visit.writes, results))
                 del arrays, results
-            if not route.is_settled:  # otherwise the plan has counted it all
+            if not plan.is_settled:  # otherwise it was all counted before the run
                 for index in visit.writes:
                     alive += values[index].nbytes - held.get(index, 0)
                     held[index] = values[index].nbytes
@@ -84,11 +79,11 @@ def run(model: Model, inputs: Inputs, float16: bool = False, watch: Watch | None
 class _Values(dict[int, np.ndarray]):
     """A run's tensors by index. A weight is fetched for each use, so that only the memory budget holds it."""
 
-    def __init__(self, model: Model, report: Report, route: Route) -> None:
-        super().__init__(route.known)
+    def __init__(self, model: Model, report: Report, plan: ExecutionPlan) -> None:
+        super().__init__(plan.known)
         self._model = model
         self._report = report
-        self._weights = route.weights
+        self._weights = plan.weights
 
     def __missing__(self, index: int) -> np.ndarray:
         earlier = self._weights.get(index)

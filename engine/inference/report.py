@@ -14,7 +14,7 @@ from engine.quirks.builds import chosen
 
 if TYPE_CHECKING:
     from engine.execution.effort import Effort
-    from engine.execution.route import Route
+    from engine.execution.plan import ExecutionPlan
 
 
 class Output(NamedTuple):
@@ -39,7 +39,7 @@ class Report:
         runtime: str | None = None,
     ) -> None:
         self.planned_effort: Effort | None = None  # set by the first run
-        self.routes: dict[bool, Route] = {}  # likewise, with and without folding
+        self.plans: dict[bool, ExecutionPlan] = {}  # likewise, for plain runs and for others
         self.looping = looping  # the subgraphs that are part of a loop
         self.tensors = tensors
         self.specs = specs  # by tensor; None for one that nothing reached

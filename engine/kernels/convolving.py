@@ -53,7 +53,7 @@ class _Pointwise(Product):
 
 
 class _Guarded(Kernel):
-    """One NaN or infinity would spoil a whole tile, and not just its own windows. The direct way then takes over."""
+    """Tiles mix the cells of several windows, so the direct way takes over wherever that would show."""
 
     def __init__(self, tiled: Kernel, direct: Kernel) -> None:
         self._tiled = tiled
@@ -64,8 +64,12 @@ class _Guarded(Kernel):
         return self._tiled.lay_out(w, bias)
 
     def apply(self, x: np.ndarray, w: np.ndarray, bias: Bias, laid_out: np.ndarray) -> np.ndarray:
-        y = self._tiled.apply(x, w, bias, laid_out)
-        return y if math.isfinite(np.vdot(y, y)) else self._direct(x, w, bias)
+        # Filters that are all alike are made by hand, as to blur a mask, and what follows may rely on exact results.
+        if w[0].tobytes() != w[-1].tobytes():
+            y = self._tiled.apply(x, w, bias, laid_out)
+            if math.isfinite(np.vdot(y, y)):  # one NaN or infinity would spoil its whole tile
+                return y
+        return self._direct(x, w, bias)
 
 
 class _Im2col(Kernel):

@@ -18,9 +18,10 @@ from engine.kernels.prepared import Bias, Kernel, biased
 from engine.kernels.windows import Windows, as_items, extent_of
 from engine.kernels.winograd import transforms
 
-_MOST_POINTS = 11  # of one transform; more would lose digits
+_MOST_POINTS = 10  # of one transform; more would lose digits
 _MOST_ROWS = 7  # of a tile; more would gain little, and leave the cache
-_LEAST_CELLS = 512  # of a row of results; with fewer, the time goes into calling numpy
+_LEAST_CELLS = 2**13  # of a tile; with fewer, the time goes into calling numpy
+_FLOAT_BYTES = 4
 _BAND = 2**19  # cells; `einsum` is too slow to gain from smaller bands
 
 
@@ -31,7 +32,8 @@ def tile_rows(w: Shape, windows: Windows) -> int:
     places = math.ceil(rows.places / rows.dilation)  # a tile takes the rows whose windows share their taps' rows
     if max(rows.stride, columns.stride) > 1 or min(rows.kernel, places, most) < 3:
         return 0
-    return math.ceil(places / math.ceil(places / most)) if columns.places * w[0] >= _LEAST_CELLS else 0
+    tile = math.ceil(places / math.ceil(places / most))
+    return tile if tile * columns.places * w[0] >= _LEAST_CELLS else 0
 
 
 class _InRuns(Kernel):
@@ -67,8 +69,9 @@ class Depthwise(_InRuns):
         self._line = (self._phases, width, x[3])
         self._extent = extent_of(self._rows.kernel, self._rows.dilation)
         self._step = evenly(self._rows.places, _BAND // (math.prod(self._line) * self._rows.stride))
-        self._bands = list(itertools.product(range(x[0]), range(0, self._rows.places, self._step)))
         height = (self._step - 1) * self._rows.stride + self._extent
+        self._images = evenly(x[0], _BAND // (height * math.prod(self._line)))
+        self._bands = list(itertools.product(range(0, x[0], self._images), range(0, self._rows.places, self._step)))
         limits.reserve((height, *self._line), dtype.itemsize)
         # A stride or dilation beyond the band is never applied, but in bytes it could overflow.
         down = [min(rows, height) * math.prod(self._line) for rows in (self._rows.stride, self._rows.dilation)]
@@ -83,28 +86,31 @@ class Depthwise(_InRuns):
 
     def apply(self, x: np.ndarray, w: np.ndarray, bias: Bias, laid_out: np.ndarray) -> np.ndarray:
         pixels = as_items(np.ascontiguousarray(x))
-        y = memory.empty(self._shape, x.dtype)
+        y = memory.empty((*self._shape[:2], *self._runs), x.dtype)
 
         def work(part: tuple[int, int]) -> None:
-            image, top = part
-            out = y[image, top : top + self._step].reshape(-1, *self._runs)
-            band = np.empty(((len(out) - 1) * self._rows.stride + self._extent, *self._line), x.dtype)
-            inside, source = self._rows.overlap(top, len(band))
-            band[: inside.start] = band[inside.stop :] = band[:, :, : self._left] = band[:, :, self._right :] = 0
+            first, top = part
+            images = slice(first, first + self._images)
+            out = y[images, top : top + self._step]
+            height = (out.shape[1] - 1) * self._rows.stride + self._extent
+            band = np.empty((len(out), height, *self._line), x.dtype)
+            inside, source = self._rows.overlap(top, height)
+            band[:, : inside.start] = band[:, inside.stop :] = 0
+            band[..., : self._left, :] = band[..., self._right :, :] = 0
             target = as_items(band)
             for phase, places, cells in self._copies:
-                target[inside, phase, places] = pixels[image, source, cells]
+                target[:, inside, phase, places] = pixels[images, source, cells]
             for phase in range(self._phases):
                 taps = laid_out[:, phase :: self._phases]
-                shape = (len(out), *taps.shape[:2], *self._runs)
-                under = np.ndarray(shape, x.dtype, band, phase * band.strides[1], self._strides)
+                shape = (*out.shape[:2], *taps.shape[:2], *self._runs)
+                under = np.ndarray(shape, x.dtype, band, phase * band.strides[2], (band.strides[0], *self._strides))
                 if phase:
-                    out += np.einsum("hijrc,ijc->hrc", under, taps)
+                    out += np.einsum("nhijrc,ijc->nhrc", under, taps)
                 else:
-                    np.einsum("hijrc,ijc->hrc", under, taps, out=out)
+                    np.einsum("nhijrc,ijc->nhrc", under, taps, out=out)
 
         share(work, self._bands)
-        return biased(y, bias)
+        return biased(y.reshape(self._shape), bias)
 
 
 class TiledDepthwise(_InRuns):
@@ -121,12 +127,11 @@ class TiledDepthwise(_InRuns):
         from_points = np.hstack([from_points, np.ones((tile, 1), np.float32)])  # the last point is the bias
         width = columns.before + columns.size + columns.overhang
         self._padded = (len(to_points), width * channels)
-        limits.reserve(self._padded, 4)
+        limits.reserve(self._padded, _FLOAT_BYTES)
         self._unpadded = np.s_[:, columns.before * channels : (columns.before + columns.size) * channels]
         self._under = (len(to_points), columns.kernel, *self._runs)
-        self._strides = [
-            4 * step for step in (width * channels, min(columns.dilation, width) * channels, self._runs[1], 1)
-        ]
+        steps = width * channels, min(columns.dilation, width) * channels, self._runs[1], 1
+        self._strides = [step * _FLOAT_BYTES for step in steps]
         tiles = []
         gap = rows.dilation
         for top in (top for top in range(rows.places) if top // gap % tile == 0):

@@ -68,7 +68,7 @@ def test_any_geometry_agrees_with_one_product_per_tap(machine, depthwise):
     rng = np.random.default_rng(depthwise)
     tiled = 0
     for _ in range(150 if depthwise else 60):
-        group = int(rng.choice([8, 40, 150]) if depthwise else rng.choice([1, 1, 2]))
+        group = int(rng.choice([8, 60, 250]) if depthwise else rng.choice([1, 1, 2]))
         depth, count = (1, 1) if depthwise else rng.choice([3, 16, 33], 2)
         x = rng.standard_normal((rng.integers(1, 3), group * depth, *rng.integers(1, 40, 2)), "f4")
         x = x.transpose(0, 2, 3, 1).copy(rng.choice(["C", "K"]))
@@ -89,7 +89,7 @@ def test_any_geometry_agrees_with_one_product_per_tap(machine, depthwise):
 @pytest.mark.parametrize(("dilation", "pads"), [(2, (4, 4, 4, 4)), (3, (0, 13, 1, 0)), (5, (30, 2, 9, 9))])
 def test_a_dilated_depthwise_filter_is_tiled_over_the_rows_that_share_taps(dilation, pads):
     rng = np.random.default_rng(dilation)
-    x = rng.standard_normal((2, 33, 29, 40), "f4")
+    x = rng.standard_normal((2, 33, 79, 40), "f4")
     w = rng.standard_normal((40, 5, 3, 1), "f4")
     windows = windows_on(x, w, dilation=(dilation, 2), pads=pads)
     assert tile_rows(w.shape, windows)
@@ -99,12 +99,21 @@ def test_a_dilated_depthwise_filter_is_tiled_over_the_rows_that_share_taps(dilat
 @pytest.mark.parametrize(("depth", "group"), [(32, 1), (1, 32)])
 @pytest.mark.parametrize("value", [np.nan, np.inf, 3e38])
 def test_a_value_out_of_range_spoils_only_the_windows_that_hold_it(depth, group, value):
-    x = np.ones((1, 24, 24, 32), "f4")
+    x = np.ones((1, 48, 48, 32), "f4")
     w = np.ones((32, 3, 3, depth), "f4")
+    w[0] = 1.125
     x[0, 9, 9, 0] = value
     with np.errstate(all="ignore"):
         y = convolve(x, w, windows_on(x, w, pads=(0, 0, 0, 0)), group)
-    assert np.count_nonzero(y != 9 * depth) == 9 * depth
+    assert np.count_nonzero(y != w.sum((1, 2, 3))) == 9 * depth
+
+
+@pytest.mark.parametrize("channels", [1, 24])
+def test_a_box_filter_counts_the_cells_of_a_mask_exactly(channels):
+    mask = np.random.default_rng(8).random((1, 30, 1300 // channels * 2, channels)) < 0.05
+    x, w = mask.astype("f4"), np.ones((channels, 3, 3, 1), "f4")
+    assert tile_rows(w.shape, windows_on(x, w))
+    np.testing.assert_array_equal(convolve(x, w, windows_on(x, w), channels), by_taps(x, w, group=channels))
 
 
 def test_products_of_any_shape_agree_with_float64(machine):
@@ -193,8 +202,8 @@ def test_filters_that_are_an_input_are_not_remembered_even_if_read_only():
     view = np.broadcast_to(w, w.shape)
     assert tile_for(w.shape, windows_on(x, w, pads=(0, 0, 0, 0)))
     for value in range(1, 5):
-        w[...] = value
-        np.testing.assert_allclose(engine.run(model, [x, view])[0], 288 * value, rtol=1e-4)
+        w[1:] = value
+        np.testing.assert_allclose(engine.run(model, [x, view])[0][..., 1:], 288 * value, rtol=1e-4)
 
 
 @pytest.mark.parametrize(("kernel", "group"), [(1, 1), (3, 1), (1, 2)])

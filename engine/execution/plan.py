@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from engine.base.errors import ModelError, ModelFileError, Violation
 from engine.inference.report import Report
 from engine.inference.schedule import Visit, schedule
-from engine.inference.stages import Resolved
-from engine.ir.graph import Graph, Tensor
+from engine.inference.stages import Resolved, diagnosed
+from engine.ir.graph import Graph, Node, Tensor
 from engine.ir.liveness import dead_after
 from engine.ir.weights import stored_rows
 from engine.opdef.operator import Operator
@@ -19,16 +20,29 @@ if TYPE_CHECKING:
     from weakref import ref
 
 
-class Leg(NamedTuple):
+class DirectCall(NamedTuple):
+    """For a node with one result, which converts nothing and which the check has seen at the very shapes of the run."""
+
+    compute: Callable[..., Any]
+    data: Sequence[int]  # the tensors that `compute` takes
+    dtype: np.dtype
+
+    def result(self, node: Node, value_of: Callable[[int], np.ndarray]) -> np.ndarray:
+        compute, data, dtype = self
+        try:
+            y = compute(*map(value_of, data))
+        except (Violation, ModelFileError, MemoryError) as problem:
+            raise ModelError([diagnosed(node, problem)]) from None
+        return np.asanyarray(y[0] if isinstance(y, (tuple, list)) else y, dtype)
+
+
+class Instruction(NamedTuple):
     visit: Visit
     dead: Sequence[int] = ()  # the results that can be freed after it
-    # For a node with one result, which the check has seen at the very shapes of the run and which converts nothing:
-    compute: Callable[..., Any] | None = None
-    data: Sequence[int] = ()  # the tensors that `compute` takes
-    dtype: np.dtype | None = None
+    direct: DirectCall | None = None
 
 
-class Route:
+class ExecutionPlan:
     def __init__(self, model: Graph, report: Report, plain: bool) -> None:
         """A `plain` run is in float32 and unwatched, so it can leave out the nodes that the check has computed."""
         self.known = {
@@ -37,8 +51,8 @@ class Route:
             if spec and tensor.data and spec.value is not None
         }
         self.weights: dict[int, ref[np.ndarray]] = {}  # alive while the memory budget keeps them
-        self.fixed: list[Leg] | None = None  # unless the order depends on the data
-        self.is_settled = False
+        self.fixed: list[Instruction] | None = None  # unless the order depends on the data
+        self.is_settled = False  # whether the check knows every shape
         # With calls, the order depends on the data, and a spec can describe several values of its tensor.
         if len(model.subgraphs) > 1 or any(traits(node).calls for node in model.nodes):
             return
@@ -51,19 +65,20 @@ class Route:
                 visits.append(visit)
         made = {index for visit in visits for index in visit.writes}.union(model.input_indices)
         uses = [filter(made.__contains__, visit.reads + visit.writes) for visit in visits]
-        dead = dead_after(uses, model.output_indices)
-        resolved_nodes = [report.nodes[visit.node.index] for visit in visits]
-        self.is_settled = all(map(_is_settled, resolved_nodes))
-        self.fixed = list(map(partial(_leg, model), visits, dead, resolved_nodes) if plain else map(Leg, visits, dead))
+        nodes = [report.nodes[visit.node.index] for visit in visits]
+        settled = list(map(_is_settled, nodes))
+        calls = [_direct_call(model, node) if plain and known else None for node, known in zip(nodes, settled)]
+        self.is_settled = all(settled)
+        self.fixed = list(map(Instruction, visits, dead_after(uses, model.output_indices), calls))
 
     @staticmethod
-    def of(model: Graph, report: Report, plain: bool) -> "Route":
-        if plain not in report.routes:
-            report.routes[plain] = Route(model, report, plain)
-        return report.routes[plain]
+    def of(model: Graph, report: Report, plain: bool) -> "ExecutionPlan":
+        if plain not in report.plans:
+            report.plans[plain] = ExecutionPlan(model, report, plain)
+        return report.plans[plain]
 
-    def legs(self, model: Graph, value_of: Callable[[int], np.ndarray]) -> Iterable[Leg]:
-        return map(Leg, schedule(model, value_of)) if self.fixed is None else self.fixed
+    def instructions(self, model: Graph, value_of: Callable[[int], np.ndarray]) -> Iterable[Instruction]:
+        return map(Instruction, schedule(model, value_of)) if self.fixed is None else self.fixed
 
 
 def _is_folded(report: Report, resolved: Resolved) -> bool:
@@ -79,15 +94,15 @@ def _is_settled(resolved: Resolved) -> bool:
     return not [spec for spec in resolved.inputs if spec.dims is None or spec.dtype.hasobject]
 
 
-def _leg(model: Graph, visit: Visit, dead: Sequence[int], resolved: Resolved) -> Leg:
+def _direct_call(model: Graph, resolved: Resolved) -> DirectCall | None:
     op = resolved.op
-    if not (op and _is_settled(resolved)) or resolved.converts or len(visit.writes) != 1 or op.updates:
-        return Leg(visit, dead)
-    data = [visit.reads[position] for position in op.positions]
+    if op is None or op.updates or resolved.converts or len(resolved.outputs) != 1:
+        return None
+    data = [resolved.node.inputs[position] for position in op.positions]
     dtype = resolved.outputs[0].dtype
     if op.rows_read and op.inputs[0].constant and op.inputs[0].value is None:
-        return Leg(visit, dead, partial(_looked_up, op, model.tensors[data[0]]), data[1:], dtype)
-    return Leg(visit, dead, op.compute, data, dtype)
+        return DirectCall(partial(_looked_up, op, model.tensors[data[0]]), data[1:], dtype)
+    return DirectCall(op.compute, data, dtype)
 
 
 def _looked_up(op: Operator, table: Tensor, *others: np.ndarray) -> Any:
