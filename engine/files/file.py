@@ -4,16 +4,15 @@ import json
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-import numpy as np
-
 from engine.base.errors import UsageError
-from engine.base.memory import set_aside
+from engine.base.progress import stage
 from engine.files import limits
 
+_CHUNK_BYTES = 2**20
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x19]")
 _INVISIBLE = re.compile(r"[\ufeff\u200b]|\x1a+\Z")
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
@@ -70,9 +69,27 @@ class File(NamedTuple):
     def view(self) -> memoryview:
         """All of it, to be kept. That of an upload stays in its nameless file, and another is moved to one."""
         limits.require_within(self.name, self.size, limits.FILE_BYTES)
-        if isinstance(self.source, Path):
-            return set_aside({self.name: np.frombuffer(self.read(), np.uint8)})[self.name].data
-        return memoryview(self.source)
+        if not isinstance(self.source, Path):
+            return memoryview(self.source)
+        if self.size > _CHUNK_BYTES:
+            with suppress(OSError):  # with no room on the disk, memory has to do
+                return self._mapped_copy(self.source)
+        return memoryview(self.read())
+
+    def _mapped_copy(self, path: Path) -> memoryview:
+        import mmap
+        import tempfile
+
+        with (
+            path.open("rb") as stream,
+            tempfile.TemporaryFile(prefix="sporescope-") as copy,
+            stage("Reading the file", self.size) as advance,
+        ):
+            while chunk := stream.read(_CHUNK_BYTES):
+                copy.write(chunk)
+                advance(copy.tell())
+            copy.flush()
+            return memoryview(mmap.mmap(copy.fileno(), 0, access=mmap.ACCESS_READ))
 
     def text(self, limit: int, noisy: bool = False) -> str:
         """`noisy` text, such as a log, is Unicode with stray bytes, which are kept as escapes."""

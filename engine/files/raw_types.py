@@ -7,6 +7,7 @@ TELLING_VALUES = 3  # so many values with a 0 after each are no accident
 _TELLING_SPREAD = 12  # nor are so many different ones in a narrow range
 _ABSURD = 1e15  # and its inverse
 _SAMPLE_WORDS = 2048
+_SAMPLE_RUNS = 32
 
 
 @np.errstate(all="ignore")
@@ -37,12 +38,11 @@ def sign_of_another_type(content: bytes, dtype: np.dtype, any_length: bool) -> s
 
 
 def _sample(content: bytes) -> bytes:
-    """Words of 8 bytes from all over a long file. Those that are 0 say nothing."""
+    """Runs of 8-byte words from all over a long file, each from where the zeros end."""
     if len(content) <= 8 * _SAMPLE_WORDS:
         return content
-    words = np.frombuffer(content, "u8", len(content) // 8)
-    words = words[words != 0]
-    return words[:: len(words) // _SAMPLE_WORDS + 1].tobytes()
+    parts = np.array_split(np.frombuffer(content, "u8", len(content) // 8), _SAMPLE_RUNS)
+    return b"".join(part[np.argmax(part != 0) :][: _SAMPLE_WORDS // _SAMPLE_RUNS].tobytes() for part in parts)
 
 
 def _distinct(values: np.ndarray) -> np.ndarray:
