@@ -1,6 +1,7 @@
 """Which node is to blame."""
 
 from bisect import bisect_left
+from collections import Counter
 
 from engine.compare.measuring import Measurements
 from engine.compare.metrics import Difference, Measured
@@ -52,6 +53,7 @@ class Blame:
             all_compared and not outputs_differ and not any(map(self._differs, measured.outputs.values()))
         ):
             return None
+        suspects = self._without_earlier_turns(suspects)
         if self._exact:
             carrying = self._carrying()
             suspects = [
@@ -72,6 +74,14 @@ class Blame:
         if self._by_definition:  # small faults add up, and the first of them is wanted
             return suspects[0]
         return suspects[bisect_left(range(1, len(suspects)), True, key=reaches_outputs)]
+
+    def _without_earlier_turns(self, suspects: list[int]) -> list[int]:
+        """In a loop, a node whose inputs are not known may only have a later node's error, from the turn before."""
+        rows, turns = self._measured.rows, Counter(step.visit.node.index for step in self._measured.walk.steps)
+        looping = {place for place in suspects if turns[rows[place].step.visit.node.index] > 1}
+        if not any(rows[place].isolated for place in looping):
+            return suspects
+        return [place for place in suspects if rows[place].isolated or place not in looping]
 
     def _beyond_rounding(self) -> int | None:
         """The first float16 node whose error is no rounding, and moves an output further than rounding does."""

@@ -51,7 +51,8 @@ class Measurements:
         # The coarsest rounding that only one of the sides applies.
         self.rounding: Precision = "float16" if walk.timeline.float16 else "float32"
         self._in_int8 = reference.quantised or has_int8_nodes(self.model)
-        self._mixed: set[int] = set()  # tensors that the reference lacks, and that nodes have computed since its last
+        # Tensors that may hold the errors of several nodes, if the reference lacks them.
+        self._mixed = {index for subgraph in self.model.subgraphs[1:] for index in subgraph.inputs}
         self._noise = Noise()
         self._float16 = Rounding(walk, on_device=not reference.by_definition)
         self._node_roundings: dict[int, dict[int, float]] = {}  # by step and tensor
@@ -118,7 +119,8 @@ class Measurements:
                 self._measure_node(step, outputs, alone, found, inputs)
             replay.record(step, {i: alone[i] for i in alone if inputs.changed and i in outputs and i not in found})
         reason = "The run stops at or before it." if self.walk.failure else "This run never reaches it."
-        self.unmatched += [Unmatched(n.name, reason, n.index) for n in self.model.nodes if n.index not in reached]
+        self.unreached = [node for node in self.model.nodes if node.index not in reached]
+        self.unmatched += [Unmatched(node.name, reason, node.index) for node in self.unreached]
 
     def _note_unmatched(self, step: Step, index: int, inputs: NodeInputs) -> None:
         node = step.visit.node

@@ -22,6 +22,12 @@ def summary(measured: Measurements, judgement: Judgement) -> str:
         sentences.append(measured.reference_failure)
     if judgement.verdict == "nothing compared":
         sentences.append(f"Nothing could be compared with {name}.")
+    elif judgement.verdict == "incomplete" and judgement.outputs.keys() == set(measured.model.output_indices):
+        lacking = some_of(judgement.uncompared_outputs)
+        sentences.append(f"Every output of this model agrees with {name}, with {_scope(measured, judgement)} compared.")
+        sentences += _margin(judgement)
+        sentences.append(f"But it is only a part of that, which also gives {lacking}: so the comparison is incomplete.")
+        return " ".join(sentences + measured.reference.notes())
     elif judgement.verdict == "incomplete":
         sentences.append(f"Not every output could be compared with {name}: {some_of(judgement.uncompared_outputs)}.")
     if judgement.verdict in ("stopped", "incomplete") and judgement.rows:
@@ -38,6 +44,14 @@ def _scope(measured: Measurements, judgement: Judgement) -> str:
 def _agreement(measured: Measurements, judgement: Judgement) -> list[str]:
     scope = _scope(measured, judgement)
     sentences = [f"No divergence from {measured.reference.name}: every output agrees, with {scope} compared."]
+    if untried := measured.unreached:
+        sentences.append(
+            f"This input never reaches {counted(len(untried), 'node')}, such as {untried[0].name}: try one that does."
+        )
+    blank = [index for index, judged in judgement.outputs.items() if judged.difference and not judged.difference.peak]
+    if blank:
+        names = some_of([measured.model.tensors[index].name for index in blank])
+        sentences.append(f"Both sides give only zeros or nothing in {names}, which shows little: try a real input.")
     sentences += _margin(judgement)
     faulty = [(row.name, row.own) for row in judgement.rows if row.own and not row.own.passes]
     if faulty:

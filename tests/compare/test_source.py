@@ -1,5 +1,6 @@
 import random
 import sys
+import zipfile
 
 import numpy as np
 import onnx
@@ -11,6 +12,7 @@ from engine.compare.compare import compare
 from engine.compare.references.onnx_run import Source
 from engine.files.file import File
 from tests import exports
+from tests.recorded import DATA
 
 
 def source_of(name, nameless=False):
@@ -119,3 +121,26 @@ def test_same_lower_that_became_same_gets_its_pads_listed():
     result = compare(engine.Debugger(model), Source(File("net.onnx", proto.SerializeToString())))
     assert (result.blamed.name, result.after_mend.verdict) == ("conv", "agrees")
     assert result.mend.model.node("conv").attributes["pad_list"] == (1, 0, 1, 1)
+
+
+def converted(name):
+    """A model with an If or a Loop, as the 2.0.0 converter wrote it. It dropped the slope in the else branch."""
+    with zipfile.ZipFile(DATA / "control-flow.zip") as packed:
+        return engine.load(packed.read(f"{name}.ms")), Source(File(f"{name}.onnx", packed.read(f"{name}.onnx")))
+
+
+def test_a_fault_in_a_branch_is_blamed_and_an_untried_branch_is_named():
+    model, source = converted("if")
+    healthy, faulty = (engine.compare_with(model, source, [np.full((1, 8), sign, "f4")]) for sign in (1, -1))
+    assert healthy.verdict == "agrees" and "never reaches 4 nodes, such as else_mm" in healthy.summary
+    assert [side.name for side in faulty.side_by_side(faulty.blamed.index)[1]] == ["else_act"]
+    assert faulty.after_mend.verdict == "agrees"
+
+
+def test_a_fault_in_a_loop_is_not_blamed_on_the_node_that_gets_it_in_the_next_turn():
+    model, source = converted("loop")
+    assert engine.compare_with(model, source).verdict == "agrees"
+    activation = next(node for node in model.nodes if node.kind == "Activation")
+    faults = {activation.name: {"activation_type": "SIGMOID"}, "body_mm": {"activation_type": "RELU"}}
+    for name, values in faults.items():
+        assert engine.compare_with(model.edit(name, **values), source).blamed.name == name

@@ -266,6 +266,12 @@ def test_an_output_that_is_infinite_throughout_is_no_agreement():
     assert verdict_on([1, -np.inf, 2], [1, -np.inf, 2]) == "agrees"
 
 
+def test_an_output_with_nothing_in_it_is_said_to_show_little():
+    for x, is_blank in (([0, 0], True), ([0, 1], False)):
+        result = engine.compare_with(negating((2,)), npz(in0=np.float32(x), out0=-np.float32(x)))
+        assert ("shows little" in result.summary) == is_blank
+
+
 def test_small_outputs_are_compared_by_their_own_size():
     y = np.float32([1, -2, 3]) * 1e-9
     assert verdict_on(y, -y) == verdict_on(y, 1.05 * y) == "diverges"

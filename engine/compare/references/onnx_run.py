@@ -12,6 +12,7 @@ import numpy as np
 from engine.base.errors import UsageError
 from engine.base.memory import set_aside
 from engine.base.progress import PULSE_SECONDS, stage
+from engine.compare.references.onnx_flow import expose_inner_tensors, nodes_within, subgraphs
 from engine.files.file import File
 
 SECONDS = 120  # that a run may take
@@ -43,18 +44,23 @@ class Source:
             advance(1)
             try:
                 proto = onnx.ModelProto.FromString(self._content)
-                self._embed_external_data(proto, file)
+                has_external_data = self._embed_external_data(proto, file)
                 self._read_graph(proto)
+                self._inner = expose_inner_tensors(proto) if any(map(subgraphs, proto.graph.node)) else {}
+                if has_external_data or self._inner:
+                    content = np.frombuffer(proto.SerializeToString(), np.uint8)
+                    self._content = set_aside({self.name: content})[self.name].data
             except UsageError:
                 raise
             except Exception as error:  # protobuf and onnx raise their own types, and several built-in ones
                 raise UsageError(f"{file.name} is not a valid ONNX model: {error}") from error
 
-    def _embed_external_data(self, proto: Any, file: File) -> None:
+    def _embed_external_data(self, proto: Any, file: File) -> bool:
+        """Whether there is any."""
         onnx = _packages()[0]
         external = [t for t in _tensors(proto) if t.data_location == onnx.TensorProto.EXTERNAL or t.external_data]
         if not external:
-            return
+            return False
         if not isinstance(file.source, Path):
             raise UsageError(
                 f"{file.name} keeps weights in other files, which an upload may not name: "
@@ -64,22 +70,25 @@ class Source:
             onnx.external_data_helper.load_external_data_for_tensor(tensor, str(file.source.parent))
             tensor.data_location = onnx.TensorProto.DEFAULT
             del tensor.external_data[:]
-        self._content = set_aside({self.name: np.frombuffer(proto.SerializeToString(), np.uint8)})[self.name].data
+        return True
 
     def _read_graph(self, proto: Any) -> None:
         onnx, graph = _packages()[0], proto.graph
         if not graph.output:
             raise UsageError(f"{self.name} is not an ONNX model, or has no outputs.")
-        stored = {tensor.name: tensor for tensor in graph.initializer}
+        nodes = list(nodes_within(graph))
+        bodies = [body for node in nodes for body in subgraphs(node)]
+        stored = {tensor.name: tensor for part in (graph, *bodies) for tensor in part.initializer}
         self.inputs = [_input(value) for value in graph.input if value.name not in stored]
         self.outputs = [value.name for value in graph.output]
+        self._outer = {name for node in graph.node for name in node.output}
         self.nodes: list[SourceNode] = []  # those that depend on an input
-        self.computed = {value.name for value in self.inputs}
+        self.computed = {value.name for value in self.inputs} | {value.name for body in bodies for value in body.input}
         opset = next((entry.version for entry in proto.opset_import if entry.domain in ("", "ai.onnx")), 1)
-        for node in graph.node:
+        for node in nodes:
             if node.op_type == "Constant" and node.attribute and node.attribute[0].HasField("t"):
                 stored[node.output[0]] = node.attribute[0].t
-            elif not self.computed.isdisjoint(node.input) or any(a.HasField("g") for a in node.attribute):
+            elif not self.computed.isdisjoint(node.input) or subgraphs(node):
                 schema = onnx.defs.get_schema(node.op_type, opset) if onnx.defs.has(node.op_type, opset) else None
                 outputs, attributes = tuple(node.output), _attributes(node, schema, stored)
                 self.nodes.append(SourceNode(node.name, node.op_type, tuple(node.input), outputs, attributes))
@@ -89,7 +98,8 @@ class Source:
         """The outputs and the wanted tensors. Raises RuntimeError if onnxruntime refuses the model or the inputs."""
         onnx, onnxruntime = _packages()
         extra = onnx.ModelProto()
-        extra.graph.output.extend(onnx.ValueInfoProto(name=name) for name in wanted if name not in self.outputs)
+        names = (self._inner.get(name, name) for name in wanted if name in self._inner or name in self._outer)
+        extra.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names if name not in self.outputs)
         options, running = onnxruntime.SessionOptions(), onnxruntime.RunOptions()
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.log_severity_level = running.log_severity_level = 4
@@ -114,6 +124,9 @@ class Source:
         if error := results.exception():  # its exceptions have no base of their own
             raise RuntimeError(str(error)) from error
         arrays = {name: array for name, array in results.result().items() if isinstance(array, np.ndarray)}
+        for name, exposed in self._inner.items():
+            if exposed in arrays and (array := arrays.pop(exposed)).size:
+                arrays[name] = array
         return {name: array for name, array in (arrays | dict(inputs)).items() if array.dtype.kind in "fiub"}
 
 
