@@ -17,6 +17,7 @@ from benchmarks.recipes import built, mapped, reshaped
 from engine.model.parameters import flat
 from engine.opdef.samples import Sample
 from engine.sizing.assumed import assumed_shapes
+from inspector.wording import edit_words
 from tests.recorded import Case, assert_agree
 
 TOLERANCE = 1e-4
@@ -84,7 +85,7 @@ def _drawn(group, start, count, seed):
                 model = _edited(model, rng)
             if not all(y.size for y in engine.run(model, inputs)):
                 continue  # the runtime's Python binding crashes on reading an empty output
-            edits = "".join(f", {edit.name}.{edit.field} = {edit.after}" for edit in model.edits)
+            edits = "".join(f", {edit.name} {edit_words(edit)}" for edit in model.edits)
             content = engine.to_bytes(model)
             found[content] = Fresh(group, f"Inputs {[list(x.shape) for x in inputs]}{edits}.", content, inputs)
         if len(found) == count:
