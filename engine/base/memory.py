@@ -59,6 +59,11 @@ def kept_bytes() -> int:
     return int(_kept.currsize)
 
 
+def has_room(array: np.ndarray) -> bool:
+    """Whether it can be kept without dropping anything else."""
+    return kept_bytes() + _weigh(array) <= _kept.maxsize
+
+
 def recall(key: Hashable) -> np.ndarray | None:
     with _lock:
         return _kept.get(key)

@@ -60,7 +60,8 @@ class PreparedWeights:
                 return array
         array = kernel.lay_out(w, bias)
         if not (w.flags.writeable or other.flags.writeable):
-            if self._used:  # most models run once, and fresh memory to keep it in costs more than making it
+            # Most models run once, and fresh memory costs more than this layout. So would reading a weight again.
+            if self._used and memory.has_room(array):
                 self._form = _Form(kernel.form, w, bias, array)
             self._used = True
         return array

@@ -141,10 +141,10 @@ def small_network():
     return net.model(y), rng.standard_normal((1, 28, 28, 32), "f4")
 
 
-def test_a_first_run_keeps_no_weights_and_later_runs_give_the_same_bits(machine, tmp_path):
+def test_a_first_run_keeps_no_weights_and_later_runs_give_the_same_bits(machine, tmp_path, monkeypatch):
     model, x = small_network()
     engine.save(model, tmp_path / "net.ms")
-    engine.set_budget(2**30)
+    monkeypatch.setattr(memory, "_kept", memory._empty(2**30))
     model = engine.load(tmp_path / "net.ms")
     (first,) = engine.run(model, [x])
     assert memory.kept_bytes() == 0
@@ -152,6 +152,21 @@ def test_a_first_run_keeps_no_weights_and_later_runs_give_the_same_bits(machine,
     assert memory.kept_bytes() > (tmp_path / "net.ms").stat().st_size
     later.append(engine.Debugger(model, [x]).values("linear")[2][0])
     assert all(y.tobytes() == first.tobytes() for y in later)
+
+
+def test_prepared_weights_do_not_crowd_the_stored_ones_out_of_the_budget(machine, tmp_path, monkeypatch):
+    net = engine.Builder("deep")
+    y = net.input("x", (64, 256))
+    for layer in range(8):
+        y = net.add("MatMulFusion", f"linear{layer}", y, np.eye(256, dtype="f4"))
+    engine.save(net.model(y), tmp_path / "deep.ms")
+    model = engine.load(tmp_path / "deep.ms")
+    monkeypatch.setattr(memory, "_kept", memory._empty(12 * 256 * 256 * 4))
+    x = np.ones((64, 256), "f4")
+    for _ in range(6):
+        engine.run(model, [x])
+    (tmp_path / "deep.ms").unlink()  # so a weight that had been dropped would be missed
+    np.testing.assert_array_equal(engine.run(model, [x])[0], x)
 
 
 class Doubling(Kernel):
