@@ -45,6 +45,9 @@ def measure(folder: Path) -> Iterator[Measurement]:
     comparing = fastest(lambda: compare(engine.Debugger(edited, inputs), model), 3)
     running = fastest(lambda: [engine.run(each, inputs) for each in (model, edited)], 3)
     yield Measurement("Compare every tensor of resnet50 before and after an edit", comparing, "running both", running)
+    source = path.with_suffix(".onnx")
+    comparing = fastest(lambda: engine.compare_with(model, source, inputs), 3)
+    yield Measurement("Compare every tensor of resnet50 with its ONNX", comparing, "two runs", running)
     found = faults.measure([network(folder, name)[0] for name in TIMED], count=33)
     tried = found["with stored shapes"]["faults"] + found["without stored shapes"]["faults"]
     yield Measurement(f"The slowest of {tried} fix searches on the five networks", found["slowest_seconds"] * 1e3)

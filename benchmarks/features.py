@@ -11,7 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 import engine
+from benchmarks.graphs import fan
 from benchmarks.rows import Measurement
+from engine.compare.compare import compare
 from engine.files.edits.command import edit_arguments
 from engine.files.edits.listing import repeat_what_fits
 from engine.model.draft import Ref
@@ -136,6 +138,9 @@ _CASES = [
     Case("Workarounds in a dynamic model", _dynamic, engine.workaround),
     Case("A cure for float16", _blocks, lambda model: engine.float16_cure(model, [3e4 * _inputs(model)[0]])),
     Case("Comparing with the unedited model", _blocks, lambda m: engine.compare_with(m.apply(_surgery(m)), m).changes),
+    Case("Comparing a wide graph", lambda count: fan(7 * count), lambda m: engine.compare_with(m.replace(0, "Abs"), m)),
+    Case("Comparing in float16", _blocks, lambda model: compare(engine.Debugger(model, float16=True), model)),
+    Case("Edits of nodes that are gone", _blocks, lambda m: repeat_what_fits(m.apply(_surgery(m)), _settings(m))),
     *(Case(what, _blocks, work) for what, work in _ANY_MODEL.items()),
 ]
 

@@ -16,6 +16,7 @@ from engine.compare.rounding import Rounding
 from engine.execution.timeline import Step
 from engine.execution.walk import Walk
 from engine.inference.precision import has_int8_nodes, quant_params_of
+from engine.ir.graph import Node
 from engine.ops import traits
 
 
@@ -48,6 +49,7 @@ class Measurements:
         self.inputs: dict[int, Measured] = {}  # those that the reference has, by tensor
         self.outputs: dict[int, Measured] = {}
         self.unmatched: list[Unmatched] = []
+        self.unreached: list[Node] = []
         # The coarsest rounding that only one of the sides applies.
         self.rounding: Precision = "float16" if walk.timeline.float16 else "float32"
         self._in_int8 = reference.quantised or has_int8_nodes(self.model)

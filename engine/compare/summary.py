@@ -26,7 +26,7 @@ def summary(measured: Measurements, judgement: Judgement) -> str:
         lacking = some_of(judgement.uncompared_outputs)
         sentences.append(f"Every output of this model agrees with {name}, with {_scope(measured, judgement)} compared.")
         sentences += _margin(judgement)
-        sentences.append(f"But it is only a part of that, which also gives {lacking}: so the comparison is incomplete.")
+        sentences.append(f"But {name} also gives {lacking}, which this model lacks, so the comparison is incomplete.")
         return " ".join(sentences + measured.reference.notes())
     elif judgement.verdict == "incomplete":
         sentences.append(f"Not every output could be compared with {name}: {some_of(judgement.uncompared_outputs)}.")

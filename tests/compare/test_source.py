@@ -82,7 +82,8 @@ def test_a_source_that_cannot_run_or_has_more_outputs_is_no_agreement():
     unknown = adding([], [helper.make_node("Unheard", ["x"], ["w"])])
     assert compare(ours(), Source(File("a.onnx", unknown))).verdict == "stopped"
     longer = adding([WEIGHTS], [helper.make_node("Neg", ["x"], ["z"])], outputs=("y", "z"))
-    assert compare(ours(), Source(File("a.onnx", longer))).verdict == "incomplete"
+    result = compare(ours(), Source(File("a.onnx", longer)))
+    assert result.verdict == "incomplete" and "Every output of this model agrees" in result.summary
 
 
 @pytest.mark.parametrize("content", [b"", b"garbage", adding([WEIGHTS])[:40]])
