@@ -77,7 +77,8 @@ class Blame:
 
     def _without_earlier_turns(self, suspects: list[int]) -> list[int]:
         """In a loop, a node whose inputs are not known may only have a later node's error, from the turn before."""
-        rows, turns = self._measured.rows, Counter(step.visit.node.index for step in self._measured.walk.steps)
+        rows = self._measured.rows
+        turns = Counter(step.visit.node.index for step in self._measured.walk.steps)
         looping = {place for place in suspects if turns[rows[place].step.visit.node.index] > 1}
         if not any(rows[place].isolated for place in looping):
             return suspects

@@ -95,7 +95,8 @@ def _exchanges(model: Model, given: Arrays) -> Iterator[_Trial]:
 
 def _other_readings(model: Model, index: int, array: np.ndarray, known: Preprocessing | None) -> Iterator[_Trial]:
     """Every mix of another scaling, another order of colours and another layout."""
-    tensor, real = model.tensors[index], values_of(model, index, array).real
+    tensor = model.tensors[index]
+    real = values_of(model, index, array).real
     layout = layout_of(tensor)
     if real.dtype.kind != "f" and array.dtype.itemsize > 1:
         return

@@ -58,7 +58,8 @@ def compare(
     tolerance: Tolerance | None = None,
 ) -> "Comparison":
     """It works on a fork. Another Model runs on our inputs, so `model.original` gives before against after."""
-    tolerance, debugger = (tolerance or Tolerance()).validated(), debugger.fork()
+    tolerance = (tolerance or Tolerance()).validated()
+    debugger = debugger.fork()
     against = _opened(Path(against)) if isinstance(against, str | os.PathLike) else against
     if len(debugger.given) < len(debugger.model.inputs):
         debugger.feed(recorded_inputs(debugger, against) | debugger.given)

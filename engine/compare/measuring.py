@@ -99,7 +99,8 @@ class Measurements:
         return precision
 
     def _measure_nodes(self) -> None:
-        replay, reached = Replay(self.walk), set()
+        replay = Replay(self.walk)
+        reached = set()
         for step, outputs in self.walk.computed(self.walk.latest, "Comparing"):
             node = step.visit.node
             reached.add(node.index)
@@ -132,7 +133,8 @@ class Measurements:
 
     def inputs_for(self, step: Step, replay: Replay) -> NodeInputs:
         arrays, changed = replay.inputs(step), replay.is_affected(step)
-        precision, isolated = self.reference.weights_precision(step.visit.node), not step.visit.returning
+        precision = self.reference.weights_precision(step.visit.node)
+        isolated = not step.visit.returning
         if self.walk.timeline.float16:
             precision = coarsest(precision, "float16")
         for place, (index, ours) in enumerate(zip(step.visit.reads, arrays)):
@@ -169,9 +171,11 @@ class Measurements:
         rerun = self._on_our_inputs(step) if inputs.precision == "int8" else None
         quantised = tuple(self._quantised_inputs(step)) if inputs.precision == "int8" else ()
         for index, theirs in found.items():
-            ours, is_output = values_of(self.model, index, outputs[index]), index in self.model.output_indices
+            ours = values_of(self.model, index, outputs[index])
+            is_output = index in self.model.output_indices
             self._note_rounding(ours, theirs)
-            total, own = measure_values(ours, theirs, self._gathered, is_output), None
+            total = measure_values(ours, theirs, self._gathered, is_output)
+            own = None
             if rerun and index in rerun:
                 own = measure_values(ours, rerun[index], "int8")
             elif not inputs.isolated and not inputs.changed:

@@ -101,7 +101,8 @@ def measure_values(ours: Values, theirs: Values, precision: Precision, is_output
         return Measured(a.shape, e.shape)
     one_sided = bool(ours.step) != bool(theirs.step)
     precision = "int8" if one_sided else coarsest(precision, ours.precision, theirs.precision)
-    step, whole = max(ours.step or 0, theirs.step or 0) or None, a.dtype.kind != "f"
+    step = max(ours.step or 0, theirs.step or 0) or None
+    whole = a.dtype.kind != "f"
     clipped = _clipped(e if ours.step else a, ours.bounds or theirs.bounds) if one_sided else 0.0
     top_class = _top_class(a, e) if is_output and not whole else None
     lost = _lost_label(a, e) if is_output and whole else None

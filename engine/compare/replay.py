@@ -54,10 +54,12 @@ def outputs_with(walk: Walk, substitutes: Mapping[int, Substitute], words: str) 
 
     Branches and loops take the way that the plain run took. `words` name the work, for its progress.
     """
-    replay, steps = Replay(walk), walk.steps[min(substitutes, default=0) :]
+    replay = Replay(walk)
+    steps = walk.steps[min(substitutes, default=0) :]
     try:
         for step in tracked(steps, words, len(steps)):
-            substitute, results = substitutes.get(step.number), {}
+            substitute = substitutes.get(step.number)
+            results = {}
             if substitute or replay.is_affected(step):
                 arrays = replay.inputs(step)
                 results = substitute(arrays) if substitute else {}

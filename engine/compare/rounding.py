@@ -66,7 +66,8 @@ class Rounding:
 
     def _results(self, step: Step, arrays: list[np.ndarray], seed: int) -> dict[int, tuple[np.ndarray, np.ndarray]]:
         """Each float result, and an error like the one that rounding gives it."""
-        visit, random = step.visit, np.random.default_rng([seed, step.number])
+        visit = step.visit
+        random = np.random.default_rng([seed, step.number])
         with np.errstate(all="ignore"):
             moved = [
                 _dithered(array, random) if self._model.tensors[index].data is None and _is_float(array) else array

@@ -77,7 +77,9 @@ class _Sample:
 
     def __init__(self, quantised: Debugger, twin: Model) -> None:
         reference = ModelReference(quantised, on_same_inputs(quantised, twin))
-        self.pairing, self.floats, self._ours = reference.pairing, reference.walk, Walk(quantised.timeline)
+        self.pairing = reference.pairing
+        self.floats = reference.walk
+        self._ours = Walk(quantised.timeline)
         self._replay = Replay(self._ours)
         ours, theirs = self.pairing.ours, self.pairing.theirs
         twin_steps = {step.visit.node.index: step for step in self.floats.latest}

@@ -37,7 +37,8 @@ def summary(measured: Measurements, judgement: Judgement) -> str:
 
 
 def _scope(measured: Measurements, judgement: Judgement) -> str:
-    count, total = len({row.node for row in judgement.rows}), len(measured.model.nodes)
+    count = len({row.node for row in judgement.rows})
+    total = len(measured.model.nodes)
     return f"all {counted(count, 'node')}" if count == total else f"{count:,} of {counted(total, 'node')}"
 
 

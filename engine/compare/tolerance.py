@@ -75,7 +75,8 @@ class Tolerance(NamedTuple):
         return coarsest(measured, "float16" if self.float16 else "float32")
 
     def judge(self, measured: Measured, own: bool = False) -> Judged:
-        found, precision = measured.difference, self.precision(measured.precision)
+        found = measured.difference
+        precision = self.precision(measured.precision)
         if found is None:
             shapes = f"its shape is {list(measured.shape)}, and the reference's {list(measured.reference_shape)}"
             return Judged(measured, False, shapes)

@@ -56,7 +56,8 @@ def _batches(lines: Iterator[str], needed: int) -> Iterator[list[str]]:
             words += (piece if piece.isascii() else plain(piece)).split()
             if len(words) >= _BATCH:
                 yield words
-                needed, words = needed - len(words), []
+                needed = needed - len(words)
+                words = []
         if len(words) >= needed:
             break
     yield words

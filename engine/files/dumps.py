@@ -40,7 +40,9 @@ class Dumped(NamedTuple):
 
         Packed channels lie in blocks of 4, or of 8 in float16 and with AVX. Where both fit, there are two readings.
         """
-        name, size, cells = self.member.path.rpartition("/")[2], self.member.size, math.prod(self.shape)
+        name = self.member.path.rpartition("/")[2]
+        size = self.member.size
+        cells = math.prod(self.shape)
         if self.dtype in ("String", "Tensor", "Float8"):
             raise UsageError(f"{name} holds no numbers.")
         dtype = np.dtype(self.dtype.lower() or ("float64" if like.dtype.kind == "f" else "int64"))

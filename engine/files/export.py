@@ -95,7 +95,8 @@ def edit_command(model: Model, path: str | PurePath, edits_file: str = "edits.js
     """
     from engine.files.edits.command import edit_options
 
-    source, arguments = PurePath(path), list[str]()
+    source = PurePath(path)
+    arguments: list[str] = []
     for words in edit_options(model.original, model.edits):
         arguments += words
         if sum(map(len, arguments)) > _LONGEST_COMMAND or not all(map(is_portable, words)):

@@ -30,7 +30,8 @@ def solved_shape(count: int, declared: Shape) -> Shape | None:
 
 def other_sizes(count: int, tensor: Tensor) -> list[str]:
     """Shapes near the input's that hold so many values."""
-    causes, declared = [], tensor.shape or ()
+    causes = []
+    declared = tensor.shape or ()
     if len(declared) > 1 and (shape := solved_shape(count, (-1, *declared[1:]))):
         causes.append(f"a batch of {shape[0]}")
     if len(declared) == 4:
@@ -52,7 +53,9 @@ def likely_cause(causes: list[str], declared: Shape) -> str:
 
 def fitted(name: str, array: np.ndarray, tensor: Tensor, layout: Layout | None) -> tuple[np.ndarray, list[str]]:
     """An array that is in `layout`, in the input's rank, layout and dtype, and what was done to it."""
-    declared, taken, done = tensor.shape or (), layout_of(tensor), []
+    declared = tensor.shape or ()
+    taken = layout_of(tensor)
+    done = []
     if layout == FIRST and len(declared) < 3:
         raise UsageError(f"{tensor.name} has the shape {list(declared)}, in which there are no channels to move.")
     layout = layout or taken
@@ -97,5 +100,6 @@ def _in_opposite_layout(shape: Shape, wanted: Shape, layout: Layout) -> bool:
     """Whether it fits once converted or, being of another size, has the wanted channel count at the other end."""
     if len(shape) < 3 or len(shape) != len(wanted) or fits(shape, wanted):
         return False
-    converted, channels = shape_to(layout, shape), 1 if layout == FIRST else -1
+    converted = shape_to(layout, shape)
+    channels = 1 if layout == FIRST else -1
     return fits(converted, wanted) or (len(shape) == 4 and converted[channels] == wanted[channels] != shape[channels])

@@ -45,7 +45,8 @@ def read_input(
     Without a `name`, the file is for the only input or the one that it is named after; an .npz may fill several.
     With `channels_first=None` it is taken to have the input's layout, unless it plainly has the other.
     """
-    kind, layout = kind_of(file, PICTURE_SUFFIXES), _layout(channels_first)
+    kind = kind_of(file, PICTURE_SUFFIXES)
+    layout = _layout(channels_first)
     if kind == "npz":
         return _from_npz(file, model, name, layout)
     tensor = _target(file.name, model, name)
@@ -73,7 +74,8 @@ def read_input(
 def read_typed(
     text: str, model: Model, name: Key | None = None, *, channels_first: bool | None = None, origin: str = "The text"
 ) -> Loaded:
-    tensor, done = _target(origin, model, name), list[str]()
+    tensor = _target(origin, model, name)
+    done: list[str] = []
     from_table = re.search(r"\.[ct]sv$", origin, re.IGNORECASE) is not None
     array = parse_tensor(text, () if channels_first else tensor.shape or (), done, from_table)
     return _loaded(origin, array, tensor, _layout(channels_first), done)
@@ -101,7 +103,8 @@ def _listed(model: Model) -> str:
 
 def _loaded(origin: str, given: np.ndarray, tensor: Tensor, layout: Layout | None, done: list[str]) -> Loaded:
     array, fitting = fitted(origin, given, tensor, layout)
-    done, taken = done + fitting, layout_of(tensor)
+    done = done + fitting
+    taken = layout_of(tensor)
     flat_picture = given.ndim == 1 and array.ndim == 4 and picture_layout(tensor) is not None
     if flat_picture and layout in (None, taken) and array.shape[1 if taken == FIRST else -1] > 1:
         if layout is None and looks_scrambled(array, taken):
@@ -115,7 +118,8 @@ def _loaded(origin: str, given: np.ndarray, tensor: Tensor, layout: Layout | Non
 
 
 def _from_npz(file: File, model: Model, name: Key | None, layout: Layout | None) -> Loaded:
-    held, names = npz_arrays(file), [tensor.name for tensor in model.inputs]
+    held = npz_arrays(file)
+    names = [tensor.name for tensor in model.inputs]
     keys = {}
     for place, tensor in enumerate(model.inputs):
         own = [tensor.name] if names.count(tensor.name) == 1 else []

@@ -115,7 +115,8 @@ def _from_table(origin: str, lines: list[str]) -> Labels:
     titled = [place for place, row in enumerate(rows[:10]) if any(map(_HEADING.fullmatch, row))]
     start = numbered[0] if 2 * len(numbered) >= len(rows) else titled[0] + 1 if titled else 0
     start += rows[start : start + 1] == [["", "0"]]  # pandas' header
-    heading, rows = rows[titled[0]] if titled and titled[0] < start else [], rows[start:]
+    heading = rows[titled[0]] if titled and titled[0] < start else []
+    rows = rows[start:]
     for row in rows:
         if len(row) != max(len(rows[0]), len(heading)):
             raise UsageError(f"{origin} has rows of different lengths, such as that of {row[0]!r:.40}.")

@@ -57,7 +57,8 @@ def _read(name: str, size: int, read: Callable[[int], bytes]) -> np.ndarray:
     if len(shape) > RANK or min(shape, default=0) < 0:
         raise UsageError(f"{name} is damaged: its header has a negative size or more than {RANK} axes.")
     limits.require_within(name, math.prod(filter(None, shape)) * dtype.itemsize, limits.UNPACKED_BYTES)
-    needed, held_bytes = math.prod(shape) * dtype.itemsize, size - head.tell()
+    needed = math.prod(shape) * dtype.itemsize
+    held_bytes = size - head.tell()
     if needed != held_bytes:
         cause = "it was cut short" if held_bytes < needed else "several arrays were saved to it"
         raise UsageError(

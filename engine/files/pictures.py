@@ -40,7 +40,8 @@ def picture_axes(tensor: Tensor) -> tuple[int, int, int] | None:
 def usual_preprocessing(model: Model, name: Key) -> Preprocessing:
     """0 to 1, but for a quantised input the preset whose range is nearest to the one that it was calibrated on."""
     tensor = model.input(name)
-    quant_params, axes = quant_params_of(model, tensor.index), picture_axes(tensor)
+    quant_params = quant_params_of(model, tensor.index)
+    axes = picture_axes(tensor)
     if quant_params is None or quant_params.axis is not None or axes is None:
         return PRESETS["0 to 1" if tensor.dtype.kind == "f" else "raw 0 to 255"]
     low, high = quant_params.real(np.array([np.iinfo(tensor.dtype).min, np.iinfo(tensor.dtype).max]))
@@ -67,7 +68,8 @@ def read_picture(
 ) -> Picture:
     """Dynamic axes get the sizes that a run assumes, and every place in a batch gets the same picture."""
     tensor = at_assumed_sizes(model).input(name)
-    shape, axes = tensor.shape or (), picture_axes(tensor)
+    shape = tensor.shape or ()
+    axes = picture_axes(tensor)
     if axes is None or tensor.dtype.kind not in "fiu":
         wanted = "a height, a width and 1, 3 or 4 channels"
         raise UsageError(f"{tensor.name} is {described(tensor.dtype, shape)}, but a picture needs {wanted}.")

@@ -52,7 +52,8 @@ def parse_named_shapes(model: Model, text: str) -> dict[int, Shape]:
     for part, found in zip(parts, named):
         if not found:
             raise UsageError(f"{shown(part)} names no input: write NAME:1,96,96,3 for each, joined by ;.")
-        tensor, shape = model.input(key_of(unquoted(found[1]))), parse_shape(found[2])
+        tensor = model.input(key_of(unquoted(found[1])))
+        shape = parse_shape(found[2])
         if shapes.setdefault(tensor.index, shape) != shape:
             raise UsageError(f"{tensor.name} is given two shapes, {list(shapes[tensor.index])} and {list(shape)}.")
     return shapes

@@ -35,7 +35,8 @@ def parse_tensor(text: str, wanted: Shape = (), done: list[str] | None = None, i
         if len(row) > len(rows[0]) or (len(row) < len(rows[0]) and place < len(rows) - 1):
             raise UsageError(f"Row {place + 1} has {len(row)} value(s), but the first has {len(rows[0])}.")
     array = numbers([cell for row in rows for cell in row])
-    table, sizes = (len(rows), len(rows[0])), without_ones(wanted)
+    table = (len(rows), len(rows[0]))
+    sizes = without_ones(wanted)
     if len(sizes) != 2 or min(table) == 1 or (array.size != math.prod(table) and -1 not in sizes):
         return array
     if array.size == math.prod(table) and fits(table, sizes):

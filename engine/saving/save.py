@@ -36,7 +36,9 @@ def _write(content: Content, out: IO[bytes]) -> None:
 
 def save(model: Model, path: str | os.PathLike[str]) -> None:
     """Write the model's file whole or not at all. It may be the one that the model was loaded from."""
-    content, source, target = _content(model), model.source, Path(path).absolute()
+    content = _content(model)
+    source = model.source
+    target = Path(path).absolute()
     with replacing(path) as file:
         _require_external_weights(model, target)
         if source and source.path and source.path.resolve() == target.resolve():

@@ -17,9 +17,11 @@ def refreshed(model: Model) -> list[Tensor]:
     infers its own. But beside a resized input they would be false evidence, and go.
     A shape that the file left out stays out, unless it lies behind an edit.
     """
-    report, original = check(model), model.original
+    report = check(model)
+    original = model.original
     built = model.source is None
-    tensors, touched = list(model.tensors), _behind_edits(model)
+    tensors = list(model.tensors)
+    touched = _behind_edits(model)
     resized = any(edit.on == "input" for edit in model.edits)
     stored = refreshed(original) if built and model is not original else original.tensors
     results = {*model.producers, *(index for subgraph in model.subgraphs[1:] for index in subgraph.inputs)}

@@ -38,7 +38,8 @@ def root_table(model: Model, embed_weights: bool = False) -> Table:
     else:
         root = {"name": model.name, "version": model.version or None, "fmkType": _MINDIR, "subGraph": [{}]}
     stored_nodes, stored_tensors = root.get("nodes", ()), root.get("allTensors", ())
-    original, tensors = model.original, refreshed(model)
+    original = model.original
+    tensors = refreshed(model)
     tensor_places = {index: place for place, index in enumerate(used_tensors(model))}
     running = [index for subgraph in model.subgraphs for index in subgraph.nodes]
     same_nodes = model.nodes.indices == original.nodes.indices and model.subgraphs == original.subgraphs

@@ -49,7 +49,9 @@ class ArraysReference(Reference):
     """Outputs are paired by name or position alone. Other tensors are also found by their values."""
 
     def __init__(self, model: Model, file: File) -> None:
-        self.name, self._model, self._specs = file.name, model, check(model).specs
+        self.name = file.name
+        self._model = model
+        self._specs = check(model).specs
         self._kind = kind_of(file)
         self._entries = _entries(file, model)
         self._by_name: dict[str, list[int]] = {}
@@ -175,13 +177,15 @@ class ArraysReference(Reference):
 
     def _in_our_layout(self, array: np.ndarray, index: int, shape: Shape) -> np.ndarray:
         """PyTorch and ONNX keep channels first where our graph says that it has them last."""
-        spec, is_output = self._specs[index], index in self._model.output_indices
+        spec = self._specs[index]
+        is_output = index in self._model.output_indices
         if array.ndim <= 1 and array.size == math.prod(shape):
             return array.reshape(shape)
         maker = self._model.nodes[self._model.producers[index]] if index in self._model.producers else None
         channels_last = (maker and traits(maker).layouts) or (spec and spec.format == "NHWC")
         if self._kind in ("npy", "npz") and len(shape) == 4 and channels_last and array.ndim > 2:
-            moved, fits_as_it_is = array_to(LAST, array), without_ones(array.shape) == without_ones(shape)
+            moved = array_to(LAST, array)
+            fits_as_it_is = without_ones(array.shape) == without_ones(shape)
             fits_moved = without_ones(moved.shape) == without_ones(shape)
             is_feature_map = not is_output and (maker is None or traits(maker).keeps_axes)
             if fits_moved and (not fits_as_it_is or (is_feature_map and self._is_channels_first)):
@@ -215,7 +219,8 @@ class ArraysReference(Reference):
 
 
 def _entries(file: File, model: Model) -> list[_Entry]:
-    kind, stem = kind_of(file), PurePosixPath(file.name).stem
+    kind = kind_of(file)
+    stem = PurePosixPath(file.name).stem
     if kind == "npz":
         return [_Entry(key, stored.array) for key, stored in npz_arrays(file).items()]
     if kind == "npy":

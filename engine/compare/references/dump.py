@@ -21,12 +21,15 @@ class DumpReference(Reference):
 
     def __init__(self, model: Model, dump: Dump) -> None:
         self.name = dump.name if len(dump.runs) == 1 else f"{dump.name} (run {dump.run} of {len(dump.runs)})"
-        self._model, self._dump, self._specs = model, dump, check(model).specs
+        self._model = model
+        self._dump = dump
+        self._specs = check(model).specs
         self._names = Counter(map(dumped_name, model.nodes))
         self._as_inputs: dict[int, list[Dumped]] = {}  # by tensor, the files of its first reader that has any
 
     def _files(self, node: Node, side: str, index: int) -> list[Dumped]:
-        indices, name = node.inputs if side == "input" else node.outputs, dumped_name(node)
+        indices = node.inputs if side == "input" else node.outputs
+        name = dumped_name(node)
         if index not in indices or self._names[name] > 1:
             return []
         return self._dump.files.get((name, side, indices.index(index)), [])
@@ -47,7 +50,8 @@ class DumpReference(Reference):
             if maker and self._names[dumped_name(maker)] > 1:
                 raise UsageError("Several nodes have this name, so their files overwrite each other.")
             raise UsageError("The dump has no file for it.")
-        file, layout = next((f for f in files if f.shape == ours.shape), files[-1]), spec.format if spec else "NHWC"
+        file = next((f for f in files if f.shape == ours.shape), files[-1])
+        layout = spec.format if spec else "NHWC"
         array, *others_possible = file.readings(ours, layout)
         if others_possible and array.shape == ours.shape:
             array = max(array, *others_possible, key=lambda reading: measure(ours, reading).cosine)

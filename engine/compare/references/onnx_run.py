@@ -73,7 +73,8 @@ class Source:
         return True
 
     def _read_graph(self, proto: Any) -> None:
-        onnx, graph = _packages()[0], proto.graph
+        onnx = _packages()[0]
+        graph = proto.graph
         if not graph.output:
             raise UsageError(f"{self.name} is not an ONNX model, or has no outputs.")
         nodes = list(nodes_within(graph))
@@ -90,7 +91,8 @@ class Source:
                 stored[node.output[0]] = node.attribute[0].t
             elif not self.computed.isdisjoint(node.input) or subgraphs(node):
                 schema = onnx.defs.get_schema(node.op_type, opset) if onnx.defs.has(node.op_type, opset) else None
-                outputs, attributes = tuple(node.output), _attributes(node, schema, stored)
+                outputs = tuple(node.output)
+                attributes = _attributes(node, schema, stored)
                 self.nodes.append(SourceNode(node.name, node.op_type, tuple(node.input), outputs, attributes))
                 self.computed.update(filter(None, outputs))
 
@@ -113,7 +115,8 @@ class Source:
 
         # In a thread of its own, so that this one can heed Ctrl+C and Stop.
         with ThreadPoolExecutor(1) as thread, stage("Running the ONNX source", SECONDS) as advance:
-            results, started = thread.submit(compute), time.monotonic()
+            results = thread.submit(compute)
+            started = time.monotonic()
             try:
                 while wait([results], PULSE_SECONDS).not_done:
                     advance(waited := int(time.monotonic() - started))

@@ -21,9 +21,11 @@ from engine.ops import traits
 
 def on_same_inputs(ours: Debugger, other: Model) -> Debugger:
     """A debugger for `other`, fed our inputs in its own layout and precision."""
-    arrays, same_origin = {}, other.original is ours.model.original
+    arrays = {}
+    same_origin = other.original is ours.model.original
     for index, (twin, order) in paired_inputs(ours.sized, other).items():
-        array, tensor = reordered(ours.tensor(index), inverse(order)), other.tensors[twin]
+        array = reordered(ours.tensor(index), inverse(order))
+        tensor = other.tensors[twin]
         resized_alike = not same_origin and ours.model.stored(index).shape == tensor.shape
         if tensor.shape is not None and not fits(array.shape, tensor.shape) and not resized_alike:
             name = "The unedited model" if same_origin else other.name
@@ -43,7 +45,8 @@ class ModelReference(Reference):
     reruns = by_definition = True
 
     def __init__(self, ours: Debugger, theirs: Debugger, name: str | None = None) -> None:
-        self.name, self.quantised = name or theirs.model.name, has_int8_nodes(theirs.model)
+        self.name = name or theirs.model.name
+        self.quantised = has_int8_nodes(theirs.model)
         self.model = theirs.model
         self._ours, self.walk = Walk(ours.timeline), Walk(theirs.timeline)
         self._steps = {step.visit.node.index: step for step in self.walk.latest}
@@ -91,7 +94,9 @@ class ModelReference(Reference):
         return same_tensors and all(paired)
 
     def on_our_inputs(self, node: Node, inputs: Sequence[np.ndarray]) -> dict[int, Values] | None:
-        ours, theirs, twin = self.pairing.ours, self.pairing.theirs, self._twin(node)
+        ours = self.pairing.ours
+        theirs = self.pairing.theirs
+        twin = self._twin(node)
         real = {i: values_of(ours, i, x).real for i, x in zip(node.inputs, inputs) if ours.tensors[i].data is None}
         if twin is None:
             keeps_cells = traits(node).adapts and not traits(node).moves and node.inputs[0] in real
@@ -110,14 +115,16 @@ class ModelReference(Reference):
             return None
         found = {}
         for index, other in zip(node.outputs, twin.outputs):
-            order, array = self.pairing.order_between(index, other), self._ours.value(index)
+            order = self.pairing.order_between(index, other)
+            array = self._ours.value(index)
             if order is None or array is None:
                 return None
             found[index] = self._in_our_layout(Counterpart(other, order), results[other], array)
         return found
 
     def weights_precision(self, node: Node) -> Precision:
-        pairing, twin = self.pairing, self._twin(node)
+        pairing = self.pairing
+        twin = self._twin(node)
         inputs = zip(node.inputs, twin.inputs if twin else ())
         pairs = ((pairing.ours.tensors[a], pairing.theirs.tensors[b]) for a, b in inputs)
         kinds = {(a.dtype.kind + b.dtype.kind) for a, b in pairs if a.data and b.data and a.dtype != b.dtype}

@@ -105,7 +105,8 @@ class SourceReference(Reference):
         return list(dict.fromkeys(starts))
 
     def _find_result(self, node: Node, index: int, ours: np.ndarray) -> Located | None:
-        graph, place = self._graph, node.outputs.index(index)
+        graph = self._graph
+        place = node.outputs.index(index)
         read = [self._found.get(i) for i in computed_inputs(self._model, node)]
         if traits(node).shape_only and any(found is None or found.order for found in read):
             return None  # it gives the sizes in our layout
@@ -122,7 +123,8 @@ class SourceReference(Reference):
 
     def _passed_on(self, node: Node, read: Located, index: int, ours: np.ndarray) -> Located | None:
         """A Transpose or a quantiser that the converter added has the values that it reads."""
-        theirs, order = self._arrays.get(read.tensor), permutation_of(self._model, node) or ()
+        theirs = self._arrays.get(read.tensor)
+        order = permutation_of(self._model, node) or ()
         is_real = ours.dtype.kind == "f" or quant_params_of(self._model, index, ours) is not None
         if theirs is None or theirs.ndim != ours.ndim or is_real != (theirs.dtype.kind == "f"):
             return None
@@ -152,9 +154,12 @@ class SourceReference(Reference):
 
     def _by_structure(self, node: Node, index: int, ours: np.ndarray) -> Located | None:
         """Close behind its inputs: a tensor with its values, a node of its kind, or a tensor that resembles its own."""
-        graph, starts, mine = self._graph, self._starts(node), values_of(self._model, index, ours)
+        graph = self._graph
+        starts = self._starts(node)
+        mine = values_of(self._model, index, ours)
         near = dict.fromkeys(tensor for start in starts for tensor, _ in graph.downstream(start))
-        is_real, cosines = mine.real.dtype.kind == "f", {}
+        is_real = mine.real.dtype.kind == "f"
+        cosines = {}
         for name in near:
             array = self._arrays.get(name)
             if array is None or array.size != ours.size or is_real != (array.dtype.kind == "f"):
@@ -168,7 +173,8 @@ class SourceReference(Reference):
             cosines[found] = measured.difference.cosine if measured.difference else -1
         if traits(node).moves and len(node.inputs) <= 2:
             return None  # most likely one that the converter added
-        place, kinds = node.outputs.index(index), onnx_kinds(node)
+        place = node.outputs.index(index)
+        kinds = onnx_kinds(node)
         firsts = [first for start in starts[:1] for first in graph.unclaimed_readers(start.tensor, kinds)]
         ends = {name for first in firsts for name in graph.fused(node, first)[-1].outputs[place : place + 1]}
         candidates = [found for found in cosines if found.tensor in ends]

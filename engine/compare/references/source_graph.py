@@ -72,7 +72,8 @@ class SourceGraph:
 
     def downstream(self, start: Located) -> Iterator[Located]:
         """The tensors close behind one, nearest first, each with the order that its axes would have for us."""
-        queue, seen = deque([start]), {start.tensor}
+        queue = deque([start])
+        seen = {start.tensor}
         while queue and len(seen) < _REACH:
             tensor, order = queue.popleft()
             for reader in self._readers.get(tensor, ()):

@@ -80,7 +80,8 @@ class RealRuntime(NamedTuple):
 
 def _completed(command: list[str], seconds: int) -> subprocess.CompletedProcess[str]:
     """As `subprocess.run`, but it can be stopped, which also ends the process that has been forked for a model."""
-    pipe, started = subprocess.PIPE, time.monotonic()
+    pipe = subprocess.PIPE
+    started = time.monotonic()
     process = subprocess.Popen(command, stdout=pipe, stderr=pipe, text=True, errors="replace", start_new_session=True)
     with process:
         try:

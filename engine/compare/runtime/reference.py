@@ -17,7 +17,8 @@ class RuntimeReference(Reference):
     reruns = True
 
     def __init__(self, debugger: Debugger, runtime: RealRuntime, tolerance: Tolerance) -> None:
-        self._model, cutter = debugger.sized, Cutter(debugger, runtime, tolerance)
+        self._model = debugger.sized
+        cutter = Cutter(debugger, runtime, tolerance)
         self.whole = cutter.trial(debugger.model)
         self.fault: Fault | None = cutter.narrowed(self.whole) if self.whole.symptom else None
         self._arrays = dict(zip(self._model.output_indices, self.whole.answer.outputs))

@@ -162,7 +162,8 @@ def _value(value: Any, depth: int = 0) -> Any:
 
 
 def _constant(value: dict[str, Any]) -> Constant:
-    dtype, shape = as_dtype("dtype", _text(value["dtype"])), tuple(map(_whole, _list(value.get("shape"))))
+    dtype = as_dtype("dtype", _text(value["dtype"]))
+    shape = tuple(map(_whole, _list(value.get("shape"))))
     values = as_numbers("The constant", _value(_list(value.get("values"))), dtype)
     possible = len(shape) <= limits.RANK and min(shape, default=0) >= 0
     if not possible or math.prod(filter(None, shape)) > limits.TENSOR_BYTES or values.size != math.prod(shape):

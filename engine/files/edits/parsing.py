@@ -29,19 +29,23 @@ def assign(model: Model, *texts: str) -> Model:
     batch: list[SetParameter] = []
     for text in texts:
         if batch and len(parse_assignment(model, text)) > 1:
-            model, batch = model.apply(batch), []
+            model = model.apply(batch)
+            batch = []
         batch += parse_assignment(model, text)
     return model.apply(batch)
 
 
 def parse_assignment(model: Model, text: str) -> list[SetParameter]:
     """NODE.FIELD=VALUE. NODE is a name, which may hold dots and = of its own, an index, or a pattern such as *norm*."""
-    text, names = unquoted(bounded(text)), model.wiring.nodes_named
+    text = unquoted(bounded(text))
+    names = model.wiring.nodes_named
     splits = list(_FIELD.finditer(text))
     if not splits:
         raise UsageError(f"{shown(text)} is not a setting: write NODE.FIELD=VALUE, such as trim.offsets=1,2,0.")
     split = next((s for s in reversed(splits) if text[: s.start()].strip() in names), splits[0])
-    name, field, written = unquoted(text[: split.start()]), split[1], text[split.end() :].strip()
+    name = unquoted(text[: split.start()])
+    field = split[1]
+    written = text[split.end() :].strip()
     is_pattern = name not in names and re.search(r"[*?\[]", name)
     edits = []
     for node in _matching(model, name, field) if is_pattern else [model.node(key_of(name))]:
