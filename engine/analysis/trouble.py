@@ -9,11 +9,10 @@ from engine.base.errors import ModelError
 from engine.execution.debugger import Debugger
 from engine.execution.timeline import Step
 from engine.execution.walk import Walk
+from engine.inference.float16 import OVERFLOW
 from engine.inference.infer import check
 from engine.inference.precision import quant_params_of
 from engine.model.model import Model
-
-_HALF_OVERFLOW = 65520.0  # from here on, float16 rounds to infinity
 
 
 class NonFinite(NamedTuple):
@@ -80,10 +79,10 @@ def trouble_in(model: Model, tensor: int, array: np.ndarray) -> Trouble:
     if quant_params:
         ends = np.iinfo(array.dtype).min, np.iinfo(array.dtype).max
         trouble = trouble._replace(saturated=sum(int(np.count_nonzero((array == e) & (zero != e))) for e in ends))
-    elif not -_HALF_OVERFLOW < float(array.min()) <= float(array.max()) < _HALF_OVERFLOW:
+    elif not -OVERFLOW < float(array.min()) <= float(array.max()) < OVERFLOW:
         nans = int(np.isnan(array).sum())
         infinities = int(np.isinf(array).sum())
-        overflows = int(np.count_nonzero(np.abs(array) >= np.float32(_HALF_OVERFLOW))) - infinities
+        overflows = int(np.count_nonzero(np.abs(array) >= np.float32(OVERFLOW))) - infinities
         trouble = trouble._replace(nans=nans, infinities=infinities, overflows=overflows)
     letters = spec._replace(dims=array.shape).letters if spec else ""
     if "N" in letters and array.size > array.shape[axis := letters.index("C")]:  # a lone zero is not a dead channel

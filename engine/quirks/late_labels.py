@@ -7,7 +7,7 @@ its second. An operator further on that works only in NHWC may so get NCHW.
 from engine.ir.spec import Spec
 from engine.ops.elementwise.binary import Binary, Comparison
 from engine.quirks.shape_fusion import FolderPastDivisions
-from engine.quirks.site import AnyGraphSite, Inferred, Survey
+from engine.quirks.site import AnyGraphSite, Inferred, Survey, unsized_inputs
 from engine.quirks.table import Pattern, named
 
 _NEED_NHWC = named("Conv2DFusion Conv2dTransposeFusion AvgPoolFusion MaxPoolFusion Resize")
@@ -16,9 +16,7 @@ _NEED_NHWC = named("Conv2DFusion Conv2dTransposeFusion AvgPoolFusion MaxPoolFusi
 def _changed_labels(survey: Survey) -> dict[int, str]:
     """By tensor, the label that it has during the run, where that is not the one that it gets on loading."""
     model = survey.model
-    # The file is loaded unsized, or will be once it is saved.
-    late = {tensor.index for tensor in model.inputs if -1 in (model.declared.get(tensor.index, tensor.shape) or ())}
-    late.update(tensor.index for tensor in model.original.inputs if -1 in (tensor.shape or ()))
+    late = unsized_inputs(model)
     if not late and not any(
         found.op and found.op.operands and _waits(survey, found) for found in survey.nodes.values()
     ):

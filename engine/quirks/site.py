@@ -82,9 +82,15 @@ def _places(survey: Survey) -> dict[int, int]:
     return {index: place for place, index in enumerate(survey.nodes)}
 
 
+def unsized_inputs(model: Graph) -> set[int]:
+    """Those whose size the file leaves open, or will once it is saved with an axis that an edit has freed."""
+    shapes = [(tensor.index, tensor.shape) for tensor in (*model.original.inputs, *model.inputs)]
+    return {index for index, shape in (*shapes, *model.declared.items()) if -1 in (shape or ())}
+
+
 def _unsized_tensors(survey: Survey) -> set[int]:
-    """Those that depend on an input whose size the file leaves open."""
-    unsized = {tensor.index for tensor in survey.model.original.inputs if -1 in (tensor.shape or ())}
+    """Those that depend on such an input."""
+    unsized = unsized_inputs(survey.model)
     for found in survey.nodes.values() if unsized else ():
         if not unsized.isdisjoint(found.node.inputs):
             unsized.update(found.node.outputs)

@@ -154,7 +154,9 @@ def _may_replace(size: Attempt, attempt: Attempt) -> bool:
 def _shortlist(found: Sequence[Attempt], trials: Trials) -> list[Attempt]:
     """The best distinct ones. Those with clearly worse evidence, or with more runtime warnings, are left out."""
     ranked = sorted(found, key=lambda attempt: (attempt.rank, attempt.evidence), reverse=True)
-    fewest_warnings = min((len(trials.new_warnings(attempt.report)) for attempt in ranked), default=0)
+    # A fix that restores the file's shapes may bring back a warning that the sound model had.
+    leaders = [attempt for attempt in ranked if attempt.evidence.stored == EVERY_SHAPE] or ranked
+    fewest_warnings = min((len(trials.new_warnings(attempt.report)) for attempt in leaders), default=0)
     kept: list[Attempt] = []
     alternatives: list[Attempt] = []
     for attempt in ranked:

@@ -68,9 +68,11 @@ def _cast(start: Attempt, failing: Resolved, trials: Trials) -> Attempt | None:
     for position, dtype in sorted(options, key=loss):
         x = failing.inputs[position]
         attempt = trials.attempt(start, [_before(model, failing, position, "Cast", "cast", dst_type=dtype.name)])
+        if attempt is None or trials.brings_warning(start, attempt):
+            continue
         # If two now agree, a third input may still need a Cast of its own.
         agrees = any(other.tensor in named and other.dtype == dtype for other in failing.inputs)
-        if attempt and (agrees or attempt.report.nodes[failing.node.index].status != "wrong"):
+        if agrees or attempt.report.nodes[failing.node.index].status != "wrong":
             reason = f"{failing.node.name} then gets {dtype} in place of {x.dtype}"
             return attempt.noting([reason], _cast_doubts(model, x, dtype))
     return None

@@ -50,7 +50,7 @@ def _completed(attempt: Attempt, trials: Trials, siblings: Siblings) -> Attempt 
 
 def _promise(attempt: Attempt) -> tuple[object, ...]:
     passing = sum(not node.fails for node in attempt.report.nodes.values())
-    return attempt.evidence.stored, attempt.evidence.genuine, passing, attempt.evidence
+    return attempt.evidence.stored, attempt.evidence.genuine, passing, -len(attempt.report.warnings), attempt.evidence
 
 
 def _past_first_error(start: Attempt, trials: Trials, siblings: Siblings, thorough: bool = True) -> Iterator[Attempt]:
@@ -72,15 +72,17 @@ def _past_first_error(start: Attempt, trials: Trials, siblings: Siblings, thorou
         for option in islice((option for option in options if option.outcome not in tried), most_trials):
             attempt = trials.attempt(start, option.edits)
             if attempt is None:
-                continue  # it brought a warning, which another edit with the same outcome may not
-            tried.add(option.outcome)
+                continue
+            is_warned = trials.brings_warning(start, attempt)
+            if not is_warned:  # or else another edit with the same outcome may do better
+                tried.add(option.outcome)
             if not _gets_past(start, attempt, candidates.failing.node.index):
                 continue
             attempt = _weighed(start, attempt, option, candidates)
             yield attempt
-            if attempt.evidence.stored > 0 and attempt.report.errors and option.evidence.local:
+            if attempt.evidence.stored > 0 and attempt.report.errors and option.evidence.local and not is_warned:
                 return  # the node is as the file has it, and the other errors are independent
-            if not attempt.report.errors and not attempt.evidence.contradicted:
+            if not (attempt.report.errors or attempt.evidence.contradicted or is_warned):
                 good += 1
             if good == enough:
                 break

@@ -168,7 +168,7 @@ class Resizing:
         sizes = {tensor.index: tensor.shape or () for tensor in fix.model.inputs}
         changes = [edit for edit in fix.edits if not isinstance(edit, Resize)]
         attempt = self._trials.applied(self._start, [*resizes(self._model, sizes), *changes])
-        if attempt is None or not attempt.edits or attempt.report.errors or not _keeps_batch(base, attempt):
+        if attempt is None or not attempt.edits or attempt.report.errors:
             return None
         if changes:
             attempt = attempt._replace(description=f"{fix.description}. The shapes then pass.")
@@ -257,12 +257,3 @@ class Resizing:
 
     def _at(self, shapes: Shapes) -> Attempt | None:
         return self._trials.applied(self._start, resizes(self._model, shapes))
-
-
-def _keeps_batch(before: Attempt, after: Attempt) -> bool:
-    """Whether the outputs that began with an input's first size still do."""
-    batches = {
-        (old.shape or ())[:1]: (new.shape or ())[:1] for old, new in zip(before.model.inputs, after.model.inputs)
-    }
-    outputs = ((old.shape, new.shape) for old, new in zip(before.report.outputs, after.report.outputs))
-    return all(new[:1] in batches.values() for old, new in outputs if old and new and old[:1] in batches)

@@ -56,7 +56,7 @@ class Trials:
         self._trial_cost = len(model.nodes) + _OVERHEAD
         self._budget = self._left = max(_BUDGET, _FEWEST_TRIALS * self._trial_cost)
         self._unsettled = unsettled_inputs(model)
-        self._own_warnings = warnings_of(check(model)) | warnings_of(check(model.original))
+        self._own_warnings = _warnings_of(check(model)) | _warnings_of(check(model.original))
 
     def spend(self, cost: int = _ONE_NODE) -> None:
         self._left -= cost
@@ -89,31 +89,28 @@ class Trials:
         return start._replace(model=model, report=report, edits=(*start.edits, *edits))
 
     def attempt(self, start: Attempt, edits: Sequence[Edit]) -> Attempt | None:
-        """None also if they empty a tensor, or bring a warning to a node that had none."""
+        """None also if the shapes then pass by emptying a tensor."""
         attempt = self.applied(start, edits)
-        if attempt is None:
-            return None
-        report = attempt.report
-        for index, _ in self.new_warnings(report) - warnings_of(start.report):
-            # A node behind the error could not show its warnings before.
-            before = None if index is None else start.report.nodes.get(index)
-            is_hidden = before is not None and before.fails
-            if not is_hidden or any(edit.on == "node" and edit.target == index for edit in edits):
-                return None
-        if not report.errors and _empty_results(report) - _empty_results(start.report):
+        if attempt and not attempt.report.errors and _empty_results(attempt.report) - _empty_results(start.report):
             return None
         return attempt
 
+    def brings_warning(self, start: Attempt, attempt: Attempt) -> bool:
+        """A node behind the error does not count unless it is edited, since it could not show its warnings before."""
+        edited = {edit.target for edit in attempt.edits[len(start.edits) :] if edit.on == "node"}
+        hidden = {index for index, node in start.report.nodes.items() if node.fails} - edited
+        return any(index not in hidden for index, _ in self.new_warnings(attempt.report) - _warnings_of(start.report))
+
     def new_warnings(self, report: Report) -> Warnings:
         """Those that neither the searched model nor its file has."""
-        return warnings_of(report) - self._own_warnings
+        return _warnings_of(report) - self._own_warnings
 
 
 def _is_revealed(index: int | None, before: Report) -> bool:
     return index is not None and index in before.nodes and before.nodes[index].status == "blocked"
 
 
-def warnings_of(report: Report) -> Warnings:
+def _warnings_of(report: Report) -> Warnings:
     return {(warning.node_index, warning.rule) for warning in report.warnings}
 
 

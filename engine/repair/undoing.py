@@ -32,7 +32,7 @@ def undoings(start: Attempt, trials: Trials) -> Iterator[Attempt]:
         attempt = attempt.noting([reason])._replace(rank=Rank.UNDO)
         if not attempt.report.errors:
             yield attempt
-        if _progress(attempt) > _progress(best or start):
+        if _soundness(attempt) > _soundness(best or start):
             best = attempt
     if best and best.report.errors:
         yield best
@@ -50,6 +50,6 @@ def _inverse(start: Attempt, edits: list[Edit]) -> list[Edit]:
     return [Revert(-1, edit.name, edit) for edit in edits]
 
 
-def _progress(attempt: Attempt) -> tuple[bool, int]:
+def _soundness(attempt: Attempt) -> tuple[bool, int]:
     nodes = attempt.report.nodes.values()
     return not attempt.report.errors, -sum(node.fails for node in nodes)

@@ -147,17 +147,6 @@ class Expr:
 
         return self if self.symbols.isdisjoint(values) else self.mapped(change)
 
-    def near(self, sizes: Mapping[str, int]) -> "Expr":
-        """With each minimum and maximum replaced by the argument that wins at these sizes."""
-
-        def change(atom: Atom) -> Expr:
-            arguments = [argument.near(sizes) for argument in atom.arguments]
-            if atom.kind in ("min", "max"):
-                return max((a for a in arguments if a.at(sizes) == atom.at(sizes)), key=lambda a: len(a.symbols))
-            return atom.of(arguments) if arguments else of_atom(atom)
-
-        return self.mapped(change)
-
     def divided(self, divisor: "Expr") -> "Expr | None":
         """The quotient, if polynomial division leaves nothing over."""
         first, first_factor = divisor.leading

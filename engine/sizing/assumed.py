@@ -32,10 +32,10 @@ def at_assumed_sizes(graph: AnyGraph) -> AnyGraph:
         if not check(sized).errors:
             return sized
         tried.append(sized)
-    return max(tried, key=_progress)
+    return max(tried, key=_nodes_passed)
 
 
-def _progress(graph: Graph) -> int:
+def _nodes_passed(graph: Graph) -> int:
     return sum(1 for _ in takewhile(lambda resolved: resolved.status != "wrong", check(graph).nodes.values()))
 
 
@@ -77,7 +77,7 @@ def _ranked(graph: AnyGraph) -> AnyGraph:
         unknown.remove(index)
         for rank in _RANKS:
             other = at_assumed_sizes(graph.assume(shapes | {index: (-1,) * rank}))
-            if _progress(other) > _progress(best):
+            if _nodes_passed(other) > _nodes_passed(best):
                 best, shapes = other, shapes | {index: (-1,) * rank}
             if not check(best).errors:
                 break

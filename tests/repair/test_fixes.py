@@ -340,3 +340,10 @@ def test_a_target_with_nothing_to_go_by_is_mended_in_plain_sizes(shape, target, 
 def test_a_constant_that_is_passed_into_a_loop_is_a_suspect(mistake):
     first = fixes(reloaded(network("013").edit("partial_Loop_1_cond_graph", **mistake)))[0]
     assert [(edit.name, edit.field) for edit in first.edits] == [("partial_Loop_1_cond_graph", *mistake)]
+
+
+@pytest.mark.parametrize("mistake", [{"dilation": (0, 0)}, {"pad_mode": "VALID"}])
+def test_a_node_that_had_a_warning_when_it_was_sound_is_mended_all_the_same(mistake):
+    first = fixes(reloaded(network("005").edit("convolution1", **mistake)))[0]
+    assert [(edit.name, edit.field) for edit in first.edits] == [("convolution1", *mistake)]
+    assert any("leaves 1 warning" in doubt for doubt in first.doubts)

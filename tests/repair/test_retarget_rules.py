@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import engine
+from engine.sizing.assumed import at_assumed_sizes
 
 RANDOM = np.random.default_rng(0)
 WEIGHTS = RANDOM.random((4, 4), "float32")
@@ -368,3 +369,13 @@ def test_a_retargeted_model_that_is_plainly_resized_back_holds_the_size_that_it_
         assert not stale(mended) and engine.check(mended).outputs[0].shape == (1, 8, 8, 1)
     assert not mended.edits
     assert not stale(model.edit("up", **{moved.edits[-1].field: [12, 12]}))  # the same, if it is what was asked for
+
+
+def test_a_freed_model_has_the_warnings_of_the_dynamic_file_that_it_will_be():
+    model = built(
+        lambda b, x, *_: b.add("ScaleFusion", "scale", b.add("Abs", "size", x), WEIGHTS[0], axis=-1), (1, 6, 4)
+    )
+    free = engine.retarget(model, [(1, -1, 4)]).model
+    for graph in (free, engine.load(engine.to_bytes(free))):
+        assert [found.rule for found in engine.check(at_assumed_sizes(graph)).warnings] == ["needs-size"]
+    assert not engine.check(model).warnings

@@ -11,7 +11,7 @@ from engine.execution.running import run
 from engine.inference.infer import check
 from engine.ir.graph import Tensor
 from engine.model.model import Model
-from engine.sizing.baked.analysis import Axis, symbol_of
+from engine.sizing.baked.analysis import InputAxis, symbol_of
 from engine.sizing.baked.findings import Factors, Findings, Point, evaluated
 
 # Of one item. Four times this takes a few seconds.
@@ -29,7 +29,7 @@ def is_quick(model: Model) -> bool:
 
 
 def keeps_items_apart(
-    alone: Model, doubled: Model, findings: Findings, axes: Sequence[Axis], point: Point
+    alone: Model, doubled: Model, findings: Findings, axes: Sequence[InputAxis], point: Point
 ) -> bool | None:
     """`doubled` is at `point`, twice as long on the batch `axes`. None if the runs or the outputs cannot show it."""
     batch = {symbol_of(axis) for axis in axes}

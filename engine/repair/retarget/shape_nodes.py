@@ -13,7 +13,7 @@ from engine.model.edits import Edit
 from engine.model.model import plain_parameters
 from engine.model.surgery import Constant, Insert, Operand
 from engine.sizing.algebra import Atom, Expr
-from engine.sizing.baked.analysis import Axis
+from engine.sizing.baked.analysis import InputAxis
 
 # No size is negative, so the division of integers that every runtime has is the floor.
 _KINDS = {"floor": "DivFusion", "min": "Minimum", "max": "Maximum"}
@@ -26,7 +26,7 @@ def _integers(*values: int) -> Constant:
 class ShapeNodes:
     """Appends its nodes to `edits`. Each part of a formula is computed once."""
 
-    def __init__(self, graph: Graph, axes: Mapping[str, Axis], edits: list[Edit]) -> None:
+    def __init__(self, graph: Graph, axes: Mapping[str, InputAxis], edits: list[Edit]) -> None:
         self._graph, self._axes, self._edits = graph, axes, edits
         self._made: dict[object, Ref] = {}
         self._numbers = count()

@@ -13,7 +13,7 @@ from engine.ir.graph import Graph
 from engine.ir.spec import Spec
 from engine.sizing.algebra import Expr, as_expr, product, symbol
 from engine.sizing.baked.amounts import Amounts
-from engine.sizing.baked.findings import Factors, Findings, Tie
+from engine.sizing.baked.findings import Doubt, Factors, Findings, Tie
 from engine.sizing.baked.joins import join, table_behind
 from engine.sizing.baked.paddings import Paddings
 from engine.sizing.baked.parameters import read
@@ -21,26 +21,26 @@ from engine.sizing.baked.state import State, formulas, moves
 from engine.sizing.baked.unknowns import Guess
 from engine.sizing.cells import Cells
 
-Axis = tuple[int, int]  # the index of an input's tensor, and one of its axes
+InputAxis = tuple[int, int]  # the index of an input's tensor, and one of its axes
 
 
-def symbol_of(axis: Axis) -> str:
+def symbol_of(axis: InputAxis) -> str:
     return "t{}_{}".format(*axis)
 
 
-def analyse(graph: Graph, moving: Collection[Axis], following: Collection[int] = ()) -> Findings:
+def analyse(graph: Graph, moving: Collection[InputAxis], following: Collection[int] = ()) -> Findings:
     """Of a graph that passes at its own sizes. The inputs in `following` move only where they have to."""
     return _Pass(graph, moving, following).findings()
 
 
-def is_batch(graph: Graph, axis: Axis) -> bool:
+def is_batch(graph: Graph, axis: InputAxis) -> bool:
     """The first axis, or in a sequence with time first, the first of size 1."""
     shape = graph.tensors[axis[0]].shape or ()
     return len(shape) > 1 and axis[1] == (shape.index(1) if 1 in shape[:2] else 0)
 
 
 class _Pass:
-    def __init__(self, graph: Graph, moving: Collection[Axis], following: Collection[int]) -> None:
+    def __init__(self, graph: Graph, moving: Collection[InputAxis], following: Collection[int]) -> None:
         self.graph, self.report, self.moving = graph, check(graph), moving
         example = {symbol_of(axis): (graph.tensors[axis[0]].shape or ())[axis[1]] for axis in sorted(moving)}
         self.state = State(graph, self.report, example, {symbol_of(axis) for axis in moving if is_batch(graph, axis)})
@@ -54,7 +54,7 @@ class _Pass:
         self.paddings = Paddings(self.state, self.nodes)
         self.untraced: set[int] = set()  # the tensors behind a node that has no rule for formulas
 
-    def _input_size(self, axis: Axis, size: int, follows: bool) -> Expr:
+    def _input_size(self, axis: InputAxis, size: int, follows: bool) -> Expr:
         if axis in self.moving:
             return symbol(symbol_of(axis))
         if follows and size > 1:
@@ -72,9 +72,11 @@ class _Pass:
         def final(sizes: Sequence[Expr]) -> tuple[Expr, ...]:
             return tuple(map(state.unknowns.resolved, sizes))
 
-        batch = state.batch
-        unplaced = [doubt._replace(readings=final(doubt.readings)) for doubt in state.unplaced]
-        doubts += [doubt._replace(readings=final(doubt.readings)) for doubt in state.doubts]
+        def settled(found: Sequence[Doubt]) -> list[Doubt]:
+            return [doubt._replace(readings=final(doubt.readings)) for doubt in found]
+
+        batch, unplaced = state.batch, settled(state.unplaced)
+        doubts += settled(state.doubts)
         return Findings(
             [r._replace(stored=final(r.stored), meant=final(r.meant), wanted=final(r.wanted)) for r in state.rewrites],
             [repeat._replace(wanted=final(repeat.wanted)) for repeat in state.repeats],
@@ -82,7 +84,7 @@ class _Pass:
             [tie._replace(size=state.unknowns.resolved(tie.size)) for tie in state.ties],
             doubts + [doubt for doubt in unplaced if not doubt.readings[0].symbols <= batch],
             [doubt for doubt in unplaced if doubt.readings[0].symbols <= batch],
-            [doubt._replace(readings=final(doubt.readings)) for doubt in state.lost],
+            settled(state.lost),
             {
                 index: tuple(map(final, state.factors[index]))
                 for index in self.graph.output_indices

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from engine.ir.graph import Graph, Shape
-from engine.sizing.baked.analysis import Axis, symbol_of
+from engine.sizing.baked.analysis import InputAxis, symbol_of
 from engine.sizing.baked.findings import Point
 from engine.sizing.baked.unknowns import multiples
 
@@ -18,7 +18,7 @@ def declared_shapes(graph: Graph, sized: Graph) -> dict[int, Shape]:
 
 
 class Move(NamedTuple):
-    axes: dict[Axis, int]  # the new size of each that moves; -1 for any
+    axes: dict[InputAxis, int]  # the new size of each that moves; -1 for any
     old: Point
     points: list[Point]  # the new sizes, or samples of them
 

@@ -1,7 +1,6 @@
 """Stored paddings that an exporter may have worked out from the size, above all TensorFlow's "same" padding."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from engine.base.traversal import post_order
 from engine.inference.stages import Resolved
@@ -27,13 +26,6 @@ def _overlaps_with_stride(slide: Slide) -> bool:
     return 1 < slide.stride < extent_of(slide.kernel, slide.dilation)
 
 
-class _Padded(NamedTuple):
-    """Strided windows, with the padding that they get from their own node or from one before it."""
-
-    holder: int  # that node
-    slides: Sequence[Slide]  # over the height and the width, before any padding
-
-
 class Paddings:
     """Looks at all strided windows first, since together they show how the model pads."""
 
@@ -49,7 +41,8 @@ class Paddings:
         remainders = {slide.size % slide.stride > 0 for slide in strided}
         self._is_shown = not self._is_computed and len(remainders) > 1
 
-    def _stored(self, nodes: Sequence[Resolved]) -> Iterator[_Padded]:
+    def _stored(self, nodes: Sequence[Resolved]) -> Iterator[tuple[int, Sequence[Slide]]]:
+        """The node that pads for strided windows, which may be one before them, and those windows with its padding."""
         for old in nodes:
             held = _padding_of(old)
             if held is None or not any(map(_overlaps_with_stride, held.slides)):
@@ -60,9 +53,9 @@ class Paddings:
             elif pad and self._only_pads_for(pad, old) and not any(s.before or s.after for s in held.slides):
                 assert pad.op
                 sides = zip(held.slides, pad.inputs[0].shape[1:], (pad.op.padding() or [])[1:])
-                yield _Padded(pad.node.index, [s._replace(size=n, before=a, after=b) for s, n, (a, b) in sides])
+                yield pad.node.index, [s._replace(size=n, before=a, after=b) for s, n, (a, b) in sides]
             else:
-                yield _Padded(old.node.index, held.slides)
+                yield old.node.index, held.slides
 
     def _maker(self, tensor: int) -> Resolved | None:
         return self.state.report.nodes.get(self.state.graph.producers.get(tensor, -1))
