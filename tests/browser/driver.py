@@ -5,6 +5,8 @@ from contextlib import contextmanager
 
 from playwright.sync_api import expect
 
+import engine
+
 PATIENCE = 30_000  # milliseconds
 expect.set_options(timeout=PATIENCE)
 
@@ -53,18 +55,37 @@ def downloaded(page, name):
 
 def settle(page):
     """Until every event has been applied and the page is drawn."""
-    page.wait_for_selector("html:not([data-pending]:not([data-pending='0'])) [data-test-script-state=notRunning]")
+    drawn = "html:not([data-pending]:not([data-pending='0'])) [data-test-script-state=notRunning]"
+    # Waiting for the selector itself looks less and less often, and in the end only twice a second.
+    page.wait_for_function("selector => !!document.querySelector(selector)", arg=drawn, polling=20)
 
 
 def open_workbench(page, sample=None):
-    page.goto("/")
+    page.goto(f"/?model={sample}" if sample else "/")
     page.wait_for_selector("canvas[data-drawn]")
-    settle(page)
     if sample:
-        press(page, "open_model")
-        part(page, "catalogue").get_by_role("button", name=sample, exact=True).click()
         expect(part(page, "title")).to_contain_text(f"{sample}.ms")
-        settle(page)
+    settle(page)
+
+
+def open_upload(page, name, content):
+    if page.url == "about:blank":
+        page.goto("/?model=crop")
+    press(page, "open_model")
+    upload(page, name, content)
+    expect(part(page, "title")).to_contain_text(name)
+    settle(page)
+
+
+def open_built(page, model, name="own.ms"):
+    open_upload(page, name, engine.to_bytes(model))
+
+
+def select_by_search(page, name):
+    page.locator(".graph input").fill(name)
+    page.keyboard.press("Enter")
+    expect(part(page, "facts").locator("h2")).to_have_text(name)
+    settle(page)
 
 
 def upload(page, name, content):

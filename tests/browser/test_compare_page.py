@@ -14,11 +14,11 @@ from tests.browser.driver import (
     card,
     choose,
     eventually,
+    open_upload,
     open_workbench,
     part,
     plotted,
     press,
-    settle,
     type_into,
     upload,
 )
@@ -80,11 +80,7 @@ def test_a_dump_folder_is_taken_as_it_is(page, tmp_path):
 
 
 def test_the_source_shows_what_the_converter_dropped_and_an_edit_restores_it(page):
-    open_workbench(page)
-    press(page, "open_model")
-    settle(page)
-    upload(page, "pspnet.ms", exports.content("pspnet.ms"))
-    expect(part(page, "title")).to_contain_text("pspnet.ms")
+    open_upload(page, "pspnet.ms", exports.content("pspnet.ms"))
     go_to_compare(page)
     expect(part(page, "reference-kind")).not_to_contain_text("real runtime")
     page.get_by_text("The ONNX source").click()

@@ -1,6 +1,17 @@
 from playwright.sync_api import expect
 
-from tests.browser.driver import box, card, click_cell, click_node, eventually, lit, open_workbench, part, press, settle
+from tests.browser.driver import (
+    box,
+    card,
+    click_cell,
+    click_node,
+    eventually,
+    lit,
+    open_workbench,
+    part,
+    press,
+    settle,
+)
 
 
 def places(cells):

@@ -11,18 +11,17 @@ import engine
 from engine.sizing.assumed import at_assumed_sizes
 from tests import exports
 from tests.analysis.tangles import residual
-from tests.browser.driver import box, downloaded, eventually, open_workbench, part, press, settle, upload
+from tests.browser.driver import (
+    box,
+    downloaded,
+    eventually,
+    open_upload,
+    part,
+    press,
+)
 
 ENCODER = "encoder/layer.0–11"
 LAYER = "/net/encoder/layer.{}/"
-
-
-def open_model(page, content):
-    open_workbench(page)
-    press(page, "open_model")
-    upload(page, "folded.ms", content)
-    expect(part(page, "title")).to_contain_text("folded.ms")
-    settle(page)
 
 
 def graph(page, call):
@@ -43,7 +42,7 @@ def click(page, point):
 
 def test_fold_unfold_search_and_step(page):
     model = exports.load("bert.dynamic")
-    open_model(page, exports.content("bert.dynamic.ms"))
+    open_upload(page, "folded.ms", exports.content("bert.dynamic.ms"))
     first = graph(page, "boxes()")
     assert len(first) <= 30 and all(found["visible"] for found in first)
     eventually(lambda: box(page, ENCODER)["notes"][1].endswith("MAC"), True)
@@ -107,7 +106,9 @@ def test_fold_unfold_search_and_step(page):
 
 def test_an_error_opens_its_way_and_its_trail_leads_into_a_folded_module(page):
     model = exports.load("yolo")
-    open_model(page, engine.to_bytes(model.edit("/p3/p3.1/p3.1.0/Conv", stride=(1, 1)).edit("/Concat_1", axis=1)))
+    open_upload(
+        page, "folded.ms", engine.to_bytes(model.edit("/p3/p3.1/p3.1.0/Conv", stride=(1, 1)).edit("/Concat_1", axis=1))
+    )
     assert box(page, "/Concat_1")["marks"][0] == "failed" and box(page, "/Concat_1")["visible"]
     assert box(page, "p3")["lit"] and box(page, "p3")["form"] == "folded"
     assert "blocked" in box(page, "up")["marks"]
@@ -122,7 +123,9 @@ def test_an_error_opens_its_way_and_its_trail_leads_into_a_folded_module(page):
 def test_failing_nodes_of_one_name_light_their_own_boxes(page):
     net = engine.Builder("twins")
     x = net.input("x", (2, 3))
-    open_model(page, engine.to_bytes(net.model(*(net.add("Reshape", "twin", x, np.int32([n])) for n in (5, 7)))))
+    open_upload(
+        page, "folded.ms", engine.to_bytes(net.model(*(net.add("Reshape", "twin", x, np.int32([n])) for n in (5, 7))))
+    )
     for index in (0, 1):
         eventually(lambda: graph(page, "selected()"), index)
         assert [box(page, other)["lit"] for other in (0, 1)] == [index == 0, index == 1]
@@ -132,8 +135,10 @@ def test_failing_nodes_of_one_name_light_their_own_boxes(page):
 
 def test_pictures_keep_names_as_text(page):
     name = "<a href='x'>&\x01"
-    open_model(
-        page, engine.to_bytes(residual(12, lambda block, layer: f"/{name if block < 7 else 'b'}/{block}/{layer}"))
+    open_upload(
+        page,
+        "folded.ms",
+        engine.to_bytes(residual(12, lambda block, layer: f"/{name if block < 7 else 'b'}/{block}/{layer}")),
     )
     svg = ElementTree.fromstring(downloaded(page, "SVG"))
     assert {element.tag.rpartition("}")[2] for element in svg.iter()} == {"svg", "g", "path", "text"}

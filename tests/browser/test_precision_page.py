@@ -1,12 +1,11 @@
 from playwright.sync_api import expect
 
 from tests import exports
-from tests.browser.driver import box, choose, eventually, part, press, settle
-from tests.browser.test_workbench import open_upload
+from tests.browser.driver import box, choose, eventually, open_built, part, press, settle
 
 
 def test_a_float16_overflow_is_found_and_cured_and_the_graph_is_coloured_by_accelerator(page):
-    open_upload(page, exports.load("bert"))
+    open_built(page, exports.load("bert"))
     part(page, "float16").click()
     press(page, "Run-all")
     expect(part(page, "overflow")).to_have_text("overflows")

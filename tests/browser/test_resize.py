@@ -3,7 +3,14 @@ from playwright.sync_api import expect
 
 import engine
 from tests import exports
-from tests.browser.driver import card, downloaded, open_workbench, part, press, settle, upload
+from tests.browser.driver import (
+    card,
+    downloaded,
+    open_upload,
+    open_workbench,
+    part,
+    press,
+)
 
 
 def retarget(page, shape):
@@ -23,10 +30,7 @@ def test_an_export_is_moved_in_one_action_and_a_table_is_shown(page):
     (scores,) = engine.run(moved, exports.arrays("shufflenet_v2.new", "in"))
     np.testing.assert_allclose(scores, exports.arrays("shufflenet_v2.new", "out")[0], atol=1e-3)
 
-    press(page, "open_model")
-    upload(page, "yolo.ms", exports.content("yolo.ms"))
-    expect(part(page, "title")).to_contain_text("yolo.ms")
-    settle(page)
+    open_upload(page, "yolo.ms", exports.content("yolo.ms"))
     press(page, "resize")
     retarget(page, "1,128,96,3")
     expect(part(page, "retarget").get_by_role("alert")).to_contain_text("has to be exported again")

@@ -6,9 +6,19 @@ from playwright.sync_api import expect
 
 import engine
 from tests import exports
-from tests.browser.driver import box, card, choose, eventually, open_workbench, part, press, settle, type_into
-from tests.browser.test_surgery import select_by_search
-from tests.browser.test_workbench import open_upload
+from tests.browser.driver import (
+    box,
+    card,
+    choose,
+    eventually,
+    open_built,
+    open_workbench,
+    part,
+    press,
+    select_by_search,
+    settle,
+    type_into,
+)
 
 
 def size(page, key, side):
@@ -16,7 +26,7 @@ def size(page, key, side):
 
 
 def test_a_real_export_opens_on_its_overview_and_shows_values_without_a_run(page):
-    open_upload(page, exports.load("yolo.dynamic"))
+    open_built(page, exports.load("yolo.dynamic"))
     overview = part(page, "overview")
     expect(overview).to_contain_text("The converter turned image channels-last")
     expect(overview).to_contain_text("height and width: 16k - 7 to 16k")
@@ -119,7 +129,7 @@ def test_an_invalid_value_costs_nothing_and_keys_go_where_they_should(page):
 def test_nothing_is_deferred_after_a_run(page):
     net = engine.Builder("net")
     places = net.add("NonZero", "places", net.add("Greater", "large", net.input("x", (2, 3)), np.float32(-1)))
-    open_upload(page, net.model(places))
+    open_built(page, net.model(places))
     expect(part(page, "title")).to_contain_text("1 deferred")
     press(page, "Run-all")
     expect(part(page, "title")).to_contain_text("this run: shapes OK")

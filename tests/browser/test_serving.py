@@ -12,7 +12,15 @@ from playwright.sync_api import expect
 import engine
 import sample_models
 from benchmarks.browser import free_port, serving, streamlit_command, wait_for
-from tests.browser.driver import click_node, open_workbench, part, press, type_into, upload, visit
+from tests.browser.driver import (
+    click_node,
+    open_upload,
+    open_workbench,
+    part,
+    press,
+    type_into,
+    visit,
+)
 
 
 def test_a_reload_and_a_visit_to_another_page_keep_the_edits(page):
@@ -29,10 +37,7 @@ def test_a_reload_and_a_visit_to_another_page_keep_the_edits(page):
 
 
 def test_ten_visitors_see_only_their_own_work_even_from_one_link(browser, server, page):
-    open_workbench(page)
-    press(page, "open_model")
-    upload(page, "private.ms", sample_models.path("crop").read_bytes())
-    expect(part(page, "title")).to_contain_text("private.ms")
+    open_upload(page, "private.ms", sample_models.path("crop").read_bytes())
     with ExitStack() as stack:
         others = [stack.enter_context(visit(browser, server)) for _ in range(9)]
         for other in others:
@@ -92,10 +97,7 @@ def test_closing_the_terminal_leaves_no_upload_behind(browser, tmp_path):
     with subprocess.Popen(streamlit_command(port), stdout=subprocess.DEVNULL, env=environment) as server:
         try:
             with visit(browser, wait_for(server, port)) as page:
-                open_workbench(page)
-                press(page, "open_model")
-                upload(page, "private.ms", sample_models.path("crop").read_bytes())
-                expect(part(page, "title")).to_contain_text("private.ms")
+                open_upload(page, "private.ms", sample_models.path("crop").read_bytes())
         finally:
             server.send_signal(signal.SIGHUP)
     assert not list(scratch.iterdir())

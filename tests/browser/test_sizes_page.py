@@ -1,19 +1,11 @@
 from playwright.sync_api import expect
 
 from tests import exports
-from tests.browser.driver import open_workbench, part, press, settle, upload
-
-
-def open_export(page, name):
-    open_workbench(page)
-    press(page, "open_model")
-    upload(page, name, exports.content(name))
-    expect(part(page, "title")).to_contain_text(name)
-    settle(page)
+from tests.browser.driver import open_upload, part
 
 
 def test_conditions_map_and_formulas_of_a_real_export(page):
-    open_export(page, "yolo.dynamic.ms")
+    open_upload(page, "yolo.dynamic.ms", exports.content("yolo.dynamic.ms"))
     part(page, "graph-view").get_by_role("button", name="Sizes").click()
     expect(part(page, "sizes")).to_contain_text("height and width: 16k - 7 to 16k")
     chart = part(page, "size-map").locator(".js-plotly-plot")

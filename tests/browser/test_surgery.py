@@ -11,21 +11,19 @@ from playwright.sync_api import expect
 import engine
 from benchmarks.browser import free_port, streamlit_command, wait_for
 from tests import exports
-from tests.browser.driver import box, choose, click_node, downloaded, open_workbench, part, press, settle, upload, visit
-
-
-def select_by_search(page, name):
-    page.locator(".graph input").fill(name)
-    page.keyboard.press("Enter")
-    expect(part(page, "facts").locator("h2")).to_have_text(name)
-    settle(page)
-
-
-def open_upload(page, name, content):
-    press(page, "open_model")
-    upload(page, name, content)
-    expect(part(page, "title")).to_contain_text(name)
-    settle(page)
+from tests.browser.driver import (
+    box,
+    choose,
+    click_node,
+    downloaded,
+    open_upload,
+    open_workbench,
+    part,
+    press,
+    select_by_search,
+    settle,
+    visit,
+)
 
 
 @pytest.fixture
@@ -51,7 +49,6 @@ def test_a_cut_and_a_new_node_outlive_the_server(browser, restartable, tmp_path)
     model, inputs = exports.load("yolo"), exports.arrays("yolo", "in")
     last = [node for node in model.nodes if node.kind == "Conv2DFusion"][-1]
     with visit(browser, address) as page:
-        open_workbench(page)
         open_upload(page, "yolo.ms", exports.content("yolo.ms"))
         select_by_search(page, last.name)
         part(page, "surgery").click()
@@ -68,7 +65,6 @@ def test_a_cut_and_a_new_node_outlive_the_server(browser, restartable, tmp_path)
 
         page.goto("about:blank")
         restart()
-        open_workbench(page)
         open_upload(page, "renamed.ms", exports.content("yolo.ms"))
         expect(part(page, "insight")).to_contain_text("2 edits brought back")
         assert downloaded(page, "Download .ms") == before
@@ -84,7 +80,6 @@ def test_a_cut_and_a_new_node_outlive_the_server(browser, restartable, tmp_path)
     assert not any(path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO) for path in (kept, kept.parent))
 
     with visit(browser, address) as stranger:
-        open_workbench(stranger)
         open_upload(stranger, "yolo.ms", exports.content("yolo.ms"))
         assert downloaded(stranger, "Download .ms") == exports.content("yolo.ms")
         part(stranger, "tab").get_by_role("button", name="Edits").click()

@@ -3,7 +3,15 @@
 from playwright.sync_api import expect
 
 import engine
-from tests.browser.driver import button, choose, downloaded, eventually, part, press, settle
+from tests.browser.driver import (
+    button,
+    choose,
+    downloaded,
+    eventually,
+    part,
+    press,
+    settle,
+)
 
 
 def open_link(page, link):
@@ -120,8 +128,7 @@ def test_events_that_are_lost_on_the_way_are_sent_again(page):
     losing = True
     for _ in range(3):
         page.keyboard.press("ArrowRight")
-    page.wait_for_timeout(200)
-    assert lost
+    eventually(lambda: page.evaluate("document.documentElement.dataset.pending") == "3" and bool(lost), True)
     losing = False
     settle(page)
     expect(part(page, "stepper")).to_contain_text("step 5 of 10")

@@ -2,12 +2,16 @@ from playwright.sync_api import expect
 
 import engine
 from tests import exports
-from tests.browser.driver import choose, downloaded, open_workbench, part, press
-from tests.browser.test_surgery import open_upload
+from tests.browser.driver import (
+    choose,
+    downloaded,
+    open_upload,
+    part,
+    press,
+)
 
 
 def test_warnings_follow_the_chosen_build_and_apply_rewrites_the_graph(page):
-    open_workbench(page)
     open_upload(page, "style.ms", exports.content("style.ms"))
     part(page, "title").get_by_role("status").click()
     title, insight = part(page, "title"), part(page, "insight")
@@ -32,7 +36,6 @@ def test_warnings_follow_the_chosen_build_and_apply_rewrites_the_graph(page):
 def test_a_rewrite_with_doubts_takes_a_second_press(page):
     net = engine.Builder("wide")
     model = net.model(net.add("AddFusion", "sum", net.input("a", (3,), "int64"), net.input("b", (3,), "int64")))
-    open_workbench(page)
     open_upload(page, "wide.ms", engine.to_bytes(model))
     title, insight = part(page, "title"), part(page, "insight")
     insight.get_by_role("button", name="Apply").click()

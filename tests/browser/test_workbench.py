@@ -17,6 +17,7 @@ from tests.browser.driver import (
     downloaded,
     eventually,
     lit,
+    open_built,
     open_workbench,
     part,
     plotted,
@@ -24,19 +25,14 @@ from tests.browser.driver import (
     settle,
     type_into,
     upload,
-)  # fmt: skip
-
-
-def open_upload(page, model, name="own.ms"):
-    open_workbench(page)
-    press(page, "open_model")
-    upload(page, name, engine.to_bytes(model))
-    expect(part(page, "title")).to_contain_text(name)
-    settle(page)
+)
 
 
 def test_a_broken_crop_is_read_repaired_stepped_and_downloaded(page):
-    open_workbench(page, "broken_crop")
+    open_workbench(page)
+    press(page, "open_model")
+    part(page, "catalogue").get_by_role("button", name="broken_crop", exact=True).click()
+    settle(page)
     expect(part(page, "title")).to_contain_text("1 error at trim")
     expect(part(page, "insight").get_by_role("alert")).to_contain_text("offset 5 + size 4 = 9, but outer has only 8")
     assert "failed" in box(page, "trim")["marks"]
@@ -154,7 +150,7 @@ def test_the_stepper_enters_a_loop_and_an_endless_one_can_be_stopped(page):
 def test_the_first_nan_is_found(page):
     net = engine.Builder("spoiled")
     root = net.add("Sqrt", "root", net.add("SubFusion", "lower", net.input("x", (2, 3)), np.float32(2)))
-    open_upload(page, net.model(net.add("Neg", "after", root)))
+    open_built(page, net.model(net.add("Neg", "after", root)))
     press(page, "values")
     expect(page.get_by_role("dialog").get_by_test_id("stPlotlyChart")).to_be_visible()
     page.get_by_role("button", name="Trouble in the whole run").click()
@@ -195,7 +191,7 @@ def test_names_stay_text_on_every_screen(page):
     name = "![a](http://127.0.0.1:9/a.png) <img src='http://127.0.0.1:9/b.png' onerror='throw 1'> 卷积`"
     net = engine.Builder(name)
     x = net.add("Abs", name + "1", net.input(name, (1, 4, 4, 1)))
-    open_upload(page, net.model(net.add("Reshape", name + "2", x, shape=(3, 5))), "![n](x) 模型.ms")
+    open_built(page, net.model(net.add("Reshape", name + "2", x, shape=(3, 5))), "![n](x) 模型.ms")
     expect(part(page, "insight").get_by_role("alert")).to_contain_text(name)
     expect(card(page, 0)).to_contain_text(name)
     for tab in ("Details", "Lesson", "Edits", "Diagnosis"):
@@ -214,17 +210,17 @@ def test_names_stay_text_on_every_screen(page):
     assert not page.locator("img[src*='127.0.0.1:9/'], a[href*='127.0.0.1:9/']").count()
 
 
-@pytest.mark.parametrize("size", [(1440, 900), (1280, 720)])
-def test_the_workbench_fits_the_window(page, size):
-    page.set_viewport_size({"width": size[0], "height": size[1]})
+def test_the_workbench_fits_the_window(page):
     open_workbench(page)
-    expect(card(page, 0)).to_be_visible()
-    assert page.get_by_test_id("stMain").evaluate("main => main.scrollHeight - main.clientHeight") == 0
+    for width, height in ((1440, 900), (1280, 720)):
+        page.set_viewport_size({"width": width, "height": height})
+        expect(card(page, 0)).to_be_visible()
+        eventually(lambda: page.get_by_test_id("stMain").evaluate("main => main.scrollHeight - main.clientHeight"), 0)
 
 
 def test_an_assumed_size_says_so_and_can_be_set(page):
     net = engine.Builder("dynamic")
-    open_upload(page, net.model(net.add("Abs", "y", net.input("tokens", (-1, -1)))))
+    open_built(page, net.model(net.add("Abs", "y", net.input("tokens", (-1, -1)))))
     part(page, "title").get_by_role("button", name="size assumed: 1×16").click()
     type_into(page, "input-typed", "2x5")
     expect(part(page, "facts")).to_contain_text("2×5")
@@ -235,7 +231,7 @@ def test_quantised_values_are_shown_real_or_raw(page):
     net = engine.Builder("int8")
     x = net.quantise(net.input("x", (2, 2), "int8"), [0.5], [1])
     y = net.add("Reshape", "flat", x, shape=(1, 4), quant_type="QUANT_ALL")
-    open_upload(page, net.model(net.quantise(y, [0.5], [1])))
+    open_built(page, net.model(net.quantise(y, [0.5], [1])))
     expect(part(page, "facts")).to_contain_text("scale 0.5, zero point 1")
     part(page, "title").get_by_role("status").click()
     expect(part(page, "insight")).to_contain_text("Every int8 node follows the runtime's integer arithmetic")
