@@ -1,9 +1,12 @@
 """Everything that a check has to say, gathered once for the terminal, for JSON and for the HTML report."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
+from engine.base.errors import Diagnostic
 from engine.inference.report import Report
 from engine.model.model import Model
+from engine.sizing.assumed import at_assumed_sizes
 from engine.sizing.baked.check import check, holds_old_size
 
 if TYPE_CHECKING:
@@ -34,6 +37,22 @@ def examine(model: Model, runtime: str | None = None) -> Findings:
     from engine.repair.fixes import search
 
     return Findings(model, report, [explain(model, error) for error in report.errors[:MOST_EXPLAINED]], search(model))
+
+
+def size_verdict(report: Report) -> str:
+    """What to say in place of "shapes OK" if a resize has left something behind. Otherwise it is empty."""
+    if report.errors or not report.needs_fix:
+        return ""
+    return "not fit to ship: it still holds its old size" if holds_old_size(report) else "in doubt at this size"
+
+
+def warnings_once_saved(model: Model, runtime: str | None = None) -> list[Diagnostic]:
+    """With its sizes fixed, the saved file meets passes of the runtime that a dynamic model escapes."""
+    if not any(edit.on == "input" for edit in model.edits):
+        return []
+    known = {(found.node_index, found.rule) for found in check(at_assumed_sizes(model), runtime=runtime).warnings}
+    saved = check(at_assumed_sizes(replace(model, edited_from=None, edits=())), runtime=runtime)
+    return [found for found in saved.warnings if found.runtimes and (found.node_index, found.rule) not in known]
 
 
 def fix_arguments(model: Model, fix: "Fix") -> list[str]:

@@ -19,8 +19,6 @@ if TYPE_CHECKING:
 NO_DOUBTS = "No doubts: the values are those that the model was made to give."
 _LONGEST = 200
 
-STALE_WHEN_SAVED = "not fit to ship: it still holds its old size"
-
 
 def sizes(shape: Sequence[int] | None) -> str:
     return "?" if shape is None else "×".join("?" if size < 0 else str(size) for size in shape) or "scalar"

@@ -13,10 +13,9 @@ from engine.sizing.assumed import at_assumed_sizes
 from inspector.cli.arguments import add_json_argument
 from inspector.cli.model_files import add_model_arguments, edited_model, write
 from inspector.cli.terminal import Piece, Terminal
-from inspector.findings import Findings, examine, fix_arguments
+from inspector.findings import Findings, examine, fix_arguments, size_verdict
 from inspector.wording import (
     NO_DOUBTS,
-    STALE_WHEN_SAVED,
     departure_words,
     dtype_of,
     search_words,
@@ -25,7 +24,8 @@ from inspector.wording import (
 )
 
 if TYPE_CHECKING:
-    from engine.explain.explain import Explanation, ShapeRow
+    from engine.explain.explain import Explanation
+    from engine.explain.rows import ShapeRow
 
 _LISTED_UNASKED = 40  # nodes
 
@@ -76,8 +76,8 @@ def main(options: Namespace) -> bool:
     print_findings(out, findings)
     out.line()
     converter = f", converted by {model.version[:60]}" if model.version else ""
-    stale = findings.wrong and not findings.report.errors
-    verdict = "error" if findings.wrong else "fine", STALE_WHEN_SAVED if stale else findings.report.verdict
+    tone = "error" if findings.wrong else "warning" if findings.report.needs_fix else "fine"
+    verdict = tone, size_verdict(findings.report) or findings.report.verdict
     out.line(f"{options.model.name}: ", verdict, f" ({counted(len(model.nodes), 'node')}{converter})")
     return faulty
 

@@ -10,7 +10,8 @@ from engine.files.edits.listing import edits_json
 from engine.sizing.assumed import at_assumed_sizes
 from inspector.cli.model_files import add_model_arguments, edited_model, require_model_path, write
 from inspector.cli.terminal import Terminal
-from inspector.wording import STALE_WHEN_SAVED, edit_words
+from inspector.findings import size_verdict
+from inspector.wording import edit_words
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -29,12 +30,12 @@ def main(options: Namespace) -> bool:
         if options.save_edits:
             both.enter_context(write(options, options.save_edits)).write(edits_json(model.edits))
         engine.save(model, options.out)
-    report = engine.check(at_assumed_sizes(model))
+    # With its sizes fixed, the saved file meets passes of the runtime that a dynamic model escapes.
+    saved = engine.load(options.out) if any(edit.on == "input" for edit in model.edits) else model
+    report = engine.check(at_assumed_sizes(saved))
     out.table([edit.name, edit_words(edit)] for edit in model.edits)
-    stale = report.needs_fix and not report.errors
-    for found in report.warnings if stale else report.errors:
-        if not stale or found.rule == "baked-size":
-            out.diagnostic(found)
-    verdict = STALE_WHEN_SAVED if stale else report.verdict
+    for found in report.errors or [found for found in report.warnings if found.rule == "baked-size"]:
+        out.diagnostic(found)
+    verdict = size_verdict(report) or report.verdict
     out.line(f"Wrote {options.out}: ", ("error" if report.needs_fix else "fine", verdict))
     return report.needs_fix

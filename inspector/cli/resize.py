@@ -11,7 +11,7 @@ import engine
 from engine.base.errors import Diagnostic, ModelError
 from engine.files.typed import parse_named_shapes
 from engine.inference.precision import real_values
-from engine.inference.report import Report, grouped
+from engine.inference.report import grouped
 from engine.ir.weights import stored_values
 from engine.model.model import Model
 from engine.repair.fix import Fix
@@ -21,6 +21,7 @@ from inspector.cli.arguments import add_json_argument
 from inspector.cli.as_json import diagnostic_json, print_json
 from inspector.cli.model_files import require_model_path
 from inspector.cli.terminal import Terminal
+from inspector.findings import warnings_once_saved
 from inspector.formulas import formula_words
 from inspector.shape_changes import layout_hint, shape_changes
 
@@ -52,20 +53,20 @@ def main(options: Namespace) -> bool:
         return True
     if options.out:
         engine.save(fix.model, options.out)
-    report = engine.check(at_assumed_sizes(fix.model))
     if options.json:
-        print_json(_fix_json(model, fix, report, options.out))
+        print_json(_fix_json(model, fix, options.out))
     else:
-        _print_fix(out, model, fix, report, options.out)
+        _print_fix(out, model, fix, options.out)
     return bool(fix.doubts)
 
 
-def _warnings(report: Report) -> list[Diagnostic]:
+def _warnings(model: Model) -> list[Diagnostic]:
     """Of the runtime. What is left of the old size is among the doubts."""
-    return [found for found in report.warnings if found.rule != RULE]
+    own = [found for found in engine.check(at_assumed_sizes(model)).warnings if found.rule != RULE]
+    return own + warnings_once_saved(model)
 
 
-def _print_fix(out: Terminal, model: Model, fix: Fix, report: Report, path: Path | None) -> None:
+def _print_fix(out: Terminal, model: Model, fix: Fix, path: Path | None) -> None:
     out.line(fix.description, ".")
     out.table(
         [
@@ -77,7 +78,7 @@ def _print_fix(out: Terminal, model: Model, fix: Fix, report: Report, path: Path
         ]
         for change in shape_changes(model, fix.model)
     )
-    for group in grouped(_warnings(report)):
+    for group in grouped(_warnings(fix.model)):
         out.group(group)
     out.doubts(fix.doubts, indent=0)
     verdict = ("warning", "in doubt") if fix.doubts else ("fine", f"no doubts ({fix.evidence[-1]})")
@@ -97,7 +98,7 @@ def _print_refusal(out: Terminal, model: Model, refusal: ModelError, hint: str) 
     out.line("Nothing written.")
 
 
-def _fix_json(model: Model, fix: Fix, report: Report, path: Path | None) -> dict[str, Any]:
+def _fix_json(model: Model, fix: Fix, path: Path | None) -> dict[str, Any]:
     changes = shape_changes(model, fix.model)
     return {
         "ok": not fix.doubts,
@@ -109,7 +110,7 @@ def _fix_json(model: Model, fix: Fix, report: Report, path: Path | None) -> dict
         },
         "evidence": fix.evidence,
         "doubts": fix.doubts,
-        "diagnostics": [diagnostic_json(found) for found in _warnings(report)],
+        "diagnostics": [diagnostic_json(found) for found in _warnings(fix.model)],
     }
 
 

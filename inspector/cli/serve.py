@@ -1,11 +1,13 @@
 """`sporescope [MODEL_OR_FOLDER]`"""
 
+import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from engine.base import limits
 from engine.base.errors import UsageError
 from inspector.cli.arguments import COMMANDS
+from inspector.cli.terminal import shows_colour
 
 APP = Path(__file__).parents[2] / "app.py"
 _LOCAL = ("127.0.0.1", "localhost")
@@ -47,5 +49,5 @@ def main(options: Namespace) -> bool:
     limits.memory_budget()  # refuses a bad setting now, and not on each visitor's page
     from streamlit.web import cli
 
-    cli.main(streamlit_arguments(options), prog_name="streamlit")
+    cli.main(streamlit_arguments(options), prog_name="streamlit", color=shows_colour(sys.stdout))
     return False

@@ -28,7 +28,7 @@ def width(text: str) -> int:
     return len(text) if text.isascii() else sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
 
 
-def _shows_colour(stream: TextIO) -> bool:
+def shows_colour(stream: TextIO) -> bool:
     if not stream.isatty() or os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":
         return False
     if sys.platform == "win32":  # its older consoles print the codes as text until they are told otherwise
@@ -41,7 +41,7 @@ def _shows_colour(stream: TextIO) -> bool:
 class Terminal:
     def __init__(self, stream: TextIO, colour: str) -> None:
         self._stream = stream
-        self._coloured = colour == "always" or (colour == "auto" and _shows_colour(stream))
+        self._coloured = colour == "always" or (colour == "auto" and shows_colour(stream))
         self._marks = {} if (stream.encoding or "utf").lower().startswith("utf") else _PLAIN
 
     def line(self, *pieces: Piece) -> None:

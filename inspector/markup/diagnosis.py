@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 
 from engine.base.errors import Diagnostic, counted
-from engine.explain.explain import Explanation, ShapeRow
+from engine.explain.explain import Explanation
+from engine.explain.rows import ShapeRow
 from engine.explain.trail import Trail, TrailStep
 from engine.inference.report import Report, grouped
 from engine.repair.fixes import Search

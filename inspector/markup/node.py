@@ -11,6 +11,7 @@ from engine.ir.graph import Node
 from engine.ir.spec import Spec
 from engine.model.model import Model
 from engine.ops import OPERATORS
+from inspector.findings import size_verdict
 from inspector.markup.tags import Html, joined, table, tag
 from inspector.wording import dtype_of, quant_params_words, sizes, tail, value_words
 
@@ -25,8 +26,12 @@ _STATUS_WORDS = {
 
 
 def run_verdict(report: Report, failure: Sequence[Diagnostic]) -> str:
-    """The check's verdict, unless the shapes pass and a run has stopped all the same."""
-    return f"run stopped at {failure[0].node or 'the graph'}" if failure and not report.errors else report.verdict
+    """The check's verdict, unless the shapes pass and that would mislead."""
+    return (
+        f"run stopped at {failure[0].node or 'the graph'}"
+        if failure and not report.errors
+        else size_verdict(report) or report.verdict
+    )
 
 
 def heading(name: str, kind: str, status: str, words: str | None = None) -> Html:

@@ -22,7 +22,7 @@ def html_report(title: str, findings: Findings, failure: Sequence[Diagnostic] = 
     """`failure` is what stopped a run, if one was made."""
     model, report = findings.model, findings.report
     failure = () if report.errors else failure
-    verdict = tag("span.chip.wrong" if report.errors or failure else "span.chip.fine", run_verdict(report, failure))
+    verdict = tag("span.chip.wrong" if findings.wrong or failure else "span.chip.fine", run_verdict(report, failure))
     inputs = ((tensor.name, tensor.dtype.name, sizes(tensor.shape)) for tensor in model.inputs)
     nodes = (
         (

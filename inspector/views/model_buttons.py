@@ -2,15 +2,16 @@
 
 from functools import partial
 
-from engine.base.errors import some_of
+from engine.base.errors import counted, some_of
+from engine.inference.report import grouped
 from engine.saving.save import external_files, write_model
+from inspector.findings import size_verdict, warnings_once_saved
 from inspector.markup.controls import button
 from inspector.markup.tags import Act, Html, joined
 from inspector.state.actions import action
 from inspector.state.session import Session
 from inspector.state.transfers import Download
 from inspector.views.actions import redo, undo
-from inspector.wording import STALE_WHEN_SAVED
 
 
 @action("download-model")
@@ -20,8 +21,11 @@ def download_model(session: Session) -> Download:
     remarks = []
     if external:
         remarks.append(f"{session.file_name} does not hold all the weights: keep it beside {some_of(external)}.")
-    if session.report.needs_fix and not session.report.errors:
-        remarks.append(f"{session.file_name} is {STALE_WHEN_SAVED}.")
+    if verdict := size_verdict(session.report):
+        remarks.append(f"{session.file_name} is {verdict}.")
+    if more := warnings_once_saved(model, session.runtime):
+        warnings = counted(len(grouped(more)), "more warning")
+        remarks.append(f"With its sizes fixed, {session.file_name} has {warnings}: open it to see them.")
     return Download(session.file_name, partial(write_model, model), " ".join(remarks))
 
 

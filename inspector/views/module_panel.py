@@ -96,14 +96,21 @@ def panel(session: Session, module: Module, buttons: Html | None) -> Html:
         module.parent and button("Fold" if is_open else "Unfold", toggle_module(), "unfold", value=module.key),
         style="small",
     )
-    kind = f"{module.repeats:,} identical blocks" if module.repeats > 1 else "module"
     return joined(
-        heading(module.name, kind, worst),
+        heading(module.name, _kind(session.model, module), worst),
         controls,
         notes,
         _tensors(session, ends(outline, module)),
         module.kind != "ports" and (_costs(session.costs, module), _operators(outline.model, module.computing)),
     )
+
+
+def _kind(model: Model, module: Module) -> str:
+    """Modules are not made again after an edit of a parameter."""
+    if module.repeats == 1:
+        return "module"
+    edited = not {edit.target for edit in model.edits if edit.on == "node"}.isdisjoint(module.nodes)
+    return f"{module.repeats:,} blocks, with edits" if edited else f"{module.repeats:,} identical blocks"
 
 
 def _tensors(session: Session, crossing: Ends) -> Html:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from engine.base.errors import counted
+from engine.sizing.baked.check import holds_old_size
 from inspector.markup.controls import bar
 from inspector.markup.node import run_verdict
 from inspector.markup.tags import Html, tag
@@ -23,7 +24,7 @@ def _verdict(session: Session) -> str:
 
 def _title(session: Session) -> Html:
     report, model, given = session.report, session.model, session.debugger.given
-    tone = "wrong" if session.errors else "warning" if report.warnings else "fine"
+    tone = "wrong" if session.errors or holds_old_size(report) else "warning" if report.warnings else "fine"
     explain = show_error(0) if session.errors else ask_why()
     assumed = [t for t in session.debugger.sized.inputs if t is not model.tensors[t.index] and t.index not in given]
     simulated = len(session.simulated)

@@ -15,7 +15,7 @@ import engine
 import sample_models
 from engine.base.progress import stage
 from inspector.compare import reference
-from inspector.markup.node import parameter_stages, stage_cells
+from inspector.markup.node import parameter_stages, run_verdict, stage_cells
 from inspector.markup.tags import encoded
 from inspector.state.actions import action
 from inspector.state.dispatch import STOP, dispatch
@@ -255,3 +255,11 @@ def test_a_module_is_shown_in_place_of_the_diagnosis_and_can_be_cut_after():
     tab.do(json.loads(html.unescape(re.search(r'"([^"]*cut-after[^"]*)"', surgery.panel(session))[1])))
     assert max(session.model.nodes.indices) in module.nodes
     assert all(session.model.producers[index] in module.nodes for index in session.model.output_indices)
+
+
+def test_neither_the_title_nor_the_report_calls_a_model_with_its_old_size_ok():
+    net, tab = engine.Builder("net"), Tab()
+    tab.open_built(net.model(net.add("Reshape", "flat", net.input("x", (1, 4, 4, 3)), shape=(-1, 48))))
+    tab.session.debugger.resize([(1, 8, 8, 3)])
+    assert run_verdict(tab.session.report, []).startswith("not fit to ship")
+    assert 'chip wrong">not fit to ship' in tab.download(export.report())[1].decode()

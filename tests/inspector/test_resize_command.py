@@ -74,3 +74,16 @@ def test_check_fails_a_saved_file_that_holds_its_old_size(capsys, tmp_path):
     engine.save(model.resize([(1, 8, 8, 3)]), tmp_path / "stale.ms")
     assert main(["check", str(tmp_path / "stale.ms")]) == 1
     assert "not fit to ship" in capsys.readouterr().out.splitlines()[-1]
+
+
+@pytest.mark.parametrize("command", ["edit", "resize"])
+def test_a_warning_that_only_the_fixed_file_has_is_reported_when_it_is_saved(command, capsys, tmp_path):
+    net = engine.Builder("halving")
+    x = net.input("x", (-1, 2))
+    rows = net.add("AddFusion", "more", net.add("Gather", "rows", net.add("Shape", "shape", x), [0], axis=0), [1])
+    half = net.add("Cast", "real", net.add("DivFusion", "half", rows, [2]), dst_type=43)
+    engine.save(net.model(net.add("MulFusion", "scaled", x, half)), tmp_path / "open.ms")
+    main([command, str(tmp_path / "open.ms"), "--shape", "7,2", "-o", str(tmp_path / "fixed.ms")])
+    assert [found.rule for found in engine.check(engine.load(tmp_path / "fixed.ms")).warnings] == ["shape-division"]
+    assert not engine.check(engine.load(tmp_path / "open.ms").resize([(7, 2)])).warnings
+    assert "warning" in capsys.readouterr().out
