@@ -1,10 +1,12 @@
 // A key presses the button that names it in `data-shortcut`. While a dialog is open, only its buttons count.
 
+import { send } from "./outbox.js";
 import { restore } from "./room.js";
 
 const DIALOG = '[data-testid="stDialog"]';
 const EVENT_PROGRESS = ".st-key-progress-event";
 const JOB_PROGRESS = ".st-key-progress-job";
+const CLOSE_DIALOG = '["dialog", ""]';
 const panes = new Set();
 
 export const listenFor = (pane) => panes.add(pane);
@@ -25,7 +27,8 @@ function find(shortcut) {
       if (button) return () => pane.press(button);
     }
   }
-  return null;
+  // A dialog shows a moment before its buttons do.
+  return shortcut === "Escape" && owner?.matches(DIALOG) ? () => send(CLOSE_DIALOG, {}) : null;
 }
 
 function shortcutOf({ key, ctrlKey, metaKey, altKey, shiftKey }) {

@@ -15,8 +15,9 @@ _MOST_SHOWN = 5
 @value_action("learn-search")
 def seek(state: LearnState, text: str) -> None:
     state.search_text = text
-    if found := search(text):
-        state.open(found[0].setup())
+    state.matches = search(text)
+    if state.matches:
+        state.open(state.matches[0].setup())
     elif text.strip():
         state.problem = f"None of the operators that the engine computes matches {text!r:.60}."
 
@@ -30,7 +31,7 @@ def choose_match(state: LearnState, kind: str, text: str) -> None:
 def show_matches(state: LearnState) -> None:
     """For as long as one of them is open."""
     slot = st.empty()  # always there, or the tensors below would be mounted anew whenever this row comes or goes
-    found = {match.kind: match for match in search(state.search_text)[:_MOST_SHOWN]}
+    found = {match.kind: match for match in state.matches[:_MOST_SHOWN]}
     opened = found.get(state.playground.setup.topic)
     if opened is None:
         return

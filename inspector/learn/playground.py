@@ -45,7 +45,8 @@ def choose_topic(state: LearnState, topic: str) -> None:
 
 @value_action("learn-family")
 def choose_family(state: LearnState, group: str) -> None:
-    state.group, state.search_text = group, ""
+    state.group = group
+    state.search_text, state.matches = "", []
     if state.playground.setup.topic not in _groups()[group]:
         state.open(Setup.of(_groups()[group][0]))
 

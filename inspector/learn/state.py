@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 
 from engine.base.errors import UsageError
+from engine.teaching.catalogue import Match
 from engine.teaching.course import CourseStep, step_at
 from engine.teaching.link import as_listed, link_keys, read_link, require_short, write_link
 from engine.teaching.playground import Playground
@@ -52,6 +53,7 @@ class LearnState(PageState):
     next_cell_at: float | None = None  # while playing, the time of the next cell
     group: str = ""  # of operators, which the list is narrowed to
     search_text: str = ""
+    matches: list[Match] = field(default_factory=list)  # of that text
     quiz: Quiz = field(default_factory=Quiz)
     broken: Broken = BROKEN[0]
     repairs: dict[str, Session] = field(default_factory=dict)  # by the broken model's name

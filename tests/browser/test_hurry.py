@@ -45,10 +45,9 @@ class Hurried:
         model = engine.load(sample_models.path(name))
         self.nodes, self.expected, self.typed = [node.name for node in model.nodes], entries(model), 0
         self.devtools = page.context.new_cdp_session(page)
-        self.places = {key: button(page, key).bounding_box() for key in ("Step", "Back", "download")}
 
     def click(self, key, count=1):
-        place = self.places[key]
+        place = button(self.page, key).bounding_box()  # anew, since the page's styles and fonts may come late
         self.page.mouse.click(place["x"] + place["width"] / 2, place["y"] + place["height"] / 2, click_count=count)
 
     def hold_key(self):
