@@ -47,5 +47,6 @@ def reserve(shape: Iterable[int], item_bytes: int, what: str = "scratch space") 
     # numpy refuses huge sizes even beside an axis of size 0, so those still count.
     size = (math.prod(shape) or math.prod(filter(None, shape))) * item_bytes
     if size > TENSOR_BYTES:
-        facts = {"what": what, "shape": shape, "size": in_units(min(size, 2**999)), "limit": in_units(TENSOR_BYTES)}
+        needed = in_units(min(int(size), 2**999))  # a traced size is an int that does not divide into a float
+        facts = {"what": what, "shape": shape, "size": needed, "limit": in_units(TENSOR_BYTES)}
         raise Violation("too-large", "{node} needs {what} of shape {shape}: {size}, over the limit of {limit}", facts)

@@ -74,14 +74,15 @@ class Tracer:
             return Step(resolve(self.graph, node, specs))
         specs = [self._current(spec) for spec in specs]
         hidden = [spec._replace(value=None) if isinstance(spec.value, Cells) else spec for spec in specs]
-        if traits(node).abstract_eval:
-            step = self._abstract(self._explored(node, hidden, folding=False))
-            return step._replace(underived=any(isinstance(spec.value, Cells) for spec in specs))
-        for folding in (True, False):
+        is_abstract = bool(traits(node).abstract_eval)
+        for folding in (False,) if is_abstract else (True, False):
             with suppress(Underivable):
-                return self._explored(node, specs, folding)
+                if not is_abstract:
+                    return self._explored(node, specs, folding)
+                step = self._abstract(self._explored(node, hidden, folding))
+                return step._replace(underived=any(isinstance(spec.value, Cells) for spec in specs))
         unsized = [spec._replace(dims=None) if _holds_formula(spec.dims) else spec for spec in hidden]
-        return Step(resolve(self.graph, node, unsized, inferring=False), underived=True)
+        return Step(resolve(self.graph, node, unsized, inferring=is_abstract), underived=True)
 
     def with_found_amounts(self, node: Node, specs: Sequence[Spec]) -> Sequence[Spec]:
         """With new symbols for sizes that come as data, such as TopK's k, so that ranks and other axes stay known."""
@@ -90,7 +91,8 @@ class Tracer:
             spec = specs[position]
             if spec.value is not None or spec.dims is None or _holds_formula(spec.dims) or spec.dtype.kind != "i":
                 continue
-            if definition.parameters[name].role in _AMOUNTS and spec.size <= _MOST_AMOUNTS:
+            holds_sizes = spec.dtype.itemsize >= 4  # a narrower type would overflow
+            if definition.parameters[name].role in _AMOUNTS and spec.size <= _MOST_AMOUNTS and holds_sizes:
                 amounts = [expr_of(size) for size in self._found([None] * spec.size)]
                 shown[position] = spec._replace(value=self.value(amounts, spec.dtype, spec.dims))
         return shown

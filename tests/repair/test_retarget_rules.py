@@ -379,3 +379,9 @@ def test_a_freed_model_has_the_warnings_of_the_dynamic_file_that_it_will_be():
     for graph in (free, engine.load(engine.to_bytes(free))):
         assert [found.rule for found in engine.check(at_assumed_sizes(graph)).warnings] == ["needs-size"]
     assert not engine.check(model).warnings
+
+
+def test_a_constant_is_not_repeated_past_the_limit_on_tensors():
+    model = built(lambda b, x, *shape: b.add("Concat", "join", x, np.ones(shape, "f4"), axis=2), (1, 6, 4))
+    with pytest.raises(engine.ModelError, match=r"join needs a constant of shape .* over the limit"):
+        engine.retarget(model, [(1, 2**30, 4)])

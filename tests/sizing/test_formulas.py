@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import engine
+from engine.base import limits
 from engine.ops.movement.grow import TileFusion
 from engine.sizing.formulas import dynamic_shape
 from sample_models import layers
@@ -222,3 +223,17 @@ def test_a_root_of_what_is_divided_by_a_size_has_formulas():
     length = net.add("Gather", "length", net.add("Shape", "shape", x), np.int32([1]), axis=0)
     share = net.add("DivFusion", "share", x, net.add("Cast", "count", length, dst_type=np.dtype("float32")))
     assert engine.sizes(net.model(net.add("Sqrt", "root", share))).outputs == [(1, "x_1")]
+
+
+def test_paddings_that_come_as_bytes_give_no_formula():
+    net = engine.Builder("narrow")
+    model = net.model(net.add("PadFusion", "pad", net.input("x", (-1, 2)), net.input("sides", (4,), "int8")))
+    assert engine.sizes(model).outputs == [None]
+
+
+def test_a_list_whose_items_are_too_large_in_the_example_is_traced(monkeypatch):
+    monkeypatch.setattr(limits, "TENSOR_BYTES", 2**12)
+    net = engine.Builder("items")
+    items = net.add("TensorListFromTensor", "list", net.input("x", (3, -1, 4096)), np.int32([-1, -1]))
+    model = net.model(net.add("TensorListGetItem", "item", items, np.int32(0), np.int32([-1, -1])))
+    assert engine.sizes(model).conditions == ["False"]

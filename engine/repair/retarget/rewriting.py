@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from engine.base.errors import Diagnostic, ModelError
+from engine.base import limits
+from engine.base.errors import Diagnostic, ModelError, Violation
 from engine.ir.graph import Graph, Node
 from engine.ir.weights import stored_values
 from engine.model.draft import Ref
@@ -125,6 +126,10 @@ class _Writer:
         if tensor.data is not None:
             once = stored_values(tensor)[tuple(slice(1 if size.symbols else None) for size in repeat.wanted)]
             shape = [1 if size.symbols else size.offset for size in wanted]
+            try:
+                limits.reserve(shape, once.itemsize, "a constant")
+            except Violation as violation:
+                raise ModelError([violation.at(node.name, node.index)]) from None
             source = Constant.of(np.broadcast_to(once, shape))
         if tensor.data is None or any(size.symbols for size in wanted):
             source = self.nodes.node("BroadcastTo", source, self.nodes.tensor(wanted))
