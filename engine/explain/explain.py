@@ -13,8 +13,7 @@ from engine.base.errors import Diagnostic, Violation, phrase
 from engine.explain.arithmetic import origins, parts, written
 from engine.explain.channel_order import mixups
 from engine.explain.derive import Deriver
-from engine.explain.rows import MOST_ROWS, rows_of
-from engine.explain.rows import ShapeRow as ShapeRow
+from engine.explain.rows import MOST_ROWS, ShapeRow, rows_of
 from engine.explain.stored import Departure, at_stored_size, departures, exported_shapes, stored_shape
 from engine.explain.tracing import Quantity, traced
 from engine.explain.trail import Trail, TrailStep, follow, last_change, parameters_among, size_title

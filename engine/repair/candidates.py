@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from engine.base.errors import Diagnostic, UsageError
+from engine.base.errors import Diagnostic, ModelFileError, UsageError
 from engine.explain.derive import Deriver
 from engine.explain.explain import explain, upstream
 from engine.explain.stored import at_stored_size, stored_shape
@@ -169,7 +169,7 @@ class Candidates:
         if before.op is None:  # its error lies in how it reads the stored tensors, such as their scales
             try:
                 model = model.apply(edits)
-            except UsageError:
+            except (UsageError, ModelFileError):  # the second, where those scales are damaged
                 return None
         after = resolve(model, edited.node, edited.inputs, before is self.failing or _is_folded(before))
         is_empty = any(spec.dims and 0 in spec.dims for spec in after.outputs)

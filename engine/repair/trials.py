@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from engine.base.errors import UsageError
+from engine.base.errors import ModelFileError, UsageError
 from engine.inference.infer import check
 from engine.inference.report import Report
 from engine.model.edits import Edit
@@ -78,7 +78,7 @@ class Trials:
         self.spend_trial()
         try:
             model = start.model.apply(edits)
-        except UsageError:
+        except (UsageError, ModelFileError):
             return None
         report = check(model, start.report)
         if self._unsettled and report.errors and _is_revealed(report.errors[0].node_index, start.report):

@@ -127,7 +127,10 @@ class Expr:
     def at(self, sizes: Mapping[str, Any]) -> Any:
         """The value at these sizes, which are ints or numpy arrays of them."""
         values = {atom: atom.at(sizes) for atom in self.atoms}
-        return sum(math.prod((values[atom] for atom in term), start=factor) for term, factor in self.terms.items())
+        try:
+            return sum(math.prod((values[atom] for atom in term), start=factor) for term, factor in self.terms.items())
+        except OverflowError:  # a coefficient that int64 does not hold
+            return self.at({name: np.asarray(sizes[name], object) for name in self.symbols})
 
     def mapped(self, change: Callable[[Atom], "Expr"]) -> "Expr":
         """With each atom of the outermost polynomial replaced."""

@@ -56,7 +56,8 @@ def _candidates(graph: AnyGraph) -> Iterator[AnyGraph]:
     from engine.sizing.trace import traced_near
 
     # Most edits leave the sizes as they were, and the original's conditions are worked out only once.
-    for source in (graph.original, free) if free.inputs == graph.original.inputs else (free,):
+    has_same_axes = free.inputs == graph.original.inputs and dynamic_axes(graph.original) == axes
+    for source in (graph.original, free) if has_same_axes else (free,):
         sizes = solve(traced_near(source, wanted).conditions, wanted, given).sizes
         if sizes not in seen:
             seen.append(sizes)

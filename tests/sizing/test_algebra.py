@@ -119,3 +119,7 @@ def test_formulas_come_out_short(expr, text):
 def test_conditions_shorten_formulas():
     facts = Facts().assuming(all_of(equal(h % 32, 0), at_least(512, w)))
     assert written(facts.shortest((h + 31) // 32 * 32 * minimum(w, 512))) == "h * w"
+
+
+def test_a_coefficient_beyond_int64_is_evaluated_on_arrays_too():
+    assert list((symbol("h") * 2**70 + 1).at({"h": np.array([1, 3])})) == [2**70 + 1, 3 * 2**70 + 1]

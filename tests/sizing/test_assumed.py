@@ -121,3 +121,10 @@ def test_an_input_with_no_stored_shape_has_an_unknown_rank():
 def test_linked_inputs_follow_in_the_saved_file():
     model = exports.load("bert.dynamic").resize({"ids": (1, 9)}).resize({"ids": (2, 12)})
     assert shapes(engine.load(engine.to_bytes(model))) == [(2, 12), (2, 12)]
+
+
+def test_sizes_are_assumed_after_an_edit_that_changes_what_the_axes_are_called():
+    net = engine.Builder("renamed")
+    y = net.add("MaxPoolFusion", "pool", net.input("x", (-1,) * 4), kernel_size=(1, 1), strides=(1, 1))
+    model = net.model(net.add("Reshape", "flat", y, shape=(1, 35)))
+    assert not engine.check(at_assumed_sizes(model.replace("pool", "Abs"))).errors
