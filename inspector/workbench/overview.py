@@ -56,9 +56,9 @@ def _surveyed(session: Session) -> Survey | None:
 
 
 def _costs_are_due(session: Session) -> bool:
-    """They come with the survey, so that the graph does not wait for them."""
+    """The graph does not wait for them: they come when it asks for its own, or else with the survey."""
     job = survey_job(session)
-    return job.done or job.stopped
+    return session.folds.costed == session.revision or job.done or job.stopped
 
 
 def markup(session: Session) -> Html:

@@ -31,7 +31,7 @@ _MOST_NOTES = 6
 
 class _Outcome(NamedTuple):
     revision: str  # that it was reached at
-    typed: dict[str, str]  # what a refusal leaves in the fields
+    typed: dict[str, str]  # what stays in the fields if the model is not moved
     fix: Fix | None
     changes: list[ShapeChange]
     refusal: list[Diagnostic]
@@ -41,6 +41,7 @@ class _Outcome(NamedTuple):
 @value_action("retarget")
 def move(session: Session, fields: dict[str, str]) -> None:
     model = session.model
+    workspace().choices[_OUTCOME] = _Outcome(session.revision, fields, None, [], [])  # a typo or Stop loses no typing
     typed = {index: parse_shape(fields[str(index)]) for index in model.input_indices if str(index) in fields}
     before = at_sound_size(model)
     wanted = {index: shape for index, shape in typed.items() if shape != before.tensors[index].shape}
@@ -90,10 +91,12 @@ def _with_axes(session: Session, tensor: Tensor) -> str:
     return f"{tensor.name} ({', '.join(spec.letters)})" if spec and spec.letters else tensor.name
 
 
-def _told(outcome: _Outcome) -> Html:
-    if outcome.fix is None:
+def _told(outcome: _Outcome) -> Html | None:
+    if outcome.refusal:
         notes = (tag(f"div.note.{found.severity}", found.message) for found in outcome.refusal[:_MOST_NOTES])
         return tag("div", outcome.hint and tag("div.note.warning", outcome.hint), notes, role="alert")
+    if outcome.fix is None:
+        return None
     fix = outcome.fix
     rows = [
         (
