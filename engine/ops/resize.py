@@ -94,6 +94,8 @@ y = np.einsum("ih,jw,nhwc->nijc", weights(x.shape[1], new_height), weights(x.sha
     def populate(self, x: Spec) -> None:
         require_image(x)
         require(self.method != "UNKNOWN", "unknown-enum", "{node} has the method UNKNOWN, not LINEAR, NEAREST or CUBIC")
+        if self.nearest_mode == "NORMAL" or self.lost_half_pixel():  # first, since the size may have to wait
+            self.nearest_mode = self.normal_rounding()
         old = x.shape[1:3]
         require(min(old) > 0, "empty-input", "{node} has no pixels to read: {x} is {shape}", x=x, shape=x.shape)
         new = (self.new_height, self.new_width) if self.size is None else self._requested_size(old)
@@ -103,8 +105,6 @@ y = np.einsum("ih,jw,nhwc->nijc", weights(x.shape[1], new_height), weights(x.sha
             scale = min(new[0] / old[0], new[1] / old[1])
             new = tuple(max(_scaled(size, scale), 1) for size in old)
         self.new_height, self.new_width = new
-        if self.nearest_mode == "NORMAL" or self.lost_half_pixel():
-            self.nearest_mode = self.normal_rounding()
         if self.method == "NEAREST":
             self.moves = ("x",)
 

@@ -172,7 +172,8 @@ class Expr:
         for atom in whole.atoms if len(whole.leading[0]) > 1 else ():
             power = max(monomial.count(atom) for monomial in whole.terms)
             highest = {_without(m, (atom,) * power): f for m, f in whole.terms.items() if m.count(atom) == power}
-            for factor in (of_atom(atom), *Expr(highest).factors[1]):
+            in_every_term = all(atom in monomial for monomial in whole.terms)
+            for factor in (of_atom(atom),) if in_every_term else Expr(highest).factors[1]:
                 if (rest := whole.divided(factor)) is not None:
                     return content, tuple(sorted((factor, *rest.factors[1]), key=lambda part: part.key))
         return content, (whole,)

@@ -25,6 +25,7 @@ from engine.sizing.periodic import ANY_SIZE, Allowed, Aperiodic
 Bounds = tuple[float, float]
 
 _MOST_CASES = 3  # minima and maxima of one formula that are taken apart
+_LONGEST_PRODUCT = 6  # whose atoms are counted from their least values, each of which doubles the terms
 
 
 class Facts:
@@ -167,7 +168,8 @@ class Facts:
     def _expanded_bounds(self, expr: Expr) -> Bounds:
         """Term by term, after counting each atom from its least value: that proves (a - 1) * (b - 1) >= 0."""
         spans = {atom: self._atom_bounds(atom) for atom in expr.atoms}
-        least = {atom: int(low) if math.isfinite(low) else 0 for atom, (low, _) in spans.items()}
+        is_short = len(expr.leading[0]) <= _LONGEST_PRODUCT
+        least = {atom: int(low) if is_short and math.isfinite(low) else 0 for atom, (low, _) in spans.items()}
         low = high = 0.0
         for monomial, factor in expr.mapped(lambda atom: of_atom(atom) + least[atom]).terms.items():
             term = _product([(factor, factor), *((spans[a][0] - least[a], spans[a][1] - least[a]) for a in monomial)])

@@ -152,3 +152,10 @@ def test_a_warning_that_a_rewrite_brings_to_another_node_is_worked_round_too():
     assert {found.node for found in engine.check(model).warnings} == {"part"}
     fix = assert_vouched(model, inputs, X86)  # its Casts keep the runtime from inferring the shapes on loading
     assert fix.model.node("conv").inputs != model.node("conv").inputs
+
+
+def test_a_resize_whose_size_comes_as_data_has_no_false_warning_to_work_round():
+    net = engine.Builder("sized_by_data")
+    x, size = net.input("x", (1, 4, 4, 1)), net.input("size", (2,), "int32")
+    model = net.model(net.add("Resize", "up", x, size, method="NEAREST"))
+    assert not engine.check(model).warnings and engine.workaround(model) is None

@@ -123,3 +123,9 @@ def test_conditions_shorten_formulas():
 
 def test_a_coefficient_beyond_int64_is_evaluated_on_arrays_too():
     assert list((symbol("h") * 2**70 + 1).at({"h": np.array([1, 3])})) == [2**70 + 1, 3 * 2**70 + 1]
+
+
+def test_a_product_over_very_many_axes_is_factored_and_bounded():
+    sizes = [maximum(symbol(f"a{axis}"), symbol(f"b{axis}")) for axis in range(40)]  # 2⁴⁰ steps would never end
+    assert set(product(sizes).factors[1]) == set(sizes)
+    assert Facts().decide(equal(product(sizes), 0)) is False

@@ -32,8 +32,10 @@ def _stored_result(s: AnySite) -> Step | None:
 
 
 @REWRITES.of(Resize, "resample by a table in {}")
-def _resampled(s: Site[Resize]) -> Step:
+def _resampled(s: Site[Resize]) -> Step | None:
     """Along each axis in turn, every new pixel gathers its taps and weighs them."""
+    if s.op.waiting:
+        return None
     x: Value = s.x
     for axis in (1, 2):
         cells, weights = s.op.taps(axis)
