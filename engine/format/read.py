@@ -51,7 +51,7 @@ class Reader:
         self.size = source.size
         self.found_unknown = False  # whether any table has stored a slot that the schema lacks
         self._file = file
-        self.bytes: Any = mmap.mmap(-1, source.size + 1) if file else source.content
+        self.bytes: Any = mmap.mmap(-1, source.size + 1, access=mmap.ACCESS_COPY) if file else source.content
         self._loaded = bytearray([file is None]) * ((source.size >> _PAGE_BITS) + 1)
         # Chunks from which a chunk's length can be read unchecked, since they and the next are loaded and in the file.
         self._safe: set[int] = set()

@@ -181,7 +181,7 @@ class Blob(NamedTuple):
     def read_rows(self, rows: Iterable[int], row_bytes: int) -> np.ndarray:
         """With zeros, which take no memory, in place of the other rows."""
         self.source.starts_read.add(self.start)
-        content = memoryview(mmap.mmap(-1, self.size))
+        content = memoryview(mmap.mmap(-1, self.size, access=mmap.ACCESS_COPY))
         with self.source.opened() as file:
             for row in rows:
                 self.source.fill(file, self.start + row * row_bytes, content[row * row_bytes :][:row_bytes])
