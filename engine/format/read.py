@@ -92,12 +92,10 @@ class Reader:
 
     def follow(self, at: int) -> int:
         """Where the offset stored at `at` leads."""
-        self.need(at, 4)
-        return at + _unsigned(self.bytes, at)[0]
+        return at + _unsigned(self.bytes, self._needed(at))[0]
 
     def vtable_at(self, table: int) -> int:
-        self.need(table, 4)
-        return table - _signed(self.bytes, table)[0]
+        return table - _signed(self.bytes, self._needed(table))[0]
 
     def vtable(self, at: int) -> tuple[int, ...]:
         """The table's inline size, then each slot's offset within it (0 if it is not stored)."""
@@ -111,11 +109,12 @@ class Reader:
     def table(self, name: str, at: int) -> Table:
         content = self.bytes
         safe_chunks = self._safe
-        safe = at >> _CHUNK_BITS in safe_chunks and self._work > 0
-        vtable = at - _signed(content, at)[0] if safe else self.vtable_at(at)
+        if at >> _CHUNK_BITS not in safe_chunks or self._work < 0:
+            self.need(at, 4)
+        vtable = at - _signed(content, at)[0]
         inline, names, enums, vectors, tables, unknown = self._plans.get((vtable, name)) or self._plan(vtable, name)
         work = inline.size
-        if not safe or work > _CHUNK:
+        if work > _CHUNK or at >> _CHUNK_BITS not in safe_chunks:
             self.need(at, work)
         row = dict(zip(names, inline.unpack_from(content, at)))
         if unknown:
@@ -125,25 +124,22 @@ class Reader:
             row[field] = words.get(row[field], row[field])
         for field, offset, item_bytes, lazy, decode in vectors:
             vector = at + offset + row[field]
-            count = _unsigned(content, vector)[0] if vector >> _CHUNK_BITS in safe_chunks else _CHUNK
-            if count * item_bytes < _CHUNK - 4:
-                work += count * item_bytes
-            else:
-                count = self.length(vector, item_bytes, lazy)
+            safe = vector >> _CHUNK_BITS in safe_chunks
+            count = _unsigned(content, vector if safe else self._needed(vector))[0]
+            size = count * item_bytes
+            if safe and size <= _CHUNK - 4:
+                work += size
+            elif not lazy or size <= _AT_HAND_BYTES or vector + 4 + size > self.size:
+                self.need(vector + 4, size)
             row[field] = decode(vector + 4, count)
         self._work -= _TABLE_COST + work
         for field, offset, kind in tables:
             row[field] = self.table(kind or OPERATOR_KINDS.get(row.get("value_type", 0), ""), at + offset + row[field])
         return row
 
-    def length(self, vector: int, item_bytes: int, lazy: bool = False) -> int:
-        """The number of a vector's items, which can then be read, unless they are many and it is `lazy`."""
-        self.need(vector, 4)
-        count = _unsigned(self.bytes, vector)[0]
-        size = count * item_bytes
-        if not lazy or size <= _AT_HAND_BYTES or vector + 4 + size > self.size:
-            self.need(vector + 4, size)
-        return count
+    def _needed(self, word: int) -> int:
+        self.need(word, 4)
+        return word
 
     def tables(self, name: str, start: int, count: int) -> list[Table]:
         if not count:
@@ -176,7 +172,11 @@ class Reader:
         if item in SCALARS:
             code = _code(item)
             content = self.bytes
-            return SCALARS[item].bytewidth, False, lambda start, count: _unpacker(code, count)(content, start)
+            return (
+                SCALARS[item].bytewidth,
+                False,
+                lambda at, count: _unpacker(code, count)(content, at) if count else (),
+            )
         return 4, False, partial(self.tables, item)
 
     def _plan(self, vtable: int, name: str) -> _Plan:
