@@ -1,10 +1,9 @@
 """Decodes any table of the schema into a dict of its stored fields, checking every offset on the way."""
 
-import mmap
 import struct
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
 from io import FileIO
 from typing import Any, Self
 
@@ -19,10 +18,8 @@ Table = dict[str, Any]
 UNKNOWN = "(unknown)"  # the key under which a table lists its stored slots that the schema lacks
 
 _PAGE_BITS = 12
-_PAGE = 1 << _PAGE_BITS
-_CHUNK_BITS = 8
-_CHUNK = 1 << _CHUNK_BITS  # nearly all tables, names and vectors are shorter
-_AT_HAND_BYTES = 256
+_IN_PAGE = (1 << _PAGE_BITS) - 1
+_SHORT = 256  # bytes, as nearly all tables, names and vectors are. Pages overlap, so that these never straddle two
 _TABLE_COST = 16  # these three are in bytes of the decoding budget, `Reader._work`
 _LAZY_COST = 48
 _MOST_WORK = 2**29
@@ -30,8 +27,9 @@ _unsigned = packer.uoffset.unpack_from
 _signed = packer.soffset.unpack_from
 _new_blob = quick_maker(Blob)
 
-# For a vector: the bytes of an item, whether a long one is left unread, and what decodes so many items from a start.
-Decoder = tuple[int, bool, Callable[[int, int], Any]]
+# For a vector: the bytes of an item, whether a long one is left unread, and what decodes it. That is given the reader,
+# where the items start in the file, their count, some bytes that hold them, and where they start in those.
+Decoder = tuple[int, bool, Callable[[Any, int, int, bytes, int], Any]]
 # How to decode all tables that share a vtable. It is a plain tuple, since a named one unpacks far more slowly.
 _Plan = tuple[
     struct.Struct,  # all inline fields at once
@@ -51,10 +49,7 @@ class Reader:
         self.size = source.size
         self.found_unknown = False  # whether any table has stored a slot that the schema lacks
         self._file = file
-        self.bytes: Any = mmap.mmap(-1, source.size + 1, access=mmap.ACCESS_COPY) if file else source.content
-        self._loaded = bytearray([file is None]) * ((source.size >> _PAGE_BITS) + 1)
-        # Chunks from which a chunk's length can be read unchecked, since they and the next are loaded and in the file.
-        self._safe: set[int] = set()
+        self._pages: dict[int, bytes] = {}
         self._plans: dict[tuple[int, str], _Plan] = {}
         # A budget in bytes: offsets may all lead to one large object, so that a small file would decode without end.
         self._work = min(16 * source.size + 2**16, _MOST_WORK)
@@ -63,60 +58,65 @@ class Reader:
     @contextmanager
     def of(cls, source: Source) -> Iterator[Self]:
         with nullcontext() if source.path is None else source.opened() as file:
-            reader = cls(source, file)
-            yield reader
-        reader._plans.clear()  # they refer back to the reader, which would keep its pages until a full collection
+            yield cls(source, file)
 
     def damaged(self, why: str) -> ModelFileError:
         return ModelFileError(f"{self.source.name} is damaged or cut short ({why}): copy or convert it again.")
 
-    def need(self, start: int, size: int) -> None:
-        """Check that these bytes lie in the file, charge them to the budget, and load their pages."""
-        end = start + size
-        if start < 0 or end > self.size:
-            raise self.damaged(f"it refers to byte {end if start >= 0 else start:,} but has {self.size:,}")
-        self._work -= size
+    def _require_inside(self, start: int, size: int) -> None:
+        if start < 0 or start + size > self.size:
+            raise self.damaged(f"it refers to byte {start + size if start >= 0 else start:,} but has {self.size:,}")
+
+    def charge(self, work: int) -> None:
+        self._work -= work
         if self._work < 0:
             raise self.damaged("its tables refer to the same bytes over and over")
-        first = start >> _PAGE_BITS
-        stop = ((end + 2 * _CHUNK) >> _PAGE_BITS) + 1
-        if self._file and 0 in self._loaded[first:stop]:
-            self.source.fill(self._file, first * _PAGE, memoryview(self.bytes)[first * _PAGE : stop * _PAGE])
-            self._loaded[first:stop] = b"\1" * len(self._loaded[first:stop])
-        if start >> _CHUNK_BITS not in self._safe:
-            self._safe.update(range(first * _PAGE >> _CHUNK_BITS, (min(stop * _PAGE, self.size) >> _CHUNK_BITS) - 1))
+
+    def _read(self, start: int, size: int) -> bytes:
+        """With zeros for what lies past the end."""
+        if self._file is None:
+            assert self.source.content is not None
+            return self.source.content[start : start + size].ljust(size, b"\0")
+        self._file.seek(start)
+        return self._file.read(size).ljust(size, b"\0")
+
+    def _new_page(self, at: int) -> bytes:
+        self._require_inside(at, 4)
+        page = self._pages[at >> _PAGE_BITS] = self._read(at & ~_IN_PAGE, _IN_PAGE + 4 + _SHORT)
+        return page
 
     def raw(self, start: int, size: int) -> bytes:
-        self.need(start, size)
-        return self.bytes[start : start + size]
+        self._require_inside(start, size)
+        self.charge(size)
+        page = self._pages.get(start >> _PAGE_BITS)
+        at = start & _IN_PAGE
+        return page[at : at + size] if page and size <= _SHORT else self._read(start, size)
 
     def follow(self, at: int) -> int:
         """Where the offset stored at `at` leads."""
-        return at + _unsigned(self.bytes, self._needed(at))[0]
+        return at + _unsigned(self.raw(at, 4))[0]
 
     def vtable_at(self, table: int) -> int:
-        return table - _signed(self.bytes, self._needed(table))[0]
+        return table - _signed(self.raw(table, 4))[0]
 
     def vtable(self, at: int) -> tuple[int, ...]:
         """The table's inline size, then each slot's offset within it (0 if it is not stored)."""
-        self.need(at, 4)
-        size = packer.voffset.unpack_from(self.bytes, at)[0]
+        size = packer.voffset.unpack_from(self.raw(at, 4))[0]
         if size < 4 or size % 2:
             raise self.damaged(f"the table index at byte {at:,} has an impossible size")
-        self.need(at, size)
-        return struct.unpack_from(f"<{size // 2 - 1}H", self.bytes, at + 2)
+        return _unpacker("H", size // 2 - 1)(self.raw(at, size), 2)
 
     def table(self, name: str, at: int) -> Table:
-        content = self.bytes
-        safe_chunks = self._safe
-        if at >> _CHUNK_BITS not in safe_chunks or self._work < 0:
-            self.need(at, 4)
-        vtable = at - _signed(content, at)[0]
+        pages = self._pages
+        end = self.size
+        page = pages.get(at >> _PAGE_BITS) or self._new_page(at)
+        start = at & _IN_PAGE
+        vtable = at - _signed(page, start)[0]
         inline, names, enums, vectors, tables, unknown = self._plans.get((vtable, name)) or self._plan(vtable, name)
         work = inline.size
-        if work > _CHUNK or at >> _CHUNK_BITS not in safe_chunks:
-            self.need(at, work)
-        row = dict(zip(names, inline.unpack_from(content, at)))
+        if work > _SHORT or at + work > end:
+            page, start = self.raw(at, work), 0
+        row = dict(zip(names, inline.unpack_from(page, start)))
         if unknown:
             row[UNKNOWN] = unknown
             self.found_unknown = True
@@ -124,84 +124,85 @@ class Reader:
             row[field] = words.get(row[field], row[field])
         for field, offset, item_bytes, lazy, decode in vectors:
             vector = at + offset + row[field]
-            safe = vector >> _CHUNK_BITS in safe_chunks
-            count = _unsigned(content, vector if safe else self._needed(vector))[0]
+            page = pages.get(vector >> _PAGE_BITS) or self._new_page(vector)
+            start = vector & _IN_PAGE
+            count = _unsigned(page, start)[0]
             size = count * item_bytes
-            if safe and size <= _CHUNK - 4:
+            vector += 4
+            if size <= _SHORT and vector + size <= end:
                 work += size
-            elif not lazy or size <= _AT_HAND_BYTES or vector + 4 + size > self.size:
-                self.need(vector + 4, size)
-            row[field] = decode(vector + 4, count)
+            elif not lazy or vector + size > end:
+                page, start = self.raw(vector, size), -4
+            row[field] = decode(self, vector, count, page, start + 4)
         self._work -= _TABLE_COST + work
+        if self._work < 0:
+            self.charge(0)
         for field, offset, kind in tables:
             row[field] = self.table(kind or OPERATOR_KINDS.get(row.get("value_type", 0), ""), at + offset + row[field])
         return row
 
-    def _needed(self, word: int) -> int:
-        self.need(word, 4)
-        return word
-
     def tables(self, name: str, start: int, count: int) -> list[Table]:
-        if not count:
-            return []
-        offsets = _unpacker("I", count)(self.bytes, start)
+        offsets = _unpacker("I", count)(self.raw(start, 4 * count), 0)
         return [self.table(name, entry + offset) for entry, offset in zip(range(start, start + 4 * count, 4), offsets)]
 
     def _lazily(self, name: str, start: int, count: int) -> "LazyTables | tuple[Table, ...]":
         if not count:
             return ()
-        self._work -= _LAZY_COST * count  # paid now, since many tensors could share one long vector
+        self.charge(_LAZY_COST * count)  # now, since many tensors could share one long vector
         first = self.table(name, self.follow(start))  # one writer made all the rows, so it shows any unknown field
         return (first,) if count == 1 else LazyTables(self.source, name, start, count)
 
-    def _string(self, start: int, count: int) -> str:
-        return self.bytes[start : start + count].decode("utf-8", "backslashreplace")
+    def _string(self, _: int, count: int, page: bytes, start: int) -> str:
+        return page[start : start + count].decode("utf-8", "backslashreplace")
 
-    def _blob(self, start: int, count: int) -> Blob:
-        at_hand = self.bytes[start : start + count] if count <= _AT_HAND_BYTES else None
-        return _new_blob((self.source, start, count, at_hand))
+    def _blob(self, at: int, count: int, page: bytes, start: int) -> Blob:
+        return _new_blob((self.source, at, count, page[start : start + count] if count <= _SHORT else None))
 
-    def _decoder(self, kind: str) -> Decoder:
+    @classmethod
+    def decoder(cls, kind: str) -> Decoder:
         item = kind.strip("[]")
         if kind == "string":
-            return 1, False, self._string
+            return 1, False, cls._string
         if kind == "[ubyte]":
-            return 1, True, self._blob
+            return 1, True, cls._blob
         if kind == "[QuantParam]":
-            return 4, True, partial(self._lazily, item)
-        if item in SCALARS:
-            code = _code(item)
-            content = self.bytes
-            return (
-                SCALARS[item].bytewidth,
-                False,
-                lambda at, count: _unpacker(code, count)(content, at) if count else (),
-            )
-        return 4, False, partial(self.tables, item)
+            return 4, True, lambda reader, at, count, *_: reader._lazily(item, at, count)
+        if item not in SCALARS:
+            return 4, True, lambda reader, at, count, *_: reader.tables(item, at, count) if count else []
+        code = _code(item)
+        return SCALARS[item].bytewidth, False, lambda _, at, count, page, start: _unpacker(code, count)(page, start)
 
     def _plan(self, vtable: int, name: str) -> _Plan:
-        offsets = self.vtable(vtable)[1:]
-        stored = sorted(
-            (offsets[f.slot], f) for f in schema_fields(name).values() if f.slot < len(offsets) and offsets[f.slot]
-        )
-        codes = "<4x"
-        end = 4
-        for offset, field in stored:
-            if offset < end:
-                raise self.damaged(f"two fields of a {name} table overlap")
-            codes += f"{offset - end}x{_code(field.type) if field.type in SCALARS else 'I'}"
-            end = struct.calcsize(codes)
-        known = {field.slot for _, field in stored}
-        references = [(field.name, offset, field.type) for offset, field in stored if field.type not in SCALARS]
-        plan = self._plans[vtable, name] = (
-            struct.Struct(codes),
-            tuple([field.name for _, field in stored]),
-            [(field.name, ENUM_NAMES[field.type]) for _, field in stored if field.type in ENUM_NAMES],
-            [(field, offset, *self._decoder(kind)) for field, offset, kind in references if _is_vector(kind)],
-            [(field, at, "" if kind == "union" else kind) for field, at, kind in references if not _is_vector(kind)],
-            tuple([slot for slot, offset in enumerate(offsets) if offset and slot not in known]),
-        )
+        plan = _plan_for(type(self), name, self.vtable(vtable)[1:])
+        if plan is None:
+            raise self.damaged(f"two fields of a {name} table overlap")
+        self._plans[vtable, name] = plan
         return plan
+
+
+@lru_cache(256)
+def _plan_for(reader: type[Reader], name: str, offsets: tuple[int, ...]) -> _Plan | None:
+    """None if fields overlap."""
+    stored = sorted(
+        (offsets[f.slot], f) for f in schema_fields(name).values() if f.slot < len(offsets) and offsets[f.slot]
+    )
+    codes = "<4x"
+    end = 4
+    for offset, field in stored:
+        if offset < end:
+            return None
+        codes += f"{offset - end}x{_code(field.type) if field.type in SCALARS else 'I'}"
+        end = struct.calcsize(codes)
+    known = {field.slot for _, field in stored}
+    references = [(field.name, offset, field.type) for offset, field in stored if field.type not in SCALARS]
+    return (
+        struct.Struct(codes),
+        tuple([field.name for _, field in stored]),
+        [(field.name, ENUM_NAMES[field.type]) for _, field in stored if field.type in ENUM_NAMES],
+        [(field, offset, *reader.decoder(kind)) for field, offset, kind in references if _is_vector(kind)],
+        [(field, at, "" if kind == "union" else kind) for field, at, kind in references if not _is_vector(kind)],
+        tuple([slot for slot, offset in enumerate(offsets) if offset and slot not in known]),
+    )
 
 
 @lru_cache(256)
@@ -238,5 +239,4 @@ class LazyTables:
     @cached_property
     def _rows(self) -> list[Table]:
         with Reader.of(self._source) as reader:
-            reader.need(self._start, 4 * self._count)
             return reader.tables(self._table, self._start, self._count)

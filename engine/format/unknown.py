@@ -64,21 +64,21 @@ class _Surveyor(Reader):
         known = {field.slot for field in schema_fields(name).values()}
         return max(size, 4), {slot: (at, widths[at]) for slot, at in enumerate(offsets) if at and slot not in known}
 
-    def _decoder(self, kind: str) -> Decoder:
-        item_bytes, lazy, decode = super()._decoder(kind)
+    @classmethod
+    def decoder(cls, kind: str) -> Decoder:
+        item_bytes, lazy, decode = super().decoder(kind)
         closing = 1 if kind == "string" else 0
 
-        def noting(start: int, count: int) -> Any:
-            self._known.append((start - 4, start + count * item_bytes + closing))
-            return decode(start, count)
+        def noting(reader: _Surveyor, at: int, count: int, page: bytes, start: int) -> Any:
+            reader._known.append((at - 4, at + count * item_bytes + closing))
+            return decode(reader, at, count, page, start)
 
         return item_bytes, lazy, noting
 
-    def _string(self, start: int, count: int) -> Any:
-        return self.bytes[start : start + count]
+    def _string(self, _: int, count: int, page: bytes, start: int) -> Any:
+        return page[start : start + count]
 
     def _lazily(self, name: str, start: int, count: int) -> tuple[Table, ...]:
-        self.need(start, 4 * count)
         return tuple(self.tables(name, start, count))
 
     def attach_unknown_fields(self) -> None:
@@ -97,8 +97,7 @@ class _Surveyor(Reader):
         first = min(field.start for field in fields.values())
         runs = [*fields.values(), *(range(max(gap.start, first), gap.stop) for gap in referents)]
         size = max(run.stop for run in runs) - first
-        self._work -= size
-        self.need(first, 0)
+        self.charge(size)
         content = bytearray(size)
         for run in runs:
             content[run.start - first : run.stop - first] = self.raw(run.start, len(run))

@@ -3,6 +3,7 @@
 import mmap
 import os
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from engine.format.external import ExternalFiles
 from engine.format.identify import require_msl2
 from engine.format.read import UNKNOWN, Reader, Table
 from engine.format.release import release_of
-from engine.format.schema import DTYPES, OPAQUE, OPERATOR_KINDS, ROOT, schema_fields
+from engine.format.schema import DTYPES, OPAQUE, OPERATOR_KINDS, ROOT, SCALARS, schema_fields
 from engine.format.size_note import split_name
 from engine.format.source import Blob, Source
 from engine.inference.versions import settle_channel_axes, with_old_defaults
@@ -24,7 +25,6 @@ from engine.model.model import Model
 
 _new_node = quick_maker(Node)
 _new_tensor = quick_maker(Tensor)
-_NESTED = {dict, list}  # a table, or a vector of them
 
 # By `fmkType`. TensorFlow is 0, which a file that names no framework has too.
 _FRAMEWORKS = {1: "Caffe", 2: "ONNX", 3: "MindIR", 4: "TFLite"}
@@ -113,9 +113,9 @@ def _node(index: int, row: Table) -> Node:
         unknown = _unknown_fields(row, "its CNode table") + _unknown_fields(primitive, "its Primitive table")
         unknown += _unknown_fields(attributes, f"its {kind} table")
         attributes.pop(UNKNOWN, None)
-    for field, value in attributes.items():
-        if type(value) in _NESTED:
-            attributes = {**attributes, field: _nested(schema_fields(kind)[field].type, value)}
+    for field, nested in _nested_fields(kind):
+        if field in attributes:
+            attributes[field] = _nested(nested, attributes[field])
             if attributes[field] is None:
                 del attributes[field]
     inputs, outputs = row.get("inputIndex", ()), row.get("outputIndex", ())
@@ -146,6 +146,12 @@ def _with_unknown_fields_around(
         return chain(of_graphs.get(node.index, ()), *(of_tensors[index] for index in node.inputs + node.outputs))
 
     return [node._replace(unknown_fields=(*node.unknown_fields, *around(node))) for node in nodes]
+
+
+@lru_cache(1024)
+def _nested_fields(kind: str) -> list[tuple[str, str]]:
+    """The names and types of an operator's fields that are a table, or a vector of them."""
+    return [(f.name, f.type) for f in schema_fields(kind).values() if f.type.strip("[]") not in (*SCALARS, "string")]
 
 
 def _nested(kind: str, value: Any) -> Any:

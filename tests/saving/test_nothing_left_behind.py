@@ -104,6 +104,7 @@ def test_a_newer_operator_survives_surgery_round_it_whole(monkeypatch):
         patch.setitem(schema.OPERATOR_KINDS, 250, "Novel")
         for module in (schema, engine.format.read):
             patch.setattr(module, "schema_fields", lambda name: novel if name == "Novel" else known(name))
+        patch.setattr(engine.format.read, "_plan_for", engine.format.read._plan_for.__wrapped__)  # without its cache
 
     def attributes(number):
         rows = {"data": [{"data": (number, 2)}, {"data": (3, 4)}]}

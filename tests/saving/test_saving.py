@@ -112,6 +112,7 @@ def newer(monkeypatch, table, kind):
     more = known | {"novel": SchemaField("novel", len(known) + 2, kind, 0 if kind in schema.SCALARS else None)}
     for module in (write, engine.format.read):
         monkeypatch.setattr(module, "schema_fields", lambda name: more if name == table else schema.schema_fields(name))
+    monkeypatch.setattr(engine.format.read, "_plan_for", engine.format.read._plan_for.__wrapped__)  # without its cache
 
 
 def rows_of(root, table):
