@@ -127,7 +127,9 @@ def constant_value(model: Model, report: Report, index: int, passing: bool = Fal
     if tensor.data is None:
         raise ModelError([Diagnostic("error", "missing-tensor", None, f"This run gives {tensor.name} no value.")])
     try:
-        return spec.value if spec and spec.value is not None else stored_values(tensor, passing=passing)
+        if spec and spec.value is not None:
+            return spec.value
+        return stored_values(tensor, checked=bool(spec and spec.constant), passing=passing)
     except (Violation, ModelFileError, MemoryError) as problem:
         readers = model.consumers.get(index)
         reader = model.nodes[readers[0]] if readers else None

@@ -7,7 +7,7 @@ from operator import is_
 
 from engine.base import limits
 from engine.base.errors import Diagnostic, ModelFileError, Violation, require
-from engine.format.schema import OPAQUE, STRING_TYPE
+from engine.format.schema import STRING_TYPE
 from engine.inference.flow import Flow, widened
 from engine.inference.hazards import value_diagnostics
 from engine.inference.layouts import layout_of
@@ -15,10 +15,9 @@ from engine.inference.precedents import Precedents
 from engine.inference.ranges import Ranges
 from engine.inference.report import Report
 from engine.inference.schedule import is_jump
-from engine.inference.stages import Resolved, diagnosed, halted, is_small, updated_positions
+from engine.inference.stages import Resolved, diagnosed, halted, updated_positions
 from engine.ir.graph import Graph, Node, Subgraph, Tensor
 from engine.ir.spec import Spec, new_spec
-from engine.ir.weights import check_storage, stored_values
 from engine.ops import traits
 from engine.quirks import patterns_in, warnings_about
 
@@ -151,10 +150,8 @@ class Inference:
         if spec is None or not spec.constant or spec.tensor != index:
             if tensor.data is None:
                 self._refuse_missing(tensor)
-            check_storage(tensor)
-            shape = None if tensor.dtype == OPAQUE else tensor.shape
-            small = shape is not None and is_small(shape, tensor.dtype)
-            value = stored_values(tensor, checked=True) if small else None
+            value = self._precedents.values_of(tensor)
+            shape = None if tensor.dtype.hasobject else tensor.shape
             layout = layout_of(self.model, tensor)
             spec = new_spec((shape, tensor.dtype, tensor.format, value, index, tensor.name, True, "inferred", layout))
         self.specs[index] = spec

@@ -5,9 +5,12 @@ Such a node takes over what was found for the earlier one, instead of being popu
 
 from collections.abc import Hashable, Sequence
 
-from engine.inference.stages import Resolved, new_resolved, resolve
-from engine.ir.graph import Graph, Node
+import numpy as np
+
+from engine.inference.stages import Resolved, is_small, new_resolved, resolve
+from engine.ir.graph import Graph, Node, Tensor
 from engine.ir.spec import Spec, new_spec
+from engine.ir.weights import check_storage, stored_values
 
 _MOST_CELLS = 64  # of a known value
 
@@ -18,8 +21,22 @@ class Precedents:
     def __init__(self, model: Graph) -> None:
         self._model = model
         self._found: dict[Hashable, Resolved] = {}
+        self._values: dict[Hashable, np.ndarray | None] = {}
         # Rules read these tensors themselves, and not just their specs.
         self._coded = {t.index for t in model.tensors if t.quantisation or t.clusters or t.compression != "NONE"}
+
+    def values_of(self, constant: Tensor) -> np.ndarray | None:
+        """Checks how it is stored, and gives its values if they are few."""
+        index, _, shape, dtype, _, data = constant[:6]
+        assert data and shape is not None
+        case = None if index in self._coded else (shape, dtype, constant.foreign_type, data.size, data.at_hand)
+        if case in self._values:
+            return self._values[case]
+        check_storage(constant)
+        values = stored_values(constant, checked=True) if not dtype.hasobject and is_small(shape, dtype) else None
+        if case and (values is None or data.at_hand is not None):
+            self._values[case] = values
+        return values
 
     def resolve(self, node: Node, specs: Sequence[Spec]) -> Resolved:
         """The same as `stages.resolve`."""
