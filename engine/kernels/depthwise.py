@@ -4,7 +4,6 @@ No matrix product computes it, and `einsum` takes ten times as long for each mul
 Winograd's transform along the height, which is a matrix product and leaves `einsum` far less to do.
 """
 
-import itertools
 import math
 from typing import Any, ClassVar
 
@@ -22,7 +21,8 @@ _MOST_POINTS = 10  # of one transform; more would lose digits
 _MOST_ROWS = 7  # of a tile; more would gain little, and leave the cache
 _LEAST_CELLS = 2**13  # of a tile; with fewer, the time goes into calling numpy
 _FLOAT_BYTES = 4
-_BAND = 2**19  # cells; `einsum` is too slow to gain from smaller bands
+_COPIED = 2**17  # cells
+_PART = 2**19  # cells
 
 
 def tile_rows(w: Shape, windows: Windows) -> int:
@@ -59,7 +59,7 @@ class Depthwise(_InRuns):
     def __init__(self, x: Shape, w: Shape, dtype: np.dtype, windows: Windows) -> None:
         super().__init__(x, windows)
         self.form = "taps", self._pixels
-        self._rows, columns = windows
+        rows, columns = windows
         # Taps this many apart read the same phase, at so many of its cells from each other.
         common = math.gcd(columns.stride, columns.dilation)
         self._phases = min(columns.stride // common, columns.kernel)
@@ -67,15 +67,21 @@ class Depthwise(_InRuns):
         width = columns.places + (columns.kernel - 1) // self._phases * gap
         self._copies = list(columns._replace(kernel=self._phases, places=width).taps())
         self._line = (self._phases, width, x[3])
-        self._extent = extent_of(self._rows.kernel, self._rows.dilation)
-        self._step = evenly(self._rows.places, _BAND // (math.prod(self._line) * self._rows.stride))
-        height = (self._step - 1) * self._rows.stride + self._extent
-        self._images = evenly(x[0], _BAND // (height * math.prod(self._line)))
-        self._bands = list(itertools.product(range(0, x[0], self._images), range(0, self._rows.places, self._step)))
-        limits.reserve((height, *self._line), dtype.itemsize)
+        step = evenly(rows.places, _COPIED // (math.prod(self._line) * rows.stride))
+        height = (step - 1) * rows.stride + extent_of(rows.kernel, rows.dilation)
+        images = evenly(x[0], _COPIED // (height * math.prod(self._line)))
+        self._band = (images, height, *self._line)
+        self._results = (images, step, *self._runs)
+        limits.reserve(self._band, dtype.itemsize)
+        bands = [
+            (slice(first, first + images), slice(top, top + step), *rows.overlap(top, height))
+            for first in range(0, x[0], images)
+            for top in range(0, rows.places, step)
+        ]
+        self._parts = _in_parts(bands, math.prod(self._band))
         # A stride or dilation beyond the band is never applied, but in bytes it could overflow.
-        down = [min(rows, height) * math.prod(self._line) for rows in (self._rows.stride, self._rows.dilation)]
-        self._strides = [step * dtype.itemsize for step in (*down, gap * x[3], self._runs[1], 1)]
+        down = [min(cells, height) * math.prod(self._line) for cells in (height, rows.stride, rows.dilation)]
+        self._strides = [cells * dtype.itemsize for cells in (*down, gap * x[3], self._runs[1], 1)]
         # The columns at each side that some copy leaves out.
         missing = len(self._copies) < self._phases
         self._left = width if missing else self._copies[0][1].start
@@ -88,29 +94,36 @@ class Depthwise(_InRuns):
         pixels = as_items(np.ascontiguousarray(x))
         y = memory.empty((*self._shape[:2], *self._runs), x.dtype)
 
-        def work(part: tuple[int, int]) -> None:
-            first, top = part
-            images = slice(first, first + self._images)
-            out = y[images, top : top + self._step]
-            height = (out.shape[1] - 1) * self._rows.stride + self._extent
-            band = np.empty((len(out), height, *self._line), x.dtype)
-            inside, source = self._rows.overlap(top, height)
-            band[:, : inside.start] = band[:, inside.stop :] = 0
+        def work(bands: list[tuple[slice, ...]]) -> None:
+            band = np.empty(self._band, x.dtype)
             band[..., : self._left, :] = band[..., self._right :, :] = 0
             target = as_items(band)
-            for phase, places, cells in self._copies:
-                target[:, inside, phase, places] = pixels[images, source, cells]
+            phases = []
             for phase in range(self._phases):
                 taps = laid_out[:, phase :: self._phases]
-                shape = (*out.shape[:2], *taps.shape[:2], *self._runs)
-                under = np.ndarray(shape, x.dtype, band, phase * band.strides[2], (band.strides[0], *self._strides))
-                if phase:
-                    out += np.einsum("nhijrc,ijc->nhrc", under, taps)
-                else:
-                    np.einsum("nhijrc,ijc->nhrc", under, taps, out=out)
+                shape = (*self._results[:2], *taps.shape[:2], *self._runs)
+                phases.append((np.ndarray(shape, x.dtype, band, phase * band.strides[2], self._strides), taps))
+            for images, results, inside, source in bands:
+                out = y[images, results]
+                count, height = out.shape[:2]
+                if inside.start or inside.stop < self._band[1]:
+                    band[:, : inside.start] = band[:, inside.stop :] = 0
+                for phase, places, cells in self._copies:
+                    target[:count, inside, phase, places] = pixels[images, source, cells]
+                for phase, (under, taps) in enumerate(phases):
+                    if phase:
+                        out += np.einsum("nhijrc,ijc->nhrc", under[:count, :height], taps)
+                    else:
+                        np.einsum("nhijrc,ijc->nhrc", under[:count, :height], taps, out=out)
 
-        share(work, self._bands)
+        share(work, self._parts)
         return biased(y.reshape(self._shape), bias)
+
+
+def _in_parts(bands: list[Any], cells: int) -> list[list[Any]]:
+    """For `share`. The bands of a part use the same scratch space in turn, which so stays in the cache."""
+    step = evenly(len(bands), _PART // cells)
+    return [bands[at : at + step] for at in range(0, len(bands), step)]
 
 
 class TiledDepthwise(_InRuns):
@@ -138,7 +151,7 @@ class TiledDepthwise(_InRuns):
             inside, source = rows.overlap(top, len(to_points), gap)  # rows of padding would add nothing
             target = slice(top, top + tile * gap, gap)
             tiles.append((to_points[:, inside], source, from_points[: len(range(rows.places)[target])], target))
-        step = evenly(len(tiles), _BAND // (tile * columns.places * channels))
+        step = evenly(len(tiles), _PART // (tile * columns.places * channels))
         self._bands = [(image, tiles[at : at + step]) for image in range(x[0]) for at in range(0, len(tiles), step)]
 
     def lay_out(self, w: np.ndarray, bias: Bias) -> np.ndarray:
