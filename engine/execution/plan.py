@@ -98,11 +98,14 @@ def _direct_call(model: Graph, resolved: Resolved) -> DirectCall | None:
     op = resolved.op
     if op is None or op.updates or resolved.converts or len(resolved.outputs) != 1:
         return None
-    data = [resolved.node.inputs[position] for position in op.positions]
+    data = tuple([resolved.node.inputs[position] for position in op.positions])
     dtype = resolved.outputs[0].dtype
     if op.rows_read and op.inputs[0].constant and op.inputs[0].value is None:
         return DirectCall(partial(_looked_up, op, model.tensors[data[0]]), data[1:], dtype)
-    return DirectCall(op.compute, data, dtype)
+    try:
+        return DirectCall(op.specialised(), data, dtype)
+    except Violation:  # which the run will report when it gets there
+        return None
 
 
 def _looked_up(op: Operator, table: Tensor, *others: np.ndarray) -> Any:

@@ -173,7 +173,7 @@ class Reader:
         return SCALARS[item].bytewidth, False, lambda _, at, count, page, start: _unpacker(code, count)(page, start)
 
     def _plan(self, vtable: int, name: str) -> _Plan:
-        plan = _plan_for(type(self), name, self.vtable(vtable)[1:])
+        plan = _plan_for(self.decoder, name, self.vtable(vtable)[1:])
         if plan is None:
             raise self.damaged(f"two fields of a {name} table overlap")
         self._plans[vtable, name] = plan
@@ -181,7 +181,7 @@ class Reader:
 
 
 @lru_cache(256)
-def _plan_for(reader: type[Reader], name: str, offsets: tuple[int, ...]) -> _Plan | None:
+def _plan_for(decoder: Callable[[str], Decoder], name: str, offsets: tuple[int, ...]) -> _Plan | None:
     """None if fields overlap."""
     stored = sorted(
         (offsets[f.slot], f) for f in schema_fields(name).values() if f.slot < len(offsets) and offsets[f.slot]
@@ -199,7 +199,7 @@ def _plan_for(reader: type[Reader], name: str, offsets: tuple[int, ...]) -> _Pla
         struct.Struct(codes),
         tuple([field.name for _, field in stored]),
         [(field.name, ENUM_NAMES[field.type]) for _, field in stored if field.type in ENUM_NAMES],
-        [(field, offset, *reader.decoder(kind)) for field, offset, kind in references if _is_vector(kind)],
+        [(field, offset, *decoder(kind)) for field, offset, kind in references if _is_vector(kind)],
         [(field, at, "" if kind == "union" else kind) for field, at, kind in references if not _is_vector(kind)],
         tuple([slot for slot, offset in enumerate(offsets) if offset and slot not in known]),
     )

@@ -11,7 +11,7 @@ from engine.base.errors import require
 from engine.ir.graph import Shape
 from engine.ir.interval import UNIT, UNKNOWN, Interval
 from engine.ir.spec import Spec
-from engine.kernels.pieces import in_pieces
+from engine.kernels.pieces import PIECE, in_pieces
 from engine.opdef.operator import Operator
 from engine.opdef.parameters import attribute
 
@@ -91,7 +91,7 @@ def _times_sigmoid(factor: Any, x: np.ndarray, out: np.ndarray) -> None:
 
 
 class Function(NamedTuple):
-    kernel: Callable[..., object]  # takes x, out and the settings
+    kernel: Callable[..., Any]  # takes x, out and the settings
     numpy: str
     settings: tuple[str, ...] = ()  # the parameters of Activation that it reads
     on_integers: bool = False  # it also maps integers to integers
@@ -109,7 +109,7 @@ FUNCTIONS = {
     "NO_ACTIVATION": Function(np.positive, "x", on_integers=True),
     "LINEAR": Function(np.positive, "x", on_integers=True),
     "RELU": Function(_relu, "np.maximum(x, 0)", on_integers=True),
-    "RELU6": Function(lambda x, out: x.clip(0, 6, out=out), "np.clip(x, 0, 6)", on_integers=True),
+    "RELU6": Function(lambda x, out=None: x.clip(0, 6, out=out), "np.clip(x, 0, 6)", on_integers=True),
     "RELU1": Function(lambda x, out: x.clip(-1, 1, out=out), "np.clip(x, -1, 1)", on_integers=True),
     "ABS": Function(np.abs, "abs(x)", on_integers=True),
     "SIGN": Function(np.sign, "np.sign(x)", on_integers=True),
@@ -156,13 +156,30 @@ FUNCTIONS = {
 
 def activate(name: str, x: np.ndarray, out: np.ndarray | None = None, settings: Sequence[Any] = ()) -> np.ndarray:
     """Apply an ActivationType. `out` may be overwritten, which saves an allocation where it is `x` itself."""
-    if name == "NO_ACTIVATION":
-        return x
+    return np.asarray(activator(name, settings)(x, out))
+
+
+def activator(name: str, settings: Sequence[Any] = ()) -> Callable[..., np.ndarray]:
+    """`activate` with this name and these settings."""
     kernel = FUNCTIONS[name].kernel
+    if name == "NO_ACTIVATION":
+        return _unchanged
     if name in ("RELU", "RELU6"):  # a single numpy call gains nothing from working in pieces
-        return np.asarray(kernel(x, out))
+        return kernel
     settings = settings or FUNCTIONS[name].fused_settings
-    return in_pieces(lambda piece, target: kernel(piece, target, *settings), x, out=out)
+
+    def applied(x: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        if x.size > PIECE or not x.ndim:
+            return in_pieces(lambda piece, target: kernel(piece, target, *settings), x, out=out)
+        out = np.empty(x.shape, x.dtype) if out is None else out
+        kernel(x, out, *settings)
+        return out
+
+    return applied
+
+
+def _unchanged(x: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+    return x
 
 
 def activation_range(name: str, x: Interval, settings: Sequence[Any] = ()) -> Interval:

@@ -8,7 +8,7 @@ from engine.base import limits, memory
 from engine.base.cores import share
 from engine.ir.graph import Shape
 from engine.kernels.depthwise import Depthwise, TiledDepthwise, tile_rows
-from engine.kernels.matmul import Product, as_panels, multiply, panel_width
+from engine.kernels.matmul import as_panels, multiply, panel_width, product
 from engine.kernels.pieces import BAND, Slices, bands
 from engine.kernels.prepared import Bias, Kernel, biased
 from engine.kernels.windows import Windows, as_items, overlap_add, patches
@@ -33,7 +33,7 @@ def convolution(x: Shape, w: Shape, dtype: np.dtype, windows: Windows, group: in
         tile = tile_rows(w, windows) if dtype == np.float32 else 0
         return _Guarded(TiledDepthwise(x, w, windows, tile), direct) if tile else direct
     if group == 1 and windows.pointwise:
-        return _Pointwise(x, (w[0], w[3]), dtype, transposed=True)
+        return product(x, (w[0], w[3]), dtype, transposed=True)
     direct = _Im2col(x, w, dtype, windows, group)
     tile = tile_for(w, windows) if group == 1 and dtype == np.float32 else 0
     return _Guarded(Tiled(x, w, windows, tile), direct) if tile else direct
@@ -45,11 +45,6 @@ class _Empty(Kernel):
 
     def apply(self, x: np.ndarray, w: np.ndarray, bias: Bias, laid_out: np.ndarray) -> np.ndarray:
         return biased(np.zeros(self._shape, x.dtype), bias)
-
-
-class _Pointwise(Product):
-    def lay_out(self, w: np.ndarray, bias: Bias) -> np.ndarray:
-        return super().lay_out(w[:, 0, 0], bias)
 
 
 class _Guarded(Kernel):

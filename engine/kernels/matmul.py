@@ -26,10 +26,32 @@ _CACHE_WAY = 2**11  # addresses this many bytes apart compete for the same few l
 _SHARED_MULTIPLY_ADDS = 2**23  # less is not worth waking another thread
 
 
+def product(a: Shape, b: Shape, dtype: np.dtype, transposed: bool = False) -> Kernel:
+    """The fastest way to `a @ b`, or with `transposed`, to `a @ b.swapaxes(-1, -2)`."""
+    if transposed and len(b) == 2 and math.prod(a[:-1]) == 1:
+        return _OneRow((*a[:-1], b[0]), b)
+    return Product(a, b, dtype, transposed)
+
+
+class _OneRow(Kernel):
+    """A dot product for each row of the weights reads them in order, which is faster than BLAS's own way."""
+
+    def __init__(self, shape: Shape, w: Shape) -> None:
+        self._shape = shape
+        self._w = w
+
+    def apply(self, x: np.ndarray, w: np.ndarray, bias: Bias, laid_out: np.ndarray) -> np.ndarray:
+        y = np.vecdot(w.reshape(self._w), x.ravel())
+        if bias is not None:
+            y += bias.ravel()
+        return y.reshape(self._shape)
+
+
 class Product(Kernel):
-    """`a @ b`, or with `transposed`, `a @ b.swapaxes(-1, -2)`."""
+    """Its weights may have more axes of size 1 than `b`, as pointwise filters do."""
 
     def __init__(self, a: Shape, b: Shape, dtype: np.dtype, transposed: bool = False) -> None:
+        self._b = b
         self._transposed = transposed
         self._vectors = len(a) < 2 or len(b) < 2
         if self._vectors:
@@ -45,19 +67,19 @@ class Product(Kernel):
         self._takes_ones = self._width and len(b) == 2 and depth <= columns
 
     def lay_out(self, w: np.ndarray, bias: Bias) -> np.ndarray:
-        b = w.swapaxes(-1, -2) if self._transposed else w
-        if self._vectors:
-            return b
-        return as_panels(b, self._width, bias if self._takes_ones else None)
+        return as_panels(self._right(w), self._width, bias if self._takes_ones else None) if self.form else w
+
+    def _right(self, w: np.ndarray) -> np.ndarray:
+        return w.reshape(self._b).swapaxes(-1, -2) if self._transposed else w
 
     def apply(self, x: np.ndarray, w: np.ndarray, bias: Bias, laid_out: np.ndarray) -> np.ndarray:
         if self._vectors:
-            return biased(np.asarray(x @ laid_out), bias)
+            return biased(np.asarray(x @ self._right(w)), bias)
         a = x.reshape(self._left)
         if bias is not None and self._takes_ones:
             a, bias = _with_ones(a), None
         y = memory.empty(self._out, x.dtype)
-        multiply(a, laid_out, y)
+        multiply(a, laid_out if self.form else as_panels(self._right(w), 0), y)
         return biased(y, bias).reshape(self._shape)
 
 

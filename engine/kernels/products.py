@@ -1,7 +1,7 @@
 """What convolutions and matrix products share: a sum of products, then a bias, then an activation."""
 
 import math
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -10,10 +10,12 @@ from engine.base.errors import require
 from engine.ir.graph import Node
 from engine.ir.spec import Spec
 from engine.kernels import fixed_point
-from engine.kernels.activations import Activated
+from engine.kernels.activations import Activated, activator
 from engine.kernels.fixed_point import Quantised
 from engine.kernels.prepared import Bias, Kernel, PreparedWeights, biased
 from engine.opdef.links import Link, Links
+
+Shaped = np.ndarray | Spec
 
 
 def signed(numeral: str) -> str:
@@ -53,16 +55,27 @@ class Contraction(Weighted):
         super().__init__(node, specs)
         self._kernels: dict[Hashable, Kernel] = {}  # shared with the nodes that follow this one's precedent
 
-    def kernel_for(self, x: np.ndarray, w: np.ndarray) -> Kernel:
-        """It goes only by the arrays' shapes and dtype."""
+    def kernel_for(self, x: Shaped, w: Shaped) -> Kernel:
+        """It goes only by their shapes and dtype."""
         raise NotImplementedError
 
     def products(self, x: np.ndarray, w: np.ndarray, bias: Bias = None) -> np.ndarray:
         """A new array with the sums, before the activation."""
+        return self.layer(x, w, "NO_ACTIVATION")(x, w, bias)
+
+    def layer(self, x: Shaped, w: Shaped, activation: str) -> Callable[..., np.ndarray]:
+        """What takes arrays of these shapes and a bias, and gives the activated sums."""
         case = x.shape, w.shape, x.dtype
         kernel = self._kernels.get(case) or self._kernels.setdefault(case, self.kernel_for(x, w))
         prepared = self._prepared if kernel.form else None
-        return kernel.apply(x, w, bias, prepared.get(kernel, w, bias) if prepared else kernel.lay_out(w, bias))
+        apply = kernel.apply
+        activate = activator(activation)
+
+        def applied(x: np.ndarray, w: np.ndarray, bias: Bias = None) -> np.ndarray:
+            y = apply(x, w, bias, prepared.get(kernel, w, bias) if prepared else kernel.lay_out(w, bias))
+            return activate(y, y)
+
+        return applied
 
     def inherit(self, earlier: "Contraction") -> None:
         if self._prepared and earlier._prepared:

@@ -1,5 +1,6 @@
 """Functions that bend each value, without which a stack of layers would be one linear map."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from engine.base.errors import require
 from engine.ir.graph import Shape
 from engine.ir.interval import Interval
 from engine.ir.spec import Spec
-from engine.kernels.activations import FUNCTIONS, activate, activation_range, function_for, leak
+from engine.kernels.activations import FUNCTIONS, activate, activation_range, activator, function_for, leak
 from engine.kernels.axes import axis_of
 from engine.kernels.cellwise import Cellwise, filled
 from engine.kernels.channels import channel_axis, laid_along, links_along, require_per_channel
@@ -83,6 +84,9 @@ class Activation(Cellwise):
 
     def compute(self, x: np.ndarray) -> np.ndarray:
         return activate(self.activation_type, x, settings=self._settings)
+
+    def specialised(self) -> Callable[..., np.ndarray]:
+        return activator(self.activation_type, self._settings)
 
     def value_range(self, x: Interval) -> Interval:
         return activation_range(self.activation_type, x, self._settings)

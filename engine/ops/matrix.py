@@ -11,9 +11,9 @@ from engine.base.errors import require
 from engine.ir.graph import Node, Shape, Tensor
 from engine.ir.spec import Spec
 from engine.kernels.axes import broadcast_shapes
-from engine.kernels.matmul import Product
+from engine.kernels.matmul import product
 from engine.kernels.prepared import Bias, Kernel
-from engine.kernels.products import Contraction, Weighted
+from engine.kernels.products import Contraction, Shaped, Weighted
 from engine.opdef.held import Held
 from engine.opdef.links import Link, Links, broadcast
 from engine.opdef.parameters import attribute
@@ -78,8 +78,8 @@ y = y + (0 if bias is None else bias)"""
     def products(self, a: np.ndarray, b: np.ndarray, bias: Bias = None) -> np.ndarray:
         return super().products(a.swapaxes(-1, -2) if self.transpose_a else a, b, bias)
 
-    def kernel_for(self, a: np.ndarray, b: np.ndarray) -> Kernel:
-        return Product(a.shape, b.shape, a.dtype, self.transpose_b)
+    def kernel_for(self, a: Shaped, b: Shaped) -> Kernel:
+        return product(a.shape, b.shape, a.dtype, self.transpose_b)
 
     def term_numbers(self, w: np.ndarray) -> np.ndarray:
         return np.arange(w.shape[-1]) if self.transpose_b or w.ndim == 1 else np.arange(w.shape[-2])[:, None]
@@ -178,8 +178,8 @@ y = y.reshape(*x.shape[:axis], -1) if use_axis else y"""
     def products(self, x: np.ndarray, w: np.ndarray, bias: Bias = None) -> np.ndarray:
         return super().products(x.reshape(*self._rows, self.deep), w, bias)
 
-    def kernel_for(self, x: np.ndarray, w: np.ndarray) -> Kernel:
-        return Product(x.shape, w.shape, x.dtype, transposed=True)
+    def kernel_for(self, x: Shaped, w: Shaped) -> Kernel:
+        return product(x.shape, w.shape, x.dtype, transposed=True)
 
     def links(self, x: np.ndarray, w: np.ndarray, bias: np.ndarray | None = None) -> list[Links | None]:
         last = len(self._rows)
@@ -258,7 +258,7 @@ y = joined @ (w.T if transpose_b else w) + bias"""
         limits.reserve((len(x), self._frames, self.output_dim), x.itemsize)
         joined = np.concatenate([x[:, start : start + self._frames] for start in self._starts()], axis=2)
         joined = joined.swapaxes(1, 2) if self.transpose_a else joined
-        return self.finished(Product(joined.shape, w.shape, x.dtype, self.transpose_b)(joined, w), bias)
+        return self.finished(product(joined.shape, w.shape, x.dtype, self.transpose_b)(joined, w), bias)
 
     def links(self, x: np.ndarray, w: np.ndarray, bias: np.ndarray) -> list[Links | None]:
         frames = {0: Link(0), 1: Link(1, lambda row, frame: np.isin(frame - row, self._starts()))}

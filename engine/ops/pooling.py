@@ -71,12 +71,12 @@ class _Pooling(Activated):
     def _pooled(self, x: np.ndarray, combine: np.ufunc, neutral: float) -> np.ndarray:
         """Pools one axis at a time, which takes height + width passes instead of their product."""
         for axis, slide in enumerate(self._windows, 1):
-            shape = (*x.shape[:axis], slide.places, *x.shape[axis + 1 :])
             lead = (slice(None),) * axis
-            limits.reserve(shape, x.itemsize)
             if slide.places == 1:
                 x = combine.reduce(x[*lead, : slide.kernel - slide.before], axis, keepdims=True)
                 continue
+            shape = (*x.shape[:axis], slide.places, *x.shape[axis + 1 :])
+            limits.reserve(shape, x.itemsize)
             y = np.full(shape, neutral, x.dtype)
             for places, cells in _passes(slide):
                 combine(y[*lead, places], x[*lead, cells], out=y[*lead, places])

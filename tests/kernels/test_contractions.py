@@ -9,7 +9,7 @@ from engine.base.errors import Violation
 from engine.ir.spec import Spec
 from engine.kernels.convolving import convolution
 from engine.kernels.depthwise import tile_rows
-from engine.kernels.matmul import Product
+from engine.kernels.matmul import product
 from engine.kernels.prepared import Kernel, PreparedWeights
 from engine.kernels.windows import slide_over
 from engine.kernels.winograd import tile_for
@@ -126,7 +126,7 @@ def test_products_of_any_shape_agree_with_float64(machine):
         transposed = bool(rng.integers(2))
         stored = b.swapaxes(-1, -2).copy() if transposed else b
         bias = [None, np.array(2, "f4"), rng.standard_normal(columns, "f4")][rng.integers(3)]
-        y = Product(a.shape, stored.shape, a.dtype, transposed)(a.copy(rng.choice(["C", "F"])), stored, bias)
+        y = product(a.shape, stored.shape, a.dtype, transposed)(a.copy(rng.choice(["C", "F"])), stored, bias)
         assert_near(y, a.astype("f8") @ b + (0 if bias is None else bias), f"{a.shape} {b.shape} {transposed}")
 
 

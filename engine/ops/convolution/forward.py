@@ -1,5 +1,5 @@
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from engine.ir.graph import Shape
 from engine.ir.spec import Spec
 from engine.kernels.convolving import by_group, convolution, pixel_bands
 from engine.kernels.prepared import Kernel
-from engine.kernels.products import Contraction, signed
+from engine.kernels.products import Contraction, Shaped, signed
 from engine.kernels.windows import patches, slide_over
 from engine.opdef.held import Held
 from engine.opdef.links import Link, Links
@@ -94,7 +94,10 @@ class Conv2DFusion(_Sliding, Contraction):
     def compute(self, x: np.ndarray, w: np.ndarray, bias: np.ndarray | None = None) -> np.ndarray:
         return self.activated(self.products(x, w, bias))
 
-    def kernel_for(self, x: np.ndarray, w: np.ndarray) -> Kernel:
+    def specialised(self) -> Callable[..., np.ndarray]:
+        return self.layer(self.inputs[0], self.inputs[1], self.activation_type)
+
+    def kernel_for(self, x: Shaped, w: Shaped) -> Kernel:
         return convolution(x.shape, w.shape, x.dtype, self._windows, self.group)
 
     def _filter_links(self) -> Links:

@@ -1,3 +1,4 @@
+import math
 from collections.abc import Callable
 from functools import reduce
 from typing import Any, ClassVar
@@ -52,14 +53,23 @@ class Binary(Broadcasting):
         function = type(self).function
         if self.divides and b.dtype.kind != "f":
             require(b.all(), "zero-divisor", "{node} divides integers, and {b} holds a 0", b=self.inputs[1])
-        if b.size < 32 and isinstance(function, np.ufunc) and repeats_along(b.shape, a.shape):
+        if _is_short_pattern(b.shape, a.shape) and isinstance(function, np.ufunc):
             return in_pieces(function, a, b, out=np.empty(a.shape, self.dtypes(*self.inputs)))
         return function(a, b)
+
+
+def _is_short_pattern(b: Shape, a: Shape) -> bool:
+    return math.prod(b) < 32 and repeats_along(b, a)
 
 
 class Fused(Binary, Activated):
     def compute(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return self.activated(super().compute(a, b))
+
+    def specialised(self) -> Callable[..., Any]:
+        a, b = self.inputs
+        plain = self.activation_type == "NO_ACTIVATION" and not self.divides and not _is_short_pattern(b.shape, a.shape)
+        return type(self).function if plain else self.compute
 
     def spell(self, *numbers: list[str]) -> str:
         return self.spell_activated(super().spell(*numbers))
