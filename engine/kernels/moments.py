@@ -1,6 +1,7 @@
 """Sums along axes, and the rescalings that rest on them."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -20,7 +21,9 @@ def _in_short_rows(x: np.ndarray, axes: Shape) -> bool:
 def total(x: np.ndarray, axes: Shape) -> np.ndarray:
     """The sum, with the axes kept."""
     if _in_short_rows(x, axes):
-        return (x.reshape(-1, x.shape[-1]) @ np.ones(x.shape[-1], x.dtype)).reshape(*x.shape[:-1], 1)
+        # One product of all long rows would wake the threads of BLAS, which then keep the cores from ours.
+        summed: Callable[..., np.ndarray] = np.matmul if x.shape[-1] < _LONG_ROW else np.vecdot
+        return summed(x.reshape(-1, x.shape[-1]), np.ones(x.shape[-1], x.dtype)).reshape(*x.shape[:-1], 1)
     # Across rows numpy adds one by one, which loses digits in float32.
     return np.asarray(x.sum(axes, np.float64, keepdims=True), x.dtype)
 

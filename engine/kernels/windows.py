@@ -6,7 +6,6 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from engine.base import limits
 from engine.base.dim import ceil_div
@@ -153,14 +152,14 @@ def padded(x: np.ndarray, windows: Windows, fill: float = 0) -> np.ndarray:
 
 
 def patches(x: np.ndarray, windows: Windows, fill: float = 0) -> np.ndarray:
-    """A read-only view of the cells under each window: [batch, row, column, tap row, tap column, channel]."""
+    """A view of the cells under each window: [batch, row, column, tap row, tap column, channel]."""
     assert x.shape[1:3] == (windows.rows.size, windows.columns.size)
-    x = padded(x, windows, fill)
+    x = np.ascontiguousarray(padded(x, windows, fill))
     shape = (len(x), *windows.places, windows.rows.kernel, windows.columns.kernel, x.shape[3])
     # A stride or dilation beyond the image is never applied, but in bytes it could overflow.
     moves = [min(slide.stride, size) * step for slide, size, step in zip(windows, x.shape[1:], x.strides[1:])]
     gaps = [min(slide.dilation, size) * step for slide, size, step in zip(windows, x.shape[1:], x.strides[1:])]
-    return as_strided(x, shape, (x.strides[0], *moves, *gaps, x.strides[3]), writeable=False)
+    return np.ndarray(shape, x.dtype, x, 0, (x.strides[0], *moves, *gaps, x.strides[3]))
 
 
 def as_items(x: np.ndarray) -> np.ndarray:
