@@ -14,7 +14,7 @@ import engine
 from engine import ModelFileError
 from engine.format.read import Reader
 from engine.format.schema import ENUMS, OPERATOR_NUMBERS, ROOT, SCALARS, schema_fields
-from engine.format.source import Source
+from engine.format.source import Blob, Source
 from engine.format.write import encoded
 
 ONNX = b"\x08\x07\x12\x07pytorch\x3a\x02\x0a\x00"
@@ -99,6 +99,17 @@ def test_every_field_of_every_operator_reads_back_as_it_was_written():
     root = {"nodes": [{"primitive": primitive} for primitive in primitives]}
     with Reader.of(Source(encoded(root))) as reader:
         assert reader.table(ROOT, reader.follow(0)) == root
+
+
+def test_names_vectors_and_weights_of_any_length_read_back_wherever_the_pages_end(tmp_path):
+    random = np.random.default_rng(0)
+    lengths = random.permutation([*range(1, 600), 4092, 4096, 9000]).tolist()
+    stored = [("n" * length, tuple(range(length // 4)), random.bytes(length)) for length in lengths]
+    rows = [{"name": name, "dims": dims, "data": Blob.of(data)} for name, dims, data in stored]
+    (tmp_path / "net.ms").write_bytes(encoded({"allTensors": rows}))
+    with Reader.of(Source(tmp_path / "net.ms")) as reader:
+        found = reader.table(ROOT, reader.follow(0))["allTensors"]
+    assert [(row["name"], row["dims"], row["data"].read().tobytes()) for row in found] == stored
 
 
 def test_a_damaged_file_is_refused_or_checks_and_saves():
