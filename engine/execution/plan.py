@@ -1,16 +1,16 @@
 """The steps of a run. As far as the check knows them, they are worked out once for all runs at that size."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from engine.base.errors import ModelError, ModelFileError, Violation
+from engine.base.errors import Violation
 from engine.inference.report import Report
 from engine.inference.schedule import Visit, schedule
-from engine.inference.stages import Resolved, diagnosed
-from engine.ir.graph import Graph, Node, Tensor
+from engine.inference.stages import Resolved
+from engine.ir.graph import Graph, Shape, Tensor
 from engine.ir.liveness import dead_after
 from engine.ir.weights import stored_rows
 from engine.opdef.operator import Operator
@@ -20,26 +20,9 @@ if TYPE_CHECKING:
     from weakref import ref
 
 
-class DirectCall(NamedTuple):
-    """For a node with one result, which converts nothing and which the check has seen at the very shapes of the run."""
-
-    compute: Callable[..., Any]
-    data: Sequence[int]  # the tensors that `compute` takes
-    dtype: np.dtype
-
-    def result(self, node: Node, value_of: Callable[[int], np.ndarray]) -> np.ndarray:
-        compute, data, dtype = self
-        try:
-            y = compute(*map(value_of, data))
-        except (Violation, ModelFileError, MemoryError) as problem:
-            raise ModelError([diagnosed(node, problem)]) from None
-        return np.asanyarray(y[0] if isinstance(y, (tuple, list)) else y, dtype)
-
-
-class Instruction(NamedTuple):
-    visit: Visit
-    dead: Sequence[int] = ()  # the results that can be freed after it
-    direct: DirectCall | None = None
+# These are plain tuples, since named ones unpack far more slowly.
+DirectCall = tuple[Callable[..., np.ndarray], tuple[int, ...], int]  # a function, the tensors it takes, and its result
+Instruction = tuple[Visit, tuple[int, ...], DirectCall | None]  # in the middle, the results that can be freed after it
 
 
 class ExecutionPlan:
@@ -67,9 +50,14 @@ class ExecutionPlan:
         uses = [filter(made.__contains__, visit.reads + visit.writes) for visit in visits]
         nodes = [report.nodes[visit.node.index] for visit in visits]
         settled = list(map(_is_settled, nodes))
-        calls = [_direct_call(model, node) if plain and known else None for node, known in zip(nodes, settled)]
         self.is_settled = all(settled)
-        self.fixed = list(map(Instruction, visits, dead_after(uses, model.output_indices), calls))
+        self.fixed = []
+        unshared: dict[int, Shape] = {}  # the results that have their memory to themselves
+        for visit, node, known, dead in zip(visits, nodes, settled, dead_after(uses, model.output_indices)):
+            call = _direct_call(model, node, dead, unshared) if plain and known else None
+            if call is None:
+                _may_be_viewed(visit.reads, unshared)
+            self.fixed.append((visit, tuple(dead), call))
 
     @staticmethod
     def of(model: Graph, report: Report, plain: bool) -> "ExecutionPlan":
@@ -78,7 +66,7 @@ class ExecutionPlan:
         return report.plans[plain]
 
     def instructions(self, model: Graph, value_of: Callable[[int], np.ndarray]) -> Iterable[Instruction]:
-        return map(Instruction, schedule(model, value_of)) if self.fixed is None else self.fixed
+        return ((visit, (), None) for visit in schedule(model, value_of)) if self.fixed is None else self.fixed
 
 
 def _is_folded(report: Report, resolved: Resolved) -> bool:
@@ -94,18 +82,37 @@ def _is_settled(resolved: Resolved) -> bool:
     return not [spec for spec in resolved.inputs if spec.dims is None or spec.dtype.hasobject]
 
 
-def _direct_call(model: Graph, resolved: Resolved) -> DirectCall | None:
+def _direct_call(model: Graph, resolved: Resolved, dead: list[int], unshared: dict[int, Shape]) -> DirectCall | None:
+    """For a node with one result, which converts nothing and which the check has seen at the very shapes of the run."""
     op = resolved.op
     if op is None or op.updates or resolved.converts or len(resolved.outputs) != 1:
         return None
-    data = tuple([resolved.node.inputs[position] for position in op.positions])
-    dtype = resolved.outputs[0].dtype
-    if op.rows_read and op.inputs[0].constant and op.inputs[0].value is None:
-        return DirectCall(partial(_looked_up, op, model.tensors[data[0]]), data[1:], dtype)
+    data = [resolved.node.inputs[position] for position in op.positions]
+    y = resolved.outputs[0]
     try:
-        return DirectCall(op.specialised(), data, dtype)
+        compute = op.specialised() if y.dims and y.dtype == np.float32 else None
     except Violation:  # which the run will report when it gets there
         return None
+    if compute is None:
+        _may_be_viewed(data, unshared)
+        compute = op.compute
+        if op.rows_read and op.inputs[0].constant and op.inputs[0].value is None:
+            compute = partial(_looked_up, op, model.tensors[data.pop(0)])
+        return partial(_only_result, compute, y.dtype), tuple(data), y.tensor
+    if isinstance(compute, np.ufunc):  # its `out` can be an input that nothing else will read
+        data += [index for index in dead if unshared.get(index) == y.shape][:1]
+    unshared[y.tensor] = y.shape
+    return compute, tuple(data), y.tensor
+
+
+def _may_be_viewed(tensors: Iterable[int], unshared: dict[int, Shape]) -> None:
+    for index in tensors:
+        unshared.pop(index, None)
+
+
+def _only_result(compute: Callable[..., Any], dtype: np.dtype, *arrays: np.ndarray) -> np.ndarray:
+    y = compute(*arrays)
+    return np.asanyarray(y[0] if isinstance(y, (tuple, list)) else y, dtype)
 
 
 def _looked_up(op: Operator, table: Tensor, *others: np.ndarray) -> Any:

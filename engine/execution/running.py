@@ -54,7 +54,11 @@ def run(model: Model, inputs: Inputs, float16: bool = False, watch: Watch | None
         instructions = tracked(plan.instructions(model, value_of), "Running", len(plan.fixed or model.nodes))
         for visit, dead, direct in instructions:
             if direct:
-                values[visit.writes[0]] = direct.result(visit.node, value_of)
+                function, data, result = direct
+                try:
+                    values[result] = function(*map(value_of, data))
+                except (Violation, ModelFileError, MemoryError) as problem:
+                    raise ModelError([diagnosed(visit.node, problem)]) from None
             else:
                 arrays = list(map(value_of, visit.reads))
                 results = carry_out(model, report, visit, arrays, effort, float16)

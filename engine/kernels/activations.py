@@ -11,7 +11,7 @@ from engine.base.errors import require
 from engine.ir.graph import Shape
 from engine.ir.interval import UNIT, UNKNOWN, Interval
 from engine.ir.spec import Spec
-from engine.kernels.pieces import PIECE, in_pieces
+from engine.kernels.pieces import BAND, PIECE, in_pieces
 from engine.opdef.operator import Operator
 from engine.opdef.parameters import attribute
 
@@ -97,6 +97,7 @@ class Function(NamedTuple):
     on_integers: bool = False  # it also maps integers to integers
     gated: bool = False  # it is x times a gate from 0 to 1; the others only rise or only fall on each side of 0
     fused_settings: tuple[Any, ...] = ()  # what its settings are inside another operator, if it can be fused
+    piece: int = PIECE  # cells at a time; more for a kernel that needs no scratch arrays
 
     @property
     def statements(self) -> str:
@@ -137,6 +138,7 @@ FUNCTIONS = {
         "np.clip(alpha * x + beta, 0, 1) if beta else np.clip(x + 3, 0, 6) / 6",
         ("alpha", "beta"),
         fused_settings=(0, 0),
+        piece=2 * BAND,
     ),
     "HSWISH": Function(
         lambda x, out: np.multiply((x + 3).clip(0, 6) / 6, x, out=out), "x * np.clip(x + 3, 0, 6) / 6", gated=True
@@ -167,10 +169,11 @@ def activator(name: str, settings: Sequence[Any] = ()) -> Callable[..., np.ndarr
     if name in ("RELU", "RELU6"):  # a single numpy call gains nothing from working in pieces
         return kernel
     settings = settings or FUNCTIONS[name].fused_settings
+    cells = FUNCTIONS[name].piece
 
     def applied(x: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-        if x.size > PIECE or not x.ndim:
-            return in_pieces(lambda piece, target: kernel(piece, target, *settings), x, out=out)
+        if x.size > cells or not x.ndim:
+            return in_pieces(lambda piece, target: kernel(piece, target, *settings), x, out=out, cells=cells)
         out = np.empty(x.shape, x.dtype) if out is None else out
         kernel(x, out, *settings)
         return out

@@ -303,9 +303,12 @@ class Operator:
         """One dtype for all outputs, or a list. It is asked even while shapes are unknown."""
         return specs[0].dtype
 
-    def specialised(self) -> Callable[..., Any]:
-        """`compute` for arrays of the inferred shapes only, with whatever those decide settled once for all runs."""
-        return self.compute
+    def specialised(self) -> Callable[..., np.ndarray] | None:
+        """`compute` for float32 arrays of the inferred shapes, with whatever those decide settled once for all runs.
+
+        It must give a new array, since a later node may write over that.
+        """
+        return None
 
     def inherit(self, earlier: Any) -> None:
         """Take over caches from an earlier instance, where an edit or a run populates the node again."""

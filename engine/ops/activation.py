@@ -85,8 +85,8 @@ class Activation(Cellwise):
     def compute(self, x: np.ndarray) -> np.ndarray:
         return activate(self.activation_type, x, settings=self._settings)
 
-    def specialised(self) -> Callable[..., np.ndarray]:
-        return activator(self.activation_type, self._settings)
+    def specialised(self) -> Callable[..., np.ndarray] | None:
+        return None if self.activation_type == "NO_ACTIVATION" else activator(self.activation_type, self._settings)
 
     def value_range(self, x: Interval) -> Interval:
         return activation_range(self.activation_type, x, self._settings)

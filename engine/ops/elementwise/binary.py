@@ -66,10 +66,10 @@ class Fused(Binary, Activated):
     def compute(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return self.activated(super().compute(a, b))
 
-    def specialised(self) -> Callable[..., Any]:
+    def specialised(self) -> Callable[..., np.ndarray] | None:
         a, b = self.inputs
         plain = self.activation_type == "NO_ACTIVATION" and not self.divides and not _is_short_pattern(b.shape, a.shape)
-        return type(self).function if plain else self.compute
+        return type(self).function if plain else None
 
     def spell(self, *numbers: list[str]) -> str:
         return self.spell_activated(super().spell(*numbers))
