@@ -82,8 +82,7 @@ class Overflows:
         self._model = model
         self._report = report
         self._dead = {
-            instruction.visit.node.index: instruction.dead
-            for instruction in ExecutionPlan.of(model, report, plain=False).fixed or ()
+            visit.node.index: dead for visit, dead, _ in ExecutionPlan.of(model, report, plain=False).fixed or ()
         }
         self._seen: set[int] = set()
         # By spoilt tensor, the place in `found` of the first overflow behind it, and the values that it should have.

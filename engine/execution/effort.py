@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from copy import copy
 from typing import TYPE_CHECKING
 
 from engine.base import limits
@@ -25,9 +24,10 @@ _NODES_A_SECOND, _MULTIPLY_ADDS_A_SECOND, _CELLS_A_SECOND = 1e4, 1e10, 2e8
 class Effort:
     """What a run is known to need. The main graph is counted before the run, other nodes as they are reached."""
 
-    def __init__(self) -> None:
-        self.multiply_adds = self.cells = 0
-        self._counted: dict[int, Resolved] = {}
+    def __init__(self, earlier: Effort | None = None) -> None:
+        self.multiply_adds: int = earlier.multiply_adds if earlier else 0
+        self.cells: int = earlier.cells if earlier else 0
+        self._counted: dict[int, Resolved] = earlier._counted if earlier else {}
 
     @staticmethod
     def planned(model: Model, report: Report) -> Effort:
@@ -44,7 +44,7 @@ class Effort:
             for number in report.looping:
                 _require_light_turn(model, report, number)
             report.planned_effort = effort
-        return copy(report.planned_effort)
+        return Effort(report.planned_effort)
 
     def add(self, model: Model, resolved: Resolved) -> None:
         if self._counted.get(resolved.node.index) is resolved:

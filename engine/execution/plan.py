@@ -1,6 +1,7 @@
 """The steps of a run. As far as the check knows them, they are worked out once for all runs at that size."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +13,8 @@ from engine.inference.schedule import Visit, schedule
 from engine.inference.stages import Resolved
 from engine.ir.graph import Graph, Shape, Tensor
 from engine.ir.liveness import dead_after
-from engine.ir.weights import stored_rows
+from engine.ir.spec import Spec
+from engine.ir.weights import stored_rows, stored_values
 from engine.opdef.operator import Operator
 from engine.ops import traits
 
@@ -89,10 +91,14 @@ def _direct_call(model: Graph, resolved: Resolved, dead: list[int], unshared: di
         return None
     data = [resolved.node.inputs[position] for position in op.positions]
     y = resolved.outputs[0]
-    try:
-        compute = op.specialised() if y.dims and y.dtype == np.float32 else None
-    except Violation:  # which the run will report when it gets there
-        return None
+    compute = None
+    if y.dims and y.dtype == np.float32:
+        with suppress(Violation):  # which the run will report when it gets there
+            if op.with_weights and all(spec.constant for spec in op.inputs[1:]):
+                compute = op.with_weights(partial(_read, model.tensors, op.inputs[1:]))
+                del data[1:]
+            else:
+                compute = op.specialised()
     if compute is None:
         _may_be_viewed(data, unshared)
         compute = op.compute
@@ -103,6 +109,13 @@ def _direct_call(model: Graph, resolved: Resolved, dead: list[int], unshared: di
         data += [index for index in dead if unshared.get(index) == y.shape][:1]
     unshared[y.tensor] = y.shape
     return compute, tuple(data), y.tensor
+
+
+def _read(tensors: Sequence[Tensor], constants: Sequence[Spec]) -> list[np.ndarray]:
+    return [
+        stored_values(tensors[spec.tensor], checked=True, passing=True) if spec.value is None else spec.value
+        for spec in constants
+    ]
 
 
 def _may_be_viewed(tensors: Iterable[int], unshared: dict[int, Shape]) -> None:

@@ -1,6 +1,7 @@
 """What convolutions and matrix products share: a sum of products, then a bias, then an activation."""
 
 import math
+import weakref
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
 
@@ -61,21 +62,36 @@ class Contraction(Weighted):
 
     def products(self, x: np.ndarray, w: np.ndarray, bias: Bias = None) -> np.ndarray:
         """A new array with the sums, before the activation."""
-        return self.layer(x, w, "NO_ACTIVATION")(x, w, bias)
+        kernel = self._kernel(x, w)
+        return kernel.apply(x, w, bias, self._laid_out(kernel, w, bias))
 
-    def layer(self, x: Shaped, w: Shaped, activation: str) -> Callable[..., np.ndarray]:
-        """What takes arrays of these shapes and a bias, and gives the activated sums."""
-        case = x.shape, w.shape, x.dtype
-        kernel = self._kernels.get(case) or self._kernels.setdefault(case, self.kernel_for(x, w))
-        prepared = self._prepared if kernel.form else None
-        apply = kernel.apply
-        activate = activator(activation)
+    def layer(self, read_weights: Callable[[], list[np.ndarray]]) -> Callable[[np.ndarray], np.ndarray]:
+        """For `with_weights`. It refers to the weights weakly, so that only the memory budget holds them."""
+        kernel = self._kernel(*self._inputs[:2])
+        activate = activator(self.activation_type)
+        has_bias = len(self._inputs) > 2
+        kept: tuple[Callable[[], np.ndarray | None], ...] = (lambda: None,) * 3
 
-        def applied(x: np.ndarray, w: np.ndarray, bias: Bias = None) -> np.ndarray:
-            y = apply(x, w, bias, prepared.get(kernel, w, bias) if prepared else kernel.lay_out(w, bias))
+        def applied(x: np.ndarray) -> np.ndarray:
+            nonlocal kept
+            w, last, laid_out = kept[0](), kept[1](), kept[2]()
+            if w is None or last is None or laid_out is None:
+                weights = read_weights()
+                w, last = weights[0], weights[-1]
+                laid_out = self._laid_out(kernel, w, last if has_bias else None)
+                kept = weakref.ref(w), weakref.ref(last), weakref.ref(laid_out)
+            y = kernel.apply(x, w, last if has_bias else None, laid_out)
             return activate(y, y)
 
         return applied
+
+    def _kernel(self, x: Shaped, w: Shaped) -> Kernel:
+        case = x.shape, w.shape, x.dtype
+        return self._kernels.get(case) or self._kernels.setdefault(case, self.kernel_for(x, w))
+
+    def _laid_out(self, kernel: Kernel, w: np.ndarray, bias: Bias) -> np.ndarray:
+        prepared = self._prepared if kernel.form else None
+        return prepared.get(kernel, w, bias) if prepared else kernel.lay_out(w, bias)
 
     def inherit(self, earlier: "Contraction") -> None:
         if self._prepared and earlier._prepared:

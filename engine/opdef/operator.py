@@ -111,6 +111,9 @@ class Operator:
     # value and, per data input, the values that it reads, and gives a `Working`.
     working: Any = None
     rows_read: Any = None  # a method that takes the other inputs, and gives the rows of the first that count, or None
+    # Like `specialised`, where all data inputs but the first are constants: a method that takes a function which reads
+    # those, and gives a function of the first alone.
+    with_weights: Any = None
     calibrate: Any = None  # a method that takes the model's tensors, for an operator that needs their scales
     abstract_eval: Any = None  # a method that takes the specs, and gives what inference knows of a list or a function
 

@@ -1,5 +1,7 @@
 """Convolutions and matrix products that are large enough for the fast kernels, against sums in float64."""
 
+import weakref
+
 import numpy as np
 import pytest
 
@@ -152,6 +154,18 @@ def test_a_first_run_keeps_no_weights_and_later_runs_give_the_same_bits(machine,
     assert memory.kept_bytes() > (tmp_path / "net.ms").stat().st_size
     later.append(engine.Debugger(model, [x]).values("linear")[2][0])
     assert all(y.tobytes() == first.tobytes() for y in later)
+
+
+def test_only_the_budget_holds_the_weights_of_a_model_that_has_run(machine, tmp_path, monkeypatch):
+    model, x = small_network()
+    engine.save(model, tmp_path / "net.ms")
+    monkeypatch.setattr(memory, "_kept", memory._empty(2**30))
+    model = engine.load(tmp_path / "net.ms")
+    first, *_ = [engine.run(model, [x])[0] for _ in range(4)]
+    kept = list(map(weakref.ref, memory._kept.values()))
+    memory._kept.clear()
+    assert kept and all(array() is None for array in kept)
+    assert engine.run(model, [x])[0].tobytes() == first.tobytes()
 
 
 def test_prepared_weights_do_not_crowd_the_stored_ones_out_of_the_budget(machine, tmp_path, monkeypatch):

@@ -1,5 +1,5 @@
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -94,8 +94,7 @@ class Conv2DFusion(_Sliding, Contraction):
     def compute(self, x: np.ndarray, w: np.ndarray, bias: np.ndarray | None = None) -> np.ndarray:
         return self.activated(self.products(x, w, bias))
 
-    def specialised(self) -> Callable[..., np.ndarray]:
-        return self.layer(self.inputs[0], self.inputs[1], self.activation_type)
+    with_weights = Contraction.layer
 
     def kernel_for(self, x: Shaped, w: Shaped) -> Kernel:
         return convolution(x.shape, w.shape, x.dtype, self._windows, self.group)
