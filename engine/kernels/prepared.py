@@ -14,7 +14,7 @@ Bias = np.ndarray | None
 class Kernel:
     """One way to sum the products of an input and weights, and add a bias. It is planned for their shapes and dtype."""
 
-    form: Hashable = None  # names what `lay_out` makes, unless that is only the weights themselves
+    form: Hashable = None  # names what `lay_out` makes, unless that is only a view
 
     def lay_out(self, w: np.ndarray, bias: Bias) -> np.ndarray:
         return w
