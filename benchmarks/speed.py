@@ -21,6 +21,7 @@ from benchmarks.rows import Measurement, fastest, milliseconds
 
 TIMED = ("resnet18", "resnet50", "mobilenet_v2", "minilm", "densenet121")
 CONVOLUTIONAL = ("resnet18", "resnet50", "mobilenet_v2", "densenet121")
+_ROUNDS = 5
 _OTHER_SIZES = {2: (2, 48), 3: (2, 80, 3000), 4: (2, 160, 192, 3)}  # by rank
 
 
@@ -48,6 +49,12 @@ def _check_and_runs(path: Path, inputs: list[np.ndarray]) -> list[Measurement]:
     ]
 
 
+def _typical(path: Path, inputs: list[np.ndarray]) -> list[Measurement]:
+    """Each row from the round with the median ratio, since the machine's speed drifts between the two sides' turns."""
+    rounds = [_check_and_runs(path, inputs) for _ in range(_ROUNDS)]
+    return [sorted(rows, key=lambda row: row.figure)[_ROUNDS // 2] for rows in zip(*rounds)]
+
+
 def _with_mean(rows: dict[str, Measurement]) -> Iterator[Measurement]:
     """The target is set for the geometric mean, which comes first."""
     each = list(rows.values())
@@ -59,7 +66,7 @@ def _with_mean(rows: dict[str, Measurement]) -> Iterator[Measurement]:
 
 def beside_runtime(folder: Path) -> Iterator[Measurement]:
     names = TIMED + EXPORTED
-    for rows in zip(*(_check_and_runs(*network(folder, name)) for name in names)):
+    for rows in zip(*(_typical(*network(folder, name)) for name in names)):
         yield from _with_mean(dict(zip(names, rows)))
 
 

@@ -1,7 +1,6 @@
 """The steps of a run. As far as the check knows them, they are worked out once for all runs at that size."""
 
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -91,14 +90,16 @@ def _direct_call(model: Graph, resolved: Resolved, dead: list[int], unshared: di
         return None
     data = [resolved.node.inputs[position] for position in op.positions]
     y = resolved.outputs[0]
-    compute = None
-    if y.dims and y.dtype == np.float32:
-        with suppress(Violation):  # which the run will report when it gets there
-            if op.with_weights and all(spec.constant for spec in op.inputs[1:]):
-                compute = op.with_weights(partial(_read, model.tensors, op.inputs[1:]))
-                del data[1:]
-            else:
-                compute = op.specialised()
+    if not y.dims or y.dtype.char != "f":
+        compute = None
+    elif op.with_weights and all(spec.constant for spec in op.inputs[1:]):
+        try:
+            compute = op.with_weights(partial(_read, model.tensors, op.inputs[1:]))
+        except Violation:  # which the run will report when it gets there
+            return None
+        del data[1:]
+    else:
+        compute = op.specialised()
     if compute is None:
         _may_be_viewed(data, unshared)
         compute = op.compute

@@ -58,7 +58,8 @@ class Product(Kernel):
             return
         depth = a[-1]
         columns = b[-2] if transposed else b[-1]
-        self._shape = (*np.broadcast_shapes(a[:-2], b[:-2]), a[-2], columns)
+        stack = np.broadcast_shapes(a[:-2], b[:-2]) if len(b) > 2 else a[:-2]
+        self._shape = (*stack, a[-2], columns)
         # One tall product is faster than one for each matrix of the stack.
         self._left = (math.prod(a[:-1]), depth) if len(b) == 2 else a
         self._out = (self._left[0], columns) if len(b) == 2 else self._shape
