@@ -66,7 +66,7 @@ def test_large_convolutions_agree_with_one_product_per_tap(machine, shape, count
 
 
 @pytest.mark.parametrize("depthwise", [False, True])
-def test_any_geometry_agrees_with_one_product_per_tap(machine, depthwise):
+def test_any_geometry_agrees_with_one_product_per_tap(machine, depthwise, monkeypatch):
     rng = np.random.default_rng(depthwise)
     tiled = 0
     for _ in range(150 if depthwise else 60):
@@ -81,6 +81,7 @@ def test_any_geometry_agrees_with_one_product_per_tap(machine, depthwise):
             windows = windows_on(x, w, stride, dilation, pads)
         except Violation:
             continue
+        monkeypatch.setattr("engine.kernels.depthwise._COPIED", 2 ** (9 + x.size % 9))  # so that bands are reused
         tiled += bool(tile_rows(w.shape, windows))
         bias = rng.standard_normal(len(w), "f4") if rng.integers(3) else None
         expected = by_taps(x, w, stride, dilation, pads, group) + (0 if bias is None else bias)
