@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -66,14 +67,19 @@ def _celu(x: np.ndarray, out: np.ndarray, alpha: float) -> None:
     np.add(_relu(x, out), below, out=out)
 
 
+@cache
+def _typed(dtype: np.dtype, *numbers: float) -> list[np.ndarray]:
+    """On a small array, numpy takes longer to convert a Python number than to use it."""
+    return [np.array(number, dtype) for number in numbers]
+
+
 def _hard_sigmoid(x: np.ndarray, out: np.ndarray, alpha: float, beta: float) -> None:
     """Converters up to 2.7 store an alpha that no kernel reads. Only a stored beta marks the later form."""
     if beta:
         (x * alpha + beta).clip(0, 1, out=out)
     else:
-        np.add(x, 3, out=out)
-        out.clip(0, 6, out=out)
-        out *= 1 / 6
+        zero, three, six, sixth = _typed(x.dtype, 0, 3, 6, 1 / 6)
+        np.multiply(np.add(x, three, out).clip(zero, six, out), sixth, out)
 
 
 def _softplus(x: np.ndarray, out: np.ndarray) -> None:
