@@ -152,10 +152,10 @@ def recycling() -> Iterator[None]:
         _spare.reset(token)
 
 
-def empty(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    """Like `np.empty`, for a kernel's result."""
+def empty(shape: tuple[int, ...], dtype: np.dtype, read_often: bool = False) -> np.ndarray:
+    """Like `np.empty`, for a kernel's result. It starts on a cache line if it is large or will be read often."""
     size = math.prod(shape) * dtype.itemsize
-    if size < _ALIGNED_BYTES:
+    if size < _ALIGNED_BYTES and not read_often:
         return np.empty(shape, dtype)
     size += _ALIGNMENT
     if size <= _MAPPED_BYTES or (spare := _spare.get()) is None:

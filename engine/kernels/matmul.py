@@ -21,7 +21,7 @@ from engine.kernels.windows import as_items
 _SMALL_PRODUCT = 10**6  # the multiply-adds up to which OpenBLAS takes a small kernel
 _KERNEL_ROWS = 6  # that a small kernel does at once
 _FEW_MULTIPLY_ADDS = 2**18  # up to here, panels gain less than they cost
-_ONE_PANEL = 2**15  # cells of a right side that need not be cut
+_ONE_PANEL = 3 * 2**15  # cells of a right side that need not be cut
 _CACHE_WAY = 2**11  # addresses this many bytes apart compete for the same few lines
 _SHARED_MULTIPLY_ADDS = 2**23  # less is not worth waking another thread
 
@@ -65,7 +65,7 @@ class Product(Kernel):
         self._out = (self._left[0], columns) if len(b) == 2 else self._shape
         self.form = self._width = panel_width(self._left[-2], depth, columns, dtype)
         # If the rows are short, adding a 1 to each is quicker than adding the bias to the results.
-        self._takes_ones = self._width and len(b) == 2 and depth <= columns
+        self._takes_ones = self._width and len(b) == 2 and 2 * depth <= columns
 
     def lay_out(self, w: np.ndarray, bias: Bias) -> np.ndarray:
         return as_panels(self._right(w), self._width, bias if self._takes_ones else None) if self.form else w
@@ -108,7 +108,7 @@ def as_panels(b: np.ndarray, width: int, last_row: Bias = None) -> np.ndarray:
     *stack, depth, columns = b.shape
     whole, rest = divmod(columns, width)
     shape = (*stack, whole + bool(rest), depth + (last_row is not None), width)
-    with_row = memory.empty(shape, b.dtype)
+    with_row = memory.empty(shape, b.dtype, read_often=True)
     if last_row is not None:
         row = np.zeros(shape[-3] * width, b.dtype)
         row[:columns] = last_row.ravel()
