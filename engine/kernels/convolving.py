@@ -15,6 +15,7 @@ from engine.kernels.windows import Windows, as_items, overlap_add, patches
 from engine.kernels.winograd import Tiled, tile_for
 
 _BAND_PIXELS = 256  # a product with fewer rows spends its time on reading the filters
+_SHORT_AXIS = 4  # along one so short, numpy's inner loop takes longer to start than to copy
 
 
 def pixel_bands(shape: Shape, cells_per_pixel: int) -> tuple[Slices, ...]:
@@ -98,9 +99,18 @@ def by_group(patch_view: np.ndarray, group: int) -> np.ndarray:
     *pixels, height, width, channels = patch_view.shape
     if group == 1 and channels and patch_view.strides[4:] == (channels * patch_view.itemsize, patch_view.itemsize):
         runs = as_items(patch_view.reshape(*pixels, height, -1))  # a row of a window lies in one piece
-        return np.ascontiguousarray(runs).view(patch_view.dtype).reshape(1, math.prod(pixels), -1)
+        return _contiguous(runs[..., 0]).view(patch_view.dtype).reshape(1, math.prod(pixels), -1)
     split = patch_view.reshape(*pixels, height, width, group, -1).transpose(5, 0, 1, 2, 3, 4, 6)
     return split.reshape(group, math.prod(pixels), -1)
+
+
+def _contiguous(items: np.ndarray) -> np.ndarray:
+    if items.shape[-1] > _SHORT_AXIS or items.flags.c_contiguous:
+        return np.ascontiguousarray(items)
+    copy = np.empty(items.shape, items.dtype)
+    for at in range(items.shape[-1]):
+        copy[..., at] = items[..., at]
+    return copy
 
 
 def convolve_transposed(y: np.ndarray, w: np.ndarray, windows: Windows, group: int) -> np.ndarray:
