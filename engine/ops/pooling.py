@@ -1,7 +1,7 @@
 """Operators that reduce each window to one number, channel by channel."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -182,6 +182,9 @@ class AvgPoolFusion(_Pooling):
         y /= self._counts
         return self.activated(y)
 
+    def specialised(self) -> Callable[..., np.ndarray]:
+        return self.compute
+
     def compute_int8(self, scale: np.ndarray, x: Quantised) -> np.ndarray:
         """The mean is rounded at the input's scale first, with halves up."""
         means = self.sums(x.steps(np.float64)) / self._counts
@@ -192,13 +195,22 @@ class AvgPoolFusion(_Pooling):
         rows, columns = self._windows
         return self.sums(np.ones((1, rows.size, columns.size, 1), np.float32))
 
+    @cached_property
+    def _ones(self) -> list[np.ndarray]:
+        """For each axis, if the only window holds the whole image. A product with them is the fastest sum."""
+        whole = all(slide.places == 1 and slide.kernel >= slide.before + slide.size for slide in self._windows)
+        return [np.ones(slide.size, np.float32) for slide in self._windows] if whole else []
+
     def sums(self, x: np.ndarray) -> np.ndarray:
-        if x.dtype != np.float16:
-            return self._pooled(x, np.add, 0)
-        windows = patches(x, self._windows)
-        limits.reserve(windows.shape, x.itemsize)
-        cells = windows.reshape(*windows.shape[:3], math.prod(self.kernel_size), x.shape[3])
-        return float16.accumulate(np.add, cells, 3).squeeze(3)
+        if x.dtype == np.float16:
+            windows = patches(x, self._windows)
+            limits.reserve(windows.shape, x.itemsize)
+            cells = windows.reshape(*windows.shape[:3], math.prod(self.kernel_size), x.shape[3])
+            return float16.accumulate(np.add, cells, 3).squeeze(3)
+        if self._ones:
+            down, across = self._ones
+            return (down @ (across @ x))[:, None, None]
+        return self._pooled(x, np.add, 0)
 
     def spell(self, x: Sequence[str]) -> str:
         return self.spell_activated(f"({' + '.join(map(signed, x))}) / {len(x)}")

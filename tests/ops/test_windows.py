@@ -169,6 +169,22 @@ def test_a_window_is_whole_once_its_padding_is_counted(kind):
             assert (origins.masks[0] if origins.padded is None else origins.padded).sum() == cells
 
 
+@pytest.mark.parametrize(
+    ("window", "rows"),
+    [
+        ({"is_global": True}, 5),
+        ({"kernel_size": (6, 8), "strides": (6, 8), "pad": (1, 0, 1, 0)}, 5),
+        ({"kernel_size": (5, 7), "strides": (5, 7), "pad": (1, 0, 0, 0)}, 4),
+    ],
+)
+def test_a_lone_window_gives_the_mean_of_its_own_cells_in_every_run(window, rows):
+    net = engine.Builder("lone")
+    model = net.model(net.add("AvgPoolFusion", "pool", net.input("x", (2, 5, 7, 3)), **window))
+    for x in np.random.default_rng(5).standard_normal((4, 2, 5, 7, 3), "f4"):
+        x[0, 4, 6, 1] = np.inf
+        np.testing.assert_allclose(engine.run(model, [x])[0], x[:, :rows].mean((1, 2), keepdims=True), atol=1e-6)
+
+
 def test_the_sum_shows_the_bias_and_the_activation():
     recipe = engine.ops.OPERATORS["Conv2DFusion"].example | {"x": Sample((1, 2, 2, 1)), "activation_type": "RELU"}
     origins = engine.Debugger(*engine.example("Conv2DFusion", recipe)).provenance("Conv2DFusion").behind((0, 0, 0, 0))
